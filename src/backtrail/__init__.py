@@ -1,0 +1,1 @@
+"""Undo and memory for coding agents."""
