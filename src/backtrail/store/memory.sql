@@ -1,0 +1,1 @@
+-- Memory's tables, part of format 1.
