@@ -1,0 +1,111 @@
+"""Codex, through the app server that its own UI uses."""
+
+import json
+import uuid
+
+from harness.host import Host
+from harness.script import Edit, Mcp, Shell, Tool, Write
+
+
+def prefix_lines(prefix, text):
+    return "".join(f"{prefix}{line}\n" for line in text.splitlines())
+
+
+def patch(body):
+    return Tool("apply_patch", f"*** Begin Patch\n{body}*** End Patch\n")
+
+
+class Codex(Host):
+    """Hooks stay untrusted, and so silent, until `trust_hooks()`."""
+
+    name = "codex"
+
+    def configure(self):
+        self.config = self.home / ".codex"
+        self.config.mkdir(exist_ok=True)
+        self._thread = None
+        # Passed as flags, which leaves config.toml to the tests.
+        self.settings = {
+            "model": "gpt-5.5",
+            "model_provider": "mock",
+            "model_providers.mock.name": "mock",
+            "model_providers.mock.base_url": f"{self.url}/v1",
+            "model_providers.mock.env_key": "MOCK_API_KEY",
+            "model_providers.mock.request_max_retries": 0,
+            "model_providers.mock.stream_max_retries": 0,
+            "approval_policy": "never",
+            "sandbox_mode": "danger-full-access",
+            "analytics.enabled": False,
+            "check_for_update_on_startup": False,
+            "features.plugins": False,
+        }
+        return {"MOCK_API_KEY": "dummy"}
+
+    def start(self):
+        flags = [f"--config={key}={json.dumps(value)}" for key, value in self.settings.items()]
+        self.spawn("app-server", *flags)
+        self.rpc("initialize", clientInfo={"name": "tests", "version": "0"})
+        self.process.send(method="initialized")
+        self._thread = None
+
+    def rpc(self, method, **params):
+        """Call any app-server method and return its result."""
+        id, since = uuid.uuid4().hex, len(self.events)
+        self.process.send(id=id, method=method, params=params)
+        response = self.process.expect(lambda event: event.get("id") == id, since)
+        assert "result" in response, response
+        return response["result"]
+
+    def trust_hooks(self):
+        """Approve every configured hook, as a user does in the review at launch."""
+        hooks = self.rpc("hooks/list", cwds=[str(self.project)])["data"][0]["hooks"]
+        state = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in hooks}
+        self.rpc("config/value/write", keyPath="hooks.state", value=state, mergeStrategy="upsert")
+        self.stop()
+
+    def _open_thread(self):
+        if not (self._process and self._thread):
+            if self.session_id:
+                opened = self.rpc("thread/resume", threadId=self.session_id)
+            else:
+                opened = self.rpc("thread/start", cwd=str(self.project))
+            self._thread = self.session_id = opened["thread"]["id"]
+        return self._thread
+
+    def send_prompt(self, text):
+        message = [{"type": "text", "text": text}]
+        self._turn = self.rpc("turn/start", threadId=self._open_thread(), input=message)["turn"]
+
+    def wait(self):
+        self.process.expect(
+            lambda event: (
+                event.get("method") == "turn/completed"
+                and event["params"]["threadId"] == self._thread
+            )
+        )
+
+    def abort(self):
+        self.rpc("turn/interrupt", threadId=self._thread, turnId=self._turn["id"])
+        self.wait()
+
+    def new_session(self):
+        self._thread = self.session_id = None
+
+    def request_compaction(self):
+        self.rpc("thread/compact/start", threadId=self._open_thread())
+        self.wait()
+
+    def is_compaction(self, request):
+        return "CONTEXT CHECKPOINT COMPACTION" in str(request.body["input"][-1])
+
+    def translate(self, action):
+        match action:
+            case Shell(command):
+                return Tool("exec_command", {"cmd": command, "login": False})
+            case Write(path, content):
+                return patch(f"*** Add File: {path}\n{prefix_lines('+', content)}")
+            case Edit(path, old, new):
+                hunk = prefix_lines("-", old) + prefix_lines("+", new)
+                return patch(f"*** Update File: {path}\n@@\n{hunk}")
+            case Mcp(server, tool, args):
+                return Tool(tool, args, namespace=f"mcp__{server}")

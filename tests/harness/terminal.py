@@ -1,0 +1,48 @@
+"""A program's screen and keyboard, through a private tmux server."""
+
+import tempfile
+from contextlib import AbstractContextManager, suppress
+
+import psutil
+
+from harness.process import wait_until
+
+
+class Terminal(AbstractContextManager):
+    def __init__(self, host, *command):
+        self._host = host
+        # pytest's own folders can be too long for a socket's path.
+        self._folder = tempfile.TemporaryDirectory()
+        start = ["new-session", "-d", "-x140", "-y50", "-P", "-F#{pane_pid}", "env", *command]
+        self._program = psutil.Process(int(self._tmux(*start)))
+
+    def _tmux(self, *arguments, check=True):
+        server = ["tmux", "-u", "-f", "/dev/null", "-S", f"{self._folder.name}/tmux"]
+        return self._host.run(*server, *arguments, check=check).stdout
+
+    def screen(self):
+        return self._tmux("capture-pane", "-p")
+
+    def wait_for(self, text):
+        """Return the screen once it shows `text`."""
+        return wait_until(lambda: text in (screen := self.screen()) and screen, self.screen, 30)
+
+    def press(self, *keys):
+        """Press keys by their tmux names: Enter, Escape, Up, C-c."""
+        self._tmux("send-keys", *keys)
+
+    def type(self, text):
+        self._tmux("send-keys", "-l", "--", text)
+
+    def submit(self, text):
+        self.type(text)
+        self.wait_for(text)
+        self.press("Enter")
+
+    def __exit__(self, *_):
+        with suppress(psutil.NoSuchProcess):
+            self._program.terminate()
+        if psutil.wait_procs([self._program], timeout=5)[1]:
+            self._program.kill()
+        self._tmux("kill-server", check=False)
+        self._folder.cleanup()
