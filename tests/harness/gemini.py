@@ -1,5 +1,6 @@
 """Gemini CLI, headless: one process per turn, each resuming the session."""
 
+import json
 import os
 import random
 import signal
@@ -16,26 +17,24 @@ class Gemini(Host):
 
     def configure(self):
         self.config = self.home / ".gemini"
-        # Written as system settings, which leaves the user's file to the tests.
+        # Tests that replace settings.json must keep these: system settings need a root owner.
         self.settings = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
             "model": {"name": "gemini-2.5-pro"},
         }
-        self._settings_file = self.home / "gemini-system-settings.json"
+        self._settings_file = self.config / "settings.json"
         write_json(self._settings_file, self.settings)
         return {
             "GEMINI_API_KEY": "dummy",
             "GOOGLE_GEMINI_BASE_URL": self.url,
-            "GEMINI_CLI_SYSTEM_SETTINGS_PATH": str(self._settings_file),
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_CLI_NO_RELAUNCH": "true",
         }
 
     def send_prompt(self, text):
         self.stop()
-        write_json(self._settings_file, self.settings)
         resume = ["--resume", self.session_id] if self.session_id else []
         self.spawn("--yolo", "--output-format=stream-json", *resume, f"--prompt={text}")
         self.process.popen.stdin.close()
@@ -54,9 +53,12 @@ class Gemini(Host):
     def request_compaction(self):
         # A resumed session is sized by its text, and repeating text trips the loop detector.
         self.prompt("Go on.", Say(random.Random(0).randbytes(30_000).hex()))
-        self.settings["model"]["compressionThreshold"] = 0.001
+        original = self._settings_file.read_bytes()
+        eager = json.loads(original)
+        eager["model"]["compressionThreshold"] = 0.001
+        write_json(self._settings_file, eager)
         self.prompt("Go on.")
-        del self.settings["model"]["compressionThreshold"]
+        self._settings_file.write_bytes(original)
 
     def is_compaction(self, request):
         return "<state_snapshot>" in str(request.body.get("systemInstruction"))
