@@ -1,0 +1,3 @@
+from backtrail.launcher import main
+
+main()

@@ -1,0 +1,250 @@
+"""The public API. It is the same over the service and in-process."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, Self, cast
+
+from backtrail.errors import BacktrailError, explained
+from backtrail.rewind.model import OnConflict, Plan, Redo, Request, Restore, Result, Rollback
+from backtrail.service import client
+from backtrail.service.environment import find_places, service_allowed
+from backtrail.settings import Places, SettingsFile
+from backtrail.store.database import Database
+from backtrail.store.workspaces import find_root
+from backtrail.timeline.model import (
+    STANDING_SESSION,
+    Entry,
+    FileChange,
+    FileDiff,
+    Outcome,
+    Patch,
+    ToolCall,
+)
+
+if TYPE_CHECKING:
+    from backtrail.rewind.rewinder import Rewinder
+    from backtrail.timeline.history import History
+    from backtrail.timeline.inquiry import Inquiry
+    from backtrail.timeline.recorder import Recorder
+    from backtrail.upkeep.status import Overview, Status
+
+__all__ = [
+    "BacktrailError",
+    "ConflictError",
+    "Entry",
+    "FileChange",
+    "FileDiff",
+    "Outcome",
+    "Patch",
+    "Plan",
+    "Redo",
+    "Restore",
+    "Result",
+    "Rollback",
+    "ToolCall",
+    "Workspace",
+    "open",
+]
+
+StrPath = str | os.PathLike[str]
+Progress = Callable[[int, int], None]
+
+
+class ConflictError(BacktrailError):
+    """Going back met conflicts, and changed nothing. `plan.conflicts` lists them."""
+
+    exit_code = 3
+
+    def __init__(self, plan: Plan) -> None:
+        names = ", ".join(file.path for file in plan.conflicts[:5])
+        super().__init__(f"Conflicts in {names}.", 'Pass on_conflict="skip" or "force".')
+        self.plan = plan
+
+
+class Door(Protocol):
+    """The engine, or a connection to it."""
+
+    def call(
+        self,
+        part: str,
+        method: str,
+        arguments: Sequence[Any],
+        keywords: Mapping[str, Any],
+        progress: Progress | None = None,
+    ) -> Any: ...
+
+    def close(self) -> None: ...
+
+
+class _Part:
+    """Stands in for one of the engine's parts, and sends each call through the door."""
+
+    def __init__(self, workspace: "Workspace", name: str) -> None:
+        self._workspace = workspace
+        self._name = name
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        if method.startswith("_"):
+            raise AttributeError(method)
+        workspace, part = self._workspace, self._name
+        return lambda *arguments, **keywords: workspace.door.call(
+            part, method, arguments, keywords, workspace.progress
+        )
+
+
+class Workspace:
+    """A project folder and its history. Paths are absolute, or relative to `root`.
+
+    The methods here are the common operations. The parts (`recorder`, `history`, `rewinder`,
+    `memory`) offer the finer ones.
+    """
+
+    def __init__(self, root: Path, places: Places, door: Door) -> None:
+        self.root = root
+        self.places = places
+        self.door = door
+        self.progress: Progress | None = None
+        """Called during a long snapshot with the bytes read so far, and in all."""
+        self.recorder = cast("Recorder", _Part(self, "recorder"))
+        self.history = cast("History", _Part(self, "history"))
+        self.inquiry = cast("Inquiry", _Part(self, "inquiry"))
+        self.rewinder = cast("Rewinder", _Part(self, "rewinder"))
+        self.overview = cast("Overview", _Part(self, "overview"))
+
+    def save(self, text: str = "") -> int:
+        """Make a checkpoint, and return its entry's id."""
+        return self.recorder.save(text)
+
+    @contextmanager
+    def turn(
+        self, prompt: str = "", *, session: str = STANDING_SESSION, command: str = ""
+    ) -> Iterator[int]:
+        """Record whatever changes inside the block as one turn, whose id is yielded.
+
+        `command` is a shell line that the block runs; the ignored files it names are protected.
+        """
+        turn = self.recorder.begin_turn(prompt, session)
+        try:
+            call = ToolCall(tool="api", key=str(turn), command=command, turn=turn, pid=os.getpid())
+            self.recorder.begin_step(call, session)
+            yield turn
+        finally:
+            self.recorder.end_turn(session, turn, interrupted=True)
+
+    def log(
+        self,
+        path: StrPath | None = None,
+        *,
+        session: str | None = None,
+        steps: bool = False,
+        limit: int | None = None,
+    ) -> list[Entry]:
+        """Newest first."""
+        text = None if path is None else os.fspath(path)
+        return self.history.log(session=session, path=text, steps=steps, limit=limit)
+
+    def diff(
+        self,
+        start: int | None = None,
+        end: int | None = None,
+        *,
+        now: bool = False,
+        paths: Iterable[StrPath] = (),
+    ) -> list[FileDiff]:
+        """From before `start` to after `end`, or to now. `history.patches` gives the lines."""
+        return self.history.diff(start, end, now=now, only=_texts(paths))
+
+    def show(
+        self, entry: int, path: StrPath, *, before: bool = False, private: bool = False
+    ) -> bytes:
+        """A file's content after an entry, or before it."""
+        chunks = self.history.chunks(entry, os.fspath(path), before=before, private=private)
+        return b"".join(map(self.history.chunk, chunks))
+
+    def rollback(
+        self,
+        entry: int | None = None,
+        *,
+        only: bool = False,
+        session: str | None = None,
+        paths: Iterable[StrPath] = (),
+        reason: str = "",
+        on_conflict: OnConflict = "abort",
+        dry_run: bool = False,
+    ) -> Result:
+        """Undo a turn and its session's later turns, and keep everyone else's edits."""
+        request = Rollback(
+            entry=entry, only=only, session=session, paths=_texts(paths), reason=reason
+        )
+        return self._go_back(request, on_conflict, dry_run)
+
+    def restore(
+        self,
+        entry: int,
+        *,
+        before: bool = False,
+        step: int | None = None,
+        paths: Iterable[StrPath] = (),
+        on_conflict: OnConflict = "abort",
+        dry_run: bool = False,
+    ) -> Result:
+        """Make the covered files as they were at an entry, whoever changed them."""
+        request = Restore(entry=entry, before=before, step=step, paths=_texts(paths))
+        return self._go_back(request, on_conflict, dry_run)
+
+    def redo(self, *, on_conflict: OnConflict = "abort", dry_run: bool = False) -> Result:
+        """Take back the latest rollback or restore that is still in effect."""
+        return self._go_back(Redo(), on_conflict, dry_run)
+
+    def _go_back(self, request: Request, on_conflict: OnConflict, dry_run: bool) -> Result:
+        if dry_run:
+            return Result(self.rewinder.plan(request))
+        result = self.rewinder.apply(request, on_conflict)
+        if result.aborted:
+            raise ConflictError(result.plan)
+        return result
+
+    def status(self) -> "Status":
+        return self.overview.status()
+
+    def close(self) -> None:
+        self.door.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _texts(paths: Iterable[StrPath]) -> tuple[str, ...]:
+    # A single path would be taken letter by letter.
+    several = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return tuple(os.fsdecode(path) for path in several)
+
+
+def workspace_root(path: StrPath, places: Places) -> Path:
+    """The root of the workspace that `path` is in. It also checks the settings and the store."""
+    SettingsFile(places.settings).current()
+    with explained(), closing(Database(places.home)) as database:
+        return find_root(database, Path(path), places.user_home)
+
+
+def open(
+    path: StrPath = ".", *, home: StrPath | None = None, service: bool | None = None
+) -> Workspace:
+    """Open the workspace that `path` is in.
+
+    `home` and `service` override BACKTRAIL_HOME and BACKTRAIL_SERVICE.
+    """
+    places = find_places(home)
+    root = workspace_root(path, places)
+    if (service_allowed() if service is None else service) and (
+        channel := client.reach(root, places)
+    ):
+        return Workspace(root, places, client.Remote(root, places, channel))
+    from backtrail.engine import Engine
+
+    return Workspace(root, places, Engine(root, places))

@@ -1,0 +1,1 @@
+"""Turns a folder into a snapshot: what is covered, what changed, and reading it."""

@@ -1,0 +1,88 @@
+"""Captures paths because a tool call names them."""
+
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from backtrail import paths
+from backtrail.capture.coverage import Verdict, has_secret_name
+from backtrail.capture.reader import read_node
+from backtrail.capture.site import Site
+from backtrail.store.nodes import Kind, Node
+from backtrail.store.objects import Writer
+from backtrail.store.trees import EMPTY
+
+_MAX_NAMES = 10_000
+
+
+def is_pinnable(verdict: Verdict) -> bool:
+    return Verdict.PRIVATE <= verdict <= Verdict.IGNORED
+
+
+class Budget:
+    """What one tool call may have captured: as many bytes as the largest covered file."""
+
+    def __init__(self, site: Site) -> None:
+        self._root = site.root
+        self._bytes = site.snapshotter.coverage.max_file_bytes
+        self._names = _MAX_NAMES
+
+    def spend(self, top: bytes) -> list[bytes] | None:
+        """`top` and all that is below it, or None if that is too much."""
+        found, size = [], 0
+        for path, length in self._walk(top):
+            found.append(path)
+            size += length
+            if size > self._bytes or len(found) > self._names:
+                return None
+        self._bytes -= size
+        self._names -= len(found)
+        return found
+
+    def _walk(self, top: bytes) -> Iterator[tuple[bytes, int]]:
+        pending = [top]
+        while pending:
+            path = pending.pop()
+            try:
+                info = os.lstat(os.path.join(self._root, path))
+                is_folder = stat.S_ISDIR(info.st_mode)
+                yield path, 0 if is_folder else info.st_size
+                if is_folder:
+                    names = os.listdir(os.path.join(self._root, path))
+                    pending += [paths.join(path, name) for name in names]
+            except OSError:
+                continue
+
+
+def affordable(site: Site, wanted: Iterable[bytes]) -> list[bytes]:
+    budget = Budget(site)
+    return [path for path in wanted if budget.spend(path) is not None]
+
+
+def capture_only(site: Site, named: Iterable[bytes]) -> bytes:
+    """A tree of just the named paths, for a step that cannot wait for a first snapshot."""
+    snapshotter, budget, writer = site.snapshotter, Budget(site), Writer(site.objects)
+    edits: dict[bytes, dict[bytes, Node | None]] = defaultdict(dict)
+    limit, private = snapshotter.coverage.max_file_bytes, []
+    top = os.open(site.root, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for name in filter(None, named):
+            found = budget.spend(name)
+            for path in (*paths.ancestors(name), *(found or [name])):
+                verdict, node = snapshotter.verdict_on(path), None
+                if verdict >= Verdict.REGENERATED or (found is None and path == name):
+                    if os.path.lexists(os.path.join(site.root, path)):
+                        node = Node(Kind.IGNORED)
+                else:
+                    node = read_node(path, top, writer.put, limit, ignored=is_pinnable(verdict))
+                folder, leaf = paths.split(path)
+                edits[folder][leaf] = node
+                if node and node.has_content and (node.ignored or has_secret_name(leaf)):
+                    private.append((path, node.digest))
+    finally:
+        os.close(top)
+    root = site.trees.edit(EMPTY, edits, writer.put)
+    site.privacy.add(private)
+    writer.flush()
+    return root

@@ -1,0 +1,291 @@
+"""Takes a workspace's snapshots, looking only at what may have changed."""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from backtrail import paths
+from backtrail.capture.cache import DOUBT, Folder, StatCache
+from backtrail.capture.coverage import Coverage, Scope, Verdict, has_secret_name
+from backtrail.capture.privacy import Privacy
+from backtrail.capture.reader import Progress, read_all
+from backtrail.capture.scanner import Read, Scan, TooManyFilesError, stale_names
+from backtrail.errors import DamagedObjectError
+from backtrail.settings import Places, Settings
+from backtrail.store.nodes import Kind, Node
+from backtrail.store.objects import Objects, Writer
+from backtrail.store.trees import EMPTY, Trees
+from backtrail.system.files import is_local
+from backtrail.system.watcher import Watcher
+
+_REFUSAL_SECONDS = 60
+
+
+class Snapshotter:
+    """The caller keeps the collector out until the root that it was given is on record."""
+
+    def __init__(
+        self, root: bytes, workspace: int, places: Places, objects: Objects, trees: Trees
+    ) -> None:
+        self.root = root
+        self.privacy = Privacy(objects.database, workspace)
+        self.progress: Progress | None = None
+        self._workspace = workspace
+        self._places = places
+        self._objects = objects
+        self._trees = trees
+        self._settings = Settings()
+        self._may_watch = False
+        self._watcher: Watcher | None = None
+        self._cache: StatCache | None = None
+        self._coverage: Coverage | None = None
+        self._doubted: dict[bytes, set[bytes]] = defaultdict(set)
+        self._must_scan = True
+        self._tried_watcher = False
+        self._refusal: tuple[float, TooManyFilesError] | None = None
+
+    def configure(self, settings: Settings, may_watch: bool) -> None:
+        may_watch = may_watch and settings.watch
+        if settings is not self._settings or may_watch != self._may_watch:
+            self._settings, self._may_watch = settings, may_watch
+            self.reset()
+
+    def reset(self) -> None:
+        """Trust nothing in memory: the next snapshot starts from the saved cache."""
+        if self._watcher:
+            self._watcher.close()
+        self._watcher = self._cache = self._coverage = self._refusal = None
+        self._doubted.clear()
+        self._must_scan, self._tried_watcher = True, False
+
+    @property
+    def watching(self) -> bool:
+        return self._watcher is not None and not self._watcher.exhausted
+
+    @property
+    def coverage(self) -> Coverage:
+        if self._coverage is None:
+            query = "SELECT path FROM purged_paths WHERE workspace = ?"
+            purged = frozenset(self._objects.database.column(query, self._workspace))
+            self._coverage = Coverage(self.root, self._places, self._settings, purged)
+        return self._coverage
+
+    @cached_property
+    def _is_local(self) -> bool:
+        return is_local(self.root)
+
+    def take(self, pins: frozenset[bytes] = frozenset(), *, only_doubted: bool = False) -> bytes:
+        """The root of a tree of the workspace as it is now, with all its content stored.
+
+        `only_doubted` spares a second scan to a caller that took a snapshot a moment ago.
+        """
+        if self._refusal and time.monotonic() < self._refusal[0]:
+            raise self._refusal[1].with_traceback(None)
+        try:
+            try:
+                return self._take(pins, only_doubted)
+            except DamagedObjectError:
+                self.start_over()
+                return self._take(pins, only_doubted)
+        except BaseException as error:
+            self.reset()
+            if isinstance(error, TooManyFilesError):
+                self._refusal = (time.monotonic() + _REFUSAL_SECONDS, error)
+            raise
+
+    def start_over(self) -> None:
+        """Make the next snapshot read every file, and so store again whatever was lost."""
+        self.reset()
+        self._trees.drop_cache()
+        self._cache = StatCache(self.coverage.max_file_bytes)
+
+    def _take(self, pins: frozenset[bytes], only_doubted: bool) -> bytes:
+        if self.coverage.is_outdated():
+            self._coverage, self._must_scan = None, True
+        coverage = self.coverage
+        if self._cache is None:
+            database = self._objects.database
+            self._cache = StatCache.load(database, self._workspace, coverage.max_file_bytes)
+        cache = self._cache
+        if self._may_watch and not self._tried_watcher and self._is_local:
+            self._tried_watcher = True
+            self._watcher = Watcher.start(self.root, self._places.scratch)
+        self._drain()
+        if pins != coverage.pins:
+            coverage.set_pins(pins)
+        if pins != cache.pins:
+            self._doubt_pins(pins ^ cache.pins)
+            cache.pins = pins
+        self._capture(everything=self._must_scan or not (self.watching or only_doubted))
+        self._must_scan = False
+        if self._doubt_what_git_now_tracks():
+            self._capture(everything=False)
+        return cache.root
+
+    def _drain(self) -> None:
+        if self._watcher is None:
+            return
+        changed = self._watcher.drain()
+        if changed is None:
+            self._must_scan = True
+            if self._watcher.exhausted:
+                # Its watches are of no use now, and other programs may need them.
+                self._watcher.close()
+                self._watcher = None
+            return
+        self.doubt_names(changed.items())
+
+    def _capture(self, everything: bool) -> None:
+        cache, coverage = self._cache, self.coverage
+        assert cache
+        doubted, self._doubted = self._doubted, defaultdict(set)
+        if not (everything or doubted):
+            return
+        scan = Scan(self.root, cache, coverage, self._watcher, self._is_local)
+        if everything:
+            scan.everything()
+        else:
+            scan.only(doubted)
+        writer = Writer(self._objects)
+        private = []
+        reading = read_all(
+            self.root, scan.reads, writer.put, coverage.max_file_bytes, self.progress
+        )
+        for read, node in reading:
+            if node is None or not node.has_content:
+                node = self._try_again_later(read, node)
+            elif read.ignored or self._is_secret(read, node):
+                private.append((paths.join(read.folder, read.name), node.digest))
+            scan.edits[read.folder][read.name] = node
+        root = self._trees.edit(cache.root, scan.edits, writer.put)
+        if private:
+            self.privacy.add(private)
+        writer.flush()
+        cache.root = root
+        if not everything and self._wrote_through_a_link(scan.reads):
+            self._capture(everything=True)
+
+    def _try_again_later(self, read: Read, node: Node | None) -> Node | None:
+        """The file was not what the scan had seen, or could not be read."""
+        self.doubt_names([(read.folder, [read.name])])
+        return Node(Kind.UNSTABLE) if node and node.kind is Kind.FOLDER else node
+
+    def _is_secret(self, read: Read, node: Node) -> bool:
+        assert self._cache
+        path = paths.join(read.folder, read.name)
+        first = self._cache.root == EMPTY
+        if not first and path in self.privacy:
+            return True
+        if has_secret_name(read.name) or (
+            not first and self.privacy.holds_copy_of(node.digest, node.size)
+        ):
+            return not self.coverage.is_tracked(self._scope_of(read.folder), path)
+        return False
+
+    def _wrote_through_a_link(self, reads: list[Read]) -> bool:
+        """inotify reports only the name that was written to, not the file's other names."""
+        for read in reads:
+            try:
+                if os.lstat(os.path.join(self.root, read.folder, read.name)).st_nlink > 1:
+                    return True
+            except OSError:
+                continue
+        return False
+
+    def _scope_of(self, path: bytes) -> Scope:
+        folder = self._cache.top.descend(path) if self._cache else None
+        return folder.scope if folder and folder.scope else self.coverage.outermost
+
+    def doubt_names(self, names: Iterable[tuple[bytes, Iterable[bytes]]]) -> None:
+        """Have the next snapshot look at these names of these folders, whatever their stamps."""
+        for path, in_folder in names:
+            if self._cache and (folder := self._cache.top.descend(path)):
+                for name in in_folder:
+                    self._doubted[path].add(name)
+                    if name in folder.stamps:
+                        folder.stamps[name] = DOUBT
+
+    def doubt_paths(self, doubted: Iterable[bytes]) -> None:
+        for path in doubted if self._cache else ():
+            parent, name = paths.split(path)
+            while self._cache and self._cache.top.descend(parent) is None:
+                parent, name = paths.split(parent)
+            self.doubt_names([(parent, [name])])
+
+    def doubt_watcher(self) -> None:
+        """Have the next snapshot scan every folder."""
+        self._must_scan = True
+
+    def _doubt_pins(self, pins: Iterable[bytes]) -> None:
+        assert self._cache
+        top = self._cache.top
+        for path in {step for pin in pins for step in (pin, *paths.ancestors(pin))}:
+            parent, name = paths.split(path)
+            if (folder := top.descend(parent)) and name in folder.verdicts:
+                self.doubt_names([(parent, [name])])
+
+    def _doubt_what_git_now_tracks(self) -> bool:
+        cache, coverage = self._cache, self.coverage
+        assert cache
+        stamps = coverage.index_stamps()
+        if stamps == cache.index_stamps:
+            return False
+        had_verdicts, cache.index_stamps = bool(cache.index_stamps), stamps
+        cache.unsaved.add(b"")
+        for path, folder in cache.top.walk() if had_verdicts else ():
+            for name, verdict in folder.verdicts.items():
+                if verdict is not Verdict.EXCLUDED and folder.scope:
+                    tracked = coverage.is_tracked(folder.scope, paths.join(path, name))
+                    if tracked != (verdict is Verdict.TRACKED):
+                        self.doubt_names([(path, [name])])
+        return bool(self._doubted)
+
+    def verdict_on(self, path: bytes) -> Verdict:
+        """The verdict that `path` has, or would get if it were made."""
+        coverage, folder = self.coverage, self._cache.top if self._cache else None
+        scope, inner, verdict = coverage.outermost, b"", Verdict.COVERED
+        for name in path.split(b"/"):
+            if folder and folder.scope:
+                scope = folder.scope
+            else:
+                scope = coverage.enter(scope, inner, verdict, _Existing(self.root, inner))
+            inner = paths.join(inner, name)
+            is_folder = inner != path or os.path.isdir(os.path.join(self.root, inner))
+            verdict = coverage.judge(scope, inner, name, is_folder)
+            if verdict >= Verdict.REGENERATED:
+                break
+            folder = folder.children.get(name) if folder else None
+        return verdict
+
+    def ignored_within(self, top: bytes) -> Iterator[bytes]:
+        """The ignored files and folders that the last snapshot saw below `top`."""
+        start = self._cache.top.descend(top) if self._cache else None
+        for path, folder in start.walk(top) if start else ():
+            for name, verdict in folder.verdicts.items():
+                if Verdict.PRIVATE <= verdict <= Verdict.IGNORED:
+                    yield paths.join(path, name)
+
+    def unseen_changes(self) -> Iterator[tuple[bytes, set[bytes]]]:
+        """What differs from the cache, for `doubt_names`. Run it without the lock."""
+        top: Folder | None = self._cache.top if self._cache and self.watching else None
+        return stale_names(self.root, top) if top else iter(())
+
+    def has_saved_cache(self) -> bool:
+        query = "SELECT 1 FROM caches WHERE workspace = ?"
+        return bool(self._objects.database.value(query, self._workspace))
+
+    def save_cache(self) -> None:
+        if self._cache:
+            self._cache.save(self._objects.database, self._workspace)
+
+
+class _Existing:
+    """The names in a folder, asked of the disk one at a time."""
+
+    def __init__(self, root: bytes, folder: bytes) -> None:
+        self._folder = os.path.join(root, folder)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, bytes) and os.path.lexists(os.path.join(self._folder, name))

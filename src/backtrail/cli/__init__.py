@@ -1,0 +1,1 @@
+"""The command line. A command runs inside the service when it can, and draws on the client."""

@@ -1,0 +1,96 @@
+"""`log`."""
+
+import os
+import shlex
+
+import click
+
+from backtrail.cli.app import PATH, App, json_option
+from backtrail.cli.files import dim, letter, totals
+from backtrail.display import ago, count, one_line, plain
+from backtrail.timeline.model import STANDING_SESSION, Entry, FileChange
+
+_DEFAULT_LIMIT = 20
+_FILES_SHOWN = 5
+_COLOURS = {"turn": "cyan", "save": "green", "outside": "blue"}
+_INDENT = " " * 6
+
+
+@click.command()
+@click.argument("path", required=False, type=PATH)
+@click.option("--session", metavar="S", help="Only this session's entries.")
+@click.option("--steps", is_flag=True, help="Show each turn's steps.")
+@click.option(
+    "-n",
+    "limit",
+    type=click.IntRange(0, 10**9),
+    metavar="N",
+    help=f"Show N entries; 0 is all. Default: {_DEFAULT_LIMIT}, or all with --json.",
+)
+@json_option
+@click.pass_obj
+def log(
+    app: App, path: str | None, session: str | None, steps: bool, limit: int | None, as_json: bool
+) -> None:
+    """List the timeline, newest first; with PATH, the entries that changed it."""
+    workspace, say = app.workspace, app.terminal.say
+    full = None if path is None else app.path(path)
+    if as_json:
+        app.terminal.json(workspace.log(full, session=session, steps=steps, limit=limit or None))
+        return
+    limit = _DEFAULT_LIMIT if limit is None else limit
+    entries = workspace.log(full, session=session, steps=steps, limit=limit + 1 if limit else None)
+    if not entries:
+        nothing = "Nothing is recorded yet. Try `backtrail run -- CMD`, or `backtrail install`."
+        say(nothing if path is None else f"No entry changed {plain(path)}.")
+    within = "" if full is None else os.path.relpath(full, app.root).removesuffix(".")
+    for entry in entries[: limit or None]:
+        _print_entry(app, entry, within)
+    if limit and len(entries) > limit:
+        say(dim("There are older entries: `backtrail log -n 0` lists them all."))
+    if path is not None and entries and not os.path.lexists(app.path(path)):
+        command = f"backtrail restore {entries[0].id} --before -- {plain(shlex.quote(path))}"
+        say(f"\nTo bring it back: {click.style(command, bold=True)}")
+
+
+def _print_entry(app: App, entry: Entry, within: str) -> None:
+    say, width = app.terminal.say, app.terminal.columns - len(_INDENT)
+    who = [entry.host or "", "" if entry.session == STANDING_SESSION else (entry.session or "")[:8]]
+    pieces = [
+        click.style(f"{entry.id:>4}", bold=True),
+        click.style(entry.kind, fg=_COLOURS.get(entry.kind, "magenta")),
+        plain(" ".join(filter(None, who))),
+        dim(ago(entry.time)),
+        totals(app.workspace, app.workspace.history.changes(entry.id)) if entry.files else "",
+        click.style("rolled back", fg="red") if entry.undone else "",
+        click.style("running", fg="yellow") if entry.running else "",
+    ]
+    say("  ".join(filter(None, pieces)))
+    if entry.text:
+        say(_INDENT + one_line(entry.text, width))
+    for step in entry.steps or ():
+        status = f" (exit {step.status})" if step.status else ""
+        what = one_line(f"{step.tool} {step.text}", width - 20)
+        say(f"{_INDENT}{dim(f'step {step.number}')} {what}{status}")
+        _print_files(app, step.files, within, _INDENT + "  ")
+    if not entry.steps:
+        _print_files(app, entry.files, within, _INDENT)
+    if entry.pending:
+        retry = (
+            f"{count(len(entry.pending), 'file')} pending: `backtrail rollback {entry.id}` retries"
+        )
+        say(_INDENT + click.style(retry, fg="yellow"))
+    if entry.uncovered:
+        names = ", ".join(file.path for file in entry.uncovered[:20])
+        say(_INDENT + dim(one_line(f"not covered: {names}", width)))
+    for remark in entry.remarks:
+        say(_INDENT + dim(plain(remark)))
+
+
+def _print_files(app: App, files: list[FileChange], within: str, indent: str) -> None:
+    if within:
+        files = [file for file in files if (file.path + "/").startswith(within + "/")]
+    for file in files[:_FILES_SHOWN]:
+        app.terminal.say(f"{indent}{letter(file.change)} {plain(file.path)}")
+    if len(files) > _FILES_SHOWN:
+        app.terminal.say(indent + dim(f"… and {len(files) - _FILES_SHOWN:,} more"))

@@ -1,0 +1,168 @@
+"""The one door to a workspace. It holds the locks, and settles what a crash left behind."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from backtrail.capture.reader import Progress
+from backtrail.capture.site import Site
+from backtrail.errors import BacktrailError, RefusedError, explained
+from backtrail.memory.redaction import redact
+from backtrail.rewind.journal import Journaller
+from backtrail.rewind.rewinder import Rewinder
+from backtrail.settings import Places, SettingsFile
+from backtrail.store import workspaces
+from backtrail.system.files import folder_identity
+from backtrail.timeline.history import History
+from backtrail.timeline.inquiry import Inquiry
+from backtrail.timeline.observer import Observer
+from backtrail.timeline.recorder import Recorder
+from backtrail.upkeep.schedule import Schedule
+from backtrail.upkeep.status import Overview
+
+
+class _NoListener:
+    def session_forked(self, session: str, parent: str) -> None: ...
+    def turn_begun(self, session: str, turn: int, prompt: str) -> None: ...
+    def step_ended(self, report: object) -> None: ...
+    def rewound(self, report: object) -> None: ...
+
+
+class Parts:
+    """What a caller can reach. Each public method of each part is an operation."""
+
+    def __init__(self, site: Site, resident: bool) -> None:
+        listener = _NoListener()
+        self._observer = observer = Observer(site, listener)
+        self._journaller = Journaller(observer, listener)
+        self.recorder = Recorder(observer, listener, redact, resident)
+        self.history = History(observer)
+        self.inquiry = Inquiry(observer, self.history)
+        self.rewinder = Rewinder(observer, self.history, self._journaller, redact)
+        self.overview = Overview(observer, self.recorder, self.history, resident)
+
+
+class Engine:
+    def __init__(self, root: Path, places: Places, *, resident: bool = False) -> None:
+        """A `resident` engine lives in the service: it watches, and works in the background."""
+        self.root = root
+        self.places = places
+        self._resident = resident
+        self._settings = SettingsFile(places.settings)
+        self._threads = threading.RLock()
+        self._inside = False
+        self.settings = self._settings.current()
+        with explained():
+            self._identity = folder_identity(bytes(root))
+            self._open()
+
+    def _open(self) -> None:
+        self._site = Site(self.root, self.places)
+        self._processes = workspaces.lock_of(self._site.database, self._site.id)
+        self._parts = Parts(self._site, self._resident)
+        self._observer = self._parts._observer
+        self._registered = workspaces.registration(self._site.database, self._site.id)
+
+    def is_in_place(self) -> bool:
+        """Whether the folder at the root's path is still the one that was opened."""
+        try:
+            return folder_identity(bytes(self.root)) == self._identity
+        except OSError:
+            return False
+
+    def call(
+        self,
+        part: str,
+        method: str,
+        arguments: Sequence[Any],
+        keywords: Mapping[str, Any],
+        progress: Progress | None = None,
+    ) -> Any:
+        with self.locked() as parts:
+            self._site.snapshotter.progress = progress
+            try:
+                return getattr(getattr(parts, part), method)(*arguments, **keywords)
+            finally:
+                self._site.snapshotter.progress = None
+
+    @contextmanager
+    def locked(self) -> Iterator[Parts]:
+        """Excludes other threads, other processes in this workspace, and the collector."""
+        with self._threads, explained():
+            if self._inside:
+                yield self._parts
+                return
+            self._catch_up()
+            with self._processes.held(), self._site.database.using_objects():
+                self._inside = True
+                try:
+                    self._prepare()
+                    yield self._parts
+                finally:
+                    self._inside = False
+
+    def _catch_up(self) -> None:
+        if not self.is_in_place():
+            raise RefusedError(
+                f"The workspace {self.root} has been moved, deleted or replaced.",
+                "If it was made anew, `backtrail workspace relink` there brings back its history.",
+            )
+        self.settings = self._settings.current()
+        self._site.database.check_format()
+        known = workspaces.registration(self._site.database, self._site.id)
+        if known is None or self._registered is None or known.identity != self._registered.identity:
+            # It was removed or relinked.
+            self._release()
+            self._open()
+
+    def _prepare(self) -> None:
+        site = self._site
+        site.configure(self.settings, may_watch=self._resident)
+        known = workspaces.registration(site.database, site.id)
+        if known is None or self._registered is None:
+            raise RefusedError(f"The workspace {self.root} has just been removed.")
+        if known.epoch != self._registered.epoch:
+            site.forget()
+        self._registered = known
+        self._observer.adopt(known.head)
+        self._parts._journaller.recover()
+
+    def wait_for_first_snapshot(self, seconds: float) -> bool:
+        """Waits without the lock, so that other calls go on."""
+        return self._observer.first.wait(seconds)
+
+    def follow_running_steps(self) -> bool:
+        """Look at the files while a step runs, to time its changes. False if none does."""
+        with self.locked():
+            return self._observer.follow_running_steps()
+
+    def reconcile(self) -> None:
+        """After a turn, find what the watcher cannot see. The long part runs without the lock."""
+        with self.locked() as parts:
+            if not parts.recorder.take_turn_ended():
+                return
+            unseen = self._site.snapshotter.unseen_changes()
+        found = list(unseen)
+        with self.locked() as parts:
+            self._site.snapshotter.doubt_names(found)
+            if found and parts.recorder.is_recording():
+                self._observer.observe()
+
+    def save_cache(self) -> None:
+        with self.locked():
+            self._site.snapshotter.save_cache()
+
+    def close(self) -> None:
+        with self._threads:
+            # The cache only saves time.
+            with suppress(BacktrailError):
+                self.save_cache()
+                if not self._resident:
+                    Schedule(self.places).collect_if_due()
+            self._release()
+
+    def _release(self) -> None:
+        self._site.close()
+        self._processes.close()

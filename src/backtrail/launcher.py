@@ -1,0 +1,139 @@
+"""Starts every command: hands it to a running service, or else loads the CLI and runs it here.
+
+A warm command is mostly Python starting up, so this imports built-in modules only. It decides
+nothing: a service that is not the right one declines.
+"""
+
+import marshal
+import posix
+import sys
+
+from backtrail.service import wire
+from backtrail.system.sockets import Channel, connect
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_ENCODING = sys.getfilesystemencoding(), "surrogateescape"
+_PASSED_ON = (b"HOME", b"NO_COLOR", b"FORCE_COLOR", b"TERM")
+_child: list[bytes] = []
+
+
+def perform(kind: bytes, payload: bytes) -> bytes | None:
+    """Do on this terminal what a command asks, and return the answer if it expects one."""
+    if kind in (wire.STDOUT, wire.STDERR):
+        rest = memoryview(payload)
+        while rest:
+            rest = rest[posix.write(1 if kind == wire.STDOUT else 2, rest) :]
+    elif kind == wire.READ_LINE:
+        return sys.stdin.buffer.readline()
+    elif kind == wire.READ_ALL:
+        return sys.stdin.buffer.read(int(payload))
+    elif kind == wire.RUN_CHILD:
+        _child.append(payload)
+    return None
+
+
+def forward(
+    kind: bytes,
+    body: bytes,
+    folder: bytes,
+    home: bytes,
+    on_frame: "Callable[[bytes, bytes], bytes | None]" = perform,
+    timeout: float | None = None,
+) -> bytes | None:
+    """Offer a request to the nearest service above `folder`. None if none took it.
+
+    Raises EOFError if the service died on it, and TimeoutError if it fell silent.
+    """
+    while folder:
+        try:
+            channel = connect(wire.address(home, folder), timeout)
+        except OSError:
+            return None
+        if channel:
+            return _converse(channel, kind, body, on_frame)
+        folder = folder.rpartition(b"/")[0]
+    return None
+
+
+def _converse(
+    channel: Channel, kind: bytes, body: bytes, on_frame: "Callable[[bytes, bytes], bytes | None]"
+) -> bytes | None:
+    try:
+        try:
+            channel.send(kind, wire.INSTALLATION.encode(*_ENCODING) + b"\0" + body)
+            kind, payload = channel.receive()
+        except ConnectionError:
+            # A broken pipe or a reset means that the request was never read.
+            return None
+        while kind not in (wire.DONE, wire.DECLINED):
+            answer = on_frame(kind, payload)
+            try:
+                if answer is not None:
+                    channel.send(wire.REPLY, answer)
+                kind, payload = channel.receive()
+            except ConnectionError:
+                raise EOFError from None
+        return payload if kind == wire.DONE else None
+    finally:
+        channel.close()
+
+
+def _describe_terminal() -> dict[str, object]:
+    terminals = [posix.isatty(descriptor) for descriptor in range(3)]
+    try:
+        cwd = posix.getcwdb()
+    except OSError:
+        cwd = b""
+    return {
+        "cwd": cwd,
+        "pid": posix.getpid(),
+        "terminals": terminals,
+        "columns": posix.get_terminal_size(terminals.index(True)).columns if any(terminals) else 0,
+        "environment": {name: posix.environ[name] for name in _PASSED_ON if name in posix.environ},
+    }
+
+
+def _dispatch(arguments: list[str]) -> int:
+    environment, terminal = posix.environ, _describe_terminal()
+    if wire.service_allowed(environment) and b"_BACKTRAIL_COMPLETE" not in environment:
+        folder = terminal["cwd"]
+        assert isinstance(folder, bytes)
+        if arguments[:1] == ["-C"] and len(arguments) > 1:
+            given = arguments[1].encode(*_ENCODING)
+            folder = given if given[:1] == b"/" else folder + b"/" + given
+        request = marshal.dumps((arguments, terminal))
+        try:
+            done = forward(wire.COMMAND, request, folder, wire.state_home(environment))
+        except EOFError:
+            message = (
+                b"Error: The service stopped before it answered. Nothing is lost; try again.\n"
+            )
+            perform(wire.STDERR, message)
+            return 1
+        if done is not None:
+            return int(done)
+    from backtrail.cli.main import run_here
+
+    return run_here(arguments, terminal, perform)
+
+
+def main() -> None:
+    try:
+        code = _dispatch(sys.argv[1:])
+        if _child:
+            from backtrail.system.children import exit_like, run_child
+
+            command, folder, afterwards = marshal.loads(_child.pop())
+            status = run_child(command, folder)
+            if afterwards:
+                _dispatch([*afterwards, f"--status={status}"])
+            code = exit_like(status)
+    except KeyboardInterrupt:
+        code = 130
+    except BrokenPipeError:
+        code = 141
+    # Tearing the interpreter down takes longer than a snapshot.
+    posix._exit(code)

@@ -1,0 +1,44 @@
+"""Workspace paths: bytes, relative to the root, joined by "/". The root itself is empty."""
+
+import os
+from collections.abc import Container, Iterator
+
+
+def join(folder: bytes, name: bytes) -> bytes:
+    return folder + b"/" + name if folder else name
+
+
+def split(path: bytes) -> tuple[bytes, bytes]:
+    folder, _, name = path.rpartition(b"/")
+    return folder, name
+
+
+def ancestors(path: bytes) -> Iterator[bytes]:
+    """The folders above `path`, nearest first, without the root."""
+    while path := path.rpartition(b"/")[0]:
+        yield path
+
+
+def is_within(path: bytes, tops: Container[bytes]) -> bool:
+    """Whether `path` is one of `tops`, or lies below one."""
+    return path in tops or b"" in tops or any(folder in tops for folder in ancestors(path))
+
+
+def bounds_below(top: bytes) -> tuple[bytes, bytes]:
+    """Exactly the paths below `top` sort between these two. "0" is the byte after "/"."""
+    return (top + b"/", top + b"0") if top else (b"", b"\xff" * 256)
+
+
+def relative(root: bytes, path: bytes) -> bytes | None:
+    """The workspace path of absolute `path`, or None if it lies outside.
+
+    Links among its folders are resolved; a link in the last place is the file meant.
+    """
+    folder, name = os.path.split(path.rstrip(b"/") or b"/")
+    if name in (b".", b".."):
+        full = os.path.realpath(path)
+    else:
+        full = os.path.join(os.path.realpath(folder), name)
+    if full.startswith(root + b"/"):
+        return full[len(root) + 1 :]
+    return b"" if os.path.realpath(full) == root else None

@@ -1,0 +1,1 @@
+"""Going back: choosing changes, planning, merging, and a journalled apply."""

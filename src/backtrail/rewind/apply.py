@@ -1,0 +1,239 @@
+"""Makes a plan's changes on disk, so that each file is wholly old or wholly new at every moment.
+
+New content is first written beside its place and synced. Then, file by file, the old content is
+read again, checked against the plan and the store, and renamed over.
+"""
+
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import NamedTuple
+
+from backtrail import paths
+from backtrail.capture.coverage import TEMPORARY_PREFIX
+from backtrail.capture.reader import read_node
+from backtrail.capture.site import Site
+from backtrail.errors import DamagedObjectError
+from backtrail.store import contents
+from backtrail.store.nodes import Kind, Node, is_folder, same
+from backtrail.store.objects import digest_of, make_pack
+from backtrail.system.files import stamps_in
+from backtrail.system.replace import check_name, opened_folder, sync_and_close, write_new_file
+
+MISSING = "its content is missing from the store"
+CHANGED = "changed since the preview"
+_SYNCS_AT_ONCE = 8
+_OPEN_AT_ONCE = 128
+
+
+class Action(NamedTuple):
+    path: bytes
+    current: Node | None
+    target: Node | None
+    staging: bytes
+    """The nearest folder above it that already exists."""
+
+
+class Problem(NamedTuple):
+    reason: str
+    failed: bool = False
+    """The disk refused, as opposed to Backtrail holding back."""
+
+
+class _HeldBack(Exception):
+    pass
+
+
+class Applier:
+    def __init__(self, site: Site, actions: Iterable[Action], token: str) -> None:
+        self._site = site
+        self._actions = sorted(actions)
+        prefix = TEMPORARY_PREFIX + token.encode()
+        self._temporary = {a.path: b"%s-%d" % (prefix, n) for n, a in enumerate(self._actions)}
+        self._problems: dict[bytes, Problem] = {}
+        self._staged: dict[bytes, Action] = {}
+        self._syncs: list[tuple[Action, Future[None]]] = []
+
+    def resume(self) -> dict[bytes, Problem]:
+        """Finish what a crash interrupted, at whichever point."""
+        self._staged = {action.path: action for action in self._actions}
+        self._discard_staged()
+        self._actions = [action for action in self._actions if not self._is_done(action)]
+        return self.run()
+
+    def run(self) -> dict[bytes, Problem]:
+        """The actions that were not carried out, and why."""
+        self._site.objects.drop_cache()
+        actions = self._actions
+        folders = [action for action in actions if is_folder(action.current)]
+        with ThreadPoolExecutor(_SYNCS_AT_ONCE) as self._pool:
+            try:
+                self._each(self._open_up, folders)
+                self._each(self._stage, (a for a in actions if a.target and a.target.has_content))
+                self._wait_for_syncs()
+                self._each(self._remove, filter(_needs_removal, reversed(actions)))
+                self._each(self._place, (action for action in actions if action.target))
+            finally:
+                self._discard_staged()
+            self._set_folder_modes()
+            self._sync_folders()
+        return self._problems
+
+    def _each(self, do: Callable[[Action], None], actions: Iterable[Action]) -> None:
+        for action in actions:
+            if action.path in self._problems:
+                continue
+            try:
+                do(action)
+            except _HeldBack as held:
+                self._problems[action.path] = Problem(str(held))
+            except DamagedObjectError:
+                self._problems[action.path] = Problem(MISSING)
+            except OSError as error:
+                self._note_failure(action, error)
+
+    def _note_failure(self, action: Action, error: OSError) -> None:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EEXIST, errno.ENOTEMPTY):
+            self._problems[action.path] = Problem(CHANGED)
+            return
+        problem = Problem(error.strerror or str(error), failed=True)
+        self._problems[action.path] = problem
+        if error.errno in (errno.ENOSPC, errno.EDQUOT) and action.path in self._staged:
+            # Better no change than an arbitrary half of one.
+            self._problems = {other.path: problem for other in self._actions} | self._problems
+
+    def _open_up(self, action: Action) -> None:
+        """A folder whose mode is changing anyway must not block what happens inside it."""
+        assert action.current
+        if action.current.mode & stat.S_IRWXU != stat.S_IRWXU:
+            with opened_folder(self._site.root, action.path) as folder:
+                os.fchmod(folder, action.current.mode | stat.S_IRWXU)
+
+    def _stage(self, action: Action) -> None:
+        target, name = action.target, self._temporary[action.path]
+        assert target
+        self._staged[action.path] = action
+        with opened_folder(self._site.root, action.staging) as folder:
+            if target.kind is Kind.LINK:
+                os.symlink(self._site.read(target), name, dir_fd=folder)
+                return
+            like = os.fstat(folder)
+            if action.current and action.current.has_content:
+                like = os.lstat(paths.split(action.path)[1], dir_fd=folder)
+            pieces = contents.pieces(self._site.objects, target)
+            self._sync_soon(action, write_new_file(folder, name, pieces, target.mode, like))
+
+    def _sync_soon(self, action: Action, descriptor: int) -> None:
+        # Syncs that overlap share one commit of the file system's journal.
+        self._syncs.append((action, self._pool.submit(sync_and_close, descriptor)))
+        if len(self._syncs) >= _OPEN_AT_ONCE:
+            self._wait_for_syncs()
+
+    def _wait_for_syncs(self) -> None:
+        for action, sync in self._syncs:
+            if isinstance(error := sync.exception(), OSError) and action.path in self._staged:
+                self._note_failure(action, error)
+        self._syncs.clear()
+
+    def _remove(self, action: Action) -> None:
+        parent, name = paths.split(action.path)
+        with opened_folder(self._site.root, parent) as folder:
+            if not stamps_in(folder, [check_name(name)]):
+                return
+            if is_folder(action.current):
+                os.rmdir(name, dir_fd=folder)
+            else:
+                self._check(folder, name, action.current)
+                os.unlink(name, dir_fd=folder)
+
+    def _place(self, action: Action) -> None:
+        parent, name = paths.split(action.path)
+        with opened_folder(self._site.root, parent) as folder:
+            if is_folder(action.target):
+                self._make_folder(folder, check_name(name))
+                return
+            with opened_folder(self._site.root, action.staging) as staging:
+                self._check(
+                    folder, check_name(name), None if _needs_removal(action) else action.current
+                )
+                os.rename(self._temporary[action.path], name, src_dir_fd=staging, dst_dir_fd=folder)
+            del self._staged[action.path]
+
+    def _make_folder(self, parent: int, name: bytes) -> None:
+        try:
+            os.mkdir(name, stat.S_IRWXU, dir_fd=parent)
+        except FileExistsError:
+            if not stat.S_ISDIR(os.lstat(name, dir_fd=parent).st_mode):
+                raise
+            return
+        like = os.fstat(parent)
+        with suppress(PermissionError):
+            os.chown(name, like.st_uid, like.st_gid, dir_fd=parent, follow_symlinks=False)
+
+    def _check(self, folder: int, name: bytes, expected: Node | None) -> None:
+        """Hold back unless `name` is as planned, and the store has every byte of it.
+
+        A write in the microseconds between this and the rename would still be lost: no system
+        call replaces a file only if it is unchanged.
+        """
+        stamps = stamps_in(folder, [name])
+        if expected is None:
+            if stamps and name not in map(os.fsencode, os.listdir(folder)):
+                raise _HeldBack("its name collides with another on this file system")
+            if stamps:
+                raise _HeldBack(CHANGED)
+            return
+        found = read_node(name, folder, self._keep, expected.size)
+        if not same(found, expected) or stamps_in(folder, [name]) != stamps:
+            raise _HeldBack(CHANGED)
+
+    def _keep(self, data: bytes) -> bytes:
+        objects, digest = self._site.objects, digest_of(data)
+        try:
+            objects.get(digest)
+        except DamagedObjectError:
+            with objects.database.transaction(durable=True):
+                objects.write([make_pack({digest: data})], moving=True)
+        return digest
+
+    def _is_done(self, action: Action) -> bool:
+        parent, name = paths.split(action.path)
+        try:
+            with opened_folder(self._site.root, parent) as folder:
+                limit = action.target.size if action.target else 0
+                return same(read_node(name, folder, digest_of, limit), action.target)
+        except OSError:
+            return action.target is None
+
+    def _discard_staged(self) -> None:
+        for path, action in self._staged.items():
+            with suppress(OSError), opened_folder(self._site.root, action.staging) as folder:
+                os.unlink(self._temporary[path], dir_fd=folder)
+        self._staged.clear()
+
+    def _set_folder_modes(self) -> None:
+        for action in reversed(self._actions):
+            node = action.current if action.path in self._problems else action.target
+            if node and is_folder(node):
+                try:
+                    with opened_folder(self._site.root, action.path) as folder:
+                        if stat.S_IMODE(os.fstat(folder).st_mode) != node.mode:
+                            os.fchmod(folder, node.mode)
+                except OSError as error:
+                    if action.path not in self._problems:
+                        self._note_failure(action, error)
+
+    def _sync_folders(self) -> None:
+        for parent, action in {paths.split(a.path)[0]: a for a in self._actions}.items():
+            with suppress(OSError), opened_folder(self._site.root, parent) as folder:
+                self._sync_soon(action, os.dup(folder))
+        self._wait_for_syncs()
+
+
+def _needs_removal(action: Action) -> bool:
+    """A rename replaces a file or link, but cannot turn one into a folder or back."""
+    current, target = action.current, action.target
+    return current is not None and (target is None or is_folder(current) != is_folder(target))

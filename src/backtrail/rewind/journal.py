@@ -1,0 +1,119 @@
+"""Writes a rewind down before any file changes, carries it out, and enters it in the timeline."""
+
+import os
+from collections.abc import Mapping
+
+import msgspec
+
+from backtrail import paths
+from backtrail.rewind.apply import Action, Applier, Problem
+from backtrail.rewind.marks import Mark, set_marks
+from backtrail.store import notices
+from backtrail.store.objects import Writer
+from backtrail.store.trees import EMPTY, Difference
+from backtrail.timeline import summary
+from backtrail.timeline.listener import Listener, RewindReport
+from backtrail.timeline.model import EntryKind, Outcome
+from backtrail.timeline.observer import Claim, Observer
+from backtrail.timeline.rows import AMONG, among
+
+
+class Journal(msgspec.Struct):
+    kind: EntryKind
+    session: str | None
+    reason: str
+    before: int
+    """The safety snapshot."""
+    actions: list[Action]
+    marks: list[Mark]
+    pins: list[bytes]
+    token: str = msgspec.field(default_factory=lambda: os.urandom(6).hex())
+
+
+class Journaller:
+    def __init__(self, observer: Observer, listener: Listener) -> None:
+        self._observer = observer
+        self._site = observer.site
+        self._rows = observer.rows
+        self._listener = listener
+
+    def carry_out(self, journal: Journal) -> tuple[int | None, Mapping[bytes, Problem]]:
+        """The new entry, and the paths that were left as they are."""
+        site, writer = self._site, Writer(self._site.objects)
+        # A tree of everything to be written keeps merged content from the collector.
+        needed = {
+            b"%d" % n: a.target
+            for n, a in enumerate(journal.actions)
+            if a.target and a.target.has_content
+        }
+        root = site.trees.edit(EMPTY, {b"": needed}, writer.put)
+        with site.database.transaction(durable=True):
+            writer.flush()
+            site.database.execute(
+                "INSERT INTO journals VALUES (?, ?, ?)",
+                *(site.id, self._rows.add_snapshot(root), msgspec.msgpack.encode(journal)),
+            )
+        problems = Applier(site, journal.actions, journal.token).run()
+        return self._settle(journal, problems), problems
+
+    def recover(self) -> None:
+        """Finish a rewind that a crash interrupted, and leave word of it."""
+        site = self._site
+        data = site.database.value("SELECT data FROM journals WHERE workspace = ?", site.id)
+        if data is None:
+            return
+        journal = msgspec.msgpack.decode(data, type=Journal)
+        problems = Applier(site, journal.actions, journal.token).resume()
+        entry = self._settle(journal, problems)
+        left = "".join(f" {os.fsdecode(p)} was left: {why.reason}." for p, why in problems.items())
+        outcome = f"has now been finished, as entry {entry}" if entry else "was dropped"
+        notices.post(site.database, site.id, f"An interrupted {journal.kind} {outcome}.{left}")
+
+    def _settle(self, journal: Journal, problems: Mapping[bytes, Problem]) -> int | None:
+        site, rows = self._site, self._rows
+        done = [action for action in journal.actions if action.path not in problems]
+        site.snapshotter.doubt_paths(action.path for action in journal.actions)
+        forget = ("DELETE FROM journals WHERE workspace = ?", site.id)
+        if problems and not done:
+            site.database.execute(*forget)
+            return None
+        entry = 0
+
+        def make_entry(snapshot: int) -> int:
+            nonlocal entry
+            host = site.database.value(
+                "SELECT host FROM sessions WHERE workspace = ? AND name = ?",
+                site.id,
+                journal.session,
+            )
+            entry = rows.add_entry(
+                journal.kind, journal.reason, journal.before, snapshot, journal.session, host
+            )
+            return entry
+
+        claim = Claim({action.path: action.target for action in done}, make_entry)
+        with self._observer.observing(journal.pins, durable=True, claim=claim) as snapshot:
+            rows.note_branch(entry, site.snapshotter.coverage.repository().head())
+            pending = {at for path in problems for at in (path, *paths.ancestors(path))}
+            pending.difference_update(action.path for action in done)
+            flipped = set_marks(rows, entry, (m for m in journal.marks if m.path not in pending))
+            flags = {mark.entry: mark.undone for mark in flipped if mark.change is None}
+            turns = rows.entries(f"kind = 'turn' AND id {AMONG} ORDER BY id", among(flags))
+            undone = [turn.id for turn in turns if flags[turn.id]]
+            self._end_turns(undone, snapshot.id)
+            files = summary.file_changes([Difference(*action[:3]) for action in sorted(done)])
+            redone = [turn.id for turn in turns if not flags[turn.id]]
+            self._listener.rewound(
+                RewindReport(
+                    entry, journal.kind, journal.session, journal.reason, files, undone, redone
+                )
+            )
+            site.database.execute(*forget)
+        return entry
+
+    def _end_turns(self, turns: list[int], snapshot: int) -> None:
+        for step in self._rows.open_steps():
+            if step.entry in turns:
+                self._observer.closer.close(step, snapshot, Outcome(), None)
+        for turn in self._rows.entries(f"open AND id {AMONG}", among(turns)):
+            self._rows.update_entry(turn.id, "open = 0")

@@ -1,0 +1,120 @@
+"""What callers ask of a rewind, what it plans, and what came of it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from backtrail.timeline.model import EntryKind, FileDiff
+
+OnConflict = Literal["abort", "skip", "force"]
+
+
+class Rollback(Struct, frozen=True, kw_only=True):
+    """Undo a turn and its session's later turns, keeping what others did."""
+
+    entry: int | None = None
+    """By default the latest turn that changed files and is still in effect."""
+    only: bool = False
+    session: str | None = None
+    paths: tuple[str, ...] = ()
+    reason: str = ""
+    asking_turn: int | None = None
+    """The turn in which the agent asks for this, which is left aside."""
+
+
+class Restore(Struct, frozen=True, kw_only=True):
+    """Make the covered files as they were at an entry, whoever changed them."""
+
+    entry: int
+    before: bool = False
+    step: int | None = None
+    session: str | None = None
+    paths: tuple[str, ...] = ()
+    reason: str = ""
+    asking_turn: int | None = None
+
+
+class Redo(Struct, frozen=True, kw_only=True):
+    """Take back the latest rollback or restore that is still in effect."""
+
+    entry: int | None = None
+    session: str | None = None
+    reason: str = ""
+
+
+class Follow(Struct, frozen=True, kw_only=True):
+    """Move with a conversation: take some turns out of effect, and put others back."""
+
+    leave: tuple[int, ...] = ()
+    enter: tuple[int, ...] = ()
+    session: str | None = None
+    reason: str = ""
+
+
+Request = Rollback | Restore | Redo | Follow
+
+
+class PlannedFile(FileDiff, frozen=True):
+    """From how it is now to how it will be; for a conflict, to how forcing would leave it."""
+
+    merged: bool = False
+    """It keeps someone's later edits."""
+    conflict: str | None = None
+    forceable: bool = True
+    unnamed: bool = False
+    """It changed during a long command that did not name it, so it may be someone else's."""
+
+
+class Note(Struct, frozen=True):
+    path: str
+    reason: str
+
+
+class Subject(Struct, frozen=True):
+    """An entry that a plan undoes, redoes or goes back to."""
+
+    id: int
+    kind: EntryKind
+    text: str
+
+
+class Plan(Struct, frozen=True):
+    request: Request
+    """With its defaults settled, so that applying it later means the same entries."""
+    kind: EntryKind
+    subjects: list[Subject]
+    files: list[PlannedFile]
+    missing: list[Note]
+    """Files that are skipped because the store lacks their content."""
+    uncovered: list[Note]
+    kept: list[Note]
+    """Others' changes, and git's, that stay."""
+    remarks: list[str]
+    changes_timeline: bool
+    """False if it would do nothing at all, even to memory."""
+
+    @property
+    def conflicts(self) -> list[PlannedFile]:
+        return [file for file in self.files if file.conflict]
+
+    @property
+    def needs_confirmation(self) -> bool:
+        """Whether a caller that would show no preview has to ask first."""
+        return any(file.conflict or file.unnamed for file in self.files)
+
+
+class Result(Struct, frozen=True):
+    plan: Plan
+    entry: int | None = None
+    """The new entry, unless nothing was done."""
+    aborted: bool = False
+    """It had conflicts, and nothing was changed."""
+    changed: list[PlannedFile] = []
+    skipped: list[Note] = []
+    """For a conflict or missing content. They stay pending."""
+    failed: list[Note] = []
+    """They could not be written, and stay pending."""
+
+    @property
+    def exit_code(self) -> int:
+        return 1 if self.failed else 3 if self.aborted or self.skipped else 0

@@ -1,0 +1,1 @@
+"""One background process per workspace, and the ways to reach it."""

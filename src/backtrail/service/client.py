@@ -1,0 +1,134 @@
+"""Reaches a workspace's service, and starts it when there is none."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from backtrail.errors import ServiceError, explained
+from backtrail.service import wire
+from backtrail.settings import Places
+from backtrail.system import sockets
+from backtrail.system.locks import FileLock
+
+START_SECONDS = 10
+_STOP_SECONDS = 8
+_ATTEMPTS = 4
+
+
+def lifetime_lock(address: bytes) -> FileLock:
+    """A service holds this for as long as it lives, and writes its process id there."""
+    return FileLock(Path(os.fsdecode(address)).with_suffix(".pid"))
+
+
+def reach(root: Path, places: Places) -> sockets.Channel | None:
+    """None if no service can run here; the caller then does the work itself."""
+    address = wire.address(bytes(places.home), bytes(root))
+    if channel := sockets.connect(address):
+        return channel
+    with suppress(OSError, subprocess.SubprocessError):
+        # It returns once the socket is bound. -P keeps the project's modules from shadowing ours.
+        subprocess.run(
+            [sys.executable, "-P", "-m", "backtrail.daemon", places.home, root],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            timeout=START_SECONDS + 2,
+            check=False,
+        )
+    return sockets.connect(address)
+
+
+def stop(address: bytes) -> bool:
+    """End the service at `address`, by force if it is hung. False if there was none."""
+    with closing(lifetime_lock(address)) as lock:
+        if lock.try_acquire():
+            return False
+        if channel := sockets.connect(address, timeout=1):
+            with closing(channel), suppress(OSError):
+                channel.send(wire.STOP)
+        deadline = time.monotonic() + _STOP_SECONDS
+        while not lock.try_acquire():
+            if time.monotonic() > deadline:
+                # The lock is held, so that id is still the service's.
+                with suppress(ValueError, ProcessLookupError):
+                    os.kill(int(os.pread(lock.descriptor, 20, 0)), signal.SIGKILL)
+            time.sleep(0.005)
+        return True
+
+
+class Remote:
+    """The engine's door, at the far end of a connection that stays open.
+
+    Both ends are this same installation, on a socket that only its owner can open, so requests
+    are pickled.
+    """
+
+    def __init__(self, root: Path, places: Places, channel: sockets.Channel) -> None:
+        self._root = root
+        self._places = places
+        self._channel: sockets.Channel | None = channel
+        self._lock = threading.Lock()
+
+    def call(
+        self,
+        part: str,
+        method: str,
+        arguments: Sequence[Any],
+        keywords: Mapping[str, Any],
+        progress: Callable[[int, int], None] | None = None,
+    ) -> Any:
+        body = pickle.dumps((part, method, arguments, keywords, progress is not None))
+        request = os.fsencode(wire.INSTALLATION) + b"\0" + body
+        with self._lock:
+            for _ in range(_ATTEMPTS):
+                try:
+                    kind, payload = self._exchange(request, progress)
+                except BaseException:
+                    # An answer may still be on its way, and must not meet the next request.
+                    self.close()
+                    raise
+                if kind == wire.DONE:
+                    return pickle.loads(payload)
+                if kind == wire.FAILED:
+                    raise pickle.loads(payload)
+                self.close()
+        raise self._lost("cannot be reached")
+
+    def _exchange(
+        self, request: bytes, progress: Callable[[int, int], None] | None
+    ) -> tuple[bytes, bytes]:
+        with explained():
+            self._channel = channel = self._channel or reach(self._root, self._places)
+        if channel is None:
+            return wire.DECLINED, b""
+        try:
+            channel.send(wire.CALL, request)
+            while (frame := channel.receive())[0] == wire.PROGRESS:
+                if progress:
+                    progress(*pickle.loads(frame[1]))
+        except ConnectionError:
+            # A broken pipe or a reset means that the request was never read.
+            return wire.DECLINED, b""
+        except EOFError:
+            raise self._lost("stopped before it answered") from None
+        return frame
+
+    def _lost(self, what: str) -> ServiceError:
+        return ServiceError(
+            f"The service for {self._root} {what}.",
+            "Nothing is lost. Try again, or set BACKTRAIL_SERVICE=off to work without it.",
+        )
+
+    def close(self) -> None:
+        if self._channel:
+            self._channel.close()
+            self._channel = None

@@ -1,0 +1,129 @@
+"""Accepts connections and hands each request to its handler, until there is no reason to stay."""
+
+import logging
+import os
+import pickle
+import select
+import socket
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+
+from backtrail.engine import Engine
+from backtrail.errors import BacktrailError
+from backtrail.service import wire
+from backtrail.service.attendant import Attendant
+from backtrail.store.database import store_path
+from backtrail.system.files import stamp_at
+from backtrail.system.sockets import Channel
+
+Handler = Callable[[Channel, bytes], None]
+"""Serves one request, and ends it with a DONE, FAILED or DECLINED frame."""
+
+_LOOK_AROUND_SECONDS = 3
+_DRAIN_SECONDS = 5
+
+
+def serve_call(engine: Engine, channel: Channel, payload: bytes) -> None:
+    part, method, arguments, keywords, wants_progress = pickle.loads(payload)
+
+    def progress(done: int, total: int) -> None:
+        # A client that has gone must not cost the snapshot.
+        with suppress(OSError):
+            channel.send(wire.PROGRESS, pickle.dumps((done, total)))
+
+    try:
+        result = engine.call(
+            part, method, arguments, keywords, progress if wants_progress else None
+        )
+    except Exception as error:
+        if not isinstance(error, BacktrailError):
+            logging.exception("%s.%s failed", part, method)
+        channel.send(wire.FAILED, pickle.dumps(error))
+    else:
+        channel.send(wire.DONE, pickle.dumps(result))
+
+
+class Server:
+    """Every request but STOP starts with the client's installation and a null byte."""
+
+    def __init__(
+        self,
+        listener: socket.socket,
+        address: bytes,
+        engine: Engine,
+        handlers: Mapping[bytes, Handler],
+        attendant: Attendant,
+    ) -> None:
+        self._listener = listener
+        self._address = address
+        self._engine = engine
+        self._handlers = handlers
+        self._attendant = attendant
+        self._installation = os.fsencode(wire.INSTALLATION)
+        self._store = bytes(store_path(engine.places.home))
+        self._ground = self._read_ground()
+        self._leaving = False
+        self._wake, self._waker = os.pipe()
+        self._requests: set[Channel] = set()
+
+    def _read_ground(self) -> tuple[object, ...]:
+        """What must stay as it is: the installed package, the store and the socket."""
+        try:
+            files = os.stat(self._store).st_ino, os.stat(self._address).st_ino
+        except OSError:
+            return ()
+        return stamp_at(self._installation + b"/__init__.py"), *files
+
+    def _has_lost_its_ground(self) -> bool:
+        return self._read_ground() != self._ground or not self._engine.is_in_place()
+
+    def _is_idle(self) -> bool:
+        unused = time.monotonic() - self._attendant.last_request
+        return unused > self._engine.settings.idle_minutes * 60 and not self._requests
+
+    def leave(self) -> None:
+        if not self._leaving:
+            self._leaving = True
+            with suppress(OSError):
+                if os.stat(self._address).st_ino == self._ground[-1]:
+                    os.unlink(self._address)
+            os.write(self._waker, b".")
+
+    def run(self) -> None:
+        listening = self._listener.fileno()
+        while not self._leaving:
+            ready, _, _ = select.select([listening, self._wake], [], [], _LOOK_AROUND_SECONDS)
+            if listening in ready:
+                with suppress(OSError):
+                    channel = Channel(self._listener.accept()[0])
+                    threading.Thread(target=self._converse, args=[channel], daemon=True).start()
+            elif self._has_lost_its_ground() or self._is_idle():
+                self.leave()
+        self._listener.close()
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while self._requests and time.monotonic() < deadline:
+            time.sleep(0.005)
+        self._engine.close()
+
+    def _converse(self, channel: Channel) -> None:
+        with closing(channel), suppress(EOFError, OSError):
+            while True:
+                kind, payload = channel.receive()
+                self._requests.add(channel)
+                try:
+                    self._serve(channel, kind, payload)
+                finally:
+                    self._requests.discard(channel)
+
+    def _serve(self, channel: Channel, kind: bytes, payload: bytes) -> None:
+        installation, _, body = payload.partition(b"\0")
+        if kind == wire.STOP or installation != self._installation or self._has_lost_its_ground():
+            self.leave()
+        if self._leaving or kind not in self._handlers:
+            channel.send(wire.DECLINED)
+            return
+        self._attendant.note_request()
+        self._handlers[kind](channel, body)
+        self._attendant.note_request()

@@ -1,0 +1,59 @@
+"""Where a service listens, and what its frames mean. Like `sockets`, it must import at no cost."""
+
+import posix
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+INSTALLATION = __file__.rpartition("/service/")[0]
+"""Sent with requests, so that a service of another installation makes way."""
+
+# Requests.
+COMMAND = b"C"
+CALL = b"P"
+HOOK = b"H"
+SHIM = b"J"
+STOP = b"S"
+# What a service asks of the client while it works; REPLY answers the two that read.
+STDOUT = b"O"
+STDERR = b"E"
+READ_LINE = b"L"
+READ_ALL = b"I"
+RUN_CHILD = b"R"
+PROGRESS = b"G"
+REPLY = b"A"
+# How a request ends.
+DONE = b"X"
+FAILED = b"F"
+DECLINED = b"N"
+"""Nothing was done: the request is for another workspace, or the service is leaving."""
+
+
+def user_home(environment: "Mapping[bytes, bytes]") -> bytes:
+    if home := environment.get(b"HOME"):
+        return home
+    import os
+
+    return os.path.expanduser(b"~")
+
+
+def state_home(environment: "Mapping[bytes, bytes]") -> bytes:
+    """The platform's folder for user data. `platformdirs` would double a command's time."""
+    if home := environment.get(b"BACKTRAIL_HOME"):
+        return home
+    if sys.platform == "darwin":
+        return user_home(environment) + b"/Library/Application Support/backtrail"
+    data = environment.get(b"XDG_DATA_HOME", b"")
+    return (data if data[:1] == b"/" else user_home(environment) + b"/.local/share") + b"/backtrail"
+
+
+def service_allowed(environment: "Mapping[bytes, bytes]") -> bool:
+    return environment.get(b"BACKTRAIL_SERVICE", b"").lower() != b"off"
+
+
+def address(home: bytes, folder: bytes) -> bytes:
+    """Named by the folder's inode, which needs no hashing and is the same through any link."""
+    info = posix.stat(folder)
+    return b"%s/run/%x-%x.sock" % (home, info.st_dev, info.st_ino)

@@ -1,0 +1,108 @@
+"""The user's settings, and the places that the engine is told about."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from backtrail.errors import RefusedError
+from backtrail.system.files import stamp_at
+
+MB = 1_000_000
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where things are. The engine reads no environment variable, so callers say."""
+
+    home: Path
+    """Backtrail's own folder: the store, the settings and the sockets."""
+    user_home: Path
+    user_config: Path
+    """The XDG configuration folder, for git's global ignore rules."""
+
+    @property
+    def settings(self) -> Path:
+        return self.home / "config.toml"
+
+    @property
+    def run(self) -> Path:
+        return self.home / "run"
+
+    @property
+    def scratch(self) -> Path:
+        return self.home / "tmp"
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    auto_enable: Annotated[
+        bool, Meta(description="Record in any project folder; if false, only where enabled")
+    ] = True
+    exclude: Annotated[
+        tuple[str, ...], Meta(description="Never capture these, in gitignore syntax")
+    ] = ()
+    max_file_mb: Annotated[
+        float, Meta(gt=0, le=1e9, description="Larger files are not covered")
+    ] = 100
+    keep_days: Annotated[float, Meta(ge=0, le=1e6, description="Days of file history to keep")] = 30
+    keep_sessions: Annotated[
+        int, Meta(ge=0, le=10**9, description="Latest sessions kept per workspace, however old")
+    ] = 10
+    store_budget_mb: Annotated[
+        float, Meta(gt=0, le=1e12, description="Over this size, the oldest history is dropped")
+    ] = 5000
+    min_free_mb: Annotated[
+        float, Meta(ge=0, le=1e12, description="Stop recording when the disk has less free")
+    ] = 250
+    delete_data_on_remove: Annotated[
+        bool, Meta(description="Removing a workspace also deletes its history and memory")
+    ] = True
+    follow_conversation: Annotated[
+        bool, Meta(description="Rewinding or forking a conversation moves the files too")
+    ] = True
+    watch: Annotated[bool, Meta(description="Let the service use inotify; if false it scans")] = (
+        True
+    )
+    idle_minutes: Annotated[
+        float, Meta(gt=0, le=1e6, description="An unused service exits after this long")
+    ] = 15
+
+
+def check_settings(values: dict[str, Any]) -> Settings:
+    """Raises ValueError with the key and the cause."""
+    try:
+        return msgspec.convert(values, Settings)
+    except msgspec.ValidationError as error:
+        cause = str(error).replace("Object contains unknown field", "unknown setting")
+        raise ValueError(cause.replace("`$.", "`")) from error
+
+
+def read_settings_text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig") if path.exists() else ""
+
+
+def broken_settings(path: Path, cause: Exception) -> RefusedError:
+    return RefusedError(f"The settings in {path} are broken: {cause}.", "Fix or delete that file.")
+
+
+class SettingsFile:
+    """The settings as they are now: the file is read again whenever it changes."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._name = bytes(path)
+        self._stamp: bytes | None = None
+        self._settings = Settings()
+
+    def current(self) -> Settings:
+        stamp = stamp_at(self._name)
+        if stamp != self._stamp:
+            try:
+                self._settings = check_settings(tomllib.loads(read_settings_text(self._path)))
+            except (ValueError, OSError) as error:
+                raise broken_settings(self._path, error) from error
+            self._stamp = stamp
+        return self._settings

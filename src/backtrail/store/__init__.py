@@ -1,0 +1,1 @@
+"""One SQLite database per user: content, trees and the rows of every other part."""

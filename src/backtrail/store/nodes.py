@@ -1,0 +1,86 @@
+"""What a snapshot knows about one name."""
+
+from enum import IntEnum
+
+import msgspec
+
+
+class Kind(IntEnum):
+    FILE = 1
+    LINK = 2
+    FOLDER = 3
+    # The rest exist but were not captured, which is never the same as being absent.
+    IGNORED = 4
+    EXCLUDED = 5
+    TOO_LARGE = 6
+    UNREADABLE = 7
+    SPECIAL = 8
+    UNSTABLE = 9
+
+
+UNCOVERED_BECAUSE = {
+    Kind.IGNORED: "ignored",
+    Kind.EXCLUDED: "excluded",
+    Kind.TOO_LARGE: "over the size limit",
+    Kind.UNREADABLE: "unreadable",
+    Kind.SPECIAL: "not a regular file",
+    Kind.UNSTABLE: "kept changing while it was read",
+}
+
+
+class Node(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    kind: Kind
+    mode: int = 0
+    size: int = 0
+    digest: bytes = b""
+    """The content or subtree. An uncovered file has its modification time here instead."""
+    ignored: bool = False
+    """Captured although git ignores it."""
+
+    @property
+    def captured(self) -> bool:
+        return self.kind <= Kind.FOLDER
+
+    @property
+    def has_content(self) -> bool:
+        return self.kind <= Kind.LINK
+
+
+def is_folder(node: Node | None) -> bool:
+    return node is not None and node.kind is Kind.FOLDER
+
+
+def is_uncovered(node: Node | None) -> bool:
+    return node is not None and not node.captured
+
+
+def same(one: Node | None, other: Node | None) -> bool:
+    """Whether two nodes look alike on disk. What a folder holds is judged path by path."""
+    if one is None or other is None:
+        return one is other
+    return (
+        one.kind is other.kind
+        and one.mode == other.mode
+        and (one.kind is Kind.FOLDER or (one.digest == other.digest and one.size == other.size))
+    )
+
+
+def bare(node: Node | None) -> Node | None:
+    """A folder without what it holds, which has changes of its own."""
+    return msgspec.structs.replace(node, digest=b"") if node and node.kind is Kind.FOLDER else node
+
+
+def why_uncovered(*nodes: Node | None) -> str:
+    return next(UNCOVERED_BECAUSE[node.kind] for node in nodes if node and not node.captured)
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Node).decode
+
+
+def pack_node(node: Node | None) -> bytes | None:
+    return None if node is None else _encode(node)
+
+
+def unpack_node(data: bytes | None) -> Node | None:
+    return None if data is None else _decode(data)

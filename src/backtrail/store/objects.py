@@ -1,0 +1,184 @@
+"""Content-addressed objects, kept in compressed packs.
+
+Packing neighbours together compresses better than one frame each, and costs far fewer calls.
+"""
+
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from hashlib import sha256
+from typing import NamedTuple
+
+import zstandard
+
+from backtrail.errors import DamagedObjectError, StoreError
+from backtrail.store.database import Database
+
+PACK_BYTES = 256 * 1024
+_TRANSACTION_BYTES = 8 << 20
+_LOOKUPS_PER_QUERY = 512
+_CACHED_PACKS = 8
+_per_thread = threading.local()
+
+
+def digest_of(data: bytes | memoryview) -> bytes:
+    return sha256(data).digest()
+
+
+class Pack(NamedTuple):
+    data: bytes
+    sizes: dict[bytes, int]
+    """Its objects, in order."""
+
+
+def make_pack(objects: Mapping[bytes, bytes]) -> Pack:
+    if not hasattr(_per_thread, "compressor"):
+        _per_thread.compressor = zstandard.ZstdCompressor(level=1)
+    data = _per_thread.compressor.compress(b"".join(objects.values()))
+    # The compressor returns its worst-case buffer; a copy frees the unused part.
+    return Pack(bytes(memoryview(data)), {digest: len(body) for digest, body in objects.items()})
+
+
+class Objects:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.reserve = 0
+        """Bytes of the disk that writes must leave free."""
+        self._packs: dict[int, bytes] = {}
+        self._decompressor = zstandard.ZstdDecompressor()
+
+    def get(self, digest: bytes) -> bytes:
+        """The object's bytes, checked against their hash."""
+        row = self.database.row("SELECT pack, start, size FROM objects WHERE digest = ?", digest)
+        if row is None:
+            raise DamagedObjectError
+        pack, start, size = row
+        data = self.unpack(pack)[start : start + size]
+        if digest_of(data) != digest:
+            raise DamagedObjectError
+        return data
+
+    def unpack(self, pack: int) -> bytes:
+        if pack not in self._packs:
+            size, data = self.database.row(
+                "SELECT size, CAST(data AS BLOB) FROM packs WHERE id = ?", pack
+            ) or (0, b"")
+            try:
+                # A damaged header could ask for any amount of memory.
+                if zstandard.frame_content_size(data) != size:
+                    raise DamagedObjectError
+                unpacked = self._decompressor.decompress(data)
+            except zstandard.ZstdError as error:
+                raise DamagedObjectError from error
+            if len(self._packs) >= _CACHED_PACKS:
+                del self._packs[next(iter(self._packs))]
+            self._packs[pack] = unpacked
+        return self._packs[pack]
+
+    def drop_cache(self) -> None:
+        """Make the next reads come from the store, as a check of it must."""
+        self._packs.clear()
+
+    def present(self, digests: list[bytes]) -> set[bytes]:
+        found: set[bytes] = set()
+        for start in range(0, len(digests), _LOOKUPS_PER_QUERY):
+            some = digests[start : start + _LOOKUPS_PER_QUERY]
+            # Padding to a power of two keeps the number of distinct statements small.
+            some += some[:1] * ((1 << (len(some) - 1).bit_length()) - len(some))
+            marks = ",".join("?" * len(some))
+            query = f"SELECT digest FROM objects WHERE digest IN ({marks})"
+            found.update(self.database.column(query, *some))
+        return found
+
+    def write(self, packs: Iterable[Pack], *, moving: bool = False) -> None:
+        """Store packs. With `moving`, objects that exist already are pointed at their new place."""
+        rows = []
+        with self.database.transaction():
+            for data, sizes in packs:
+                pack = self.database.insert(
+                    "INSERT INTO packs (size, data) VALUES (?, ?)", sum(sizes.values()), data
+                )
+                start = 0
+                for digest, size in sizes.items():
+                    rows.append((digest, pack, start, size))
+                    start += size
+            verb = "REPLACE" if moving else "IGNORE"
+            self.database.execute_many(f"INSERT OR {verb} INTO objects VALUES (?, ?, ?, ?)", rows)
+
+    def forget(self, digests: Iterable[bytes]) -> None:
+        with self.database.transaction():
+            self.database.execute_many(
+                "DELETE FROM objects WHERE digest = ?", ((digest,) for digest in digests)
+            )
+
+    def check_space(self, wanted: int) -> None:
+        disk = os.statvfs(self.database.home)
+        free = disk.f_bavail * disk.f_frsize
+        # Twice, because data passes through the WAL.
+        if self.reserve and free - 2 * wanted < self.reserve:
+            raise StoreError(
+                f"Recording has stopped: the disk that holds {self.database.home} has only "
+                f"{free // 10**6} MB free.",
+                "Free some space, run `backtrail gc`, or lower the min_free_mb setting.",
+            )
+
+
+class Writer:
+    """Gathers new objects from any number of threads, and stores them in short transactions.
+
+    Nothing is certain to be stored until `flush` returns.
+    """
+
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self._loose: dict[int, _Loose] = {}
+        self._packs: list[Pack] = []
+        self._packed: set[bytes] = set()
+        self._packed_bytes = 0
+        self._lock = threading.Lock()
+
+    def put(self, data: bytes) -> bytes:
+        digest = sha256(data).digest()
+        loose = self._loose.get(threading.get_ident())
+        if loose is None:
+            loose = self._loose[threading.get_ident()] = _Loose()
+        loose.objects[digest] = data
+        loose.size += len(data)
+        if loose.size >= PACK_BYTES:
+            self._seal(loose)
+        return digest
+
+    def flush(self) -> None:
+        """Call once the other threads are done."""
+        for loose in self._loose.values():
+            self._seal(loose)
+        self._write()
+
+    def _seal(self, loose: "_Loose") -> None:
+        objects, loose.objects, loose.size = loose.objects, {}, 0
+        with self._lock:
+            known = self._objects.present(list(objects)) | (objects.keys() & self._packed)
+            new = {digest: data for digest, data in objects.items() if digest not in known}
+            self._packed.update(new)
+        if not new:
+            return
+        pack = make_pack(new)
+        with self._lock:
+            self._packs.append(pack)
+            self._packed_bytes += len(pack.data)
+            if self._packed_bytes >= _TRANSACTION_BYTES:
+                self._write()
+
+    def _write(self) -> None:
+        if self._packs:
+            self._objects.check_space(self._packed_bytes)
+            self._objects.write(self._packs)
+            self._packs, self._packed, self._packed_bytes = [], set(), 0
+
+
+class _Loose:
+    """One thread's objects that are not in a pack yet."""
+
+    def __init__(self) -> None:
+        self.objects: dict[bytes, bytes] = {}
+        self.size = 0

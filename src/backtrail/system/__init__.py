@@ -1,0 +1,1 @@
+"""Every platform call: sockets, locks, file identity and replacement, the watcher."""

@@ -1,0 +1,94 @@
+"""Asks inotify which names changed. Nothing reads it in the background, so idling is free."""
+
+import errno
+import os
+import sys
+import tempfile
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+from backtrail import paths
+
+
+class Watcher:
+    """Watches the folders that it is given, each by its workspace path."""
+
+    def __init__(self, root: bytes) -> None:
+        from inotify_simple import INotify, flags
+
+        self._root = root
+        self._inotify = INotify(nonblocking=True)
+        # CLOSE_WRITE is the only trace that writing through a memory map leaves.
+        self._mask = int(
+            (flags.CREATE | flags.DELETE | flags.MOVED_FROM | flags.MOVED_TO)
+            | (flags.MODIFY | flags.CLOSE_WRITE | flags.ATTRIB)
+            | (flags.ONLYDIR | flags.DONT_FOLLOW | flags.EXCL_UNLINK)
+        )
+        self._lost_track = int(flags.Q_OVERFLOW | flags.UNMOUNT)
+        self._folders: dict[int, bytes] = {}
+        self._watches: dict[bytes, int] = {}
+        self.exhausted = False
+
+    @classmethod
+    def start(cls, root: bytes, scratch: Path) -> "Watcher | None":
+        """A watcher, if this machine has one that delivers events."""
+        if sys.platform != "linux":
+            return None
+        try:
+            watcher = cls(root)
+            if watcher._delivers(scratch):
+                return watcher
+        except OSError:
+            return None
+        watcher.close()
+        return None
+
+    def _delivers(self, scratch: Path) -> bool:
+        # Some sandboxes accept watches and report nothing.
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            self._inotify.add_watch(folder, self._mask)
+            Path(folder, "probe").touch()
+            return any(event.name == "probe" for event in self._inotify.read(timeout=0))
+
+    def watch(self, folder: bytes) -> None:
+        """Call before listing `folder`, so that no change falls between the two."""
+        if self.exhausted:
+            return
+        try:
+            watch = self._inotify.add_watch(os.path.join(self._root, folder), self._mask)
+        except OSError as error:
+            # Any other failure means a folder that is gone or unreadable, as the listing finds.
+            if error.errno in (errno.ENOSPC, errno.ENOMEM):
+                self.exhausted = True
+            return
+        if self._watches.get(folder, watch) != watch:
+            self.forget(folder)
+        self._folders[watch] = folder
+        self._watches[folder] = watch
+
+    def forget(self, folder: bytes) -> None:
+        watch = self._watches.pop(folder, None)
+        # A moved folder keeps its watch, which may already be filed under the new path.
+        if watch is not None and self._folders.get(watch) == folder:
+            del self._folders[watch]
+            with suppress(OSError):
+                self._inotify.rm_watch(watch)
+
+    def drain(self) -> dict[bytes, set[bytes]] | None:
+        """The names that changed since the last call, by folder; None if events were lost."""
+        changed: dict[bytes, set[bytes]] = defaultdict(set)
+        complete = not self.exhausted
+        for event in self._inotify.read(timeout=0):
+            folder = self._folders.get(event.wd)
+            if event.mask & self._lost_track:
+                complete = False
+            elif folder is not None and event.name:
+                changed[folder].add(os.fsencode(event.name))
+            elif folder:
+                parent, name = paths.split(folder)
+                changed[parent].add(name)
+        return changed if complete else None
+
+    def close(self) -> None:
+        self._inotify.close()

@@ -1,0 +1,169 @@
+"""Ends a step: settles which of the changes filed under it are really its own."""
+
+import os
+import time
+from collections.abc import Callable
+
+from backtrail import paths
+from backtrail.capture.git import Blobs
+from backtrail.capture.named import capture_only
+from backtrail.capture.site import Site
+from backtrail.store.nodes import Kind, Node, is_folder
+from backtrail.timeline import summary
+from backtrail.timeline.listener import Listener, StepReport
+from backtrail.timeline.model import Outcome
+from backtrail.timeline.rows import Change, Rows, Standing, Step, as_change
+
+# File times come from a clock that ticks every few milliseconds, and a killed process needs a
+# moment to stop writing.
+_CLOCK_SLACK = 0.05
+_LFS_POINTER = b"version https://git-lfs"
+
+
+def change_time(root: bytes, path: bytes) -> int:
+    """In nanoseconds; 0 if nothing is there."""
+    try:
+        return os.lstat(os.path.join(root, path)).st_ctime_ns
+    except OSError:
+        return 0
+
+
+class Closer:
+    def __init__(
+        self, site: Site, rows: Rows, listener: Listener, outside: Callable[[int | None, int], int]
+    ) -> None:
+        """`outside` gives the entry for outside changes between two snapshots."""
+        self._site = site
+        self._rows = rows
+        self._listener = listener
+        self._outside = outside
+
+    def close(
+        self, step: Step, snapshot: int | None, outcome: Outcome, ended: float | None
+    ) -> None:
+        """`ended` is None if the step's end cannot be learned."""
+        rows = self._rows
+        if step.partial:
+            snapshot = self._capture_targets_again(step, ended or time.time())
+        assert snapshot is not None, "only a partial step runs before there is a snapshot"
+        step.after, step.status = snapshot, outcome.status
+        step.ended = time.time() if ended is None else ended
+        step.started = max(step.started, outcome.started or 0)
+        step.head_after = self._site.snapshotter.coverage.repository().head()
+        changes = self._changes_of(step)
+        if changes:
+            self._disown(
+                step, changes if outcome.denied else self._untimely(step, changes, outcome)
+            )
+            changes = self._changes_of(step)
+            if ended is None or step.late:
+                rows.set_standing(changes, Standing.UNCERTAIN)
+        if not outcome.denied:
+            self._note_uncovered_targets(step, snapshot)
+            if step.head_before != step.head_after:
+                self._note_git_moves(step, changes)
+                rows.note_branch(step.entry, step.head_after)
+        step.pins, step.watched, step.transcript = step.pins & step.targets, {}, None
+        rows.save_step(step)
+        if not step.partial:
+            rows.update_entry(step.entry, "after = ?", snapshot)
+        if not outcome.denied:
+            output = "" if step.names_private else outcome.output
+            files = summary.file_changes(summary.net_covered(changes))
+            self._listener.step_ended(
+                StepReport(
+                    step.session, step.entry, step.tool, step.command, step.status, output, files
+                )
+            )
+
+    def _capture_targets_again(self, step: Step, at: float) -> int:
+        assert step.before
+        root = capture_only(self._site, sorted(step.targets))
+        snapshot = self._rows.add_snapshot(root)
+        differences = self._site.trees.diff(self._rows.root_of(step.before), root)
+        self._rows.add_changes(as_change(d, step.entry, step.id, snapshot, at) for d in differences)
+        return snapshot
+
+    def _changes_of(self, step: Step) -> list[Change]:
+        return self._rows.changes("entry = ? AND step = ?", step.entry, step.id)
+
+    def _untimely(self, step: Step, changes: list[Change], outcome: Outcome) -> list[Change]:
+        """The changes made while the step waited for permission, or after it was interrupted."""
+        assert step.ended is not None
+        untimely, uncertain, timely = [], [], set()
+        for change in changes:
+            if outcome.started and change.time < outcome.started - _CLOCK_SLACK:
+                untimely.append(change)
+            elif change.time <= step.ended + _CLOCK_SLACK:
+                timely.add(change.path)
+            elif change.after is None:
+                # A deletion leaves no time of its own, only its folder's.
+                uncertain += [] if step.names(change.path) else [change]
+            elif step.names(change.path) and change.path not in timely and change.after.has_content:
+                uncertain.append(change)
+            else:
+                untimely.append(change)
+        self._rows.set_standing(uncertain, Standing.UNCERTAIN)
+        # A folder's time is that of the last thing put in it.
+        needed = {folder for path in timely for folder in paths.ancestors(path)}
+        return [c for c in untimely if not (c.path in needed and is_folder(c.after))]
+
+    def _disown(self, step: Step, changes: list[Change]) -> None:
+        rows = self._rows
+        if not changes:
+            return
+        shared = rows.shared_among(changes)
+        alone = [c for c in changes if c.standing != Standing.UNCOVERED and c.id not in shared]
+        rows.database.execute_many("DELETE FROM changes WHERE id = ?", ((c.id,) for c in changes))
+        if alone and not step.partial:
+            entry = self._outside(step.before, alone[-1].snapshot)
+            rows.add_changes(change._replace(entry=entry, step=None) for change in alone)
+
+    def _note_uncovered_targets(self, step: Step, snapshot: int) -> None:
+        node = Node(Kind.IGNORED)
+        self._rows.add_changes(
+            Change(
+                *(0, step.entry, step.id, snapshot, path),
+                *(node if before else None, node if after else None),
+                *(time.time(), Standing.UNCOVERED),
+            )
+            for path, before in step.watched.items()
+            if (after := change_time(self._site.root, path)) != before
+        )
+
+    def _note_git_moves(self, step: Step, changes: list[Change]) -> None:
+        before, after = step.head_before, step.head_after
+        if before is None or after is None:
+            return
+        if (before.branch, before.commit) != (after.branch, after.commit):
+            self._rows.add_remark(
+                step.entry,
+                f"Git's HEAD moved from {before} to {after}. "
+                "A rollback changes files only: commits and branches stay.",
+            )
+        repository = self._site.snapshotter.coverage.repository()
+        spans = {span.path: span for span in summary.net_covered(changes)}
+        brought: dict[bytes, tuple[bool, bool]] = {}
+        for old, new in repository.moves_since(before):
+            for path, blobs in repository.brought_in(old, new, spans):
+                clean_before, clean_after = self._agrees(
+                    spans[path].before, spans[path].after, blobs
+                )
+                brought[path] = (brought.get(path, (clean_before,))[0], clean_after)
+        # Where git's work and the step's own meet in one file, neither can be undone alone.
+        for standing, clean in ((Standing.FROM_GIT, True), (Standing.UNCERTAIN, False)):
+            matching = (c for c in changes if c.path in brought and all(brought[c.path]) is clean)
+            self._rows.set_standing(matching, standing)
+
+    def _agrees(self, before: Node | None, after: Node | None, blobs: Blobs) -> tuple[bool, bool]:
+        return self._is_checkout_of(before, blobs.old), self._is_checkout_of(after, blobs.new)
+
+    def _is_checkout_of(self, node: Node | None, blob: bytes | None) -> bool:
+        if node is None or blob is None or is_folder(node):
+            return is_folder(node) or not (node or blob)
+        content = self._site.read(node)
+        return (
+            content == blob
+            or blob.startswith(_LFS_POINTER)
+            or content.replace(b"\r\n", b"\n") == blob
+        )

@@ -1,0 +1,136 @@
+"""What callers tell the timeline, and what it reports. Paths are text, from `os.fsdecode`."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from backtrail.store.nodes import Node
+
+EntryKind = Literal["turn", "save", "outside", "rollback", "restore", "redo"]
+ChangeKind = Literal["added", "modified", "deleted"]
+
+STANDING_SESSION = "default"
+"""The session of whoever names none."""
+
+
+class Transcript(Struct, frozen=True):
+    """Where a host notes the end of a step that it will never report.
+
+    The patterns are searched for in each line that the host appends after the step begins.
+    """
+
+    path: bytes
+    interrupted: bytes
+    time: bytes = rb'"timestamp":\s*"([^"]+)"'
+    """Its group is the line's time, in ISO 8601."""
+    denied: bytes | None = None
+
+
+class ToolCall(Struct, frozen=True, kw_only=True):
+    """A tool call that may write. It owns only `paths` if it has them, else whatever changes."""
+
+    tool: str
+    key: str = ""
+    """The host's id for the call, to find it again when it ends."""
+    paths: tuple[str, ...] | None = None
+    command: str = ""
+    """A shell line. The ignored files that it names are captured first."""
+    cwd: str = ""
+    """What relative paths start from; by default the workspace's root."""
+    agent: str = ""
+    """A sub-agent's id. Its steps may outlive the turn."""
+    turn: int | None = None
+    """By default the session's latest."""
+    pid: int | None = None
+    """A process whose death means that the end will never be reported."""
+    transcript: Transcript | None = None
+    deadline: float | None = None
+    """When the host stops waiting and runs the tool regardless, in seconds since the epoch."""
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    status: int | None = None
+    output: str = ""
+    denied: bool = False
+    started: float | None = None
+    """If it waited for permission: a time no later than when it began to run."""
+
+
+class Begun(Struct, frozen=True):
+    turn: int
+    step: int
+    warning: str = ""
+    """Why the step is not fully protected. The user should see it."""
+
+
+class FileChange(Struct, frozen=True):
+    path: str
+    """A folder, which is listed only when nothing inside it is, ends in "/"."""
+    change: ChangeKind
+
+
+class Uncovered(Struct, frozen=True):
+    path: str
+    reason: str
+
+
+class StepSummary(Struct, frozen=True):
+    number: int
+    tool: str
+    text: str
+    time: datetime
+    status: int | None
+    branch: str | None
+    commit: str | None
+    files: list[FileChange]
+
+
+class Entry(Struct, frozen=True):
+    id: int
+    kind: EntryKind
+    session: str | None
+    host: str | None
+    time: datetime
+    text: str
+    files: list[FileChange]
+    undone: bool = False
+    running: bool = False
+    pending: list[str] = []
+    """Files that a rollback of this entry skipped."""
+    uncovered: list[Uncovered] = []
+    remarks: list[str] = []
+    steps: list[StepSummary] | None = None
+
+
+class Session(Struct, frozen=True):
+    name: str
+    host: str
+    parent: str | None
+    active: datetime
+    ended: bool
+
+
+class FileDiff(Struct, frozen=True):
+    """One path in two states. None is "absent"."""
+
+    path: str
+    before: Node | None
+    after: Node | None
+    private: bool = False
+
+    @property
+    def change(self) -> ChangeKind:
+        return change_kind(self.before, self.after)
+
+
+class Patch(Struct, frozen=True):
+    hunks: bytes = b""
+    """In unified format, without the file's header."""
+    added: int = 0
+    removed: int = 0
+    withheld: Literal["binary", "private", "too large", "uncovered", "damaged"] | None = None
+
+
+def change_kind(before: Node | None, after: Node | None) -> ChangeKind:
+    return "added" if before is None else "deleted" if after is None else "modified"

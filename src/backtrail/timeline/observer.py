@@ -1,0 +1,195 @@
+"""Moves the timeline up to the present: takes a snapshot, and files each change under its owner."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from backtrail import paths
+from backtrail.capture.first import FirstSnapshot
+from backtrail.capture.named import affordable
+from backtrail.capture.site import Site
+from backtrail.errors import DamagedObjectError
+from backtrail.store import notices
+from backtrail.store.nodes import Node, is_uncovered, same
+from backtrail.store.trees import Difference
+from backtrail.system.files import is_running
+from backtrail.timeline.attribution import Attribution, is_newly_ignored, is_real
+from backtrail.timeline.closing import Closer, change_time
+from backtrail.timeline.listener import Listener
+from backtrail.timeline.model import Outcome
+from backtrail.timeline.rows import Rows, Step, as_change
+from backtrail.timeline.transcripts import Ending, find_ending
+
+_SHORT_STEP = 0.4
+_ABANDONED_AFTER = 3600
+"""Seconds after which a step that no process vouches for is taken to be over."""
+
+
+class Snapshot(NamedTuple):
+    id: int
+    root: bytes
+
+
+class Claim(NamedTuple):
+    """Backtrail's own writes, which belong to no step."""
+
+    written: Mapping[bytes, Node | None]
+    make_entry: Callable[[int], int]
+    """Takes the new snapshot's id, and returns the entry that owns those writes."""
+
+
+class Observer:
+    def __init__(self, site: Site, listener: Listener) -> None:
+        self.site = site
+        self.rows = Rows(site.database, site.id)
+        self.first = FirstSnapshot()
+        self.closer = Closer(site, self.rows, listener, self._outside_entry)
+        self.head: Snapshot | None = None
+        self._followed = self._follow_cost = 0.0
+
+    def adopt(self, head: int | None) -> None:
+        """Another process may have moved the timeline on; then our stat cache has no anchor."""
+        if head != (self.head.id if self.head else None):
+            self.site.snapshotter.reset()
+            self.head = None if head is None else Snapshot(head, self.rows.root_of(head))
+
+    def observe(self) -> Snapshot:
+        with self.observing() as snapshot:
+            return snapshot
+
+    def look_again(self, pins: Iterable[bytes]) -> Snapshot:
+        """Straight after `observe`: add `pins`, and whatever was doubted since."""
+        with self.observing(pins) as snapshot:
+            return snapshot
+
+    @contextmanager
+    def observing(
+        self,
+        pins: Iterable[bytes] | None = None,
+        *,
+        durable: bool = False,
+        claim: Claim | None = None,
+    ) -> Iterator[Snapshot]:
+        """The body runs in the transaction that records the snapshot. `pins` as in `look_again`."""
+        self.first.wait()
+        steps = self.rows.open_steps()
+        try:
+            root, differences = self._capture(frozenset(pins or ()), steps, pins is not None)
+            moved = self.head is None or root != self.head.root or claim is not None
+            with self.site.database.transaction(durable=durable or moved):
+                head = self._record(root, differences, steps, claim) if moved else self.head
+                assert head
+                for step in steps:
+                    self._close_if_over(step, head.id)
+                yield head
+            self.head = head
+        except BaseException:
+            self.site.snapshotter.reset()
+            raise
+
+    def follow_running_steps(self) -> bool:
+        """Snapshots during a step date its changes, should it turn out to have waited or died.
+
+        They thin out as the step ages, so that a file rewritten for an hour is stored a few times.
+        """
+        steps = self.rows.open_steps()
+        if steps and not self.first.running:
+            now = time.time()
+            age = now - steps[-1].started
+            due = age > _SHORT_STEP and now - self._followed > max(age / 4, 10 * self._follow_cost)
+            if due or any(map(_ending_of, steps)):
+                self.observe()
+                self._followed = time.time()
+                self._follow_cost = self._followed - now
+        return bool(steps)
+
+    def _capture(
+        self, pins: frozenset[bytes], steps: list[Step], again: bool
+    ) -> tuple[bytes, list[Difference]]:
+        site = self.site
+        # A pinned folder can outgrow its budget while the step runs.
+        pins = pins.union(*(affordable(site, sorted(step.pins)) for step in steps if step.pins))
+        root = site.snapshotter.take(pins, only_doubted=again)
+        differences = self._differences(root)
+        shell = next((step for step in reversed(steps) if not step.edits), None)
+        if shell and (
+            hidden := affordable(site, (d.path for d in differences if is_newly_ignored(d)))
+        ):
+            # A step that starts to ignore a folder may also have changed what is in it.
+            shell.pins = shell.pins.union(hidden)
+            self.rows.save_step(shell)
+            root = site.snapshotter.take(pins.union(hidden), only_doubted=True)
+            differences = self._differences(root)
+        return root, list(filter(is_real, differences))
+
+    def _differences(self, root: bytes) -> list[Difference]:
+        try:
+            return list(self.site.trees.diff(self.head.root, root)) if self.head else []
+        except DamagedObjectError:
+            notices.post(
+                self.site.database,
+                self.site.id,
+                "The last snapshot is damaged, so the changes since then were not recorded. "
+                "Run `backtrail verify`.",
+            )
+            return []
+
+    def _record(
+        self, root: bytes, differences: list[Difference], steps: list[Step], claim: Claim | None
+    ) -> Snapshot:
+        rows, site = self.rows, self.site
+        snapshot = rows.add_snapshot(root)
+        site.database.execute("UPDATE workspaces SET head = ? WHERE id = ?", snapshot, site.id)
+        attribution = Attribution(steps, differences, lambda path: site.trees.find(root, path))
+        own_entry = claim.make_entry(snapshot) if claim else 0
+        now = time.time()
+        changes, outside = [], []
+        for difference in differences:
+            if claim and _is_claimed(claim, difference):
+                changes.append(as_change(difference, own_entry, None, snapshot, now))
+            elif owners := attribution.owners(difference):
+                at = min(now, self._time_of(difference.path))
+                changes += [as_change(difference, s.entry, s.id, snapshot, at) for s in owners]
+            elif not any(map(is_uncovered, difference[1:])):
+                outside.append(difference)
+        if outside:
+            entry = self._outside_entry(self.head.id if self.head else None, snapshot)
+            changes += [as_change(difference, entry, None, snapshot, now) for difference in outside]
+        rows.add_changes(changes)
+        return Snapshot(snapshot, root)
+
+    def _time_of(self, path: bytes) -> float:
+        root = self.site.root
+        times = (change_time(root, at) for at in (path, *paths.ancestors(path), b""))
+        return next(filter(None, times), time.time_ns()) / 1e9
+
+    def _outside_entry(self, before: int | None, after: int) -> int:
+        """Outside changes during one turn share an entry, or a dev server would flood the log."""
+        rows = self.rows
+        latest = rows.entries("1 ORDER BY id DESC LIMIT 1")
+        can_grow = latest and latest[0].kind == "outside" and not latest[0].undone
+        if can_grow and rows.entries("open AND id < ? LIMIT 1", latest[0].id):
+            rows.update_entry(latest[0].id, "after = max(after, ?)", after)
+            return latest[0].id
+        return rows.add_entry("outside", "", before, after)
+
+    def _close_if_over(self, step: Step, snapshot: int) -> None:
+        if ending := _ending_of(step):
+            self.closer.close(step, snapshot, Outcome(denied=ending.denied), ending.time)
+            if not step.agent and not ending.denied:
+                self.rows.update_entry(step.entry, "open = 0")
+
+
+def _ending_of(step: Step) -> Ending | None:
+    """How a step ended, if it is over although its host has not said so."""
+    if step.transcript and (ending := find_ending(step.transcript, step.transcript_offset)):
+        return ending
+    over = not is_running(step.pid) if step.pid else time.time() - step.started > _ABANDONED_AFTER
+    return Ending(None) if over else None
+
+
+def _is_claimed(claim: Claim, difference: Difference) -> bool:
+    return difference.path in claim.written and same(
+        claim.written[difference.path], difference.after
+    )

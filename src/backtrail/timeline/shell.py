@@ -1,0 +1,134 @@
+"""Finds the paths that a shell line names. It only reads the line; nothing is run."""
+
+import glob
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+
+_MAX_LINE = 16_000
+_MAX_MATCHES = 2_000
+_MAX_NESTING = 4
+_OPERATORS = "();<>|&\n`"
+_HEREDOC = re.compile(r"""(?<!<)<<-?\s*(['"]?)(\w+)\1([^\n]*\n)(.*?)^\s*\2$""", re.S | re.M)
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_PATH_LIKE = re.compile(r"[\w./@+~-]+")
+_SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "fish"})
+_PREFIXES = frozenset(
+    {"sudo", "env", "time", "nohup", "nice", "exec", "command", "xargs"}
+    | {"if", "then", "else", "elif", "while", "until", "do", "{", "!"}
+)
+_ONLY_READ = frozenset(
+    {"cat", "head", "tail", "less", "more", "wc", "ls", "du", "stat", "file", "tree", "diff", "cmp"}
+    | {"grep", "egrep", "rg", "jq", "echo", "printf", "test", "[", "source", ".", "sha256sum"}
+)
+_REMOVERS = frozenset({"rm", "mv", "shred", "trash", "rimraf", "rsync"})
+
+
+@dataclass
+class Mentions:
+    """Absolute paths, which need not exist."""
+
+    read: list[str] = field(default_factory=list)
+    written: list[str] = field(default_factory=list)
+    swept: list[str] = field(default_factory=list)
+    """Written, along with the ignored things below them."""
+    searched: list[str] = field(default_factory=list)
+    """Read, along with everything below them."""
+
+
+def mentions_in(line: str, cwd: str, home: str) -> Mentions:
+    found = Mentions()
+    _read_line(line, cwd, home, found, _MAX_NESTING)
+    return found
+
+
+def _read_line(line: str, cwd: str, home: str, found: Mentions, nesting: int) -> None:
+    def expand(words: list[str]) -> list[str]:
+        return [path for word in words for path in _expand(word, cwd, home)]
+
+    # A here-document's body is data, although it can name a file that the command reads.
+    line = line[: _MAX_LINE * 64].replace("\0", " ")
+    bodies = [match[4] for match in _HEREDOC.finditer(line)] if "<<" in line[:_MAX_LINE] else []
+    if bodies:
+        line = _HEREDOC.sub(r"\3", line)
+    quoted = list(bodies)
+    for words, inputs, outputs in _simple_commands(line[:_MAX_LINE]):
+        found.read += expand(inputs)
+        found.written += expand(outputs)
+        while words and (words[0] in _PREFIXES or _ASSIGNMENT.match(words[0])):
+            words = words[1:]
+        if not words:
+            continue
+        program, arguments = os.path.basename(words[0]), words[1:]
+        # `--out=dir` and `of=file` name their values.
+        operands = [a.partition("=")[2] or a for a in arguments if "=" in a or a[:1] != "-"]
+        quoted += [word for word in arguments if not _PATH_LIKE.fullmatch(word)]
+        if program in ("cd", "pushd"):
+            cwd = next(iter(expand(operands)), cwd)
+        elif program in _SHELLS and any(re.fullmatch(r"-\w*c\w*", a) for a in arguments):
+            for script in arguments if nesting else ():
+                _read_line(script, cwd, home, found, nesting - 1)
+        elif program.endswith("grep") and any(re.match(r"-\w*[rR]|--recur", a) for a in arguments):
+            found.searched += expand(operands if len(operands) > 1 else ["."])
+        elif program in _ONLY_READ:
+            found.read += expand(operands)
+        elif program in _REMOVERS or (program == "find" and {"-delete", "rm"} & set(arguments)):
+            found.swept += expand(operands)
+        elif program == "git" and "clean" in operands[:1]:
+            found.swept += expand(operands[1:] or ["."])
+        else:
+            found.written += expand(operands)
+    fragments = dict.fromkeys(_PATH_LIKE.findall(" ".join(quoted)[:_MAX_LINE]))
+    found.read += filter(os.path.isfile, (os.path.join(cwd, word) for word in fragments))
+
+
+def _simple_commands(line: str) -> Iterator[tuple[list[str], list[str], list[str]]]:
+    """Each command's words, the files that it is fed, and those that it is redirected to."""
+    lexer = shlex.shlex(line.replace("\\\n", ""), posix=True, punctuation_chars=_OPERATORS)
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+    words: list[str] = []
+    inputs: list[str] = []
+    outputs: list[str] = []
+    into = words
+    # An unclosed quote ends the line; the words before it still count.
+    with suppress(ValueError):
+        for token in lexer:
+            if token.strip(_OPERATORS) or not token:
+                into.append(token)
+                into = words
+            elif ">" in token or "<" in token:
+                into = outputs if ">" in token else inputs
+            else:
+                yield words, inputs, outputs
+                words, inputs, outputs = [], [], []
+                into = words
+    yield words, inputs, outputs
+
+
+def _expand(word: str, cwd: str, home: str) -> Iterator[str]:
+    if not word or len(word) > 1024 or "\n" in word:
+        return
+    for name, value in (("PWD", cwd), ("HOME", home)):
+        word = word.replace(f"${name}", value).replace(f"${{{name}}}", value)
+    if word == "~" or word.startswith("~/"):
+        word = home + word[1:]
+    for choice in islice(_choices(word), 64):
+        yield os.path.join(cwd, choice)
+        # Quotes are gone by now, so this may be a pattern for sed. Those can crawl from "/".
+        if glob.has_magic(choice) and (choice[0] != "/" or choice.startswith(cwd + "/")):
+            for match in islice(glob.iglob(choice, root_dir=cwd), _MAX_MATCHES):
+                yield os.path.join(cwd, match)
+
+
+def _choices(word: str) -> Iterator[str]:
+    braces = _BRACES.search(word)
+    if braces is None:
+        yield word
+        return
+    for choice in braces[1].split(","):
+        yield from _choices(word[: braces.start()] + choice + word[braces.end() :])

@@ -1,0 +1,75 @@
+"""What a tool call's arguments mean for the workspace."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from backtrail import paths
+from backtrail.capture.coverage import Verdict, has_secret_name
+from backtrail.capture.named import affordable, is_pinnable
+from backtrail.capture.site import Site
+from backtrail.timeline import databases
+from backtrail.timeline.model import ToolCall
+from backtrail.timeline.shell import Mentions, mentions_in
+
+
+@dataclass
+class Targets:
+    written: list[bytes] = field(default_factory=list)
+    pins: list[bytes] = field(default_factory=list)
+    uncovered: list[bytes] = field(default_factory=list)
+    outside: list[str] = field(default_factory=list)
+    """What an edit tool writes beyond the workspace."""
+    names_private: bool = False
+
+
+def targets_of(call: ToolCall, site: Site) -> Targets:
+    cwd = os.path.join(os.fsdecode(site.root), call.cwd)
+    targets = Targets()
+    if call.paths is None:
+        mentions = mentions_in(call.command, cwd.rstrip("/"), str(site.places.user_home))
+    else:
+        named = [os.path.join(cwd, path) for path in call.paths if "\0" not in path]
+        # Writing to a link changes the file that it leads to.
+        real = [os.path.realpath(path) for path in named]
+        mentions = Mentions(written=named + real)
+        targets.outside = [path for path in real if not _inside(site, [path])]
+    swept = _inside(site, mentions.swept)
+    targets.written = list(dict.fromkeys(_inside(site, mentions.written) + swept))
+    verdicts = {path: site.snapshotter.verdict_on(path) for path in targets.written if path}
+    wanted = [path for path, verdict in verdicts.items() if is_pinnable(verdict)]
+    wanted += [sidecar for path in wanted for sidecar in _existing_sidecars(site, path)]
+    wanted += [path for top in swept for path in site.snapshotter.ignored_within(top)]
+    targets.pins = affordable(site, dict.fromkeys(wanted))
+    pinned = set(targets.pins)
+    targets.uncovered = [p for p, v in verdicts.items() if v >= Verdict.IGNORED and p not in pinned]
+    if call.paths is None:
+        seen = _inside(site, mentions.read + mentions.searched) + targets.written
+        seen += _inside(site, map(os.path.realpath, filter(os.path.islink, mentions.read)))
+        targets.names_private = any(_is_private(site, path) for path in seen) or any(
+            map(site.privacy.any_within, _inside(site, mentions.searched))
+        )
+    return targets
+
+
+def _inside(site: Site, absolute: Iterable[str]) -> list[bytes]:
+    located = (paths.relative(site.root, os.fsencode(path)) for path in dict.fromkeys(absolute))
+    return [path for path in located if path is not None]
+
+
+def _existing_sidecars(site: Site, path: bytes) -> list[bytes]:
+    found = os.path.isfile(os.path.join(site.root, path))
+    return databases.sidecars(path) if found else []
+
+
+def _is_private(site: Site, path: bytes) -> bool:
+    if not path or path in site.privacy:
+        return bool(path)
+    if not os.path.isfile(os.path.join(site.root, path)):
+        # It may be about to be made, and printed.
+        return has_secret_name(paths.split(path)[1])
+    return site.snapshotter.verdict_on(path) not in (
+        Verdict.COVERED,
+        Verdict.TRACKED,
+        Verdict.REGENERATED,
+    )

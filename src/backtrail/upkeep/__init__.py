@@ -1,0 +1,1 @@
+"""Looking after the store: status, retention, collection, purging and verification."""

@@ -1,0 +1,44 @@
+import pytest
+from support import Project, stop_services
+
+
+@pytest.fixture
+def scratch_home(tmp_path, monkeypatch):
+    """Keeps every test away from the real home folder, and ends the services that it starts."""
+    home = tmp_path / "home"
+    home.mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("BACKTRAIL_HOME", str(tmp_path / "state"))
+    for name in (
+        "XDG_CONFIG_HOME",
+        "XDG_DATA_HOME",
+        "BACKTRAIL_SERVICE",
+        "FORCE_COLOR",
+        "NO_COLOR",
+    ):
+        monkeypatch.delenv(name, raising=False)
+    yield home
+    stop_services(tmp_path / "state")
+
+
+@pytest.fixture(params=["service", "in-process"])
+def project(request, tmp_path, scratch_home, monkeypatch):
+    """An empty project. Each test that takes it runs with the service and without."""
+    monkeypatch.setenv("BACKTRAIL_SERVICE", "on" if request.param == "service" else "off")
+    with Project(tmp_path / "project") as project:
+        yield project
+
+
+@pytest.fixture
+def local(tmp_path, scratch_home, monkeypatch):
+    """An empty project, without the service."""
+    monkeypatch.setenv("BACKTRAIL_SERVICE", "off")
+    with Project(tmp_path / "project") as project:
+        yield project
+
+
+@pytest.fixture
+def served(tmp_path, scratch_home):
+    """An empty project, with the service."""
+    with Project(tmp_path / "project") as project:
+        yield project
