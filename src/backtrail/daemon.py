@@ -46,10 +46,12 @@ def main(home: str, root: str) -> None:
 
 def _serve(listener: socket.socket, address: bytes, root: Path, places: Places) -> None:
     import gc
+    import importlib
     from functools import partial
 
     from backtrail.api import Workspace
     from backtrail.engine import Engine
+    from backtrail.hosts.conductor import Conductor
     from backtrail.service.attendant import Attendant
     from backtrail.service.server import Handler, Server, serve_call
     from backtrail.upkeep.schedule import Schedule
@@ -61,9 +63,16 @@ def _serve(listener: socket.socket, address: bytes, root: Path, places: Places) 
 
         serve(Workspace(root, places, engine), channel, payload)
 
+    conductor = Conductor(engine)
+
+    def host_handler(module: str) -> Handler:
+        return lambda *request: importlib.import_module(module).serve(conductor, *request)
+
     handlers: dict[bytes, Handler] = {
         wire.CALL: partial(serve_call, engine),
         wire.COMMAND: serve_command,
+        wire.HOOK: host_handler("backtrail.hosts.hook"),
+        wire.SHIM: host_handler("backtrail.hosts.shim"),
     }
     attendant = Attendant(engine, Schedule(places).collect_if_due)
     server = Server(listener, address, engine, handlers, attendant)
