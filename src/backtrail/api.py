@@ -24,6 +24,7 @@ from backtrail.timeline.model import (
 )
 
 if TYPE_CHECKING:
+    from backtrail.memory.part import Memory
     from backtrail.rewind.rewinder import Rewinder
     from backtrail.timeline.history import History
     from backtrail.timeline.inquiry import Inquiry
@@ -111,6 +112,7 @@ class Workspace:
         self.history = cast("History", _Part(self, "history"))
         self.inquiry = cast("Inquiry", _Part(self, "inquiry"))
         self.rewinder = cast("Rewinder", _Part(self, "rewinder"))
+        self.memory = cast("Memory", _Part(self, "memory"))
         self.overview = cast("Overview", _Part(self, "overview"))
 
     def save(self, text: str = "") -> int:

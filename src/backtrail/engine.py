@@ -9,7 +9,9 @@ from typing import Any
 from backtrail.capture.reader import Progress
 from backtrail.capture.site import Site
 from backtrail.errors import BacktrailError, RefusedError, explained
+from backtrail.memory.part import Memory
 from backtrail.memory.redaction import redact
+from backtrail.memory.scribe import Scribe
 from backtrail.rewind.journal import Journaller
 from backtrail.rewind.rewinder import Rewinder
 from backtrail.settings import Places, SettingsFile
@@ -23,24 +25,18 @@ from backtrail.upkeep.schedule import Schedule
 from backtrail.upkeep.status import Overview
 
 
-class _NoListener:
-    def session_forked(self, session: str, parent: str) -> None: ...
-    def turn_begun(self, session: str, turn: int, prompt: str) -> None: ...
-    def step_ended(self, report: object) -> None: ...
-    def rewound(self, report: object) -> None: ...
-
-
 class Parts:
     """What a caller can reach. Each public method of each part is an operation."""
 
     def __init__(self, site: Site, resident: bool) -> None:
-        listener = _NoListener()
+        listener = Scribe(site.database, site.id)
         self._observer = observer = Observer(site, listener)
         self._journaller = Journaller(observer, listener)
         self.recorder = Recorder(observer, listener, redact, resident)
         self.history = History(observer)
         self.inquiry = Inquiry(observer, self.history)
         self.rewinder = Rewinder(observer, self.history, self._journaller, redact)
+        self.memory = Memory(observer, self.recorder.is_recording)
         self.overview = Overview(observer, self.recorder, self.history, resident)
 
 

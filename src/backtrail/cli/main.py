@@ -31,6 +31,8 @@ _MODULES = {
     "rollback": "rewind",
     "restore": "rewind",
     "redo": "rewind",
+    "memory": "memory",
+    "recall": "memory",
     "ui": "ui",
     "blame": "blame",
     "bisect": "bisect",

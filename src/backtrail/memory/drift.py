@@ -1,0 +1,39 @@
+"""Which files have changed since a note was written, lest its evidence be trusted blindly."""
+
+from itertools import islice
+
+from backtrail.display import plain
+from backtrail.errors import DamagedObjectError
+from backtrail.memory.notes import NoteRow
+from backtrail.memory.text import Room, listing
+from backtrail.memory.wrapper import escape
+from backtrail.store.trees import Difference, Trees
+from backtrail.timeline.attribution import is_real
+from backtrail.timeline.summary import display_path
+
+_COUNTED = 500
+_UNKNOWN = "Which files changed since it was written is not known: check its evidence again."
+
+
+def _has_content(difference: Difference) -> bool:
+    return any(node and node.has_content for node in difference[1:]) and is_real(difference)
+
+
+def _is_ignored(difference: Difference) -> bool:
+    return any(node and node.ignored for node in difference[1:])
+
+
+def drift(trees: Trees, note: NoteRow, root: bytes | None, room: Room) -> str:
+    """One line. `root` is the files as they are now, and `room` is for their names."""
+    if note.root is None or root is None:
+        return _UNKNOWN
+    try:
+        changed = list(islice(filter(_has_content, trees.diff(note.root, root)), _COUNTED))
+    except DamagedObjectError:  # The note has outlived its snapshot.
+        return _UNKNOWN
+    if not changed:
+        return "No file has changed since it was written."
+    changed.sort(key=lambda difference: (_is_ignored(difference), difference.path))
+    names = listing([escape(plain(display_path(d))) for d in changed], room)
+    at_least = " at least" * (len(changed) == _COUNTED)
+    return f"Changed since it was written, so its evidence may be stale: {names}{at_least}."

@@ -1,0 +1,88 @@
+"""Reads a note's Markdown by what each part is for, so that the parts that matter survive a cut."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+
+from backtrail.memory.text import Room, one_line
+
+GOAL, REJECTED, TODO, DECISIONS, EVIDENCE, OTHER = (
+    "Goal",
+    "Rejected",
+    "To do",
+    "Decisions",
+    "Evidence",
+    "Other",
+)
+_NAMES = {
+    REJECTED: r"reject|ruled out|dead.end|discarded|abandoned|(?:did not|didn't) work"
+    r"|failed (?:app|att)|否决|放弃|排除|弃用|拒绝|不采用",
+    GOAL: r"goal|objective|\baim\b|^task$|目标|目的",
+    TODO: r"to.?do|next|remaining|open (?:q|i|t)|pending|待办|下一步|未完成|剩余",
+    DECISIONS: r"decision|decided|conclusion|constraint|决定|决策|结论|已定|约束",
+    EVIDENCE: r"evidence|verif|results?\b|证据|验证",
+}
+_KINDS = {kind: re.compile(pattern, re.I) for kind, pattern in _NAMES.items()}
+_MARKER = re.compile(
+    r"^(?:[ ]{0,3}(?P<fence>```|~~~).*+"
+    r"|(?P<level>\#{1,6})[ \t]*+(?P<heading>.++)"
+    r"|(?:[-*][ ])?\**+(?P<label>[^\W\d][\w' -]{1,24}+)(?:\**+[:：]\**+|\*\*$))",
+    re.M,
+)
+_LABEL_LEVEL = 7
+_WEIGHTS = {GOAL: 3, REJECTED: 3, TODO: 2, DECISIONS: 2, EVIDENCE: 1, OTHER: 1}
+"""Shares of a budget, the most important first."""
+
+
+def _kind_of(title: str) -> str | None:
+    return next((kind for kind, name in _KINDS.items() if name.search(title[:60])), None)
+
+
+def parse(text: str, *, titles: bool = True) -> dict[str, str]:
+    """Every line of `text` under its kind, the most important kind first.
+
+    A part starts at a heading or at a label such as "Rejected:". Without `titles`, those that
+    only name the kind are left out.
+    """
+    parts: dict[str, list[str]] = defaultdict(list)
+    kind, level, start, fenced = OTHER, _LABEL_LEVEL, 0, False
+    for marker in _MARKER.finditer(text):
+        fenced ^= bool(marker["fence"])
+        if fenced or marker["fence"]:
+            continue
+        title = marker["heading"] or marker["label"]
+        named, depth = _kind_of(title), len(marker["level"] or "") or _LABEL_LEVEL
+        # Whatever stands below a heading belongs to it, but a note's title is no section.
+        is_inside = kind != OTHER and depth > level and (level > 1 or not named)
+        if is_inside or (marker["label"] and not named):
+            continue
+        parts[kind].append(text[start : marker.start()])
+        kind, level, start = named or OTHER, depth, marker.start()
+        if named and not titles:
+            name, *rest = re.split("[:：]", title, maxsplit=1)
+            start = marker.end() - sum(map(len, rest)) if len(name) <= 25 else start
+    parts[kind].append(text[start:])
+    joined = {kind: "".join(parts[kind]).strip() for kind in _WEIGHTS}
+    return {kind: part for kind, part in joined.items() if part}
+
+
+def share_out(parts: Mapping[str, str], room: Room) -> list[str]:
+    """Each part gets its share of `room`; what short ones leave goes to the long."""
+    fitted = {}
+    weight = sum(_WEIGHTS[kind] for kind in parts)
+    for kind in sorted(parts, key=lambda kind: len(parts[kind]) / _WEIGHTS[kind]):
+        fitted[kind] = room.part(_WEIGHTS[kind] / weight).after(" ").cut(parts[kind])
+        room, weight = room.after(fitted[kind]), weight - _WEIGHTS[kind]
+    return [fitted[kind] for kind in parts if fitted[kind]]
+
+
+def outline(text: str) -> dict[str, str]:
+    """Each kind's content on one line."""
+    parts = parse(text, titles=False)
+    return {kind: one_line(re.sub(r"(?m)^#+ ", "", part)) for kind, part in parts.items()}
+
+
+def purpose(text: str) -> str:
+    """The goal, or else the note's first words."""
+    parts = outline(text)
+    return parts.get(GOAL) or parts.get(OTHER) or next(iter(parts.values()), "")

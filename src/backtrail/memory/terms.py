@@ -1,0 +1,52 @@
+"""Turns English, Chinese and code into terms that can be compared."""
+
+import re
+import unicodedata
+from itertools import pairwise
+
+_CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U000323af"
+_RUN = re.compile(rf"([{_CJK}]++)|([^\W_{_CJK}]++)")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_CJK_CHARACTER = re.compile(f"[{_CJK}]")
+_CODE_RUN = re.compile(r"`([^`\n]{2,80})`|(-{0,2}[@~./]{0,3}\w[\w./@-]*+)", re.ASCII)
+_CODE_SIGN = re.compile(r"[a-z][A-Z]|\w[_/]\w|\w\.[A-Za-z]\w|\w\w\.[a-z]|^--\w|^[/.][a-z]|[A-Z]\d")
+_LONGEST_TERM = 64
+_LONGEST_NAME = 120
+
+
+def fold(text: str) -> str:
+    """The form in which texts are compared: case, width and spacing make no difference."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def is_cjk(term: str) -> bool:
+    return bool(_CJK_CHARACTER.match(term))
+
+
+def split_terms(text: str) -> tuple[list[str], list[str]]:
+    """The terms of `text` in order, and the other terms by which it should be found.
+
+    Identifiers fall into their words, and CJK, which has no spaces, into overlapping pairs of
+    characters. The others are the unsplit identifiers and the single characters.
+    """
+    ordered: list[str] = []
+    others: list[str] = []
+    for cjk, word in _RUN.findall(unicodedata.normalize("NFKC", text)):
+        if len(cjk) > 1:
+            ordered += map("".join, pairwise(cjk))
+            others += cjk
+        elif cjk or word.islower():
+            ordered.append(cjk or word[:_LONGEST_TERM].casefold())
+        else:
+            parts = _HUMP.split(word[:_LONGEST_TERM])
+            ordered += map(str.casefold, parts)
+            if len(parts) > 1:
+                others.append(word[:_LONGEST_TERM].casefold())
+    return ordered, list(dict.fromkeys(others))
+
+
+def identifiers(text: str) -> list[str]:
+    """The paths, flags, code names and backticked spans in `text`, each once."""
+    runs = ((quoted, bare.rstrip(".-")) for quoted, bare in _CODE_RUN.findall(text))
+    names = (quoted or bare for quoted, bare in runs if quoted or _CODE_SIGN.search(bare))
+    return [name for name in dict.fromkeys(names) if len(name) <= _LONGEST_NAME]

@@ -1,0 +1,146 @@
+"""Keeps memory within its bound, and forgets on request. Call these outside a transaction."""
+
+import os
+from collections.abc import Callable, Iterable
+
+from backtrail.display import plain
+from backtrail.memory.briefings import Briefings
+from backtrail.memory.injection import SESSIONS_KEPT
+from backtrail.memory.ledger import Ledger
+from backtrail.memory.notes import Notes
+from backtrail.memory.redaction import MASK
+from backtrail.memory.text import clean
+from backtrail.store.database import Database
+
+LEDGER_RECORDS = 100_000
+LEDGER_CHARACTERS = 100_000_000
+_TELLTALE_CHARACTERS = 8
+"""A shorter line is too common to show that a text quotes a file."""
+_BATCH = 500
+
+
+def trim(database: Database, workspace: int) -> None:
+    """Drop what is over the bound, oldest first, and index what is new."""
+    ledger = Ledger(database, workspace)
+    stale = database.column(
+        "SELECT session FROM notes WHERE workspace = ?"
+        " GROUP BY session ORDER BY max(id) DESC LIMIT -1 OFFSET ?",
+        *(workspace, SESSIONS_KEPT),
+    )
+    for session in stale:
+        with database.transaction():
+            database.execute(
+                "DELETE FROM notes WHERE workspace = ? AND session = ?", workspace, session
+            )
+            ledger.mirror_note(session, None, None)
+    over = database.column(
+        "SELECT id FROM (SELECT id, count(*) OVER newer AS records, sum(size) OVER newer AS size"
+        " FROM (SELECT id, length(text) + length(detail) + length(files) AS size FROM ledger"
+        "  WHERE workspace = ?) WINDOW newer AS (ORDER BY id DESC))"
+        " WHERE records > ? OR size > ? ORDER BY id",
+        *(workspace, LEDGER_RECORDS, LEDGER_CHARACTERS),
+    )
+    ledger.delete(over)
+    database.execute(
+        "DELETE FROM briefings WHERE rowid IN (SELECT rowid FROM briefings WHERE workspace = ?"
+        " ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
+        *(workspace, SESSIONS_KEPT),
+    )
+    ledger.index()
+
+
+def remembers(database: Database, workspace: int, session: str) -> bool:
+    """A session can have memory and no history: it only wrote notes, or retention has run."""
+    query = "SELECT 1 FROM {} WHERE workspace = ? AND session = ? LIMIT 1"
+    return any(database.value(query.format(t), workspace, session) for t in ("notes", "ledger"))
+
+
+def forget_session(database: Database, workspace: int, session: str) -> None:
+    """Forks keep the notes that they inherited."""
+    _forget(database, workspace, "session = ?", session)
+
+
+def forget_workspace(database: Database, workspace: int) -> None:
+    """Call before the workspace's row is deleted, which would leave its terms in the index."""
+    _forget(database, workspace, "1")
+
+
+def _forget(database: Database, workspace: int, condition: str, *values: str) -> None:
+    ledger = Ledger(database, workspace)
+    ledger.delete(sorted(ledger.ids(condition, *values)))
+    with database.transaction():
+        for table in ("notes", "briefings"):
+            query = f"DELETE FROM {table} WHERE workspace = ? AND {condition}"
+            database.execute(query, workspace, *values)
+    _compact_index(database)
+
+
+def _compact_index(database: Database) -> None:
+    """FTS5 only marks a deletion; the terms stay on disk until their segments are merged."""
+    with database.transaction():
+        # Merging leaves a lone segment as it is, marks and all, so make sure of a second.
+        database.execute("INSERT INTO ledger_index (rowid, terms) VALUES (0, '_')")
+    with database.transaction():
+        database.execute(
+            "INSERT INTO ledger_index (ledger_index, rowid, terms) VALUES ('delete', 0, '_')"
+        )
+        database.execute("INSERT INTO ledger_index (ledger_index) VALUES ('optimize')")
+
+
+def purge_path(
+    database: Database, workspace: int, path: bytes, contents: Iterable[bytes] = ()
+) -> None:
+    """Remove whatever may hold the content of `path`, a file or a folder.
+
+    Any command may have printed it, so all stored output goes, and so do the commands that named
+    or changed it. Lines of `contents`, its stored versions, are masked in prompts and notes.
+    """
+    shown = plain(os.fsdecode(path))
+    name = clean(os.fsdecode(os.path.basename(path)))
+    mask = _masker(contents)
+    ledger = Ledger(database, workspace)
+    ids = sorted(ledger.ids("1"))
+    for start in range(0, len(ids), _BATCH):
+        with database.transaction():
+            for record in ledger.by_id(ids[start : start + _BATCH]):
+                text, detail = mask(record.text), mask(record.detail)
+                if record.kind == "command":
+                    detail = ""
+                    if name in record.text or f"\n{shown}" in f"\n{record.files}":
+                        text = MASK
+                elif record.kind == "prompt":
+                    detail = "\n".join(filter(text.__contains__, record.detail.splitlines()))
+                if (text, detail) != (record.text, record.detail):
+                    ledger.rewrite(record._replace(text=text, detail=detail))
+    with database.transaction():
+        for note in Notes(database, workspace).select("1"):
+            if (text := mask(note.text)) != note.text:
+                database.execute(
+                    "UPDATE notes SET text = ?, terms = ''"
+                    " WHERE workspace = ? AND session = ? AND generation = ?",
+                    *(text, workspace, note.session, note.generation),
+                )
+        briefings = Briefings(database, workspace)
+        for session in briefings.sessions():
+            with briefings.editing(session) as briefing:
+                briefing.block, briefing.judgement = None, ""
+    _compact_index(database)
+
+
+def _masker(contents: Iterable[bytes]) -> Callable[[str], str]:
+    """Masks each line of a text that holds a line of `contents`, or a value assigned in one."""
+    telltales: dict[str, set[str]] = {}
+    for content in contents:
+        for line in content.decode(errors="replace").splitlines():
+            for piece in (line.strip(), line.partition("=")[2].strip(" \t\"';,")):
+                if len(piece) >= _TELLTALE_CHARACTERS:
+                    telltales.setdefault(piece[:_TELLTALE_CHARACTERS], set()).add(piece)
+
+    def mask(text: str) -> str:
+        starts = (text[at : at + _TELLTALE_CHARACTERS] for at in range(len(text)))
+        quoted = (piece for start in telltales.keys() & starts for piece in telltales[start])
+        for piece in sorted(quoted, key=len, reverse=True):
+            text = text.replace(piece, MASK)
+        return text
+
+    return mask if telltales else str
