@@ -13,6 +13,7 @@ from harness.model import Model
 from harness.network import Network
 from harness.opencode import OpenCode
 from harness.pi import Pi
+from support import stop_services
 
 DRIVERS = {driver.name: driver for driver in (Pi, Dsh, Claude, Codex, Gemini, OpenCode)}
 
@@ -37,8 +38,9 @@ def project(tmp_path):
 
 @pytest.fixture
 def host_env(tmp_path):
-    """Added to every host's environment."""
-    return {"BACKTRAIL_HOME": str(tmp_path / "backtrail")}
+    """Added to every host's environment. The services that they start end with the test."""
+    yield {"BACKTRAIL_HOME": str(tmp_path / "backtrail")}
+    stop_services(tmp_path / "backtrail")
 
 
 @pytest.fixture

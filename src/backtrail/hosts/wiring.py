@@ -1,11 +1,13 @@
 """What `install`, `uninstall` and `doctor` ask of a host. A host plans; they do the writing."""
 
+import shutil
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from backtrail.errors import RefusedError
 from backtrail.settings import Places
 
 
@@ -14,6 +16,13 @@ class Setup:
     places: Places
     environment: Mapping[str, str]
     python: str = sys.executable
+
+    def folder(self, variable: str, default: Path) -> Path:
+        """A host's folder, which an environment variable may move."""
+        return Path(self.environment.get(variable) or default).absolute()
+
+    def has_program(self, name: str) -> bool:
+        return shutil.which(name, path=self.environment.get("PATH", "")) is not None
 
 
 class Wiring(NamedTuple):
@@ -39,3 +48,27 @@ class Installer(Protocol):
 
     def problems(self, setup: Setup) -> list[str]:
         """Why it would not report although it is wired up."""
+
+
+def unusable(path: Path, cause: str) -> RefusedError:
+    return RefusedError(
+        f"Cannot use {path}: {cause.rstrip('.')}.", "Nothing was changed. Fix it, and try again."
+    )
+
+
+def read_bytes(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise unusable(path, error.strerror or str(error)) from error
+
+
+def read_text(path: Path) -> str | None:
+    """With its byte order mark and line ends as they are."""
+    content = read_bytes(path)
+    try:
+        return None if content is None else content.decode()
+    except UnicodeDecodeError as error:
+        raise unusable(path, f"it is not UTF-8 text (at byte {error.start})") from error

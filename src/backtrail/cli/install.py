@@ -1,0 +1,175 @@
+"""`install`, `uninstall` and `doctor`."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import click
+
+from backtrail.cli.app import App, json_option, yes_option
+from backtrail.cli.files import dim
+from backtrail.display import ago, plain
+from backtrail.errors import NotFoundError, RefusedError
+from backtrail.hosts import checkup, registry
+from backtrail.hosts.installing import Change, Installation
+from backtrail.hosts.wiring import Setup
+
+_hosts_argument = click.argument(
+    "hosts", nargs=-1, type=click.Choice(registry.NAMES, case_sensitive=False), metavar="[HOST...]"
+)
+_dry_run_option = click.option("--dry-run", is_flag=True, help="Show every changed line, and stop.")
+
+
+def _setup(app: App) -> Setup:
+    app.run_in_client()
+    return Setup(app.places, os.environ)
+
+
+def _installations(setup: Setup, names: Sequence[str]) -> list[Installation]:
+    return [Installation(registry.installer(name), setup) for name in dict.fromkeys(names)]
+
+
+def _short(app: App, path: Path) -> str:
+    home = app.places.user_home
+    return plain(f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path))
+
+
+def _plan(
+    app: App,
+    installations: list[Installation],
+    changes_of: Callable[[Installation], list[Change]],
+    with_lines: bool,
+) -> dict[Installation, list[Change]]:
+    """Shows each host's changes. One whose configuration is unusable is reported and left out."""
+    terminal, plans = app.terminal, {}
+    for installation in installations:
+        try:
+            plans[installation] = changes = changes_of(installation)
+        except RefusedError as error:
+            terminal.report(error)
+            continue
+        if changes:
+            terminal.say(click.style(installation.installer.title, bold=True))
+        for change in changes:
+            verb = "create" if change.before is None else "edit"
+            verb = "delete" if change.after is None else verb
+            terminal.say(f"  {dim(f'{verb:<6}')} {_short(app, change.path)}")
+            for line in change.lines() if with_lines else ():
+                colour = "green" if line.startswith("+") else "red"
+                terminal.say("    " + click.style(plain(line, keep="\t"), fg=colour))
+    return plans
+
+
+def _agrees(app: App, yes: bool, doing: str) -> bool:
+    if not yes:
+        app.terminal.require_interactive(doing)
+        if not app.terminal.confirm("Go ahead?"):
+            app.terminal.say("Nothing was changed.")
+            return False
+    return True
+
+
+@click.command()
+@_hosts_argument
+@yes_option
+@_dry_run_option
+@click.pass_obj
+def install(app: App, hosts: tuple[str, ...], yes: bool, dry_run: bool) -> int:
+    """Wire Backtrail into coding agents; by default, all that are on this machine.
+
+    HOST is claude, codex, gemini, opencode, pi or dsh.
+    """
+    setup, terminal = _setup(app), app.terminal
+    names = hosts or [name for name in registry.NAMES if registry.installer(name).is_present(setup)]
+    if not names:
+        raise NotFoundError(
+            "No coding agent was found on this machine.", f"Name one: {', '.join(registry.NAMES)}."
+        )
+    installations = _installations(setup, names)
+    plans = _plan(app, installations, Installation.to_install, dry_run)
+    code = int(len(plans) < len(installations))
+    if dry_run:
+        terminal.say("This was a dry run: nothing was changed.")
+        return code
+    if any(plans.values()) and not _agrees(app, yes, "Installing"):
+        return 1
+    for installation in plans:
+        installer = installation.installer
+        # Planned again, since a running host may have saved its settings while we asked.
+        if changes := installation.to_install():
+            installation.install(changes)
+            terminal.say(f"{installer.title} is wired up. Restart it if it is running.")
+        else:
+            terminal.say(f"{installer.title} is already wired up.")
+        for line in dict.fromkeys([*installer.install(setup).advice, *installer.problems(setup)]):
+            terminal.say("  " + click.style(plain(line), fg="yellow"))
+    return code
+
+
+@click.command()
+@_hosts_argument
+@click.option("--erase", is_flag=True, help="Also erase all stored history and memory.")
+@yes_option
+@_dry_run_option
+@click.pass_obj
+def uninstall(app: App, hosts: tuple[str, ...], erase: bool, yes: bool, dry_run: bool) -> int:
+    """Take Backtrail out of coding agents; by default, all. History and memory stay."""
+    setup, terminal = _setup(app), app.terminal
+    installations = _installations(setup, hosts or registry.NAMES)
+    plans = _plan(app, installations, Installation.to_uninstall, dry_run)
+    code = int(len(plans) < len(installations))
+    if erase:
+        terminal.say(
+            f"Erase every workspace's history and memory in {_short(app, app.places.home)}"
+        )
+    if dry_run:
+        terminal.say("This was a dry run: nothing was changed.")
+        return code
+    if erase and not _agrees(app, yes, "Erasing"):
+        return 1
+    for installation, changes in plans.items():
+        installer = installation.installer
+        advice = installer.uninstall(setup).advice if changes else ()
+        installation.uninstall(installation.to_uninstall())
+        if changes:
+            terminal.say(f"Removed from {installer.title}. Restart it if it is running.")
+        for line in advice:
+            terminal.say("  " + plain(line))
+    if not any(plans.values()) and not code:
+        terminal.say("There was nothing to remove.")
+    if erase:
+        _erase(app)
+        terminal.say("The stored history and memory are erased.")
+    elif any(plans.values()):
+        terminal.say(dim("History and memory are kept; `backtrail uninstall --erase` erases them."))
+    return code
+
+
+def _erase(app: App) -> None:
+    raise RefusedError("Erasing is not available.")
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def doctor(app: App, as_json: bool) -> int:
+    """Say for each coding agent whether it is wired up, and when it last reported."""
+    report, terminal = checkup.check(_setup(app)), app.terminal
+    if as_json:
+        terminal.json(report)
+        return int(not report.is_healthy)
+    for problem in report.problems:
+        terminal.say(click.style(plain(problem), fg="red"))
+    for host in report.hosts:
+        if host.wired:
+            heard = f"last reported {ago(host.reported)}" if host.reported else "has not reported"
+            state = click.style("wired up", fg="yellow" if host.problems else "green")
+            state += f", {heard}"
+        elif host.present:
+            state = click.style("not wired up", fg="yellow") + f"; `backtrail install {host.name}`"
+        else:
+            state = dim("not found")
+        terminal.say(f"{host.title:<17} {state}")
+        for problem in host.problems:
+            terminal.say("  " + click.style(plain(problem), fg="red"))
+    return int(not report.is_healthy)

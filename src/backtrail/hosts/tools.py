@@ -1,0 +1,255 @@
+"""The model's tools for looking at turns and undoing them, the same in every host."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import replace
+
+from backtrail.api import Workspace
+from backtrail.display import ago, count, one_line, plain
+from backtrail.errors import BacktrailError, RefusedError
+from backtrail.memory.model import Tool, ToolResult
+from backtrail.rewind.model import Note, Plan, PlannedFile, Redo, Rollback
+from backtrail.rewind.wording import headline, outcome
+from backtrail.timeline.model import STANDING_SESSION, Entry, FileDiff
+
+APPLY = "rollback_apply"
+"""The one tool that changes files. No installer may approve it in advance."""
+_FILES_SHOWN = 60
+_DIFF_CHARACTERS = 20_000
+_PREVIEWED = "previewed plan"
+
+_Paths = Annotated[list[str], Meta(description="Only these files or folders.")]
+_Id = Annotated[int, Meta(ge=0, lt=2**53)]
+
+
+def _some(lines: Sequence[str], limit: int = _FILES_SHOWN) -> list[str]:
+    rest = [f"and {count(len(lines) - limit, 'other')}"] if len(lines) > limit else []
+    return [*lines[:limit], *rest]
+
+
+def _section(title: str, lines: Sequence[str]) -> list[str]:
+    return [title, *(f"  {line}" for line in _some(lines))] if lines else []
+
+
+def _noted(notes: Iterable[Note]) -> list[str]:
+    return [plain(f"{note.path}: {note.reason}") for note in notes]
+
+
+def _asking_turn(workspace: Workspace, session: str) -> int | None:
+    if all(known.name != session for known in workspace.history.sessions()):
+        return None
+    turns = (entry for entry in workspace.log(session=session, limit=10) if entry.kind == "turn")
+    latest = next(turns, None)
+    return latest.id if latest and latest.running else None
+
+
+class _Call(msgspec.Struct, forbid_unknown_fields=True):
+    def run(self, workspace: Workspace, session: str) -> str:
+        raise NotImplementedError
+
+
+class _List(_Call):
+    """List this project's timeline, newest first: each turn with its id, prompt and changed
+    files, and the user's own changes, saves and rollbacks."""
+
+    limit: Annotated[int, Meta(ge=1, le=100, description="How many entries. Default 15.")] = 15
+    path: Annotated[str, Meta(description="Only entries that changed this file or folder.")] = ""
+
+    def run(self, workspace: Workspace, session: str) -> str:
+        entries = workspace.log(self.path or None, limit=self.limit)
+        lines = [line for entry in entries for line in self._describe(entry, session)]
+        return "\n".join(lines) or "Nothing has been recorded yet."
+
+    def _describe(self, entry: Entry, session: str) -> Iterator[str]:
+        facts = [f"{entry.id}: {entry.kind}", ago(entry.time)]
+        if entry.session:
+            other = plain(f"{entry.host or 'other'} session {entry.session[:8]}")
+            facts.append("this session" if entry.session == session else other)
+        facts += ["rolled back"] * entry.undone + ["running"] * entry.running
+        yield ", ".join(facts) + (f': "{one_line(entry.text, 120)}"' if entry.text else "")
+        if entry.files:
+            yield "  " + ", ".join(_some([f"{f.change} {plain(f.path)}" for f in entry.files], 8))
+
+
+class _Diff(_Call):
+    """Show the lines that a turn changed, as a unified diff. Private files are only named."""
+
+    turn: Annotated[
+        _Id, Meta(description="An id from list_turns. Default: the latest that changed files.")
+    ] = 0
+    through: Annotated[_Id, Meta(description="A later id, to show all changes up to it.")] = 0
+    paths: _Paths = []
+
+    def run(self, workspace: Workspace, session: str) -> str:
+        files = workspace.diff(self.turn or None, self.through or None, paths=self.paths)
+        text = ""
+        for number, file in enumerate(files):
+            if len(text) >= _DIFF_CHARACTERS:
+                rest = [plain(file.path) for file in files[number:]]
+                return text + "\n".join(_section("Not shown; ask for them with `paths`:", rest))
+            text += self._patch(workspace, file, _DIFF_CHARACTERS - len(text))
+        return text or "No differences."
+
+    def _patch(self, workspace: Workspace, file: FileDiff, room: int) -> str:
+        [patch] = workspace.history.patches([file])
+        withheld = f" (not shown: {patch.withheld})" if patch.withheld else ""
+        hunks = patch.hunks.decode(errors="replace")
+        cut = "\n[The rest of this file's diff is cut.]\n" * (len(hunks) > room)
+        return f"=== {plain(file.path)}, {file.change}{withheld}\n{hunks[:room]}{cut}"
+
+
+def _fingerprint(plan: Plan) -> str:
+    return hashlib.sha256(repr((plan.kind, plan.files)).encode()).hexdigest()
+
+
+def _planned(file: PlannedFile) -> str:
+    verb = {"added": "bring back", "deleted": "delete", "modified": "rewrite"}[file.change]
+    remark = file.conflict or ("keeping later edits" if file.merged else "")
+    return plain(f"{verb} {file.path}" + (f" ({remark})" if remark else ""))
+
+
+class _Previewed(msgspec.Struct):
+    id: str
+    fingerprint: str
+    redo: bool
+    request: dict[str, Any]
+
+
+class _Preview(_Call):
+    """Plan the undoing of a turn and its session's later turns, including what shell commands
+    did. The user's own edits are kept. It changes nothing: show the user the plan, then pass its
+    id to rollback_apply. Use it only when the user asks to undo work."""
+
+    turn: Annotated[
+        _Id,
+        Meta(
+            description="An id from list_turns. Default: this session's latest that changed files."
+        ),
+    ] = 0
+    only: Annotated[bool, Meta(description="Undo that turn alone, and keep later ones.")] = False
+    paths: _Paths = []
+    reason: Annotated[str, Meta(description="Why, in the user's words. It is remembered.")] = ""
+    redo: Annotated[bool, Meta(description="Instead, take back the latest rollback.")] = False
+
+    def run(self, workspace: Workspace, session: str) -> str:
+        plan = workspace.rewinder.plan(self._request(workspace, session))
+        clear = [file for file in plan.files if not file.conflict]
+        lines = [
+            *_section(
+                f"{headline(plan)}:",
+                [f"{subject.id}: {one_line(subject.text, 120)}" for subject in plan.subjects],
+            ),
+            *_section("Files:", [_planned(file) for file in clear if not file.unnamed]),
+            *_section(
+                "Changed during a long command that did not name them; they may be the user's:",
+                [_planned(file) for file in clear if file.unnamed],
+            ),
+            *_section("Conflicts; ask whether to skip or force:", [*map(_planned, plan.conflicts)]),
+            *_section("Skipped:", _noted(plan.missing)),
+            *_section("Not covered, so left as they are:", _noted(plan.uncovered)),
+            *_section("Kept:", _noted(plan.kept)),
+            *map(plain, plan.remarks),
+        ]
+        if not plan.changes_timeline:
+            return "\n".join([*lines, "There is nothing to do."])
+        fingerprint = _fingerprint(plan)
+        # The host shows this id when it asks the user for permission.
+        id = f"{headline(plan)}: {count(len(plan.files), 'file')} [{fingerprint[:6]}]"
+        previewed = _Previewed(id, fingerprint, self.redo, msgspec.to_builtins(plan.request))
+        workspace.recorder.set_fact(session, _PREVIEWED, previewed)
+        return "\n".join([*lines, f'Nothing has been changed. To go ahead: {APPLY}(plan="{id}").'])
+
+    def _request(self, workspace: Workspace, session: str) -> Rollback | Redo:
+        # A client without hooks has no turns of its own.
+        own = None if self.turn or session == STANDING_SESSION else session
+        if self.redo:
+            return Redo(entry=self.turn or None, session=own, reason=self.reason)
+        return Rollback(
+            entry=self.turn or None,
+            only=self.only,
+            session=own,
+            paths=tuple(self.paths),
+            reason=self.reason,
+            asking_turn=_asking_turn(workspace, session),
+        )
+
+
+class _Apply(_Call):
+    """Change the files exactly as the latest rollback_preview said. It can be taken back."""
+
+    plan: Annotated[str, Meta(description="The plan's id, as rollback_preview gave it.")]
+    on_conflict: Annotated[
+        Literal["abort", "skip", "force"],
+        Meta(description="As the user chose. Default: abort, which changes nothing."),
+    ] = "abort"
+
+    def run(self, workspace: Workspace, session: str) -> str:
+        result = workspace.rewinder.apply(
+            self._previewed_plan(workspace, session), self.on_conflict
+        )
+        if result.aborted:
+            raise RefusedError(outcome(result), "Ask the user whether to skip or force them.")
+        workspace.recorder.set_fact(session, _PREVIEWED, None)
+        return "\n".join(
+            [
+                outcome(result),
+                *_section("Skipped, and still pending:", _noted(result.skipped)),
+                *_section("Could not be written, and still pending:", _noted(result.failed)),
+            ]
+        )
+
+    def _previewed_plan(self, workspace: Workspace, session: str) -> Plan:
+        again = "Nothing was changed. Call rollback_preview, and show the user its plan."
+        shown = msgspec.convert(workspace.recorder.fact(session, _PREVIEWED), _Previewed | None)
+        if shown is None or shown.id != self.plan:
+            raise RefusedError("That is not the id of this session's latest preview.", again)
+        request: Rollback | Redo
+        if shown.redo:
+            request = msgspec.convert(shown.request, Redo)
+        else:
+            # The user's "yes" may have begun another turn.
+            asking = _asking_turn(workspace, session)
+            request = replace(msgspec.convert(shown.request, Rollback), asking_turn=asking)
+        plan = workspace.rewinder.plan(request)
+        if _fingerprint(plan) != shown.fingerprint:
+            raise RefusedError("Files have changed since the preview.", again)
+        return plan
+
+
+_CALLS: dict[str, type[_Call]] = {
+    "list_turns": _List,
+    "diff_turns": _Diff,
+    "rollback_preview": _Preview,
+    APPLY: _Apply,
+}
+
+
+def _describe(name: str, call: type[_Call]) -> Tool:
+    schema = msgspec.json.schema(call)["$defs"][call.__name__]
+    description = " ".join(schema.pop("description").split())
+    del schema["title"]
+    for field in schema["properties"].values():
+        field.pop("default", None)
+        field.setdefault("type", "string")
+    return Tool(name, description, schema, read_only=name != APPLY)
+
+
+TOOLS = [_describe(name, call) for name, call in _CALLS.items()]
+NAMES = frozenset(_CALLS)
+
+
+def run(workspace: Workspace, name: str, arguments: Mapping[str, Any], session: str) -> ToolResult:
+    """Check and run a call of one of `NAMES`, for a session that has been started."""
+    try:
+        given = {key: value for key, value in arguments.items() if value is not None}
+        return ToolResult(
+            msgspec.convert(given, _CALLS[name], strict=False).run(workspace, session)
+        )
+    except (msgspec.ValidationError, UnicodeError) as error:
+        return ToolResult(plain(f"Wrong arguments for {name}: {error}."), is_error=True)
+    except BacktrailError as error:
+        return ToolResult(plain(str(error)), is_error=True)
