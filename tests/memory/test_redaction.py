@@ -56,6 +56,7 @@ HARMLESS = [
     'api_key = os.environ["API_KEY"]',
     "API_KEY=$OPENAI_API_KEY PASSWORD=${DB_PASSWORD}",
     "commit 9f86d081884c7d659a2feaa0c55ad015a3bf4f1b",
+    "pi-session-2025-12-08T23-22-21-320Z_0db2eb3b-5ed8-4b70-88c6-a3f7104eb251.html",
     "id 123e4567-e89b-12d3-a456-426614174000",
     "packages/coding-agent/src/modes/Rpc2/TestBase64UrlEncoderForHttp2Frames.ts",
     "the task-runner-configuration-v2 and sk-learn",

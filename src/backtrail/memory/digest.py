@@ -72,7 +72,7 @@ def _user_words(prompts: Sequence[Record], room: Room) -> str:
     """`prompts` are newest first. What does not fit leaves at least its identifiers."""
     prompts = sorted({record.text: record for record in reversed(prompts)}.values(), reverse=True)
     room = room.after(_WORDS_TITLE)
-    if sum(len(record.text) for record in prompts) <= room.characters:
+    if sum(len(record.text) for record in prompts) <= min(room):
         whole = room.take(_quote(record, len(record.text)) for record in reversed(prompts))
         if len(whole) == len(prompts):
             return "\n".join([_WORDS_TITLE, *whole]) if whole else ""
@@ -86,11 +86,12 @@ def _user_words(prompts: Sequence[Record], room: Room) -> str:
     for limit in (_LONG_PROMPT, 4 * _LONG_PROMPT, room.characters):
         for record in ranked:
             earlier = quotes.get(record.id, "")
-            if min(limit, len(record.text)) - len(earlier) > free.characters:
+            growth = min(limit, len(record.text)) + len("[turn 1] ") - len(earlier)
+            if not 0 < growth <= min(free):
                 continue
             left = free.after(quote := _quote(record, limit))
             left = Room(left.characters + len(earlier), left.utf8_bytes + len(earlier.encode()))
-            if quote != earlier and min(left) >= 0:
+            if min(left) >= 0:
                 quotes[record.id], free = quote, left
     lines = [quotes[id] for id in sorted(quotes)]
     quoted = "\n".join(lines)

@@ -47,6 +47,7 @@ class Injector:
         self._session = session
         self._briefing = briefing
         self._lineage = briefing.lineage(session)
+        self._earlier_cards = briefing.cards[::-1]
         self._host = host
         self.room = Room(host.max_characters, host.max_bytes)
 
@@ -63,8 +64,10 @@ class Injector:
         """Until a compaction, the conversation itself holds what the ledger would repeat."""
         tools = messages.TOOLS_LINE * self._host.hides_tools
         note = self._notes.current(self._session)
-        cards = filter(None, map(self._notes.current, self._briefing.cards[-2:]))
-        frame = [_RULES, tools, *map(messages.pointer_line, cards if with_ledger else ())]
+        # A compaction drops the cards that were sent, and none is sent twice.
+        carded = filter(None, map(self._notes.current, self._earlier_cards if with_ledger else ()))
+        pointers = room.within(INJECTION_LIMIT).part(0.06).take(map(messages.pointer_line, carded))
+        frame = [_RULES, tools, *pointers]
         free = room.within(INJECTION_LIMIT).after(wrap("record", *frame))
         parts, reason = [], "This session has written no note"
         if note:
@@ -160,7 +163,7 @@ class Injector:
         reason = f"The prompt {link} the note of session {best.session}, written {age(note.age)}"
         if is_recent:
             briefing.cards = [*briefing.cards, best.session]
-            text = messages.card(note, self.drift_of(note, Room(110)), self.room.part(0.4))
+            text = messages.card(note, self.drift_of(note, Room(110)), self.room.part(0.3))
             earned = Preview("card", f"{reason}.", text)
         else:
             briefing.pointers = [*briefing.pointers, best.session]

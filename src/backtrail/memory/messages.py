@@ -31,7 +31,7 @@ _REMINDERS = {
 
 
 def _introduction(note: NoteRow) -> str:
-    return f'Your own note from an earlier session, {age(note.age)}: "{note.title}".'
+    return f'Your own note from another session, {age(note.age)}: "{note.title}".'
 
 
 def _how_to_read(note: NoteRow) -> str:

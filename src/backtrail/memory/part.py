@@ -32,7 +32,7 @@ from backtrail.timeline.rows import storable
 
 FRESH_MINUTES = 10
 """How recent a note must be for a compaction to be booked."""
-_SMALLEST_CAP = 3_000
+_SMALLEST_CAP = 4_000
 _FILES_DESCRIBED = 8
 
 

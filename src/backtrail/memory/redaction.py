@@ -119,7 +119,8 @@ def _tokens(text: str) -> Iterator[_Span]:
 
 def _looks_random(run: str) -> bool:
     """Mixed case with digits, and mostly not words, numbers or hashes, as names and paths are."""
-    if run.islower() or run.isupper() or not any(map(str.isdigit, run)):
+    rarer_case = min(sum(map(str.islower, run)), sum(map(str.isupper, run)))
+    if rarer_case < len(run) / 8 or not any(map(str.isdigit, run)):
         return False
     return sum(map(len, _WORDS.findall(run))) < 0.55 * len(run.replace("/", "").replace("-", ""))
 

@@ -9,11 +9,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from backtrail.memory.terms import fold, split_terms
+from backtrail.memory.terms import fold, is_cjk, split_terms
 
-THRESHOLD = 0.26
+THRESHOLD = 0.33
 """Chosen on one half of the trials that bench/memory/relevance.py runs."""
 _KEYWORD_WEIGHT = 3
+_WORD_WEIGHT = 1.5
+"""Against a pair of CJK characters, which is often only part of a word."""
 _PROMPT_CHARACTERS = 4_000
 _PURPOSE_CHARACTERS = 300
 
@@ -50,9 +52,10 @@ def _stem(term: str) -> str:
 _COMMON = frozenset(map(_stem, _COMMON_ENGLISH.split()))
 
 
-def _telling(text: str) -> set[str]:
-    terms = set(split_terms(_COMMON_CHINESE.sub(" ", text))[0])
-    return {_stem(term) for term in terms if len(term) > 1} - _COMMON
+def _telling(text: str) -> dict[str, str]:
+    """Each term that may tell tasks apart, by its stem."""
+    terms = dict.fromkeys(split_terms(_COMMON_CHINESE.sub(" ", text))[0])
+    return {stem: t for t in terms if len(t) > 1 and (stem := _stem(t)) not in _COMMON}
 
 
 def _phrase(text: str) -> str:
@@ -83,19 +86,23 @@ def judge(prompt: str, descriptions: Sequence[str]) -> list[Verdict]:
     prompt = prompt[:_PROMPT_CHARACTERS]
     asked, spoken = _telling(prompt), _phrase(prompt)
     notes = [description.split("\n") for description in descriptions]
-    overlaps = [asked.intersection(terms.split()) for terms, *_ in notes]
-    spread = Counter(term for shared in set(map(frozenset, overlaps)) for term in shared)
-    weights = {term: max(1, spread[term]) ** -0.5 for term in asked}
-    prompt_size = sum(weights.values()) or 1
+    overlaps = [asked.keys() & terms.split() for terms, *_ in notes]
+    distinct = dict(zip(descriptions, overlaps, strict=True)).values()
+    spread = Counter(term for shared in distinct for term in shared)
+    sizes = {term: 1 if is_cjk(term) else _WORD_WEIGHT for term in asked}
+    weights = {term: sizes[term] / notes_with_it**0.5 for term, notes_with_it in spread.items()}
+    prompt_size = sum(sizes.values()) or 1
     verdicts = []
     for (terms, *keywords), shared in zip(notes, overlaps, strict=True):
         named = [keyword.strip() for keyword in keywords if keyword in spoken]
         overlap = sum(weights[t] * (_KEYWORD_WEIGHT if t in named else 1) for t in shared)
         # Notes are longer than prompts by nature, so their length counts against them less.
-        score = overlap / (prompt_size**0.5 * (terms.count(" ") + 1) ** 0.25)
+        score = overlap / (prompt_size**0.5 * (terms.count(" ") + 2) ** 0.25)
         # A keyword of several words is no coincidence, however long the prompt.
         phrases = [keyword for keyword in named if " " in keyword]
-        verdicts.append(Verdict(score + len(phrases), sorted(shared) or phrases))
+        verdicts.append(
+            Verdict(score + len(phrases), sorted(map(asked.__getitem__, shared)) or phrases)
+        )
     return verdicts
 
 

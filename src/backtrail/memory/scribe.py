@@ -1,14 +1,16 @@
 """Writes what the timeline reports into memory. The agent waits while this runs."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from backtrail.capture.privacy import Privacy
 from backtrail.display import plain
 from backtrail.memory.briefings import LAST_TURN, Briefings, Rewind
 from backtrail.memory.ledger import Ledger
 from backtrail.memory.notes import Notes
-from backtrail.memory.redaction import redact
+from backtrail.memory.redaction import MASK, redact
 from backtrail.memory.terms import identifiers
 from backtrail.memory.text import ELLIPSIS, clean, shorten
 from backtrail.store.database import Database
@@ -47,6 +49,7 @@ class Scribe:
         self._database = database
         self._workspace = workspace
         self._ledger = Ledger(database, workspace)
+        self._privacy = Privacy(database, workspace)
         self._notes = Notes(database, workspace)
         self._briefings = Briefings(database, workspace)
 
@@ -80,6 +83,9 @@ class Scribe:
         files = "\n".join(_paths(report.files))
         if report.command:
             command, output = clean(report.command), _tail(report.output)
+            if any(os.fsencode(file.path) in self._privacy for file in report.files[:_FILE_LIMIT]):
+                # A command that writes a private file may spell out its content.
+                command, output = " ".join([*re.findall(r"^[\w./-]+", command), MASK]), ""
             self._ledger.add(
                 report.session, "command", report.turn, command, output, files, report.status
             )

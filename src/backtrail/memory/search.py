@@ -18,6 +18,7 @@ _CANDIDATES = 200
 """Records read to confirm exact matches, and to look for text that the index cannot find."""
 _RANKED_POSTINGS = 3_000
 """BM25 scores every record that has any of its terms, so it is given the rarest terms only."""
+_SHORTEST_PREFIX = 4
 _EXCERPT = 600
 _MATCHING = "SELECT rowid FROM ledger_index WHERE ledger_index MATCH ?"
 
@@ -47,12 +48,13 @@ class _Search:
 
     def matches(self) -> Iterator[Match]:
         seen: set[tuple[str, str]] = set()
-        for record, exact in chain(self._exact(), self._near()):
+        for record in chain(self._exact(), self._near()):
             # A command that ran a hundred times with one result is one answer.
             if (key := (record.session, record.searchable)) not in seen:
                 seen.add(key)
                 when = datetime.fromtimestamp(record.time, UTC)
                 text = self._excerpt(describe(record))
+                exact = self._needle in fold(record.searchable)
                 yield Match(
                     record.entry,
                     record.session,
@@ -75,10 +77,10 @@ class _Search:
         for start in range(0, len(ids), self._limit):
             yield from self._ledger.by_id(ids[start : start + self._limit])
 
-    def _holding_needle(self, ids: list[int]) -> Iterator[tuple[Record, bool]]:
-        return ((r, True) for r in self._records(ids) if self._needle in fold(r.searchable))
+    def _holding_needle(self, ids: list[int]) -> Iterator[Record]:
+        return (r for r in self._records(ids) if self._needle in fold(r.searchable))
 
-    def _exact(self) -> Iterator[tuple[Record, bool]]:
+    def _exact(self) -> Iterator[Record]:
         terms = self._ordered[:_TERM_LIMIT]
         # In a record, a CJK character at the query's edge may be half of a pair.
         while len(terms) > 1 and _is_lone(terms[0]):
@@ -93,20 +95,26 @@ class _Search:
             everywhere = self._newest(phrase)
             if len(everywhere) < _CANDIDATES:
                 found = self._holding_needle(everywhere)
-                yield from sorted(found, key=lambda pair: pair[0].kind in ("command", "edit"))
+                yield from sorted(found, key=lambda record: record.kind in ("command", "edit"))
             else:
                 yield from self._holding_needle(self._newest(f"{phrase} AND {self._quoted(SAID)}"))
                 yield from self._holding_needle(everywhere)
             if everywhere:
                 return
-            if len(terms[-1]) >= 4:
-                yield from self._holding_needle(self._newest(self._quoted(*terms) + " *"))
+            stem = [self._needle] if self._needle in self._unsplit else terms
+            if len(stem[-1]) >= _SHORTEST_PREFIX:
+                yield from self._holding_needle(self._newest(self._quoted(*stem) + " *"))
         query = "SELECT id FROM ledger WHERE +workspace = ? ORDER BY id DESC LIMIT ?"
         recent = self._ledger.database.column(query, self._ledger.workspace, _CANDIDATES)
         yield from self._holding_needle(recent)
 
-    def _near(self) -> Iterator[tuple[Record, bool]]:
+    def _near(self) -> Iterator[Record]:
         if not self._terms:
+            return
+        complete = self._newest(" AND ".join(map(self._quoted, self._terms)))
+        # A part of a name, such as the "py" of "db.py", is no match for it.
+        if len(self._terms) > 1 and self._needle.isascii() and " " not in self._needle:
+            yield from self._records(complete)
             return
         database = self._ledger.database
         counting = f"SELECT count(*) FROM ({_MATCHING} LIMIT ?)"
@@ -123,13 +131,12 @@ class _Search:
         if rare:
             query = f"{_MATCHING} ORDER BY bm25(ledger_index), rowid DESC LIMIT ?"
             ranked = database.column(query, " OR ".join(rare), max(_CANDIDATES, self._limit))
-        complete = self._newest(" AND ".join(map(self._quoted, self._terms)))
         place = {id: position for position, id in enumerate(ranked)}
         complete.sort(key=lambda id: place.get(id, len(place)))
-        yield from ((record, False) for record in self._records(complete + ranked))
+        yield from self._records(complete + ranked)
         if common := present[len(rare) :]:
             ids = self._newest(" AND ".join(common)) + self._newest(" OR ".join(common))
-            yield from ((record, False) for record in self._records(ids))
+            yield from self._records(ids)
 
     def _excerpt(self, text: str) -> str:
         if len(text) <= _EXCERPT:

@@ -4,10 +4,10 @@ import re
 import unicodedata
 from itertools import pairwise
 
-_CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U000323af"
-_RUN = re.compile(rf"([{_CJK}]++)|([^\W_{_CJK}]++)")
+# Not compiled here: that takes milliseconds, which most processes need not spend.
+_CJK_RUN = "([\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U000323af]++)"
+_WORD = re.compile(r"[^\W_]++")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_CJK_CHARACTER = re.compile(f"[{_CJK}]")
 _CODE_RUN = re.compile(r"`([^`\n]{2,80})`|(-{0,2}[@~./]{0,3}\w[\w./@-]*+)", re.ASCII)
 _CODE_SIGN = re.compile(r"[a-z][A-Z]|\w[_/]\w|\w\.[A-Za-z]\w|\w\w\.[a-z]|^--\w|^[/.][a-z]|[A-Z]\d")
 _LONGEST_TERM = 64
@@ -20,7 +20,7 @@ def fold(text: str) -> str:
 
 
 def is_cjk(term: str) -> bool:
-    return bool(_CJK_CHARACTER.match(term))
+    return not term.isascii() and bool(re.match(_CJK_RUN, term))
 
 
 def split_terms(text: str) -> tuple[list[str], list[str]]:
@@ -31,17 +31,17 @@ def split_terms(text: str) -> tuple[list[str], list[str]]:
     """
     ordered: list[str] = []
     others: list[str] = []
-    for cjk, word in _RUN.findall(unicodedata.normalize("NFKC", text)):
-        if len(cjk) > 1:
-            ordered += map("".join, pairwise(cjk))
-            others += cjk
-        elif cjk or word.islower():
-            ordered.append(cjk or word[:_LONGEST_TERM].casefold())
-        else:
-            parts = _HUMP.split(word[:_LONGEST_TERM])
-            ordered += map(str.casefold, parts)
-            if len(parts) > 1:
-                others.append(word[:_LONGEST_TERM].casefold())
+    pieces = [text] if text.isascii() else re.split(_CJK_RUN, unicodedata.normalize("NFKC", text))
+    for spaced, cjk in zip(pieces[::2], [*pieces[1::2], ""], strict=True):
+        for word in _WORD.findall(spaced):
+            word = word[:_LONGEST_TERM]
+            if word.islower() or len(parts := _HUMP.split(word)) == 1:
+                ordered.append(word.casefold())
+            else:
+                ordered += map(str.casefold, parts)
+                others.append(word.casefold())
+        ordered += map("".join, pairwise(cjk)) if len(cjk) > 1 else cjk
+        others += cjk if len(cjk) > 1 else ""
     return ordered, list(dict.fromkeys(others))
 
 

@@ -62,12 +62,13 @@ class Room(NamedTuple):
 
     def take(self, lines: Iterable[str]) -> list[str]:
         """The first of `lines`, for as long as they fit."""
-        taken, room = [], self
+        taken, (characters, utf8_bytes) = [], self
         for line in lines:
-            if not room.fits(line + "\n"):
+            characters -= len(line) + 1
+            utf8_bytes -= len(line.encode()) + 1
+            if characters < 0 or utf8_bytes < 0:
                 break
             taken.append(line)
-            room = room.after(line)
         return taken
 
 

@@ -72,13 +72,17 @@ def _forget(database: Database, workspace: int, condition: str, *values: str) ->
         for table in ("notes", "briefings"):
             query = f"DELETE FROM {table} WHERE workspace = ? AND {condition}"
             database.execute(query, workspace, *values)
-    _compact_index(database)
+    _remove_copies(database, workspace)
 
 
-def _compact_index(database: Database) -> None:
-    """FTS5 only marks a deletion; the terms stay on disk until their segments are merged."""
+def _remove_copies(database: Database, workspace: int) -> None:
+    """Frozen blocks quote what was deleted, and FTS5 keeps its terms until segments are merged."""
+    briefings = Briefings(database, workspace)
     with database.transaction():
-        # Merging leaves a lone segment as it is, marks and all, so make sure of a second.
+        for session in briefings.sessions():
+            with briefings.editing(session) as briefing:
+                briefing.block, briefing.judgement = None, ""
+        # Merging leaves a lone segment as it is, so make sure of a second.
         database.execute("INSERT INTO ledger_index (rowid, terms) VALUES (0, '_')")
     with database.transaction():
         database.execute(
@@ -120,11 +124,7 @@ def purge_path(
                     " WHERE workspace = ? AND session = ? AND generation = ?",
                     *(text, workspace, note.session, note.generation),
                 )
-        briefings = Briefings(database, workspace)
-        for session in briefings.sessions():
-            with briefings.editing(session) as briefing:
-                briefing.block, briefing.judgement = None, ""
-    _compact_index(database)
+    _remove_copies(database, workspace)
 
 
 def _masker(contents: Iterable[bytes]) -> Callable[[str], str]:
