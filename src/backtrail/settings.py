@@ -12,6 +12,12 @@ from backtrail.errors import RefusedError
 from backtrail.system.files import stamp_at
 
 MB = 1_000_000
+DEFAULT_MIN_FREE_MB = 250
+
+
+def scratch_of(home: Path) -> Path:
+    # Collection empties it, so its name must not be one that a user's own folder could have.
+    return home / "store.scratch"
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class Places:
 
     @property
     def scratch(self) -> Path:
-        return self.home / "tmp"
+        return scratch_of(self.home)
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -56,7 +62,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ] = 5000
     min_free_mb: Annotated[
         float, Meta(ge=0, le=1e12, description="Stop recording when the disk has less free")
-    ] = 250
+    ] = DEFAULT_MIN_FREE_MB
     delete_data_on_remove: Annotated[
         bool, Meta(description="Removing a workspace also deletes its history and memory")
     ] = True

@@ -47,6 +47,8 @@ def status(app: App, as_json: bool) -> None:
         row("" if number else "Sessions", described)
     used = f"{size(state.store_bytes)} of {size(state.store_budget_bytes)}"
     row("Store", f"{used}  {dim(plain(state.store))}")
+    if state.warning:
+        row("", click.style(plain(state.warning), fg="yellow"))
 
 
 @click.command()
@@ -57,10 +59,9 @@ def stop(app: App, everywhere: bool, as_json: bool) -> None:
     """Stop the background service. The next command starts it again."""
     app.run_in_client()
     if everywhere:
-        addresses = [bytes(pid.with_suffix(".sock")) for pid in app.places.run.glob("*.pid")]
+        stopped = client.stop_all(app.places)
     else:
-        addresses = [wire.address(bytes(app.places.home), bytes(app.root))]
-    stopped = sum(map(client.stop, addresses))
+        stopped = int(client.stop(wire.address(bytes(app.places.home), bytes(app.root))))
     if as_json:
         app.terminal.json({"stopped": stopped})
     else:

@@ -63,6 +63,8 @@ class Journaller:
         if data is None:
             return
         journal = msgspec.msgpack.decode(data, type=Journal)
+        # As for the rewind itself, the space kept free is there for this.
+        site.objects.reserve = 0
         problems = Applier(site, journal.actions, journal.token).resume()
         entry = self._settle(journal, problems)
         left = "".join(f" {os.fsdecode(p)} was left: {why.reason}." for p, why in problems.items())

@@ -40,8 +40,9 @@ class Attendant:
 
     def _attend(self) -> bool:
         """Whether there is more to do."""
-        running = self._engine.follow_running_steps()
+        # First, because a full disk, which fails the rest, is when it is needed most.
         self._collect()
+        running = self._engine.follow_running_steps()
         if time.monotonic() - self.last_request < _QUIET_SECONDS:
             return True
         self._engine.reconcile()

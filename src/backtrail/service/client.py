@@ -65,6 +65,11 @@ def stop(address: bytes) -> bool:
         return True
 
 
+def stop_all(places: Places) -> int:
+    """End every workspace's service. Returns how many there were."""
+    return sum(stop(bytes(pid.with_suffix(".sock"))) for pid in places.run.glob("*.pid"))
+
+
 class Remote:
     """The engine's door, at the far end of a connection that stays open.
 

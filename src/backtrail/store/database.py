@@ -2,18 +2,22 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from backtrail.errors import RefusedError
+from backtrail.errors import RefusedError, StoreError
+from backtrail.settings import scratch_of
 from backtrail.system.files import make_private_folder
 from backtrail.system.locks import FileLock
 
 FORMAT_VERSION = 1
 _SCHEMA_FILES = ("schema.sql", "memory.sql")
 _BUSY_SECONDS = 30
+_PAGES_PER_SHRINK = 512
+_RETRY_SECONDS = 0.005
 
 
 def store_path(home: Path) -> Path:
@@ -26,7 +30,8 @@ class Database:
     def __init__(self, home: Path) -> None:
         self.home = home
         self.path = store_path(home)
-        for folder in (home, home / "run", home / "tmp"):
+        self.scratch = scratch_of(home)
+        for folder in (home, home / "run", self.scratch):
             make_private_folder(folder)
         # SQLite gives the WAL the mode of the database. Never open an existing one here:
         # closing that descriptor would drop this process's locks on it.
@@ -118,6 +123,36 @@ class Database:
 
     def size(self) -> int:
         return int(self.value("PRAGMA page_count") * self.value("PRAGMA page_size"))
+
+    def shrink(self) -> None:
+        """Give free pages back to the file system, a few at a time so that writers go on."""
+        for _ in range(0, self.value("PRAGMA freelist_count"), _PAGES_PER_SHRINK):
+            self._connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_SHRINK})")
+            time.sleep(_RETRY_SECONDS)
+
+    def empty_wal(self, wait: bool) -> None:
+        """Move the WAL into the database and cut it off, with the old pages that it holds."""
+        deadline = time.monotonic() + _BUSY_SECONDS
+        # SQLite would keep every writer out for as long as it waited for a reader.
+        self.execute("PRAGMA busy_timeout = 20")
+        try:
+            self.row("PRAGMA wal_checkpoint(PASSIVE)")
+            while self.value("PRAGMA wal_checkpoint(TRUNCATE)") and wait:
+                if time.monotonic() > deadline:
+                    raise StoreError(
+                        f"Another program is reading {self.path}, so deleted data is still in "
+                        "its write-ahead log.",
+                        "Close that program, then run `backtrail gc`.",
+                    )
+                time.sleep(10 * _RETRY_SECONDS)
+        finally:
+            self.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+
+    @contextmanager
+    def keeping(self) -> Iterator[None]:
+        """Held, before any other lock, by whoever deletes, moves or checks objects."""
+        with closing(FileLock(self.home / "run" / "upkeep.lock")) as lock, lock.held():
+            yield
 
     def using_objects(self) -> AbstractContextManager[None]:
         """Keeps the collector from deleting anything, since a writer may reuse any object."""

@@ -1,8 +1,11 @@
 """Things that happened with nobody watching, kept until the user can be told."""
 
 import os
+import time
 
 from backtrail.store.database import Database
+
+_REMINDER_SECONDS = 86_400
 
 
 def post(database: Database, workspace: int, text: str) -> None:
@@ -14,3 +17,28 @@ def take(database: Database, workspace: int) -> list[str]:
         return []
     texts = database.column("DELETE FROM notices WHERE workspace = ? RETURNING text", workspace)
     return list(map(os.fsdecode, texts))
+
+
+def trouble(database: Database) -> str | None:
+    """What went wrong in the last collection."""
+    text = database.value("SELECT text FROM trouble")
+    return None if text is None else os.fsdecode(text)
+
+
+def set_trouble(database: Database, text: str | None) -> None:
+    """`status` shows it for as long as it lasts; each workspace is told once a day."""
+    last = database.row("SELECT text, told FROM trouble")
+    if last is None and text is None:
+        return
+    old, told = last or (None, 0)
+    with database.transaction():
+        database.execute("DELETE FROM trouble")
+        if text is None:
+            database.execute("DELETE FROM notices WHERE text = ?", old)
+            return
+        new = os.fsencode(text)
+        database.execute("UPDATE OR IGNORE notices SET text = ? WHERE text = ?", new, old)
+        if abs(time.time() - told) > _REMINDER_SECONDS:
+            told = time.time()
+            database.execute("INSERT OR IGNORE INTO notices SELECT id, ? FROM workspaces", new)
+        database.execute("INSERT INTO trouble VALUES (?, ?)", new, told)

@@ -7,11 +7,12 @@ import os
 import threading
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import zstandard
 
 from backtrail.errors import DamagedObjectError, StoreError
+from backtrail.settings import DEFAULT_MIN_FREE_MB, MB
 from backtrail.store.database import Database
 
 PACK_BYTES = 256 * 1024
@@ -37,6 +38,17 @@ def make_pack(objects: Mapping[bytes, bytes]) -> Pack:
     data = _per_thread.compressor.compress(b"".join(objects.values()))
     # The compressor returns its worst-case buffer; a copy frees the unused part.
     return Pack(bytes(memoryview(data)), {digest: len(body) for digest, body in objects.items()})
+
+
+def for_digests(database: Database, query: str, digests: list[bytes]) -> list[Any]:
+    """The one column of a query that has `IN ({})`, for any number of digests."""
+    found = []
+    for start in range(0, len(digests), _LOOKUPS_PER_QUERY):
+        some = digests[start : start + _LOOKUPS_PER_QUERY]
+        # Padding to a power of two keeps the number of distinct statements small.
+        some += some[:1] * ((1 << (len(some) - 1).bit_length()) - len(some))
+        found += database.column(query.format(",".join("?" * len(some))), *some)
+    return found
 
 
 class Objects:
@@ -80,15 +92,8 @@ class Objects:
         self._packs.clear()
 
     def present(self, digests: list[bytes]) -> set[bytes]:
-        found: set[bytes] = set()
-        for start in range(0, len(digests), _LOOKUPS_PER_QUERY):
-            some = digests[start : start + _LOOKUPS_PER_QUERY]
-            # Padding to a power of two keeps the number of distinct statements small.
-            some += some[:1] * ((1 << (len(some) - 1).bit_length()) - len(some))
-            marks = ",".join("?" * len(some))
-            query = f"SELECT digest FROM objects WHERE digest IN ({marks})"
-            found.update(self.database.column(query, *some))
-        return found
+        query = "SELECT digest FROM objects WHERE digest IN ({})"
+        return set(for_digests(self.database, query, digests))
 
     def write(self, packs: Iterable[Pack], *, moving: bool = False) -> None:
         """Store packs. With `moving`, objects that exist already are pointed at their new place."""
@@ -105,20 +110,23 @@ class Objects:
             verb = "REPLACE" if moving else "IGNORE"
             self.database.execute_many(f"INSERT OR {verb} INTO objects VALUES (?, ?, ?, ?)", rows)
 
-    def forget(self, digests: Iterable[bytes]) -> None:
+    def forget(self, members: Iterable[tuple[bytes, int]]) -> None:
+        """Takes digests with their packs. An object that has moved since stays."""
         with self.database.transaction():
-            self.database.execute_many(
-                "DELETE FROM objects WHERE digest = ?", ((digest,) for digest in digests)
-            )
+            self.database.execute_many("DELETE FROM objects WHERE digest = ? AND pack = ?", members)
 
     def check_space(self, wanted: int) -> None:
         disk = os.statvfs(self.database.home)
         free = disk.f_bavail * disk.f_frsize
+        reserve = self.reserve
+        if reserve == DEFAULT_MIN_FREE_MB * MB:
+            # The default must leave a small disk usable.
+            reserve = min(reserve, disk.f_blocks * disk.f_frsize // 10)
         # Twice, because data passes through the WAL.
-        if self.reserve and free - 2 * wanted < self.reserve:
+        if reserve and free - 2 * wanted < reserve:
             raise StoreError(
                 f"Recording has stopped: the disk that holds {self.database.home} has only "
-                f"{free // 10**6} MB free.",
+                f"{free // MB} MB free.",
                 "Free some space, run `backtrail gc`, or lower the min_free_mb setting.",
             )
 

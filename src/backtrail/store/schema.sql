@@ -159,3 +159,6 @@ CREATE TABLE notices (
     text BLOB NOT NULL,
     UNIQUE (workspace, text)
 );
+
+-- At most one row: what went wrong in the last collection, and when the user was last told.
+CREATE TABLE trouble (text BLOB NOT NULL, told REAL NOT NULL);

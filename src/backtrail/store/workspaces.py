@@ -1,6 +1,8 @@
 """The register of workspaces, which knows a folder by its identity and not by its path."""
 
 import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -11,7 +13,11 @@ from backtrail.system.locks import FileLock
 
 State = Literal["default", "enabled", "paused", "removed"]
 
-KNOWN = "(state IN ('enabled', 'paused') OR (state = 'default' AND (head OR last_entry)))"
+KNOWN = (
+    "(state IN ('enabled', 'paused') OR (state = 'default' AND (head IS NOT NULL OR last_entry"
+    " OR EXISTS (SELECT 1 FROM caches WHERE workspace = workspaces.id)"
+    " OR EXISTS (SELECT 1 FROM ledger WHERE workspace = workspaces.id))))"
+)
 """SQL for a workspace that was recorded in or chosen, and not just looked at."""
 
 
@@ -96,9 +102,29 @@ def registration(database: Database, workspace: int) -> Registration | None:
     return Registration(*row) if row else None
 
 
+def path_of(database: Database, workspace: int) -> bytes:
+    """Where its folder was last seen."""
+    path: bytes = database.value("SELECT path FROM workspaces WHERE id = ?", workspace)
+    return path
+
+
+def is_in_place(database: Database, workspace: int) -> bool:
+    path, identity = database.row("SELECT path, identity FROM workspaces WHERE id = ?", workspace)
+    try:
+        return bool(identity_of(database, path) == identity)
+    except OSError:
+        return False
+
+
 def lock_of(database: Database, workspace: int) -> FileLock:
-    """Whoever reads or changes a workspace's timeline holds this, before any other lock."""
+    """Whoever reads or changes a workspace's timeline holds this, before the objects' lock."""
     return FileLock(database.home / "run" / f"workspace-{workspace}.lock")
+
+
+@contextmanager
+def locked(database: Database, workspace: int) -> Iterator[None]:
+    with closing(lock_of(database, workspace)) as lock, lock.held():
+        yield
 
 
 def invalidate(database: Database, workspace: int) -> None:

@@ -62,7 +62,9 @@ _unpack_stamp = struct.Struct("<Iqqq").unpack_from
 def make_private_folder(path: Path) -> None:
     """Create `path` for its owner alone, whatever the umask, or close it if it stood open."""
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if stat.S_IMODE(path.stat().st_mode) != 0o700:
+    mode = stat.S_IMODE(path.stat().st_mode)
+    # A sticky folder, such as /tmp, is everyone's. What is put in it is closed all the same.
+    if mode != 0o700 and not mode & stat.S_ISVTX:
         path.chmod(0o700)
 
 
@@ -91,7 +93,7 @@ def folder_identity(path: bytes) -> str:
     Inode numbers are reused at once and device numbers change between boots, so the birth time
     stands in for the device wherever the file system keeps one.
     """
-    info = os.stat(path)
+    info = os.lstat(path)
     born = _birth_time(path) if sys.platform == "linux" else getattr(info, "st_birthtime", 0)
     return f"{info.st_ino}@{born}" if born else f"{info.st_ino}:{info.st_dev}"
 
@@ -105,10 +107,10 @@ def _statx() -> Any:
 
 def _birth_time(path: bytes) -> int:
     # Python has no statx(2) before 3.15. Offsets are those of `struct statx`.
-    at_cwd, want_birth = -100, 0x800
+    at_cwd, no_follow, want_birth = -100, 0x100, 0x800
     statx, make_buffer = _statx()
     result = make_buffer(256)
-    if statx is None or statx(at_cwd, path, 0, want_birth, result) != 0:
+    if statx is None or statx(at_cwd, path, no_follow, want_birth, result) != 0:
         return 0
     (mask,) = struct.unpack_from("I", result, 0)
     seconds, nanoseconds = struct.unpack_from("qI", result, 80)

@@ -1,11 +1,78 @@
-"""Starts a collection by itself, at most every five minutes."""
+"""Starts a collection by itself, at most every five minutes.
 
+It runs as a process of its own, so that it shares no interpreter lock or memory with a service.
+"""
+
+import os
+import sys
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+from backtrail.errors import BacktrailError, explained
 from backtrail.settings import Places
+from backtrail.store import notices
+from backtrail.store.database import Database, store_path
+from backtrail.system.locks import FileLock
+
+INTERVAL_SECONDS = 300
+_NICENESS = 5
+"""No more, because captures wait for it while it holds a lock."""
 
 
 class Schedule:
     def __init__(self, places: Places) -> None:
         self._places = places
+        self.stamp = places.run / "collected.stamp"
 
     def collect_if_due(self) -> None:
-        pass
+        with suppress(OSError):
+            if not self._is_due():
+                return
+            with closing(FileLock(self.stamp)) as lock:
+                if lock.try_acquire() and self._is_due():
+                    self.stamp.touch()
+                    self._start()
+
+    def _is_due(self) -> bool:
+        try:
+            # A clock that was set back must not put collection off.
+            return abs(time.time() - os.stat(self.stamp).st_mtime) >= INTERVAL_SECONDS
+        except FileNotFoundError:
+            self.stamp.touch(0o600)
+            return False
+
+    def _start(self) -> None:
+        import subprocess
+        import threading
+
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, self._places.home],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            start_new_session=True,
+        )
+        threading.Thread(target=child.wait, daemon=True).start()
+
+
+def _collect(home: Path) -> None:
+    from backtrail.upkeep.keeper import Keeper
+
+    # The user's folders matter only to finding and capturing a workspace.
+    places = Places(home, user_home=home, user_config=home)
+    with closing(FileLock(places.run / "scheduled.lock")) as lock:
+        if not (lock.try_acquire() and store_path(home).exists()):
+            return
+        os.nice(_NICENESS)
+        try:
+            Keeper(places).collect(thorough=False)
+        except Exception as error:
+            cause = error if isinstance(error, BacktrailError) else f"{error!r}."
+            with suppress(BacktrailError), explained(), closing(Database(home)) as database:
+                notices.set_trouble(database, f"Old history could not be collected: {cause}")
+
+
+if __name__ == "__main__":
+    _collect(Path(sys.argv[1]))

@@ -22,6 +22,8 @@ class Status(Struct, frozen=True):
     recording: bool
     problem: str | None
     """Why recording would fail now."""
+    warning: str | None
+    """What the last collection could not do."""
     service: int | None
     """The process id of the service that answered."""
     watching: bool
@@ -58,6 +60,7 @@ class Overview:
             workspace=os.fsdecode(site.root),
             recording=self._recorder.is_recording(),
             problem=problem,
+            warning=notices.trouble(database),
             service=os.getpid() if self._resident else None,
             watching=site.snapshotter.watching,
             entries=database.value("SELECT count(*) FROM entries WHERE workspace = ?", site.id),

@@ -1,0 +1,258 @@
+"""Takes a file's content out of all history. Where it was, old snapshots say "not captured"."""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from functools import cached_property
+
+import msgspec
+from msgspec.structs import replace
+
+from backtrail import paths
+from backtrail.errors import DamagedObjectError, NotFoundError, RefusedError, UsageError
+from backtrail.memory import upkeep as memory
+from backtrail.store import contents, workspaces
+from backtrail.store.database import Database
+from backtrail.store.nodes import Kind, Node, pack_node, unpack_node
+from backtrail.store.objects import Objects, Writer, digest_of
+from backtrail.store.trees import Fork, Leaf, Trees
+from backtrail.timeline.rows import Rows, Standing
+from backtrail.upkeep import retention
+from backtrail.upkeep.collecting import clear_scratch
+from backtrail.upkeep.model import Copy, Purge
+from backtrail.upkeep.sweeping import sweep
+
+_NOT_CAPTURED = Node(Kind.EXCLUDED)
+_TELLTALE_BYTES = 8
+"""Shorter content is too common to show that one file is a copy of another."""
+_QUOTABLE_BYTES = 32 << 20
+"""How much of the purged text is looked for in prompts, commands and notes."""
+
+Rule = Callable[[bytes, Node], Node]
+"""Takes a path and what was captured there, and returns what is to stand there."""
+
+
+def purge(database: Database, workspace: int, path: bytes, copies: bool, dry_run: bool) -> Purge:
+    if not path:
+        hint = "`backtrail workspace remove` deletes a whole workspace's data."
+        raise UsageError("Name a file or folder inside the workspace.", hint)
+    name = os.fsdecode(path)
+    history = _History(database, workspace)
+    versions = history.versions_within(path)
+    exists = os.path.lexists(os.path.join(workspaces.path_of(database, workspace), path))
+    if not (versions or exists or path in _purged_paths(database, workspace)):
+        raise NotFoundError(f"{name} is neither in the workspace nor in its history.")
+    telltales = {node.digest for node in versions if node.size >= _TELLTALE_BYTES}
+    going: list[Copy] = []
+    remaining: list[Copy] = []
+    plans = []
+    for id in database.column("SELECT id FROM workspaces") if telltales else [workspace]:
+        other = history if id == workspace else _History(database, id)
+        tops = {path} if id == workspace else set()
+        holders, current = other.holders_of(telltales, tops)
+        if copies:
+            # A file that holds the content now would only be captured again.
+            tops |= current
+            stripped = holders
+        else:
+            stripped = holders - current if id == workspace else set()
+        root = os.fsdecode(workspaces.path_of(database, id))
+        going += [Copy(root, os.fsdecode(held)) for held in stripped]
+        remaining += [Copy(root, os.fsdecode(held)) for held in holders - stripped]
+        if tops or stripped:
+            plans.append((other, tops, stripped))
+    if not dry_run:
+        texts = list(history.texts_of(versions))
+        for other, tops, stripped in plans:
+            other.strip(tops, stripped, telltales, texts)
+        with database.excluding_users():
+            clear_scratch(database, older_than=time.time() + 1)
+        sweep(database, thorough=True)
+    return Purge(name, len(versions), sorted(going), sorted(remaining))
+
+
+def unpurge(database: Database, workspace: int, path: bytes) -> None:
+    if path not in _purged_paths(database, workspace):
+        raise NotFoundError(f"{os.fsdecode(path) or '.'} has not been purged.")
+    with workspaces.locked(database, workspace), database.transaction(durable=True):
+        query = "DELETE FROM purged_paths WHERE workspace = ? AND path = ?"
+        database.execute(query, workspace, path)
+        workspaces.invalidate(database, workspace)
+
+
+def _purged_paths(database: Database, workspace: int) -> list[bytes]:
+    return database.column("SELECT path FROM purged_paths WHERE workspace = ?", workspace)
+
+
+class _History:
+    """All that one workspace has stored."""
+
+    def __init__(self, database: Database, workspace: int) -> None:
+        self._database = database
+        self._workspace = workspace
+        self._objects = Objects(database)
+        self._trees = Trees(self._objects)
+
+    def _snapshots(self) -> list[tuple[int, bytes]]:
+        query = "SELECT id, root FROM snapshots WHERE workspace = ?"
+        return self._database.rows(query, self._workspace)
+
+    def _changes(self) -> Iterator[tuple[int, bytes, Node | None, Node | None]]:
+        query = "SELECT id, path, before, after FROM changes WHERE workspace = ?"
+        for id, path, before, after in self._database.rows(query, self._workspace):
+            yield id, path, unpack_node(before), unpack_node(after)
+
+    def _files(self, roots: Collection[bytes], in_changes: bool) -> dict[bytes, set[Node]]:
+        found: dict[bytes, set[Node]] = defaultdict(set)
+
+        def note(path: bytes, node: Node) -> Node:
+            if node.has_content:
+                found[path].add(Node(Kind.FILE, 0, node.size, node.digest))
+            return node
+
+        rewriter = _Rewriter(self._trees, note, digest_of)
+        for root in roots:
+            rewriter.rewrite(root)
+        for _, path, *nodes in self._changes() if in_changes else ():
+            for node in filter(None, nodes):
+                note(path, node)
+        return found
+
+    @cached_property
+    def _all_files(self) -> dict[bytes, set[Node]]:
+        query = "SELECT root FROM caches WHERE workspace = ?"
+        roots = self._database.column(query, self._workspace)
+        return self._files([*roots, *(root for _, root in self._snapshots())], in_changes=True)
+
+    def versions_within(self, top: bytes) -> set[Node]:
+        files = self._all_files.items()
+        return {node for path, nodes in files if paths.is_within(path, {top}) for node in nodes}
+
+    def holders_of(self, digests: set[bytes], aside: set[bytes]) -> tuple[set[bytes], set[bytes]]:
+        """The paths outside `aside` that ever had one of these contents, and those that do now."""
+
+        def among(files: dict[bytes, set[Node]]) -> set[bytes]:
+            return {
+                path
+                for path, nodes in files.items()
+                if any(n.digest in digests for n in nodes) and not paths.is_within(path, aside)
+            }
+
+        holders = among(self._all_files)
+        latest = self._database.column(
+            "SELECT coalesce((SELECT root FROM snapshots WHERE id = head),"
+            " (SELECT root FROM caches WHERE workspace = ?1), x'') FROM workspaces WHERE id = ?1",
+            self._workspace,
+        )
+        return holders, among(self._files(latest, in_changes=False)) if holders else set()
+
+    def texts_of(self, versions: Collection[Node]) -> Iterator[bytes]:
+        room = _QUOTABLE_BYTES
+        for node in sorted(versions, key=lambda node: node.size):
+            if (room := room - node.size) < 0:
+                return
+            with suppress(DamagedObjectError):
+                if not contents.is_binary(data := contents.read(self._objects, node)):
+                    yield data
+
+    def strip(
+        self, tops: set[bytes], holders: set[bytes], digests: set[bytes], texts: list[bytes]
+    ) -> None:
+        """Take out all that is within `tops`, and the versions of `holders` that have `digests`."""
+        database, workspace = self._database, self._workspace
+
+        def rule(path: bytes, node: Node) -> Node:
+            is_copy = path in holders and node.has_content and node.digest in digests
+            return _NOT_CAPTURED if is_copy or paths.is_within(path, tops) else node
+
+        with workspaces.locked(database, workspace):
+            if database.value("SELECT 1 FROM journals WHERE workspace = ?", workspace):
+                root = os.fsdecode(workspaces.path_of(database, workspace))
+                raise RefusedError(
+                    f"An interrupted rewind in {root} may still need this content.",
+                    "Run `backtrail status` there to finish it, then purge again.",
+                )
+            with database.transaction(durable=True):
+                query = "INSERT OR IGNORE INTO purged_paths VALUES (?, ?)"
+                database.execute_many(query, ((workspace, top) for top in tops))
+            # A first snapshot runs without the workspace's lock, and under the old rules.
+            with database.excluding_users():
+                workspaces.invalidate(database, workspace)
+            # Quotes go first: should this be interrupted, a second purge still finds the content.
+            self._mask_timeline(memory._masker(texts))
+            for path in tops or [min(holders)]:
+                memory.purge_path(database, workspace, path, texts)
+            retention.drop_leftovers(database, workspace)
+            self._rewrite(rule)
+
+    def _rewrite(self, rule: Rule) -> None:
+        database, writer = self._database, Writer(self._objects)
+        rewriter = _Rewriter(self._trees, rule, writer.put)
+        roots = [(rewriter.rewrite(root), id) for id, root in self._snapshots()]
+        writer.flush()
+        changes = []
+        for id, path, *old in self._changes():
+            new = [rule(path, node) if node and node.captured else node for node in old]
+            if new != old:
+                changes.append((*map(pack_node, new), Standing.UNCOVERED, id))
+        with database.transaction(durable=True):
+            database.execute_many("UPDATE snapshots SET root = ? WHERE id = ?", roots)
+            query = "UPDATE changes SET before = ?, after = ?, standing = ? WHERE id = ?"
+            database.execute_many(query, changes)
+
+    def _mask_timeline(self, mask: Callable[[str], str]) -> None:
+        """The command that wrote a file often spells out its content."""
+        database, rows = self._database, Rows(self._database, self._workspace)
+        texts = [(entry, mask(entry.text)) for entry in rows.entries("1")]
+        commands = [(step, mask(step.command)) for step in rows.steps("1")]
+        query = "SELECT session, name, value FROM session_facts WHERE workspace = ?"
+        facts = [
+            (self._workspace, session, name)
+            for session, name, value in database.rows(query, self._workspace)
+            if mask(value.decode()) != value.decode()
+        ]
+        with database.transaction():
+            for entry, text in texts:
+                if text != entry.text:
+                    rows.update_entry(entry.id, "text = ?", text)
+            for step, command in commands:
+                if command != step.command:
+                    rows.save_step(replace(step, command=command))
+            query = "DELETE FROM session_facts WHERE workspace = ? AND session = ? AND name = ?"
+            database.execute_many(query, facts)
+
+
+class _Rewriter:
+    """Applies a rule to whole trees, visiting what they share once. Names never change."""
+
+    def __init__(self, trees: Trees, rule: Rule, put: contents.Put) -> None:
+        self._trees = trees
+        self._rule = rule
+        self._put = put
+        self._done: dict[tuple[bytes, bytes], bytes] = {}
+
+    def rewrite(self, tree: bytes, folder: bytes = b"") -> bytes:
+        if (tree, folder) not in self._done:
+            self._done[tree, folder] = self._rewrite_part(tree, folder)
+        return self._done[tree, folder]
+
+    def _rewrite_part(self, tree: bytes, folder: bytes) -> bytes:
+        try:
+            old = self._trees.load(tree)
+        except DamagedObjectError:
+            # Nothing can be reached through it, so the sweep takes what was below.
+            return tree
+        new: Leaf | Fork
+        if isinstance(old, list):
+            new = [(self.rewrite(bucket, folder), names) for bucket, names in old]
+        else:
+            new = {name: self._node(paths.join(folder, name), node) for name, node in old.items()}
+        return tree if new == old else self._put(msgspec.msgpack.encode(new))
+
+    def _node(self, path: bytes, node: Node) -> Node:
+        node = self._rule(path, node) if node.captured else node
+        if node.kind is Kind.FOLDER:
+            return replace(node, digest=self.rewrite(node.digest, path))
+        return node
