@@ -116,14 +116,16 @@ class Ledger:
             if time.monotonic() > deadline:
                 return False
             # The slow part comes first, so that other workspaces can write meanwhile.
-            terms = {record.id: self._terms(record) for record in self.by_id(ids)}
+            terms = {record: self._terms(record) for record in self.by_id(ids)}
             with self.database.transaction():
+                # A purge in another process may have rewritten some of them since.
+                unchanged = {r.id: terms[r] for r in self.by_id(ids) if r in terms}
                 query = (
                     f"UPDATE ledger SET indexed = 1 WHERE id {AMONG} AND NOT indexed RETURNING id"
                 )
-                marked = sorted(self.database.column(query, among(terms)))
+                marked = sorted(self.database.column(query, among(unchanged)))
                 query = "INSERT INTO ledger_index (rowid, terms) VALUES (?, ?)"
-                self.database.execute_many(query, ((id, terms[id]) for id in marked))
+                self.database.execute_many(query, ((id, unchanged[id]) for id in marked))
         return True
 
     def _unindex(self, ids: Sequence[int]) -> None:
