@@ -96,3 +96,57 @@ class Project:
     def git(self, *arguments):
         done = subprocess.run([*GIT, *arguments], cwd=self.root, capture_output=True, check=True)
         return done.stdout.decode(errors="surrogateescape")
+
+
+def numbered(count=12, **edits):
+    """Lines "1" to `count`, with edits such as `l3="mine"`."""
+    return "".join(f"{edits.get(f'l{n}', n)}\n" for n in range(1, count + 1))
+
+
+def changes_in(entry):
+    return {file.path: file.change for file in entry.files}
+
+
+class Agent:
+    """Reports turns and tool calls as a host does, and really runs the tools."""
+
+    def __init__(self, project, session="agent"):
+        self.project = project
+        self.session = session
+        self.recorder = project.ws.recorder
+
+    def prompt(self, text="work"):
+        return self.recorder.begin_turn(text, self.session)
+
+    def stop(self, **how):
+        self.recorder.end_turn(self.session, **how)
+
+    def begin(self, key="call", **call):
+        call = backtrail.ToolCall(tool="edit" if "paths" in call else "shell", key=key, **call)
+        return self.recorder.begin_step(call, self.session)
+
+    def end(self, key="call", **outcome):
+        self.recorder.end_step(key, backtrail.Outcome(**outcome), self.session)
+
+    def run(self, script):
+        """Run a script without reporting it."""
+        script = f'git() {{ command {" ".join(GIT)} "$@"; }}\n{script}'
+        subprocess.run(["sh", "-ec", script], cwd=self.project.root, check=True)
+
+    def shell(self, script):
+        self.begin(command=script)
+        self.run(script)
+        self.end(status=0)
+
+    def edit(self, files):
+        self.begin(paths=tuple(files))
+        self.project.write(files)
+        self.end()
+
+    def turn(self, *steps):
+        """A whole turn. Each step is a shell script, or files to write with an edit tool."""
+        turn = self.prompt()
+        for step in steps:
+            (self.shell if isinstance(step, str) else self.edit)(step)
+        self.stop()
+        return turn

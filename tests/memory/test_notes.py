@@ -126,7 +126,6 @@ def test_secrets_never_reach_the_store(local, memory, shell, stored_bytes):
     assert KEY[-8:].encode() not in stored_bytes()
 
 
-@pytest.mark.xfail(reason="A step keeps its command's words, unredacted, as possible paths.")
 def test_a_secret_among_a_commands_arguments_never_reaches_the_store(shell, stored_bytes):
     shell(f"curl -H 'x: {KEY}'")
     assert KEY[-8:].encode() not in stored_bytes()

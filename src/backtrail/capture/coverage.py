@@ -45,16 +45,18 @@ class Verdict(IntEnum):
     COVERED = 0
     TRACKED = 1
     """Would be left out, but git tracks it, or something in it."""
-    PRIVATE = 2
+    INCLUDED = 2
+    """Ignored by git, so private, but otherwise covered: the user's own rules include it."""
+    PRIVATE = 3
     """An ignored file that is captured while it is small."""
-    PINNED = 3
+    PINNED = 4
     """Ignored, but asked for by name."""
-    PASSAGE = 4
+    PASSAGE = 5
     """An ignored folder on the way to something pinned."""
-    IGNORED = 5
-    REGENERATED = 6
+    IGNORED = 6
+    REGENERATED = 7
     """Dependencies and caches, which not even a pin brings in."""
-    EXCLUDED = 7
+    EXCLUDED = 8
 
 
 # Each pair is where the rules' folder ends in a path, and the rules. The innermost comes first.
@@ -145,10 +147,12 @@ class Coverage:
 
     def _inheritance(self, outer: Scope, folder: bytes, verdict: Verdict) -> Verdict:
         """What becomes of the untracked things in a folder."""
-        if verdict in (Verdict.COVERED, Verdict.PINNED):
+        if verdict in (Verdict.COVERED, Verdict.INCLUDED, Verdict.PINNED):
             return verdict
         if outer.inherited is Verdict.REGENERATED or paths.split(folder)[1] in _REGENERATED:
             return Verdict.REGENERATED
+        if outer.inherited is Verdict.INCLUDED:
+            return Verdict.INCLUDED
         if outer.inherited is Verdict.PINNED or folder in self.pins:
             return Verdict.PINNED
         return Verdict.IGNORED
@@ -175,8 +179,8 @@ class Coverage:
             return Verdict.COVERED
         if (by_user is None or not is_folder) and self.is_tracked(scope, path):
             return Verdict.TRACKED
-        if by_user is False:
-            return Verdict.PINNED
+        if by_user is False or (inherited is Verdict.INCLUDED and not regenerated):
+            return Verdict.INCLUDED
         if regenerated:
             return Verdict.REGENERATED
         if inherited is Verdict.PINNED or path in self.pins:

@@ -1,5 +1,6 @@
 """Reads what Backtrail needs from a git repository. It never writes there, and runs no git."""
 
+import codecs
 import os
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -68,7 +69,9 @@ class Repository:
         if os.path.isfile(self._git):
             pointer = read_or_empty(self._git).removeprefix(b"gitdir:").strip()
             self._git = os.path.join(top, pointer)
-        self._common = os.path.join(self._git, read_or_empty(self._git + b"/commondir").strip())
+        common = read_or_empty(self._git + b"/commondir").strip()
+        self._common = os.path.join(self._git, common, b"")
+        self._top = top
         self._index: tuple[bytes, Any] = (b"", ())
         self._commit: tuple[object, str] = (None, "")
 
@@ -88,9 +91,10 @@ class Repository:
                     excludes = config.get(b"core", b"excludesfile")
         if excludes.startswith(b"~/"):
             excludes = home + excludes[1:]
-        lists = [excludes, self._common + b"info/exclude"]
+        lists = [os.path.join(self._top, excludes), self._common + b"info/exclude"]
         sources.update((file, stamp_at(file)) for file in lists)
-        return IgnoreConfig(b"\n".join(map(read_or_empty, lists)), ignore_case, sources)
+        text = b"\n".join(read_or_empty(file).removeprefix(codecs.BOM_UTF8) for file in lists)
+        return IgnoreConfig(text, ignore_case, sources)
 
     def index_stamp(self) -> bytes:
         return stamp_at(self._git + b"/index")

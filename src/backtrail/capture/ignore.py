@@ -6,6 +6,7 @@ import re
 from functools import cached_property, lru_cache
 
 _LITERAL = re.compile(rb"[^*?\[\\/]+")
+_ESCAPE_OR_STARS = re.compile(rb"\\.|\*{3,}")
 _ANY_FOLDER = b"(.*/)?"
 
 
@@ -81,6 +82,8 @@ def _translate(pattern: bytes) -> bytes | None:
     from dulwich.ignore import translate
     from dulwich.wildmatch import MalformedPattern
 
+    # Dulwich splits at every slash and knows only a pair of stars; git sees no difference.
+    pattern = _ESCAPE_OR_STARS.sub(lambda m: b"/" if m[0] == rb"\/" else m[0][:2], pattern)
     try:
         expression = translate(pattern).removeprefix(b"(?ms)")
     except MalformedPattern:

@@ -70,16 +70,21 @@ def capture_only(site: Site, named: Iterable[bytes]) -> bytes:
         for name in filter(None, named):
             found = budget.spend(name)
             for path in (*paths.ancestors(name), *(found or [name])):
-                verdict, node = snapshotter.verdict_on(path), None
+                if not os.path.lexists(os.path.join(site.root, path)):
+                    continue
+                verdict = snapshotter.verdict_on(path)
+                node: Node | None
                 if verdict >= Verdict.REGENERATED or (found is None and path == name):
-                    if os.path.lexists(os.path.join(site.root, path)):
-                        node = Node(Kind.IGNORED)
+                    node = Node(Kind.IGNORED)
                 else:
                     node = read_node(path, top, writer.put, limit, ignored=is_pinnable(verdict))
                 folder, leaf = paths.split(path)
                 edits[folder][leaf] = node
-                if node and node.has_content and (node.ignored or has_secret_name(leaf)):
-                    private.append((path, node.digest))
+                if node and node.has_content:
+                    if has_secret_name(leaf):
+                        private.append((path, node.digest))
+                    elif verdict > Verdict.TRACKED:
+                        private.append((path, b""))
     finally:
         os.close(top)
     root = site.trees.edit(EMPTY, edits, writer.put)

@@ -38,6 +38,7 @@ class Read(NamedTuple):
     stamp: bytes
     size: int
     ignored: bool
+    verdict: Verdict
 
 
 def uncovered(kind: Kind, stamp: bytes) -> Node:
@@ -188,10 +189,9 @@ class Scan:
             elif folder.verdicts:
                 folder.verdicts.pop(name, None)
             folder.stamps[name] = stamp
+            ignored = verdict > Verdict.INCLUDED
             if is_folder and verdict < Verdict.IGNORED:
-                edits[name] = Node(
-                    Kind.FOLDER, stat.S_IMODE(mode), ignored=verdict > Verdict.TRACKED
-                )
+                edits[name] = Node(Kind.FOLDER, stat.S_IMODE(mode), ignored=ignored)
                 self._enter(folder, path, name)
                 continue
             if name in folder.children:
@@ -207,7 +207,7 @@ class Scan:
             elif size > coverage.max_file_bytes:
                 edits[name] = uncovered(Kind.TOO_LARGE, stamp)
             else:
-                self.reads.append(Read(path, name, stamp, size, verdict > Verdict.TRACKED))
+                self.reads.append(Read(path, name, stamp, size, ignored, verdict))
                 # A whole-second time means a coarse clock, which FAT ticks every two seconds.
                 slack = 0 if changed_at % _SECOND else 2 * _SECOND
                 if changed_at + slack >= self._settled_before:

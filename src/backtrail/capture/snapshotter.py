@@ -149,19 +149,29 @@ class Snapshotter:
         else:
             scan.only(doubted)
         writer = Writer(self._objects)
-        private = []
+        private: list[tuple[bytes, bytes]] = []
+        others = []
         reading = read_all(
             self.root, scan.reads, writer.put, coverage.max_file_bytes, self.progress
         )
         for read, node in reading:
             if node is None or not node.has_content:
                 node = self._try_again_later(read, node)
-            elif read.ignored or self._is_secret(read, node):
-                private.append((paths.join(read.folder, read.name), node.digest))
+            elif read.verdict > Verdict.TRACKED or self._is_secret(read):
+                private.append((paths.join(read.folder, read.name), self._telltale(read, node)))
+            elif cache.root != EMPTY:
+                others.append((read, node))
             scan.edits[read.folder][read.name] = node
         root = self._trees.edit(cache.root, scan.edits, writer.put)
         if private:
             self.privacy.add(private)
+        # Only now, as a secret may have been written and copied since the last snapshot.
+        if copies := [
+            (paths.join(read.folder, read.name), node.digest)
+            for read, node in others
+            if self._is_new_copy(read, node)
+        ]:
+            self.privacy.add(copies)
         writer.flush()
         cache.root = root
         if not everything and self._wrote_through_a_link(scan.reads):
@@ -172,17 +182,28 @@ class Snapshotter:
         self.doubt_names([(read.folder, [read.name])])
         return Node(Kind.UNSTABLE) if node and node.kind is Kind.FOLDER else node
 
-    def _is_secret(self, read: Read, node: Node) -> bool:
+    def _is_secret(self, read: Read) -> bool:
         assert self._cache
-        path = paths.join(read.folder, read.name)
-        first = self._cache.root == EMPTY
-        if not first and path in self.privacy:
+        if self._cache.root != EMPTY and paths.join(read.folder, read.name) in self.privacy:
             return True
-        if has_secret_name(read.name) or (
-            not first and self.privacy.holds_copy_of(node.digest, node.size)
-        ):
-            return not self.coverage.is_tracked(self._scope_of(read.folder), path)
-        return False
+        return has_secret_name(read.name) and not self._is_tracked(read)
+
+    def _is_tracked(self, read: Read) -> bool:
+        path = paths.join(read.folder, read.name)
+        return self.coverage.is_tracked(self._scope_of(read.folder), path)
+
+    def _is_new_copy(self, read: Read, node: Node) -> bool:
+        """Whether a private file was copied here. A template that one was made from was not."""
+        assert self._cache
+        if not self.privacy.holds_copy_of(node.digest, node.size):
+            return False
+        earlier = self._trees.find(self._cache.root, paths.join(read.folder, read.name))
+        return (earlier is None or earlier.digest != node.digest) and not self._is_tracked(read)
+
+    def _telltale(self, read: Read, node: Node) -> bytes:
+        """What copies are known by. Ignored folders are full of copies of ordinary sources."""
+        is_output = self._scope_of(read.folder).inherited and not has_secret_name(read.name)
+        return b"" if is_output else node.digest
 
     def _wrote_through_a_link(self, reads: list[Read]) -> bool:
         """inotify reports only the name that was written to, not the file's other names."""

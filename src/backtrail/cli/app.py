@@ -10,7 +10,7 @@ import click
 from backtrail import api
 from backtrail.cli.progress import ProgressBar
 from backtrail.cli.terminal import Terminal
-from backtrail.errors import RefusedError
+from backtrail.errors import RefusedError, UsageError
 from backtrail.service.environment import find_places
 from backtrail.settings import Places
 
@@ -59,6 +59,9 @@ class App:
 
     def path(self, given: str) -> str:
         """A path from the command line, made absolute."""
+        if not given:
+            # An unset shell variable must not come to mean every file.
+            raise UsageError("A path is empty.", "Write . for the current folder.")
         return os.path.join(os.path.realpath(self.folder), given)
 
     def close(self) -> None:

@@ -20,6 +20,8 @@ class Rollback(Struct, frozen=True, kw_only=True):
     reason: str = ""
     asking_turn: int | None = None
     """The turn in which the agent asks for this, which is left aside."""
+    newest: int | None = None
+    """Turns after this one stay. A plan sets it, so that it never grows after it was shown."""
 
 
 class Restore(Struct, frozen=True, kw_only=True):

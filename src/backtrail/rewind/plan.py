@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from msgspec.structs import replace
 
 from backtrail import paths
+from backtrail.display import count
 from backtrail.errors import DamagedObjectError
 from backtrail.store.nodes import Kind, Node, bare, is_folder, is_uncovered, same, why_uncovered
 from backtrail.timeline import databases
@@ -211,7 +212,8 @@ def _clear_folders(result: Outline, present: Present, forced: Container[bytes]) 
                 result.conflicts.pop(cleared, None)
                 result.occupied.discard(cleared)
         else:
-            result.refuse(path, "now a folder that holds other files")
+            staying = sum(bool(targets.get(p, node)) for p, node in inside.items())
+            result.refuse(path, f"now a folder that holds {count(staying, 'other file')}")
 
 
 def _everything_below(folder: bytes, present: Present) -> Iterable[tuple[bytes, Node]]:

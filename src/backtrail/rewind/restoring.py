@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from backtrail import paths
+from backtrail.capture.named import is_pinnable
 from backtrail.errors import NotFoundError
 from backtrail.rewind.marks import Mark, unflipping
 from backtrail.rewind.model import Restore
@@ -109,7 +110,15 @@ class Restoring:
             return False
         # What counts is whether it was ignored then or, if it did not exist, whether it is now.
         node = then or now
-        return not (node and node.ignored) or now is None or paths.is_within(path, self._named)
+        return not (node and node.ignored) or now is None or self._is_named(path)
+
+    def _is_named(self, path: bytes) -> bool:
+        """`src` does not name a server's database in it, but an ignored `data` names its files."""
+        verdict_on = self._site.snapshotter.verdict_on
+        return path in self._named or any(
+            folder in self._named and is_pinnable(verdict_on(folder))
+            for folder in paths.ancestors(path)
+        )
 
     def _marks(self, left: set[bytes]) -> list[Mark]:
         """Everything after the moment goes out of effect; what was in effect then comes back."""
@@ -122,8 +131,11 @@ class Restoring:
         changes = rows.database.rows(query, rows.workspace, cut)
         marks += [Mark(entry, change, path, True) for entry, change, path in changes]
         first = request.entry + (0 if request.before and request.step is None else 1)
+        # An entry that began later may still have made changes before the moment.
         entries = rows.entries(
-            "id >= ? AND kind != 'save' AND id IS NOT ?", first, request.asking_turn
+            "id >= ? AND kind != 'save' AND id IS NOT ? AND NOT EXISTS (SELECT 1 FROM changes c"
+            " WHERE c.workspace = entries.workspace AND c.entry = entries.id AND c.snapshot <= ?)",
+            *(first, request.asking_turn, cut),
         )
         marks += [Mark(entry.id, None, None, True) for entry in entries]
         return [

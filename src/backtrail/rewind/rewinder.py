@@ -5,11 +5,12 @@ import time
 from collections.abc import Callable, Collection, Container, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from typing import get_args
 
 from msgspec.structs import replace
 
 from backtrail import paths
-from backtrail.errors import DamagedObjectError
+from backtrail.errors import DamagedObjectError, UsageError
 from backtrail.rewind.apply import CHANGED, MISSING, Action
 from backtrail.rewind.journal import Journal, Journaller
 from backtrail.rewind.model import (
@@ -95,6 +96,8 @@ class Rewinder:
 
         `force` names single conflicts to force; `on_conflict` decides the others.
         """
+        if on_conflict not in get_args(OnConflict):
+            raise UsageError(f"on_conflict is abort, skip or force, not {on_conflict!r}.")
         with self._drafting(what.request if isinstance(what, Plan) else what) as draft:
             unforced = draft.outline()
             plan = self._describe(draft, unforced)

@@ -48,9 +48,22 @@ class Undoing:
         if first.kind == "turn" and not request.only:
             condition = "session = ? AND kind = 'turn' AND id > ? AND id IS NOT ? ORDER BY id"
             later = rows.entries(condition, first.session, first.id, request.asking_turn)
-        selection = Selection(replace(request, entry=first.id), "rollback", [], first.session, tops)
+        later = [turn for turn in later if request.newest is None or turn.id <= request.newest]
+        settled = replace(request, entry=first.id, newest=[first, *later][-1].id)
+        selection = Selection(settled, "rollback", [], first.session, tops)
+        if tops:
+            self._check_paths_changed(selection, [first, *later])
         self._undo(selection, [first, *later])
         return selection
+
+    def _check_paths_changed(self, selection: Selection, entries: list[EntryRow]) -> None:
+        changes = self._rows.changes(f"entry {AMONG}", among(entry.id for entry in entries))
+        if not any(selection.includes(change.path) for change in changes):
+            names = ", ".join(os.fsdecode(top) or "any file" for top in sorted(selection.tops)[:5])
+            raise NotFoundError(
+                f"Entry {entries[0].id} did not change {names}.",
+                "`backtrail log PATH` lists the entries that did.",
+            )
 
     def redo(self, request: Redo) -> Selection:
         rewind = (
@@ -213,8 +226,8 @@ def _is_long(step: Step) -> bool:
 def _doubt_about(change: Change, step: Step | None, shared: bool) -> str:
     if shared:
         return "uncertain: another session's command ran at the same time"
-    if step and step.ended is None and not step.edits:
-        return "uncertain: its command has not reported an end"
+    if step and step.ended is None:
+        return "uncertain: its tool has not reported an end"
     if change.standing == Standing.UNCERTAIN:
         return "uncertain: it cannot be told apart from someone else's work"
     return ""

@@ -23,9 +23,9 @@ def is_real(difference: Difference) -> bool:
 
 def is_newly_ignored(difference: Difference) -> bool:
     _, before, after = difference
-    return bool(before and before.captured and not before.ignored and after) and (
-        after is not None and after.kind is Kind.IGNORED
-    )
+    if before is None or after is None:
+        return False
+    return before.captured and not before.ignored and after.kind is Kind.IGNORED
 
 
 class Attribution:

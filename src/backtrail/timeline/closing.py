@@ -59,10 +59,12 @@ class Closer:
             if ended is None or step.late:
                 rows.set_standing(changes, Standing.UNCERTAIN)
         if not outcome.denied:
-            self._note_uncovered_targets(step, snapshot)
+            self._note_uncovered_targets(step, snapshot, {change.path for change in changes})
             if step.head_before != step.head_after:
                 self._note_git_moves(step, changes)
                 rows.note_branch(step.entry, step.head_after)
+        if not step.edits:
+            step.targets &= {at for c in changes for at in (c.path, *paths.ancestors(c.path))}
         step.pins, step.watched, step.transcript = step.pins & step.targets, {}, None
         rows.save_step(step)
         if not step.partial:
@@ -119,7 +121,7 @@ class Closer:
             entry = self._outside(step.before, alone[-1].snapshot)
             rows.add_changes(change._replace(entry=entry, step=None) for change in alone)
 
-    def _note_uncovered_targets(self, step: Step, snapshot: int) -> None:
+    def _note_uncovered_targets(self, step: Step, snapshot: int, noted: set[bytes]) -> None:
         node = Node(Kind.IGNORED)
         self._rows.add_changes(
             Change(
@@ -128,7 +130,7 @@ class Closer:
                 *(time.time(), Standing.UNCOVERED),
             )
             for path, before in step.watched.items()
-            if (after := change_time(self._site.root, path)) != before
+            if path not in noted and (after := change_time(self._site.root, path)) != before
         )
 
     def _note_git_moves(self, step: Step, changes: list[Change]) -> None:

@@ -22,6 +22,7 @@ from backtrail.timeline.rows import Rows, Step, as_change
 from backtrail.timeline.transcripts import Ending, find_ending
 
 _SHORT_STEP = 0.4
+_CLOCK_TICK = 0.01
 _ABANDONED_AFTER = 3600
 """Seconds after which a step that no process vouches for is taken to be over."""
 
@@ -149,20 +150,34 @@ class Observer:
             if claim and _is_claimed(claim, difference):
                 changes.append(as_change(difference, own_entry, None, snapshot, now))
             elif owners := attribution.owners(difference):
-                at = min(now, self._time_of(difference.path))
+                at = min(now, self._time_of(difference.path, owners[0].started))
                 changes += [as_change(difference, s.entry, s.id, snapshot, at) for s in owners]
+            elif any(step.partial and step.names(difference.path) for step in steps):
+                continue  # Such a step compares its own two snapshots when it ends.
             elif not any(map(is_uncovered, difference[1:])):
                 outside.append(difference)
+        if claim:
+            seen = {change.path for change in changes}
+            hidden = self._hidden_writes(claim, seen, root)
+            changes += [as_change(write, own_entry, None, snapshot, now) for write in hidden]
         if outside:
             entry = self._outside_entry(self.head.id if self.head else None, snapshot)
             changes += [as_change(difference, entry, None, snapshot, now) for difference in outside]
         rows.add_changes(changes)
         return Snapshot(snapshot, root)
 
-    def _time_of(self, path: bytes) -> float:
+    def _hidden_writes(self, claim: Claim, seen: set[bytes], root: bytes) -> Iterator[Difference]:
+        """Own writes that the snapshot misses, as a rule that came back with them excludes them."""
+        find = self.site.trees.find
+        for path, node in claim.written.items():
+            if self.head and path not in seen and is_uncovered(find(root, path)):
+                yield Difference(path, find(self.head.root, path), node)
+
+    def _time_of(self, path: bytes, earliest: float) -> float:
+        """What was deleted, or arrived inside a moved folder, has only a folder's time."""
         root = self.site.root
-        times = (change_time(root, at) for at in (path, *paths.ancestors(path), b""))
-        return next(filter(None, times), time.time_ns()) / 1e9
+        times = (change_time(root, at) / 1e9 for at in (path, *paths.ancestors(path), b""))
+        return next((at for at in times if at > earliest - _CLOCK_TICK), earliest)
 
     def _outside_entry(self, before: int | None, after: int) -> int:
         """Outside changes during one turn share an entry, or a dev server would flood the log."""

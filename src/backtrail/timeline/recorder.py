@@ -183,14 +183,15 @@ class Recorder:
         site, observer = self._site, self._observer
         partial = observer.first.running
         before = None if partial else observer.observe().id
-        targets = targets_of(call, site)
+        command = self._clean(call.command)
+        targets = targets_of(call, command, site)
         step = Step(
             entry=0,
             session=session,
             tool=storable(call.tool),
             key=storable(call.key),
             agent=storable(call.agent),
-            command=self._clean(call.command),
+            command=command,
             edits=call.paths is not None,
             targets=frozenset(targets.written),
             pins=frozenset(() if partial else targets.pins),

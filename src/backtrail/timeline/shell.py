@@ -8,18 +8,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
+from string import Template
 
 _MAX_LINE = 16_000
+_MAX_WORD = 1024
 _MAX_MATCHES = 2_000
 _MAX_NESTING = 4
 _OPERATORS = "();<>|&\n`"
 _HEREDOC = re.compile(r"""(?<!<)<<-?\s*(['"]?)(\w+)\1([^\n]*\n)(.*?)^\s*\2$""", re.S | re.M)
+_QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*"|\\.)|(?<![^\s;&|(])#[^\n]*""", re.S)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _PATH_LIKE = re.compile(r"[\w./@+~-]+")
 _SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "fish"})
 _PREFIXES = frozenset(
-    {"sudo", "env", "time", "nohup", "nice", "exec", "command", "xargs"}
+    {"sudo", "env", "time", "nohup", "nice", "exec", "command", "xargs", "export"}
     | {"if", "then", "else", "elif", "while", "until", "do", "{", "!"}
 )
 _ONLY_READ = frozenset(
@@ -43,36 +46,45 @@ class Mentions:
 
 def mentions_in(line: str, cwd: str, home: str) -> Mentions:
     found = Mentions()
-    _read_line(line, cwd, home, found, _MAX_NESTING)
+    _read_line(line, cwd, {"HOME": home}, found, _MAX_NESTING)
     return found
 
 
-def _read_line(line: str, cwd: str, home: str, found: Mentions, nesting: int) -> None:
+def _read_line(
+    line: str, cwd: str, variables: dict[str, str], found: Mentions, nesting: int
+) -> None:
     def expand(words: list[str]) -> list[str]:
-        return [path for word in words for path in _expand(word, cwd, home)]
+        return [path for word in words for path in _expand(word, cwd, variables)]
 
     # A here-document's body is data, although it can name a file that the command reads.
-    line = line[: _MAX_LINE * 64].replace("\0", " ")
+    line = line[: _MAX_LINE * 64]
     bodies = [match[4] for match in _HEREDOC.finditer(line)] if "<<" in line[:_MAX_LINE] else []
     if bodies:
         line = _HEREDOC.sub(r"\3", line)
     quoted = list(bodies)
-    for words, inputs, outputs in _simple_commands(line[:_MAX_LINE]):
+    outer_folders = []
+    for operator, words, inputs, outputs in _simple_commands(line[:_MAX_LINE]):
+        for sign in operator:
+            if sign == "(":
+                outer_folders.append(cwd)
+            elif sign == ")" and outer_folders:
+                cwd = outer_folders.pop()
         found.read += expand(inputs)
         found.written += expand(outputs)
         while words and (words[0] in _PREFIXES or _ASSIGNMENT.match(words[0])):
-            words = words[1:]
+            name, _, value = words.pop(0).partition("=")
+            if value:
+                variables[name] = _substitute(value, cwd, variables)[:_MAX_WORD]
         if not words:
             continue
         program, arguments = os.path.basename(words[0]), words[1:]
-        # `--out=dir` and `of=file` name their values.
-        operands = [a.partition("=")[2] or a for a in arguments if "=" in a or a[:1] != "-"]
+        operands = list(_operands(arguments))
         quoted += [word for word in arguments if not _PATH_LIKE.fullmatch(word)]
         if program in ("cd", "pushd"):
             cwd = next(iter(expand(operands)), cwd)
         elif program in _SHELLS and any(re.fullmatch(r"-\w*c\w*", a) for a in arguments):
             for script in arguments if nesting else ():
-                _read_line(script, cwd, home, found, nesting - 1)
+                _read_line(script, cwd, dict(variables), found, nesting - 1)
         elif program.endswith("grep") and any(re.match(r"-\w*[rR]|--recur", a) for a in arguments):
             found.searched += expand(operands if len(operands) > 1 else ["."])
         elif program in _ONLY_READ:
@@ -87,14 +99,27 @@ def _read_line(line: str, cwd: str, home: str, found: Mentions, nesting: int) ->
     found.read += filter(os.path.isfile, (os.path.join(cwd, word) for word in fragments))
 
 
-def _simple_commands(line: str) -> Iterator[tuple[list[str], list[str], list[str]]]:
-    """Each command's words, the files that it is fed, and those that it is redirected to."""
-    lexer = shlex.shlex(line.replace("\\\n", ""), posix=True, punctuation_chars=_OPERATORS)
+def _operands(arguments: list[str]) -> Iterator[str]:
+    options_ended = False
+    for word in arguments:
+        if options_ended or word[:1] != "-":
+            yield word
+        # `--out=dir` and `of=file` name their values.
+        if value := word.partition("=")[2]:
+            yield value
+        options_ended = options_ended or word == "--"
+
+
+def _simple_commands(line: str) -> Iterator[tuple[str, list[str], list[str], list[str]]]:
+    """The operator before each command, its words, and its input and output files."""
+    # shlex would see a comment in `a#b`, and swallow the line break after a real one.
+    line = _QUOTED_OR_COMMENT.sub(r"\1", line).replace("\\\n", "")
+    lexer = shlex.shlex(line, posix=True, punctuation_chars=_OPERATORS)
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     words: list[str] = []
     inputs: list[str] = []
     outputs: list[str] = []
-    into = words
+    operator, into = "", words
     # An unclosed quote ends the line; the words before it still count.
     with suppress(ValueError):
         for token in lexer:
@@ -104,19 +129,22 @@ def _simple_commands(line: str) -> Iterator[tuple[list[str], list[str], list[str
             elif ">" in token or "<" in token:
                 into = outputs if ">" in token else inputs
             else:
-                yield words, inputs, outputs
-                words, inputs, outputs = [], [], []
+                yield operator, words, inputs, outputs
+                operator, words, inputs, outputs = token, [], [], []
                 into = words
-    yield words, inputs, outputs
+    yield operator, words, inputs, outputs
 
 
-def _expand(word: str, cwd: str, home: str) -> Iterator[str]:
-    if not word or len(word) > 1024 or "\n" in word:
-        return
-    for name, value in (("PWD", cwd), ("HOME", home)):
-        word = word.replace(f"${name}", value).replace(f"${{{name}}}", value)
+def _substitute(word: str, cwd: str, variables: dict[str, str]) -> str:
     if word == "~" or word.startswith("~/"):
-        word = home + word[1:]
+        word = "${HOME}" + word[1:]
+    return Template(word).safe_substitute(variables, PWD=cwd) if "$" in word else word
+
+
+def _expand(word: str, cwd: str, variables: dict[str, str]) -> Iterator[str]:
+    word = _substitute(word, cwd, variables)
+    if not word or len(word) > _MAX_WORD or "\n" in word:
+        return
     for choice in islice(_choices(word), 64):
         yield os.path.join(cwd, choice)
         # Quotes are gone by now, so this may be a pattern for sed. Those can crawl from "/".

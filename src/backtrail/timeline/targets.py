@@ -1,6 +1,7 @@
 """What a tool call's arguments mean for the workspace."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -11,6 +12,8 @@ from backtrail.capture.site import Site
 from backtrail.timeline import databases
 from backtrail.timeline.model import ToolCall
 from backtrail.timeline.shell import Mentions, mentions_in
+
+_IN_NO_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 
 
 @dataclass
@@ -23,13 +26,16 @@ class Targets:
     names_private: bool = False
 
 
-def targets_of(call: ToolCall, site: Site) -> Targets:
-    cwd = os.path.join(os.fsdecode(site.root), call.cwd)
+def targets_of(call: ToolCall, redacted_command: str, site: Site) -> Targets:
+    cwd = os.path.join(os.fsdecode(site.root), _nameable(call.cwd))
     targets = Targets()
     if call.paths is None:
-        mentions = mentions_in(call.command, cwd.rstrip("/"), str(site.places.user_home))
+        place = (cwd.rstrip("/") or "/", str(site.places.user_home))
+        mentions = mentions_in(_nameable(call.command), *place)
+        if redacted_command != call.command:
+            _drop_secrets(mentions, mentions_in(_nameable(redacted_command), *place))
     else:
-        named = [os.path.join(cwd, path) for path in call.paths if "\0" not in path]
+        named = [os.path.join(cwd, _nameable(path)) for path in call.paths]
         # Writing to a link changes the file that it leads to.
         real = [os.path.realpath(path) for path in named]
         mentions = Mentions(written=named + real)
@@ -50,6 +56,18 @@ def targets_of(call: ToolCall, site: Site) -> Targets:
             map(site.privacy.any_within, _inside(site, mentions.searched))
         )
     return targets
+
+
+def _drop_secrets(mentions: Mentions, redacted: Mentions) -> None:
+    """Any word may be a path, but targets are stored, and a password must not be."""
+    harmless = {*redacted.written, *redacted.swept}
+    for words in (mentions.written, mentions.swept):
+        words[:] = [word for word in words if word in harmless or os.path.lexists(word)]
+
+
+def _nameable(text: str) -> str:
+    """A host's JSON can carry characters that no file name has. Node writes U+FFFD for them."""
+    return _IN_NO_NAME.sub("\ufffd", text)
 
 
 def _inside(site: Site, absolute: Iterable[str]) -> list[bytes]:

@@ -1,0 +1,205 @@
+"""Seeded random histories, against a model that is only a list of what the folder looked like.
+
+BACKTRAIL_TEST_ROUNDS multiplies the number of seeds.
+"""
+
+import os
+import random
+import shutil
+from contextlib import closing, suppress
+from pathlib import Path
+from subprocess import CalledProcessError
+
+import pytest
+from support import numbered, tree_of
+
+from backtrail.api import ConflictError, Workspace
+from backtrail.capture.site import Site
+from backtrail.engine import Engine
+from backtrail.errors import NotFoundError
+from backtrail.service.environment import find_places
+from backtrail.settings import Settings
+
+ROUNDS = int(os.environ.get("BACKTRAIL_TEST_ROUNDS", "1"))
+RULES = ["", "a/\n", "b\n", "*\n!*/\n!a\n", "/c/*\n", "a/b\n", "c/\n!a/c/\n"]
+
+
+class Editor:
+    """Makes random edits among so few names that they keep colliding."""
+
+    def __init__(self, root, rng, rules=False):
+        self.root, self.rng = root, rng
+        self.kinds = ["write"] * 4 + ["line"] * 4 + ["remove", "folder", "link", "mode", "move"] * 2
+        self.kinds += ["rules"] * 3 * rules
+
+    def name(self):
+        return "/".join(self.rng.choices("abc", k=self.rng.choice([1, 1, 2, 2, 3])))
+
+    def place(self):
+        """A path whose parents are real folders."""
+        path = self.root / self.name()
+        for parent in reversed(path.parents[: len(path.relative_to(self.root).parts) - 1]):
+            if parent.is_symlink() or parent.is_file():
+                parent.unlink()
+            parent.mkdir(exist_ok=True)
+        return path
+
+    def vacant(self):
+        path = self.place()
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        path.unlink(missing_ok=True)
+        return path
+
+    def existing(self, *kinds):
+        found = sorted(p for p, node in tree_of(self.root).items() if node[0] in kinds)
+        found = [path for path in found if not path.endswith("ignore")]
+        return self.root / self.rng.choice(found) if found else None
+
+    def edit(self):
+        rng = self.rng
+        match rng.choice(self.kinds):
+            case "write":
+                self.vacant().write_text(numbered(l1=rng.random()) + "\0" * (rng.random() < 0.1))
+            case "line" if path := self.existing("file"):
+                lines = path.read_text().split("\n")
+                lines[rng.randrange(12)] = str(rng.random())
+                path.write_text("\n".join(lines))
+            case "remove":
+                self.vacant()
+            case "folder":
+                self.vacant().mkdir()
+            case "link":
+                self.vacant().symlink_to(self.name())
+            case "mode" if path := self.existing("file", "folder"):
+                path.chmod(rng.choice([0o700, 0o750, 0o755]))
+            case "move" if path := self.existing("file", "folder", "link"):
+                with suppress(OSError):
+                    path.rename(self.vacant())
+            case "rules":
+                name = rng.choice([".gitignore"] * 3 + [".backtrailignore"])
+                (self.place().parent / name).write_text(rng.choice(RULES))
+
+    def edits(self):
+        for _ in range(self.rng.randint(1, 4)):
+            self.edit()
+
+
+@pytest.fixture
+def ws(local):
+    """With the watcher, but in this process, so that a failure shows where it happened."""
+    places = find_places()
+    with Workspace(local.root, places, Engine(local.root, places, resident=True)) as workspace:
+        yield workspace
+
+
+def go_back(ws, rng, turns):
+    """A random rollback, restore or redo; None if it declined."""
+    how = rng.choice(["abort", "skip", "force"])
+    paths = [rng.choice("abc")] if rng.random() < 0.2 else []
+    try:
+        match rng.choice(["latest", "turn", "restore", "redo"]):
+            case "latest":
+                return ws.rollback(on_conflict=how, paths=paths)
+            case "turn":
+                only = rng.random() < 0.5
+                return ws.rollback(rng.choice(turns), only=only, on_conflict=how, paths=paths)
+            case "restore":
+                before = rng.random() < 0.5
+                return ws.restore(rng.choice(turns), before=before, on_conflict=how, paths=paths)
+            case "redo":
+                return ws.redo(on_conflict=how)
+    except (ConflictError, NotFoundError):
+        return None
+
+
+@pytest.mark.parametrize("rules", [False, True], ids=["plain", "ignore-rules"])
+@pytest.mark.parametrize("seed", range(5 * ROUNDS))
+def test_whatever_going_back_does_can_be_taken_back(ws, seed, rules):
+    rng = random.Random(seed)
+    editor, turns, states = Editor(ws.root, rng, rules), [], []
+    for _ in range(25):
+        before, chance = tree_of(ws.root), rng.random()
+        if chance < 0.35 or not turns:
+            with ws.turn(session=rng.choice("xy"), command=f"tool {editor.name()}") as turn:
+                editor.edits()
+            turns.append(turn)
+            states += [(turn, True, before), (turn, False, tree_of(ws.root))]
+        elif chance < 0.55:
+            editor.edits()
+        elif (result := go_back(ws, rng, turns)) and result.entry:
+            after = tree_of(ws.root)
+            assert not result.failed
+            assert not [note for note in result.skipped if "preview" in note.reason]
+            states += [(result.entry, True, before), (result.entry, False, after)]
+            if rng.random() < 0.5:
+                plan = ws.rollback(result.entry, on_conflict="skip").plan
+                if not plan.uncovered:
+                    assert tree_of(ws.root) == before
+                # It wrote where a .backtrailignore now forbids looking, and says so.
+                assert not plan.uncovered or {n.reason for n in plan.uncovered} == {"excluded"}
+        else:
+            assert tree_of(ws.root) == before
+    for entry, is_before, state in [] if rules else rng.sample(states, min(len(states), 6)):
+        ws.restore(entry, before=is_before)
+        assert tree_of(ws.root) == state
+
+
+@pytest.mark.parametrize("seed", range(4 * ROUNDS))
+def test_rollback_and_redo_walk_through_the_turns_and_keep_the_users_files(ws, seed):
+    rng = random.Random(seed)
+    (ws.root / "agent").mkdir()
+    (ws.root / "user").mkdir()
+    agent, user = Editor(ws.root / "agent", rng), Editor(ws.root / "user", rng)
+    past, future = [], []
+    for _ in range(25):
+        now, chance = tree_of(agent.root), rng.random()
+        user.edit()
+        users = tree_of(user.root)
+        if chance < 0.45:
+            with ws.turn():
+                agent.edits()
+            if tree_of(agent.root) != now:
+                past, future = [*past, now], []
+        elif chance < 0.8 and past:
+            ws.rollback()
+            assert tree_of(agent.root) == past.pop()
+            future.append(now)
+        elif future:
+            ws.redo()
+            assert tree_of(agent.root) == future.pop()
+            past.append(now)
+        assert tree_of(user.root) == users
+
+
+@pytest.mark.parametrize("seed", range(5 * ROUNDS))
+def test_the_watcher_and_the_saved_cache_agree_with_a_fresh_scan(local, tmp_path, seed):
+    rng = random.Random(seed)
+    editor = Editor(local.root, rng, rules=True)
+    local.git("init", "-q")
+
+    def site(name, watch=False):
+        opened = Site(local.root, find_places(Path(tmp_path, name)))
+        opened.configure(Settings(), may_watch=watch)
+        return closing(opened)
+
+    with site("watching", watch=True) as watching, site("cached") as cached, site("new") as fresh:
+        for _ in range(30):
+            editor.edits()
+            if rng.random() < 0.15:
+                command = rng.choice(["add -f", "rm -rf --cached"])
+                with suppress(CalledProcessError):
+                    local.git(*command.split(), editor.name())
+            count = rng.choice([0, 0, 1, 3])
+            pins = frozenset(
+                f"{editor.name()}{rng.choice(['', '/'])}".encode() for _ in range(count)
+            )
+            cached.forget()
+            fresh.snapshotter.start_over()
+            found = [
+                dict(s.trees.walk(s.snapshotter.take(pins))) for s in (watching, cached, fresh)
+            ]
+            cached.snapshotter.save_cache()
+            assert watching.snapshotter.watching
+            assert found[0] == found[2]
+            assert found[1] == found[2]
