@@ -9,6 +9,7 @@ from backtrail.cli.app import PATH, App, json_option
 from backtrail.cli.files import dim, letter, totals
 from backtrail.display import ago, count, one_line, plain
 from backtrail.timeline.model import STANDING_SESSION, Entry, FileChange
+from backtrail.timeline.patches import QUICK_FILES, is_quick_to_count
 
 _DEFAULT_LIMIT = 20
 _FILES_SHOWN = 5
@@ -32,7 +33,10 @@ _INDENT = " " * 6
 def log(
     app: App, path: str | None, session: str | None, steps: bool, limit: int | None, as_json: bool
 ) -> None:
-    """List the timeline, newest first; with PATH, the entries that changed it."""
+    """List the timeline, newest first; with PATH, the entries that changed it.
+
+    For a PATH that has been deleted, it also prints the command that brings it back.
+    """
     workspace, say = app.workspace, app.terminal.say
     full = None if path is None else app.path(path)
     if as_json:
@@ -43,14 +47,32 @@ def log(
     if not entries:
         nothing = "Nothing is recorded yet. Try `backtrail run -- CMD`, or `backtrail install`."
         say(nothing if path is None else f"No entry changed {plain(path)}.")
-    within = "" if full is None else os.path.relpath(full, app.root).removesuffix(".")
+    within = "" if full is None else os.fsdecode(workspace.inquiry.locate(full))
     for entry in entries[: limit or None]:
         _print_entry(app, entry, within)
     if limit and len(entries) > limit:
         say(dim("There are older entries: `backtrail log -n 0` lists them all."))
-    if path is not None and entries and not os.path.lexists(app.path(path)):
-        command = f"backtrail restore {entries[0].id} --before -- {plain(shlex.quote(path))}"
-        say(f"\nTo bring it back: {click.style(command, bold=True)}")
+    if path is not None:
+        _offer_to_bring_back(app, path, within)
+    elif any(file.change == "deleted" for entry in entries for file in entry.files):
+        say(dim("`backtrail log PATH` shows how to bring back a deleted file."))
+
+
+def _offer_to_bring_back(app: App, path: str, within: str) -> None:
+    """Whatever the filters show, the latest entry to touch a missing path is the one to undo."""
+    if os.path.lexists(full := app.path(path)):
+        return
+    for entry in app.workspace.log(full, limit=_DEFAULT_LIMIT):
+        if files := _files_within(entry.files, within):
+            # If its deletion is not recorded yet, the latest version is the one after.
+            when = " --before" if any(file.change == "deleted" for file in files) else ""
+            command = f"backtrail restore {entry.id}{when} -- {plain(shlex.quote(path))}"
+            app.terminal.say(f"\nTo bring it back: {click.style(command, bold=True)}")
+            return
+
+
+def _files_within(files: list[FileChange], top: str) -> list[FileChange]:
+    return [file for file in files if (file.path + "/").startswith(top + "/")] if top else files
 
 
 def _print_entry(app: App, entry: Entry, within: str) -> None:
@@ -61,7 +83,7 @@ def _print_entry(app: App, entry: Entry, within: str) -> None:
         click.style(entry.kind, fg=_COLOURS.get(entry.kind, "magenta")),
         plain(" ".join(filter(None, who))),
         dim(ago(entry.time)),
-        totals(app.workspace, app.workspace.history.changes(entry.id)) if entry.files else "",
+        _totals(app, entry),
         click.style("rolled back", fg="red") if entry.undone else "",
         click.style("running", fg="yellow") if entry.running else "",
     ]
@@ -87,9 +109,15 @@ def _print_entry(app: App, entry: Entry, within: str) -> None:
         say(_INDENT + dim(plain(remark)))
 
 
+def _totals(app: App, entry: Entry) -> str:
+    if not 0 < len(entry.files) <= QUICK_FILES:
+        return count(len(entry.files), "file") if entry.files else ""
+    files = app.workspace.history.changes(entry.id)
+    return totals(app.workspace, files, None if is_quick_to_count(files) else [])
+
+
 def _print_files(app: App, files: list[FileChange], within: str, indent: str) -> None:
-    if within:
-        files = [file for file in files if (file.path + "/").startswith(within + "/")]
+    files = _files_within(files, within)
     for file in files[:_FILES_SHOWN]:
         app.terminal.say(f"{indent}{letter(file.change)} {plain(file.path)}")
     if len(files) > _FILES_SHOWN:

@@ -20,6 +20,7 @@ from backtrail.timeline.rows import AMONG, Change, EntryRow, Standing, Step, amo
 from backtrail.timeline.states import state_of
 
 WITHIN = "(path = ? OR (path > ? AND path < ?))"
+_SEARCH_LIMIT = 4_000
 
 
 def within(top: bytes) -> tuple[bytes, bytes, bytes]:
@@ -27,8 +28,18 @@ def within(top: bytes) -> tuple[bytes, bytes, bytes]:
     return (top, *paths.bounds_below(top))
 
 
-def _moment(seconds: float) -> datetime:
+def moment_at(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
+
+
+def _containing(text: str) -> str:
+    """A GLOB pattern that finds `text` in any case. SQLite itself folds only ASCII."""
+
+    def either_case(letter: str) -> str:
+        cases = {case for case in (letter, letter.lower(), letter.upper()) if len(case) == 1}
+        return letter if letter in "]^" else f"[{''.join(sorted(cases))}]"
+
+    return f"*{''.join(map(either_case, text[:_SEARCH_LIMIT]))}*"
 
 
 class History:
@@ -50,29 +61,61 @@ class History:
         """Newest first. `search` looks in each entry's text and in the paths that it changed."""
         if not self._observer.first.running and self._rows.open_steps():
             self._observer.observe()
+        found = self.ids(
+            session=session, path=path, limit=limit, older_than=older_than, search=search
+        )
+        return self.entries(found, steps=steps)
+
+    def ids(
+        self,
+        *,
+        session: str | None = None,
+        path: str | None = None,
+        limit: int | None = None,
+        older_than: int | None = None,
+        search: str = "",
+    ) -> list[int]:
+        """As `log`, but cheap for any number of entries."""
         workspace = self._site.id
-        conditions: list[tuple[str, Sequence[Any]]] = [("1", ())]
+        conditions: list[tuple[str, Sequence[Any]]] = [("workspace = ?", [workspace])]
         changed = "id IN (SELECT entry FROM changes WHERE workspace = ? AND {})"
         if session is not None:
             conditions.append(("session = ?", [self.session(session).name]))
         if path is not None:
-            conditions.append(
-                (changed.format(WITHIN), (workspace, *within(self._site.locate(path))))
-            )
+            top = self._site.locate(path)
+            # The range lets SQLite use the index on paths.
+            in_range = changed.format(f"path >= ? AND path < ? AND {WITHIN}")
+            conditions.append((in_range, (workspace, top, within(top)[2], *within(top))))
         if older_than is not None:
             conditions.append(("id < ?", [older_than]))
         if search:
-            in_path = changed.format("instr(lower(CAST(path AS TEXT)), lower(?))")
-            text = storable(search)
-            conditions.append(
-                (f"(instr(lower(text), lower(?)) OR {in_path})", (text, workspace, text))
-            )
-        rows = self._rows.entries(
-            " AND ".join(sql for sql, _ in conditions) + " ORDER BY id DESC LIMIT ?",
+            in_path = changed.format("CAST(path AS TEXT) GLOB ?")
+            pattern = _containing(storable(search))
+            conditions.append((f"(text GLOB ? OR {in_path})", (pattern, workspace, pattern)))
+        where = " AND ".join(sql for sql, _ in conditions)
+        return self._site.database.column(
+            f"SELECT id FROM entries WHERE {where} ORDER BY id DESC LIMIT ?",
             *(value for _, values in conditions for value in values),
             -1 if limit is None else limit,
         )
-        return self._describe(rows, steps)
+
+    def entries(self, ids: Sequence[int], *, steps: bool = False) -> list[Entry]:
+        """Those of `ids` that exist, newest first."""
+        return self._describe(self._rows.entries(f"id {AMONG} ORDER BY id DESC", among(ids)), steps)
+
+    def pulse(self) -> tuple[Any, ...]:
+        """Changes whenever the timeline does. It takes no snapshot."""
+        return tuple(
+            self._site.database.row(
+                "SELECT head, last_entry, epoch, state,"
+                " (SELECT count(*) FROM entries WHERE workspace = ?1),"
+                " (SELECT count(*) FROM entries WHERE workspace = ?1 AND open),"
+                " (SELECT total(id) FROM steps WHERE workspace = ?1 AND open),"
+                " (SELECT count(*) FROM steps WHERE workspace = ?1 AND entry = last_entry)"
+                " FROM workspaces WHERE id = ?1",
+                self._site.id,
+            )
+        )
 
     def entry(self, id: int, *, steps: bool = False) -> Entry:
         return self._describe([self._rows.entry(id)], steps)[0]
@@ -94,7 +137,7 @@ class History:
                 steps[step.entry].append(_describe_step(step, by_step[step.id]))
         return [
             Entry(
-                *(row.id, row.kind, row.session, row.host, _moment(row.time), row.text),
+                *(row.id, row.kind, row.session, row.host, moment_at(row.time), row.text),
                 files=summary.file_changes(summary.net_covered(changes[row.id])),
                 undone=bool(row.undone),
                 running=bool(row.open),
@@ -125,7 +168,7 @@ class History:
             f" WHERE workspace = ? AND {condition} ORDER BY active DESC",
             *(self._site.id, *values),
         )
-        return [Session(n, host, p, _moment(at), bool(ended)) for n, host, p, at, ended in rows]
+        return [Session(n, host, p, moment_at(at), bool(ended)) for n, host, p, at, ended in rows]
 
     def diff(
         self,
@@ -226,7 +269,7 @@ def _describe_step(step: Step, changes: list[Change]) -> StepSummary:
         step.number,
         step.tool,
         step.command or " ".join(sorted(map(os.fsdecode, step.targets))),
-        _moment(step.started),
+        moment_at(step.started),
         step.status,
         os.fsdecode(head.branch) if head and head.branch else None,
         head.commit or None if head else None,
