@@ -263,6 +263,11 @@ class Memory:
             scribe = Scribe(self._database, self._workspace)
             scribe.session_forked(_checked(session), _checked(parent), last_turn)
 
+    def forget_turns(self, session: str, turns: Sequence[int]) -> None:
+        """Take back the notes and records of turns that the host's own rewind has dropped."""
+        with self._database.transaction():
+            Scribe(self._database, self._workspace).conversation_rewound(_checked(session), turns)
+
     def status(self, session: str = STANDING_SESSION) -> ContextStatus:
         """Token use, and why the session was told what it was."""
         briefing, note = self._briefings.of(_checked(session)), self._notes.current(session)

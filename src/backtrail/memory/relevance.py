@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from backtrail.memory.terms import fold, is_cjk, split_terms
 
-THRESHOLD = 0.33
+THRESHOLD = 0.32
 """Chosen on one half of the trials that bench/memory/relevance.py runs."""
 _KEYWORD_WEIGHT = 3
 _WORD_WEIGHT = 1.5

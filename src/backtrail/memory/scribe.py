@@ -103,14 +103,7 @@ class Scribe:
             attempts[report.session] = []  # Only some of a turn's files went back.
         for session, turns in attempts.items():
             self._add_attempt(report, reason, session, turns)
-        moved = {
-            *self._notes.set_undone(report.undone, True),
-            *self._notes.set_undone(report.redone, False),
-        }
-        for session in moved:
-            note = self._notes.current(session)
-            own = note.text if note and note.author == session else None
-            self._ledger.mirror_note(session, note.turn if note else None, own)
+        moved = self._move_notes(report.undone, True) | self._move_notes(report.redone, False)
         for session in {*undone, *redone, *moved, *attempts, *self._working_on(report.files)}:
             turns = undone.get(session) or redone.get(session) or []
             with self._briefings.editing(session) as briefing:
@@ -125,6 +118,22 @@ class Scribe:
                 briefing.rewinds = [*briefing.rewinds, rewind][-_REWINDS_TOLD:]
                 if turns or session in moved:
                     briefing.thaw()
+
+    def conversation_rewound(self, session: str, turns: Sequence[int]) -> None:
+        """The host has dropped these turns from the conversation, and left the files."""
+        self._ledger.set_undone(session, turns, True)
+        self._move_notes(turns, True)
+        with self._briefings.editing(session) as briefing:
+            briefing.thaw()
+
+    def _move_notes(self, turns: Sequence[int], undone: bool) -> set[str]:
+        """Returns the sessions whose current note that changes."""
+        moved = set(self._notes.set_undone(turns, undone))
+        for session in moved:
+            note = self._notes.current(session)
+            own = note.text if note and note.author == session else None
+            self._ledger.mirror_note(session, note.turn if note else None, own)
+        return moved
 
     def _by_session(self, turns: Sequence[int]) -> dict[str, list[int]]:
         query = f"SELECT session, id FROM entries WHERE workspace = ? AND id {AMONG} ORDER BY id"

@@ -101,7 +101,7 @@ def purge_path(
     """
     shown = plain(os.fsdecode(path))
     name = clean(os.fsdecode(os.path.basename(path)))
-    mask = _masker(contents)
+    mask = masker(contents)
     ledger = Ledger(database, workspace)
     ids = sorted(ledger.ids("1"))
     for start in range(0, len(ids), _BATCH):
@@ -127,7 +127,7 @@ def purge_path(
     _remove_copies(database, workspace)
 
 
-def _masker(contents: Iterable[bytes]) -> Callable[[str], str]:
+def masker(contents: Iterable[bytes]) -> Callable[[str], str]:
     """Masks each line of a text that holds a line of `contents`, or a value assigned in one."""
     telltales: dict[str, set[str]] = {}
     for content in contents:
