@@ -79,7 +79,10 @@ def explained() -> Iterator[None]:
             sqlite3.SQLITE_FULL: _FREE_SPACE,
             sqlite3.SQLITE_IOERR: "Check that its disk has free space.",
             sqlite3.SQLITE_BUSY: "Another process is holding it; try again.",
-            sqlite3.SQLITE_CORRUPT: "Run `backtrail verify`.",
+            sqlite3.SQLITE_CORRUPT: (
+                "Your files are not affected. `backtrail verify` says more; moving store.db* out "
+                "of Backtrail's folder starts a new store."
+            ),
             sqlite3.SQLITE_NOTADB: "Move store.db out of Backtrail's folder to start a new one.",
         }
         hint = hints.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "")

@@ -116,6 +116,9 @@ def purge(
         plan = keeper.purge(app.root, full, copies=copies, dry_run=True)
         terminal.require_interactive("Purging")
         terminal.aside(_describe(app, plan, "This removes"))
+        if plan.remaining:
+            terminal.aside("\n".join(["Other files have it too:", *_copies(app, plan.remaining)]))
+            copies = terminal.confirm("Purge those as well?")
         if not agreed(app, yes, "Purging", "It cannot be taken back. Purge?"):
             return 1
     done = keeper.purge(app.root, full, copies=copies, dry_run=dry_run)

@@ -7,9 +7,11 @@ read again, checked against the plan and the store, and renamed over.
 import errno
 import os
 import stat
+import unicodedata
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from backtrail import paths
@@ -20,13 +22,15 @@ from backtrail.errors import DamagedObjectError
 from backtrail.store import contents
 from backtrail.store.nodes import Kind, Node, is_folder, same
 from backtrail.store.objects import digest_of, make_pack
-from backtrail.system.files import stamps_in
+from backtrail.system.files import names_in, stamps_answering_to
 from backtrail.system.replace import check_name, opened_folder, sync_and_close, write_new_file
 
 MISSING = "its content is missing from the store"
 CHANGED = "changed since the preview"
+COLLIDES = "its name collides with another on this file system"
 _SYNCS_AT_ONCE = 8
 _OPEN_AT_ONCE = 128
+_GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 class Action(NamedTuple):
@@ -53,6 +57,8 @@ class Applier:
         self._actions = sorted(actions)
         prefix = TEMPORARY_PREFIX + token.encode()
         self._temporary = {a.path: b"%s-%d" % (prefix, n) for n, a in enumerate(self._actions)}
+        self._parents = {paths.split(action.path)[0]: action for action in self._actions}
+        self._vacated = {_folded(a.path) for a in self._actions if _needs_removal(a)}
         self._problems: dict[bytes, Problem] = {}
         self._staged: dict[bytes, Action] = {}
         self._syncs: list[tuple[Action, Future[None]]] = []
@@ -61,7 +67,8 @@ class Applier:
         """Finish what a crash interrupted, at whichever point."""
         self._staged = {action.path: action for action in self._actions}
         self._discard_staged()
-        self._actions = [action for action in self._actions if not self._is_done(action)]
+        names = cache(self._names_in)
+        self._actions = [action for action in self._actions if not self._is_done(action, names)]
         return self.run()
 
     def run(self) -> dict[bytes, Problem]:
@@ -96,7 +103,7 @@ class Applier:
                 self._note_failure(action, error)
 
     def _note_failure(self, action: Action, error: OSError) -> None:
-        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EEXIST, errno.ENOTEMPTY):
+        if error.errno in (*_GONE, errno.EEXIST, errno.ENOTEMPTY):
             self._problems[action.path] = Problem(CHANGED)
             return
         problem = Problem(error.strerror or str(error), failed=True)
@@ -141,24 +148,29 @@ class Applier:
     def _remove(self, action: Action) -> None:
         parent, name = paths.split(action.path)
         with opened_folder(self._site.root, parent) as folder:
-            if not stamps_in(folder, [check_name(name)]):
+            if not stamps_answering_to(folder, [check_name(name)]):
                 return
             if is_folder(action.current):
                 os.rmdir(name, dir_fd=folder)
-            else:
+            # A run that was interrupted may have made the new folder already.
+            elif not (is_folder(action.target) and _is_real_folder(folder, name)):
                 self._check(folder, name, action.current)
                 os.unlink(name, dir_fd=folder)
 
     def _place(self, action: Action) -> None:
         parent, name = paths.split(action.path)
+        if self._problems.get(parent) == Problem(COLLIDES):
+            raise _HeldBack(COLLIDES)
+        check_name(name)
         with opened_folder(self._site.root, parent) as folder:
             if is_folder(action.target):
-                self._make_folder(folder, check_name(name))
+                self._make_folder(folder, name)
                 return
             with opened_folder(self._site.root, action.staging) as staging:
-                self._check(
-                    folder, check_name(name), None if _needs_removal(action) else action.current
-                )
+                if action.current is None or _needs_removal(action):
+                    self._check_vacant(folder, action.path)
+                else:
+                    self._check(folder, name, action.current)
                 os.rename(self._temporary[action.path], name, src_dir_fd=staging, dst_dir_fd=folder)
             del self._staged[action.path]
 
@@ -166,12 +178,25 @@ class Applier:
         try:
             os.mkdir(name, stat.S_IRWXU, dir_fd=parent)
         except FileExistsError:
-            if not stat.S_ISDIR(os.lstat(name, dir_fd=parent).st_mode):
+            if name not in names_in(parent):
+                raise _HeldBack(COLLIDES) from None
+            if not _is_real_folder(parent, name):
                 raise
             return
         like = os.fstat(parent)
         with suppress(PermissionError):
             os.chown(name, like.st_uid, like.st_gid, dir_fd=parent, follow_symlinks=False)
+
+    def _check_vacant(self, folder: int, path: bytes) -> None:
+        name = paths.split(path)[1]
+        if not stamps_answering_to(folder, [name]):
+            return
+        listed = names_in(folder)
+        if name in listed:
+            raise _HeldBack(CHANGED)
+        # FUSE and network mounts go on answering for another spelling of what was just removed.
+        if _folded(path) not in self._vacated or _folded(name) in map(_folded, listed):
+            raise _HeldBack(COLLIDES)
 
     def _check(self, folder: int, name: bytes, expected: Node | None) -> None:
         """Hold back unless `name` is as planned, and the store has every byte of it.
@@ -179,15 +204,10 @@ class Applier:
         A write in the microseconds between this and the rename would still be lost: no system
         call replaces a file only if it is unchanged.
         """
-        stamps = stamps_in(folder, [name])
-        if expected is None:
-            if stamps and name not in map(os.fsencode, os.listdir(folder)):
-                raise _HeldBack("its name collides with another on this file system")
-            if stamps:
-                raise _HeldBack(CHANGED)
-            return
+        stamps = stamps_answering_to(folder, [name])
+        assert expected
         found = read_node(name, folder, self._keep, expected.size)
-        if not same(found, expected) or stamps_in(folder, [name]) != stamps:
+        if not same(found, expected) or stamps_answering_to(folder, [name]) != stamps:
             raise _HeldBack(CHANGED)
 
     def _keep(self, data: bytes) -> bytes:
@@ -199,14 +219,22 @@ class Applier:
                 objects.write([make_pack({digest: data})], moving=True)
         return digest
 
-    def _is_done(self, action: Action) -> bool:
+    def _names_in(self, path: bytes) -> set[bytes]:
+        with opened_folder(self._site.root, path) as folder:
+            return names_in(folder)
+
+    def _is_done(self, action: Action, names: Callable[[bytes], set[bytes]]) -> bool:
         parent, name = paths.split(action.path)
         try:
+            # Where case is ignored, another spelling would pass for this one.
+            for above, part in map(paths.split, (action.path, *paths.ancestors(action.path))):
+                if part not in names(above):
+                    return action.target is None
             with opened_folder(self._site.root, parent) as folder:
                 limit = action.target.size if action.target else 0
                 return same(read_node(name, folder, digest_of, limit), action.target)
-        except OSError:
-            return action.target is None
+        except OSError as error:
+            return action.target is None and error.errno in _GONE
 
     def _discard_staged(self) -> None:
         for path, action in self._staged.items():
@@ -227,10 +255,18 @@ class Applier:
                         self._note_failure(action, error)
 
     def _sync_folders(self) -> None:
-        for parent, action in {paths.split(a.path)[0]: a for a in self._actions}.items():
+        for parent, action in self._parents.items():
             with suppress(OSError), opened_folder(self._site.root, parent) as folder:
                 self._sync_soon(action, os.dup(folder))
         self._wait_for_syncs()
+
+
+def _folded(path: bytes) -> str:
+    return unicodedata.normalize("NFD", os.fsdecode(path).casefold())
+
+
+def _is_real_folder(parent: int, name: bytes) -> bool:
+    return stat.S_ISDIR(os.lstat(name, dir_fd=parent).st_mode)
 
 
 def _needs_removal(action: Action) -> bool:

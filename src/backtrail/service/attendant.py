@@ -48,4 +48,6 @@ class Attendant:
         self._engine.reconcile()
         if not running:
             self._engine.save_cache()
-        return running
+        with self._engine.locked() as parts:
+            indexed = parts.memory.catch_up()
+        return running or not indexed

@@ -16,6 +16,7 @@ from backtrail.errors import ServiceError, explained
 from backtrail.service import wire
 from backtrail.settings import Places
 from backtrail.system import sockets
+from backtrail.system.files import make_private_folder
 from backtrail.system.locks import FileLock
 
 START_SECONDS = 10
@@ -34,6 +35,8 @@ def reach(root: Path, places: Places) -> sockets.Channel | None:
     if channel := sockets.connect(address):
         return channel
     with suppress(OSError, subprocess.SubprocessError):
+        for folder in (places.home, places.run):
+            make_private_folder(folder)
         # It returns once the socket is bound. -P keeps the project's modules from shadowing ours.
         subprocess.run(
             [sys.executable, "-P", "-m", "backtrail.daemon", places.home, root],

@@ -87,7 +87,7 @@ class Server:
         if not self._leaving:
             self._leaving = True
             with suppress(OSError):
-                if os.stat(self._address).st_ino == self._ground[-1]:
+                if (os.stat(self._address).st_ino,) == self._ground[-1:]:
                     os.unlink(self._address)
             os.write(self._waker, b".")
 

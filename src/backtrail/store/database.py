@@ -16,8 +16,9 @@ from backtrail.system.locks import FileLock
 FORMAT_VERSION = 1
 _SCHEMA_FILES = ("schema.sql", "memory.sql")
 _BUSY_SECONDS = 30
-_PAGES_PER_SHRINK = 512
-_RETRY_SECONDS = 0.005
+_PAGES_PER_SHRINK = 256
+_PAUSE_SECONDS = 0.002
+_RETRY_SECONDS = 0.05
 
 
 def store_path(home: Path) -> Path:
@@ -128,7 +129,12 @@ class Database:
         """Give free pages back to the file system, a few at a time so that writers go on."""
         for _ in range(0, self.value("PRAGMA freelist_count"), _PAGES_PER_SHRINK):
             self._connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_SHRINK})")
-            time.sleep(_RETRY_SECONDS)
+            self.give_way()
+
+    def give_way(self) -> None:
+        """Between slices of long work: let writers in, and keep the WAL small for a full disk."""
+        self.row("PRAGMA wal_checkpoint(PASSIVE)")
+        time.sleep(_PAUSE_SECONDS)
 
     def empty_wal(self, wait: bool) -> None:
         """Move the WAL into the database and cut it off, with the old pages that it holds."""
@@ -144,7 +150,7 @@ class Database:
                         "its write-ahead log.",
                         "Close that program, then run `backtrail gc`.",
                     )
-                time.sleep(10 * _RETRY_SECONDS)
+                time.sleep(_RETRY_SECONDS)
         finally:
             self.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 

@@ -116,9 +116,13 @@ def is_in_place(database: Database, workspace: int) -> bool:
         return False
 
 
+def lock_path(database: Database, workspace: int) -> Path:
+    return database.home / "run" / f"workspace-{workspace}.lock"
+
+
 def lock_of(database: Database, workspace: int) -> FileLock:
     """Whoever reads or changes a workspace's timeline holds this, before the objects' lock."""
-    return FileLock(database.home / "run" / f"workspace-{workspace}.lock")
+    return FileLock(lock_path(database, workspace))
 
 
 @contextmanager

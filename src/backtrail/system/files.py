@@ -4,7 +4,7 @@ import os
 import stat
 import struct
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -38,7 +38,29 @@ def stamp_at(path: bytes) -> bytes:
 
 
 def stamps_in(folder: int, names: Collection[bytes]) -> dict[bytes, bytes]:
-    """The stamps of those of `names` that exist in an open folder."""
+    """The stamps of those of `names` that an open folder holds, spelled just so."""
+    stamps = stamps_answering_to(folder, names)
+    # On macOS, accents have two spellings even where case matters.
+    if sys.platform == "darwin" or _may_ignore_case(folder, stamps):
+        spelled = names_in(folder)
+        return {name: stamp for name, stamp in stamps.items() if name in spelled}
+    return stamps
+
+
+def names_in(folder: int) -> set[bytes]:
+    return set(map(os.fsencode, os.listdir(folder)))
+
+
+def _may_ignore_case(folder: int, found: Iterable[bytes]) -> bool:
+    for name in found:
+        other = os.fsdecode(name).swapcase()
+        if other != other.swapcase():
+            return bool(stamps_answering_to(folder, [os.fsencode(other)]))
+    return False
+
+
+def stamps_answering_to(folder: int, names: Collection[bytes]) -> dict[bytes, bytes]:
+    """Like `stamps_in`, but a file system that ignores case finds other spellings too."""
     stamps = {}
     lstat = os.lstat
     for name in names:

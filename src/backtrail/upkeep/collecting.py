@@ -77,6 +77,11 @@ def _drop_strangers(database: Database) -> None:
         if not workspaces.is_in_place(database, workspace):
             with workspaces.locked(database, workspace):
                 database.execute(f"DELETE FROM workspaces WHERE id = ? AND {stranger}", workspace)
+    locks = set(database.home.glob("run/workspace-*.lock"))
+    ids = database.column("SELECT id FROM workspaces")
+    # Ids are never reused, so nobody has a use for the lock of one that is gone.
+    for lock in locks.difference(workspaces.lock_path(database, id) for id in ids):
+        lock.unlink(missing_ok=True)
 
 
 def clear_scratch(database: Database, older_than: float) -> None:

@@ -6,11 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from backtrail import paths
+from backtrail.capture.privacy import Privacy
 from backtrail.errors import DamagedObjectError, NotFoundError, RefusedError, UsageError
 from backtrail.memory import upkeep as memory
 from backtrail.store import contents, workspaces
@@ -34,6 +36,17 @@ Rule = Callable[[bytes, Node], Node]
 """Takes a path and what was captured there, and returns what is to stand there."""
 
 
+class _Plan(NamedTuple):
+    """What a purge does in one workspace."""
+
+    tops: set[bytes]
+    """Paths that lose every version, and are never captured again."""
+    digests: set[bytes]
+    """Contents that go under any name."""
+    copies: set[bytes]
+    remaining: set[bytes]
+
+
 def purge(database: Database, workspace: int, path: bytes, copies: bool, dry_run: bool) -> Purge:
     if not path:
         hint = "`backtrail workspace remove` deletes a whole workspace's data."
@@ -50,23 +63,16 @@ def purge(database: Database, workspace: int, path: bytes, copies: bool, dry_run
     plans = []
     for id in database.column("SELECT id FROM workspaces") if telltales else [workspace]:
         other = history if id == workspace else _History(database, id)
-        tops = {path} if id == workspace else set()
-        holders, current = other.holders_of(telltales, tops)
-        if copies:
-            # A file that holds the content now would only be captured again.
-            tops |= current
-            stripped = holders
-        else:
-            stripped = holders - current if id == workspace else set()
+        plan = other.plan(telltales, path if id == workspace else None, copies)
         root = os.fsdecode(workspaces.path_of(database, id))
-        going += [Copy(root, os.fsdecode(held)) for held in stripped]
-        remaining += [Copy(root, os.fsdecode(held)) for held in holders - stripped]
-        if tops or stripped:
-            plans.append((other, tops, stripped))
+        going += [Copy(root, os.fsdecode(held)) for held in plan.copies]
+        remaining += [Copy(root, os.fsdecode(held)) for held in plan.remaining]
+        if plan.tops or plan.copies:
+            plans.append((other, plan))
     if not dry_run:
         texts = list(history.texts_of(versions))
-        for other, tops, stripped in plans:
-            other.strip(tops, stripped, telltales, texts)
+        for other, plan in plans:
+            other.strip(plan, texts)
         with database.excluding_users():
             clear_scratch(database, older_than=time.time() + 1)
         sweep(database, thorough=True)
@@ -84,6 +90,17 @@ def unpurge(database: Database, workspace: int, path: bytes) -> None:
 
 def _purged_paths(database: Database, workspace: int) -> list[bytes]:
     return database.column("SELECT path FROM purged_paths WHERE workspace = ?", workspace)
+
+
+def _holders(
+    files: dict[bytes, set[Node]], digests: set[bytes], aside: set[bytes]
+) -> dict[bytes, set[bytes]]:
+    """Which of `digests` each path outside `aside` has."""
+    return {
+        path: held
+        for path, nodes in files.items()
+        if (held := {node.digest for node in nodes} & digests) and not paths.is_within(path, aside)
+    }
 
 
 class _History:
@@ -130,23 +147,29 @@ class _History:
         files = self._all_files.items()
         return {node for path, nodes in files if paths.is_within(path, {top}) for node in nodes}
 
-    def holders_of(self, digests: set[bytes], aside: set[bytes]) -> tuple[set[bytes], set[bytes]]:
-        """The paths outside `aside` that ever had one of these contents, and those that do now."""
-
-        def among(files: dict[bytes, set[Node]]) -> set[bytes]:
-            return {
-                path
-                for path, nodes in files.items()
-                if any(n.digest in digests for n in nodes) and not paths.is_within(path, aside)
-            }
-
-        holders = among(self._all_files)
+    def plan(self, digests: set[bytes], named: bytes | None, copies: bool) -> _Plan:
+        """`named` is the path to purge, if it is in this workspace."""
+        tops = {named} if named else set()
+        holders = _holders(self._all_files, digests, tops)
+        if not holders or not (named or copies):
+            return _Plan(tops, set(), set(), set(holders))
         latest = self._database.column(
             "SELECT coalesce((SELECT root FROM snapshots WHERE id = head),"
             " (SELECT root FROM caches WHERE workspace = ?1), x'') FROM workspaces WHERE id = ?1",
             self._workspace,
         )
-        return holders, among(self._files(latest, in_changes=False)) if holders else set()
+        # A file that holds the content now would only be captured again. A private one is a copy
+        # of a secret; any other may be the template that the purged file began as.
+        current = _holders(self._files(latest, in_changes=False), digests, tops)
+        private = Privacy(self._database, self._workspace)
+        tops |= {path for path in current if copies or path in private}
+        staying = {digest for path, held in current.items() if path not in tops for digest in held}
+        return _Plan(
+            tops,
+            digests - staying,
+            {path for path, held in holders.items() if path in tops or held - staying},
+            {path for path, held in holders.items() if path not in tops and held & staying},
+        )
 
     def texts_of(self, versions: Collection[Node]) -> Iterator[bytes]:
         room = _QUOTABLE_BYTES
@@ -157,14 +180,11 @@ class _History:
                 if not contents.is_binary(data := contents.read(self._objects, node)):
                     yield data
 
-    def strip(
-        self, tops: set[bytes], holders: set[bytes], digests: set[bytes], texts: list[bytes]
-    ) -> None:
-        """Take out all that is within `tops`, and the versions of `holders` that have `digests`."""
-        database, workspace = self._database, self._workspace
+    def strip(self, plan: _Plan, texts: list[bytes]) -> None:
+        database, workspace, tops = self._database, self._workspace, plan.tops
 
         def rule(path: bytes, node: Node) -> Node:
-            is_copy = path in holders and node.has_content and node.digest in digests
+            is_copy = node.has_content and node.digest in plan.digests
             return _NOT_CAPTURED if is_copy or paths.is_within(path, tops) else node
 
         with workspaces.locked(database, workspace):
@@ -181,8 +201,8 @@ class _History:
             with database.excluding_users():
                 workspaces.invalidate(database, workspace)
             # Quotes go first: should this be interrupted, a second purge still finds the content.
-            self._mask_timeline(memory._masker(texts))
-            for path in tops or [min(holders)]:
+            self._mask_timeline(memory.masker(texts))
+            for path in tops or [min(plan.copies)]:
                 memory.purge_path(database, workspace, path, texts)
             retention.drop_leftovers(database, workspace)
             self._rewrite(rule)

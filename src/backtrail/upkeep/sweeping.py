@@ -1,6 +1,5 @@
 """Deletes the objects that nothing needs, in slices so short that no capture waits long."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,9 +12,8 @@ from backtrail.upkeep.marking import Marker
 
 _WORTH_REWRITING = 0.25
 """The dead share from which a pack is rewritten even by a sweep that is not thorough."""
-_SLICE_BYTES = 2 << 20
+_SLICE_BYTES = 1 << 20
 _SLICE_OBJECTS = 2000
-_PAUSE_SECONDS = 0.002
 
 
 class Swept(NamedTuple):
@@ -91,8 +89,7 @@ class _Sweeper:
                 self._objects.forget(members)
                 self._objects.write(new)
                 database.execute_many("DELETE FROM packs WHERE id = ?", ((p,) for p in packs))
-        # Whoever waited for the lock gets it before the next slice does.
-        time.sleep(_PAUSE_SECONDS)
+        database.give_way()
         return sum(digest not in live for digest, _ in members)
 
     def _repack(self, packs: _Slice, moved: set[bytes]) -> list[Pack]:

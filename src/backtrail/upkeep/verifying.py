@@ -1,6 +1,7 @@
 """Checks every object against its hash, and finds the entries that damage reaches."""
 
 import os
+import sqlite3
 from collections import defaultdict
 from itertools import groupby, islice
 from operator import itemgetter
@@ -19,7 +20,13 @@ _PATHS_NAMED = 10
 
 
 def verify(database: Database) -> Verification:
-    if (faults := database.column("PRAGMA integrity_check(10)")) != ["ok"]:
+    try:
+        faults = database.column("PRAGMA integrity_check(10)")
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_CORRUPT:
+            raise
+        faults = [str(error)]
+    if faults != ["ok"]:
         # Writing to a broken database could only make it worse.
         return Verification(False, 0, 0, [], faults)
     objects = Objects(database)

@@ -1,0 +1,116 @@
+import os
+import shutil
+import signal
+import socket
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+from store_support import configure, home, keeper, record, wait_for
+from support import Project, stop_services
+
+from backtrail.service import wire
+
+
+def service_of(project):
+    return psutil.Process(project.ws.status().service)
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_service_killed_during_a_turn_is_replaced(served):
+    served.write({"a": "old"})
+    with served.ws.turn("work"):
+        served.write({"a": "new"})
+        (first := service_of(served)).kill()
+        wait_for(lambda: has_ended(first))
+        served.write({"b": "while no service ran"})
+    assert service_of(served).pid != first.pid
+    served.cli("rollback", "--yes")
+    assert served.read("a") == "old" and set(served.tree()) == {"a"}
+
+
+@pytest.mark.parametrize("stale", ["socket", "file"])
+def test_a_stale_socket_is_replaced(served, stale):
+    (home() / "run").mkdir(parents=True)
+    address = Path(os.fsdecode(wire.address(bytes(home()), bytes(served.root))))
+    os.mknod(address, stat.S_IFSOCK if stale == "socket" else stat.S_IFREG)
+    address.with_suffix(".pid").write_text(str(os.getpid()))
+    assert served.json("status")["service"] not in (None, os.getpid())
+
+
+def test_clients_that_start_together_share_one_service(served):
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(served.json, ["status"] * 4))
+    assert {answer["service"] for answer in answers} == {service_of(served).pid}
+
+
+@pytest.mark.parametrize("name", ["my 状态 folder", "long" * 40])
+def test_any_home_works(served, tmp_path, monkeypatch, name):
+    monkeypatch.setenv("BACKTRAIL_HOME", str(tmp_path / name))
+    try:
+        served.turn("touch a")
+        served.cli("rollback", "--yes")
+        assert served.tree() == {} and served.json("status")["service"]
+    finally:
+        stop_services(tmp_path / name)
+
+
+def test_everything_is_closed_to_others_whatever_the_umask(served):
+    umask = os.umask(0)
+    try:
+        home().mkdir()
+        served.turn("touch a")
+        served.cli("config", "keep_days", "7")
+        served.cli("gc")
+    finally:
+        os.umask(umask)
+    modes = {path: path.stat().st_mode for path in (home(), *home().rglob("*"))}
+    assert {"store.db", "store.db-wal"} <= {path.name for path in modes}
+    assert any(map(stat.S_ISSOCK, modes.values()))
+    assert [path for path, mode in modes.items() if mode & 0o077] == []
+    assert {c.family for c in service_of(served).net_connections("all")} == {socket.AF_UNIX}
+
+
+def test_a_shared_folder_as_home_stays_shared(local):
+    home().mkdir()
+    home().chmod(0o1777)
+    local.ws.save()
+    assert stat.S_IMODE(home().stat().st_mode) == 0o1777
+    assert not any(path.stat().st_mode & 0o077 for path in home().iterdir())
+
+
+def test_it_leaves_when_idle_or_when_its_workspace_is_gone(served, tmp_path):
+    with Project(tmp_path / "gone") as gone:
+        orphan = service_of(gone)
+    shutil.rmtree(gone.root)
+    configure(idle_minutes=0.01)
+    idle = service_of(served)
+    wait_for(lambda: has_ended(orphan) and has_ended(idle))
+    assert served.ws.save() == 1
+
+
+def test_it_leaves_when_the_store_is_erased(served):
+    record(served, {"a": "a"})
+    first = service_of(served)
+    keeper().erase()
+    assert served.ws.log() == []
+    wait_for(lambda: has_ended(first))
+
+
+def test_stop_ends_even_a_hung_service(served, monkeypatch):
+    monkeypatch.setattr("backtrail.service.client._STOP_SECONDS", 0.2)
+    turn = record(served, {"a": "a"})
+    (hung := service_of(served)).send_signal(signal.SIGSTOP)
+    stop_services(home())
+    wait_for(lambda: has_ended(hung))
+    assert served.ws.show(turn, "a") == b"a"
+    assert served.json("stop") == {"stopped": 1}
+    assert served.json("stop") == {"stopped": 0}

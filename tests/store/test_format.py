@@ -1,0 +1,80 @@
+"""Stores written by each format version. scripts/make_store_fixture.py makes the current one."""
+
+from pathlib import Path
+
+import pytest
+import zstandard
+from store_support import home, keeper, record, sql
+
+from backtrail.store.database import FORMAT_VERSION
+
+SCHEMA = "SELECT sql FROM sqlite_schema WHERE sql NOT NULL ORDER BY name"
+
+
+def install(version):
+    packed = Path(__file__).with_name("fixtures") / f"format-{version}.db.zst"
+    home().mkdir()
+    (home() / "store.db").write_bytes(zstandard.decompress(packed.read_bytes()))
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def old(request, local):
+    install(request.param)
+    keeper().relink(local.root, 1)
+    return local
+
+
+def test_history_is_read(old):
+    assert keeper().verify().ok
+    log = old.ws.log(steps=True)[::-1]
+    assert [e.kind for e in log] == ["save", "turn", "turn", "rollback", "outside", "save"]
+    assert [e.id for e in log if e.undone] == [3]
+    assert (log[1].text, log[1].steps[0].text) == ("Rename the rate limiter", "make rename")
+    assert {f.path: f.change for f in log[1].files} == {
+        "main.py": "modified",
+        "crowded/7": "deleted",
+    }
+
+
+def test_files_are_restored_and_work_goes_on(old):
+    old.ws.restore(1)
+    tree = old.tree()
+    assert len(tree) == 208
+    assert tree["empty"] == ("folder", 0o750)
+    assert tree["link"] == ("link", b"main.py")
+    assert tree[".env"] == ("file", 0o600, b"MODE=test\n")
+    assert tree["caf\udce9"] == ("file", 0o644, b"latin-1\r\n")
+    assert old.read("large") == "".join(f"line {number}\n" for number in range(150_000))
+    turn = record(old, {"main.py": "changed"})
+    keeper().collect()
+    old.ws.rollback(turn)
+    assert old.tree() == tree
+
+
+def test_memory_is_read(old):
+    note = old.ws.memory.read(session="first")
+    assert (note.text, list(note.keywords)) == ("Goal: ship the rate limiter", ["上下文压缩"])
+    assert 2 in [match.entry for match in old.ws.memory.recall("rename limiter")]
+
+
+def test_the_schema_changes_only_with_the_format_version(local):
+    local.cli("status")
+    current = sql(SCHEMA)
+    keeper().erase()
+    install(FORMAT_VERSION)
+    assert sql(SCHEMA) == current, "add a format version, and run scripts/make_store_fixture.py"
+
+
+def test_a_newer_format_is_refused_untouched(local):
+    local.turn("touch a")
+    sql(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
+    before = (home() / "store.db").read_bytes()
+    for command in ("save", "gc"):
+        assert "newer version" in local.cli(command, code=1).err
+    assert (home() / "store.db").read_bytes() == before
+
+
+def test_a_file_that_is_no_store_is_explained(local):
+    home().mkdir()
+    (home() / "store.db").write_text("something else\n" * 100)
+    assert "Move store.db" in local.cli("save", code=1).err

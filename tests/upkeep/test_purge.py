@@ -1,0 +1,117 @@
+import subprocess
+
+import pytest
+import zstandard
+from store_support import home, keeper, record, sql
+from support import Agent, Project
+
+from backtrail.errors import NotFoundError, UsageError
+
+SECRET = "zq7wvkx0hunter2pjm4"
+
+
+def traces():
+    """Where the secret is: in a file of the state folder, or inside a pack."""
+    found = []
+    for path in filter(lambda path: path.is_file(), home().rglob("*")):
+        # In another process: closing a descriptor here would drop this one's locks on the store.
+        raw = subprocess.run(["cat", path], capture_output=True).stdout
+        found += [path.name] * (SECRET.encode() in raw)
+    for (data,) in sql("SELECT data FROM packs"):
+        found += ["pack"] * (SECRET.encode() in zstandard.decompress(data))
+    return found
+
+
+def test_purge_removes_every_trace(project):
+    project.write({"neighbour": "shares a pack", "conf/key": f"first {SECRET}\n"})
+    agent = Agent(project)
+    first = agent.turn(f"echo token={SECRET} > conf/key; echo 1 > other")
+    agent.prompt(f"use {SECRET} for this")
+    agent.begin(command="cat conf/*")
+    agent.end(output=f"token={SECRET}", status=0)
+    agent.stop()
+    project.ws.memory.write(f"Goal: rotate {SECRET} soon", session="agent")
+    assert project.ws.memory.recall(SECRET) and traces()
+    assert "--yes" in project.cli("purge", "conf/key", code=2).err
+    assert project.json("purge", "conf/key", "--dry-run")["versions"] == 2 and traces()
+    project.cli("purge", "key", "--yes", cwd=project / "conf")
+    assert traces() == []
+    assert keeper().verify().ok
+    agent.turn({"conf/key": f"later {SECRET}"})
+    project.ws.rollback(first)
+    assert traces() == []
+    assert project.read("conf/key") == f"later {SECRET}"
+    assert not (project / "other").exists()
+    assert project.ws.show(first, "neighbour") == b"shares a pack"
+
+
+def test_a_purged_file_is_not_captured_and_never_absent(local):
+    empty = local.ws.save()
+    turn = record(local, {"key": SECRET})
+    keeper().purge(local.root, "key")
+    with pytest.raises(NotFoundError, match="not covered"):
+        local.ws.show(turn, "key")
+    local.ws.rollback(turn)
+    local.ws.restore(empty)
+    assert local.read("key") == SECRET
+    keeper().unpurge(local.root, "key")
+    local.write({"key": "harmless now"})
+    local.ws.restore(turn)
+    assert local.ws.show(local.ws.save(), "key") == b"harmless now"
+
+
+def test_a_folder_and_a_large_file_among_many(local):
+    files = {f"many/{n}": f"{n}" for n in range(300)}
+    large = (SECRET * 100_000).encode()
+    turn = record(local, {**files, "many/large": large, "keys/deep/a": f"a {SECRET}"})
+    keeper().purge(local.root, "many/large")
+    keeper().purge(local.root, "keys/")
+    assert traces() == []
+    assert local.ws.save() == turn + 1, "nothing seems to have changed"
+    assert local.ws.show(turn, "many/299") == b"299"
+
+
+def test_earlier_names_and_private_copies_go_but_the_template_stays(local):
+    local.write({".env.example": "TOKEN=fill-me-in\n"})
+    first = record(local, {"draft": "TOKEN=fill-me-in\n"})
+    record(local, {".env": "TOKEN=fill-me-in\n", "draft": SECRET})
+    record(local, {".env": SECRET, "draft": None})
+    record(local, {"backup": SECRET})
+    done = keeper().purge(local.root, ".env")
+    assert [copy.path for copy in done.copies] == ["backup", "draft"]
+    assert ".env.example" in [copy.path for copy in done.remaining]
+    assert local.ws.show(first, ".env.example") == b"TOKEN=fill-me-in\n"
+    local.ws.save()
+    assert traces() == []
+
+
+def test_other_workspaces_copies_are_named_and_go_only_on_request(local, tmp_path):
+    record(local, {"key": SECRET})
+    with Project(tmp_path / "worktree") as other:
+        turn = record(other, {"theirs": SECRET})
+        assert str(other / "theirs") in local.cli("purge", "key", "--dry-run").err
+        keeper().purge(local.root, "key", copies=True)
+        other.ws.save()
+        assert traces() == []
+        record(local, {"second": f"{SECRET} 2"})
+        turn = record(other, {"second": f"{SECRET} 2"})
+        assert keeper().purge(local.root, "second").remaining
+        assert other.ws.show(turn, "second") == f"{SECRET} 2".encode()
+
+
+def test_leftovers_of_a_killed_merge_go_too(local):
+    record(local, {"key": SECRET})
+    (local.ws.places.scratch / "merge").mkdir()
+    (local.ws.places.scratch / "merge" / "blob").write_text(SECRET)
+    keeper().purge(local.root, "key")
+    assert traces() == []
+
+
+@pytest.mark.parametrize(
+    ("path", "error"),
+    [("typo", NotFoundError), (".", UsageError), ("../x", UsageError), ("a\0", UsageError)],
+)
+def test_a_wrong_path_is_refused(local, path, error):
+    local.ws.save()
+    with pytest.raises(error):
+        keeper().purge(local.root, path)
