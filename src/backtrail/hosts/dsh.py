@@ -1,0 +1,130 @@
+"""DeepSeek Harness. One line in its home's patch file loads the shim in every profile."""
+
+import json
+import re
+from pathlib import Path
+
+from backtrail.hosts.protocol import Usage
+from backtrail.hosts.shimhost import SKILL, ShimHost, host_folder
+from backtrail.hosts.wiring import Setup, Wiring, read_text, unusable
+from backtrail.memory.model import Abilities
+
+_PATCH = "cordis.patch.yml"
+_PLUGIN = "./backtrail/index.js"
+_ENTRY = json.dumps({"insert": [{"id": "backtrail", "name": _PLUGIN}]})
+_OURS = re.compile(rf"(?m)^(\ufeff?) *- {re.escape(_ENTRY)} *(?:\r?\n|\Z)|{re.escape(_ENTRY)},")
+_PREAMBLE = re.compile(r"\ufeff?(?:[ \t]*(?:#.*|%.*|---[ \t]*(?:#.*)?)?(?:\r?\n|\Z))*")
+_FIRST_ITEM = re.compile(r"(?P<margin> *)-(?=\s)|(?:--- )?[ \t]*\[")
+_HARMLESS = """
+    read read_image glob grep lsp skill web_fetch web_search todo_write ask_user_question
+    exit_plan_mode working_directory create_goal get_goal update_goal job_list job_output job_kill
+    terminal_list terminal_read session_search session_trace session_event_read
+    session_event_search session_event_trace
+    subagent subagent_fork workflow ralph list_agents send_message interrupt_agent wait_agent report
+"""
+
+
+def _compacts_at(usage: Usage) -> float:
+    policy = dict(usage.compaction)
+    for own in policy.get("modelPolicies", ()):
+        if f"{own.get('provider')}/{own.get('model')}" == usage.model:
+            policy |= own
+    if not policy.get("auto", True):
+        return usage.window
+    headroom: int = policy.get("headroomTokens", 65_536)
+    ratio: float = policy.get("thresholdRatio", 0.8)
+    return min(usage.window * ratio, usage.window - (usage.output or 0) - headroom)
+
+
+def _skill() -> dict[str, str]:
+    _, header, content = SKILL.read_text(encoding="utf-8").split("---\n", 2)
+    return dict(line.split(": ", 1) for line in header.splitlines()) | {"content": content}
+
+
+HOST = ShimHost(
+    name="dsh",
+    abilities=Abilities(can_compact=True),
+    # Sub-agents report their own steps.
+    harmless=frozenset(_HARMLESS.split()),
+    edits={
+        "write": lambda given: [given.get("file_path")],
+        "edit": lambda given: [given.get("file_path")],
+        "str_replace_editor": lambda given: [given.get("path")] * (given.get("command") != "view"),
+    },
+    compacts_at=_compacts_at,
+    commands=("rollback", "checkpoints"),
+    rewind_hint="To match, rewind the conversation to",
+    extras={"skill": _skill()},
+)
+
+
+def _content_start(text: str) -> int:
+    preamble = _PREAMBLE.match(text)
+    return preamble.end() if preamble else 0
+
+
+def _with_entry(path: Path, text: str) -> str:
+    """Ours goes first in the list, which leaves the rest as it is and lets the user disable it."""
+    if re.search(rf"(?m)^[^#\n]*{re.escape(_PLUGIN)}", text):
+        return text
+    start, newline = _content_start(text), "\r\n" if "\r\n" in text else "\n"
+    if start == len(text):
+        unfinished = text.removeprefix("\ufeff") and not text.endswith("\n")
+        return f"{text}{newline if unfinished else ''}- {_ENTRY}{newline}"
+    first = _FIRST_ITEM.match(text, start)
+    if first is None:
+        raise unusable(path, "it is not a YAML list of patch entries")
+    if first["margin"] is None:
+        return f"{text[: first.end()]}{_ENTRY},{text[first.end() :]}"
+    return f"{text[:start]}{first['margin']}- {_ENTRY}{newline}{text[start:]}"
+
+
+def _without_entry(path: Path, text: str) -> str | None:
+    rest = _OURS.sub(r"\1", text)
+    if _with_entry(path, rest) == rest:
+        raise unusable(path, f"the entry for {_PLUGIN} has been rewritten; delete it by hand")
+    if rest == text or _content_start(rest) < len(rest):
+        return rest
+    # DSH does not start with a patch file that holds no list.
+    return f"{rest}[]\n" if rest.strip() else None
+
+
+class _Installer:
+    name = "dsh"
+    title = "DeepSeek Harness"
+
+    def _folder(self, setup: Setup) -> Path:
+        return host_folder(setup, "DSH_HOME", "~/.dsh")
+
+    def is_present(self, setup: Setup) -> bool:
+        return self._folder(setup).is_dir() or setup.has_program("dsh")
+
+    def _shim(self, setup: Setup) -> dict[Path, bytes | None]:
+        # As a bundle, the folder can also be added through a plugin manager.
+        folder = self._folder(setup) / "backtrail"
+        files = HOST.files(folder, setup, version="0.0.0", dsh={"bundle": {"patch": f"./{_PATCH}"}})
+        return files | {folder / _PATCH: b"- insert: [{id: backtrail, name: dsh-backtrail}]\n"}
+
+    def install(self, setup: Setup) -> Wiring:
+        patch = self._folder(setup) / _PATCH
+        text = _with_entry(patch, read_text(patch) or "")
+        advice = (
+            "Restart any DSH that is running. This covers every profile.",
+            "For the desktop app: restart it, and if it has no /rollback, add the folder "
+            f"{patch.with_name('backtrail')} as a plugin from within the app.",
+        )
+        return Wiring(self._shim(setup) | {patch: text.encode()}, advice)
+
+    def uninstall(self, setup: Setup) -> Wiring:
+        patch = self._folder(setup) / _PATCH
+        files: dict[Path, bytes | None] = {}
+        if _PLUGIN in (text := read_text(patch) or ""):
+            rest = _without_entry(patch, text)
+            files[patch] = None if rest is None else rest.encode()
+        return Wiring(files | dict.fromkeys(self._shim(setup)))
+
+    def problems(self, setup: Setup) -> list[str]:
+        return []
+
+
+INSTALLER = _Installer()

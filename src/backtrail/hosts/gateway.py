@@ -1,0 +1,108 @@
+"""Run by a shim: `python -m backtrail.hosts.gateway FOLDER SESSION [--again | --replace]`.
+
+It starts the workspace's service and says where that listens. Where there can be no service, it
+stays and does the service's work over its standard input and output.
+"""
+
+import os
+import socket
+import sys
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import cast
+
+from backtrail.errors import BacktrailError
+from backtrail.hosts import protocol
+from backtrail.hosts.protocol import Greeting, Notice
+from backtrail.hosts.pulse import Pulse
+from backtrail.hosts.routing import root_for
+from backtrail.service import client, wire
+from backtrail.service.environment import find_places, service_allowed
+from backtrail.settings import Places
+from backtrail.system.sockets import Channel, connect
+
+_SILENT_SECONDS = 3
+_BUSY_SECONDS = 60
+_RESTARTED = Notice("Backtrail: its service had died, and has been started again.", "warning")
+
+
+class _Pipes:
+    def recv(self, size: int) -> bytes:
+        return os.read(0, size)
+
+    def sendall(self, data: bytes) -> None:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+
+
+def _is_hung(address: bytes) -> bool:
+    channel = connect(address, _SILENT_SECONDS)
+    if channel is None:
+        return False
+    ping = protocol.encode(protocol.Request(host="", session="", event=protocol.Ping()))
+    deadline = time.monotonic() + _BUSY_SECONDS
+    with closing(channel):
+        try:
+            channel.send(wire.SHIM, os.fsencode(wire.INSTALLATION) + b"\0" + ping)
+            while channel.receive()[0] == wire.PROGRESS:
+                if time.monotonic() > deadline:
+                    return True
+        except (OSError, EOFError) as error:
+            return isinstance(error, TimeoutError)
+    return False
+
+
+def _introduce(root: Path, places: Places, flags: tuple[str, ...]) -> Greeting | None:
+    """None if no service can be had."""
+    address = wire.address(bytes(places.home), bytes(root))
+    if "--replace" in flags and _is_hung(address):
+        client.stop(address)
+    # A service that leaves of its own accord takes its socket along.
+    has_died = "--again" in flags and os.path.exists(address) and not connect(address)
+    channel = client.reach(root, places)
+    if channel is None:
+        return None
+    channel.close()
+    return Greeting(
+        installation=wire.INSTALLATION,
+        address=os.fsdecode(address),
+        notices=[_RESTARTED] * has_died,
+    )
+
+
+def _stand_in(root: Path, places: Places, shim: Channel) -> None:
+    from backtrail.engine import Engine
+    from backtrail.hosts.conductor import Conductor
+    from backtrail.hosts.shim import serve
+    from backtrail.service.attendant import Attendant
+    from backtrail.upkeep.schedule import Schedule
+
+    with closing(Engine(root, places, resident=True)) as engine:
+        conductor = Conductor(engine)
+        attendant = Attendant(engine, Schedule(places).collect_if_due)
+        shim.send(wire.DONE, protocol.encode(Greeting()))
+        while True:
+            payload = shim.receive()[1].partition(b"\0")[2]
+            attendant.note_request()
+            serve(conductor, shim, payload)
+
+
+def main(folder: str, session: str, *flags: str) -> None:
+    shim = Channel(cast(socket.socket, _Pipes()))
+    os.umask(0o077)
+    try:
+        with Pulse().beating(shim):
+            places = find_places()
+            root = root_for(places, session, folder)
+            greeting = _introduce(root, places, flags) if service_allowed() else None
+        if greeting is None:
+            return _stand_in(root, places, shim)
+    except BacktrailError as error:
+        greeting = Greeting(refusal=str(error))
+    return shim.send(wire.DONE, protocol.encode(greeting))
+
+
+if __name__ == "__main__":
+    with suppress(EOFError, ConnectionError):
+        main(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""The shims' menus. Each is a generator that yields dialogs and returns a response."""

@@ -1,0 +1,97 @@
+"""Puts a question to the user: by a dialog, by the command's next argument, or as text."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from backtrail.api import Workspace
+from backtrail.display import one_line
+from backtrail.errors import RefusedError, UsageError
+from backtrail.hosts.following import Thread
+from backtrail.hosts.protocol import Choice, Dialog, Line, Notice, Response
+from backtrail.hosts.shimhost import ShimHost
+
+T = TypeVar("T")
+Flow = Generator[Dialog, int | None, T]
+"""It is sent the index of each choice, or None for Esc."""
+
+CANCEL = Choice("cancel", "Cancel")
+
+
+class UnaskedError(Exception):
+    """There are neither dialogs nor arguments left. `text` is the dialog, as commands to type."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
+@dataclass
+class Visit:
+    """One use of a command, from its first dialog to its outcome."""
+
+    workspace: Workspace
+    host: ShimHost
+    session: str
+    can_ask: bool
+    busy: bool
+    command: str = ""
+    words: list[str] = field(default_factory=list)
+    """The arguments that no dialog has taken yet."""
+    branch: Sequence[str] = ()
+    place: str | None = None
+    chosen: list[str] = field(default_factory=list)
+
+    @property
+    def thread(self) -> Thread:
+        return Thread(self.workspace, self.session)
+
+    def choose(
+        self, title: str, choices: Sequence[Choice], body: Sequence[Line] = ()
+    ) -> Flow[str | None]:
+        """The chosen word. None is Esc or Cancel."""
+        if self.words:
+            word = self.take_word()
+            if all(choice.word != word for choice in choices):
+                known = ", ".join(choice.word for choice in choices[:12])
+                raise UsageError(f"“{one_line(word, 40)}” is no choice here.", f"There is {known}.")
+        else:
+            index = (yield Dialog(title, list(body), list(choices))) if self.can_ask else None
+            if not self.can_ask:
+                raise UnaskedError(self._as_text(title, choices, body))
+            if index is None or not 0 <= index < len(choices):
+                return None
+            word = choices[index].word
+        return None if word == CANCEL.word else word
+
+    def confirm(self, title: str, label: str, *body: str) -> Flow[bool]:
+        lines = [Line(text, "text") for text in body]
+        return bool((yield from self.choose(title, [CANCEL, Choice("yes", label)], lines)))
+
+    def take_word(self) -> str:
+        self.chosen.append(self.words.pop(0))
+        return self.chosen[-1].lower()
+
+    def take_number(self) -> int | None:
+        """An id given as an argument need not be among those listed."""
+        word = self.words[0] if self.words else ""
+        is_id = word.isascii() and word.isdigit() and len(word) < 16
+        return int(self.take_word()) if is_id else None
+
+    def require_idle(self) -> None:
+        if self.busy:
+            raise RefusedError("The agent is still working.", "Stop it first, or let it finish.")
+
+    def _as_text(self, title: str, choices: Sequence[Choice], body: Sequence[Line]) -> str:
+        start = " ".join([f"/{self.command}", *self.chosen])
+        offered = [choice for choice in choices if choice is not CANCEL]
+        width = max((len(choice.word) for choice in offered), default=0)
+        commands = [
+            f"{start} {choice.word:<{width}}  {choice.label.removeprefix(f'{choice.word}  ')}"
+            + f" ({choice.detail})" * bool(choice.detail)
+            for choice in offered
+        ]
+        return "\n".join([title, *(line.text for line in body), "", *commands])
+
+
+def told(*sentences: str) -> Response:
+    return Response(notices=[Notice(" ".join(filter(None, sentences)), "info")])

@@ -1,0 +1,38 @@
+"""Before files follow a conversation: asks, but only if someone else's work is at stake."""
+
+from backtrail.hosts.following import Consent
+from backtrail.hosts.menus.dialogs import Flow, UnaskedError, Visit
+from backtrail.hosts.menus.preview import at_stake
+from backtrail.hosts.protocol import Choice, Notice, Response
+from backtrail.rewind.model import Follow
+
+_CHOICES = [
+    Choice("skip", "Keep these files as they are, and move the rest"),
+    Choice("stay", "Leave all files as they are"),
+    Choice("force", "Overwrite these too", "redo brings them back"),
+]
+_LEFT = "The files were left as they are."
+
+
+def ask_to_follow(visit: Visit, request: Follow, can_cancel: bool) -> Flow[Response]:
+    plan = visit.workspace.rewinder.plan(request)
+    if not plan.changes_timeline:
+        return Response()
+    doubtful = [file.path for file in plan.files if file.conflict or file.unnamed]
+    word: str | None = "skip"
+    if plan.needs_confirmation and not visit.busy:
+        title = "Moving the files with the conversation would touch changes that may be yours"
+        choices = _CHOICES + [Choice("cancel", "Cancel, and stay here")] * can_cancel
+        try:
+            word = yield from visit.choose(title, choices, at_stake(visit.workspace, plan))
+        except UnaskedError:
+            word = "skip"
+    if word is None and can_cancel:
+        return Response(cancel=True)
+    if visit.busy:
+        return Response(notices=[Notice(f"The agent is still working. {_LEFT}", "warning")])
+    if word in (None, "stay"):
+        return Response(notices=[Notice(_LEFT, "info")])
+    force, spare = (doubtful, []) if word == "force" else ([], doubtful)
+    consent = Consent(list(request.leave), list(request.enter), force, spare)
+    return Response(consent=consent.sealed())

@@ -1,0 +1,249 @@
+"""What a JavaScript shim sends, as JSON in a frame, and what it is told in return."""
+
+import json
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from backtrail.timeline.model import Outcome
+
+Tone = Literal["text", "muted", "accent", "success", "warning", "error"]
+
+
+class _Message(Struct, rename="camel", omit_defaults=True):
+    pass
+
+
+class _Event(_Message, tag=str.lower):
+    pass
+
+
+class Ping(_Event):
+    """Answered once the engine is free."""
+
+
+class Start(_Event):
+    parent: str | None = None
+    parent_file: str | None = None
+    """The parent's transcript, from a host that does not give its id."""
+    kept: list[str] = []
+    """The keys of the prompts that a fork has kept."""
+    consent: str | None = None
+
+
+class End(_Event):
+    pass
+
+
+class Turn(_Event):
+    prompt: str = ""
+
+
+class Mark(_Event):
+    """The host's own key for the prompt that began the turn, and its number for that turn."""
+
+    key: str
+    number: int | None = None
+
+
+class Settled(_Event):
+    interrupted: bool = False
+
+
+class Agent(_Event):
+    """The sub-agent that sends this has been given work."""
+
+
+class Step(_Event):
+    key: str
+    tool: str
+    cwd: str
+    input: Any = None
+    read_only: bool = False
+    pid: int | None = None
+
+
+class Stepped(_Event):
+    key: str
+    outcome: Outcome = Outcome()
+
+
+class Usage(_Message):
+    tokens: int
+    window: int
+    model: str = ""
+    input: int | None = None
+    output: int | None = None
+    """The model's limits, in tokens."""
+    compaction: dict[str, Any] = {}
+    """The host's settings for it, as they are."""
+
+
+class Brief(_Event):
+    """The host can append text to the conversation now."""
+
+    prompt: str = ""
+    usage: Usage | None = None
+    with_block: bool = False
+    can_compact: bool = False
+
+
+class Block(_Event):
+    pass
+
+
+class Compacted(_Event):
+    pass
+
+
+class Tool(_Event):
+    name: str
+    input: Any = None
+
+
+class _Interactive(_Event):
+    can_ask: bool = False
+    busy: bool = False
+    """The agent is working, so files must not move."""
+
+
+class Command(_Interactive, kw_only=True):
+    name: str
+    line: str = ""
+    branch: list[str] = []
+    """The keys of the prompts that the host can take the conversation back to."""
+    place: str | None = None
+    """Where the conversation is now, in the host's own terms."""
+
+
+class Move(_Interactive):
+    """A move from one list of prompts to another. Without `consent` it only asks."""
+
+    left: list[str] | None = None
+    """By default all of the session's."""
+    reached: list[str] = []
+    partway: bool = False
+    """It ends in the middle of a turn."""
+    is_done: bool = False
+    """It can no longer be cancelled."""
+    place: str | None = None
+    consent: str | None = None
+
+
+class Answer(_Interactive, kw_only=True):
+    token: str
+    choice: int | None = None
+
+
+class Reverted(_Event):
+    """The host has itself taken back the messages from `key` on or, with none, put them back."""
+
+    key: str | None = None
+
+
+class Forget(_Event):
+    key: str
+
+
+Event = (
+    Ping
+    | Start
+    | End
+    | Turn
+    | Mark
+    | Settled
+    | Agent
+    | Step
+    | Stepped
+    | Brief
+    | Block
+    | Compacted
+    | Tool
+    | Command
+    | Move
+    | Answer
+    | Reverted
+    | Forget
+)
+
+
+class Request(_Message):
+    host: str
+    session: str
+    event: Event
+    agent: str = ""
+    deadline: float | None = None
+
+
+class Line(_Message):
+    text: str
+    tone: Tone
+
+
+class Notice(_Message):
+    text: str
+    level: Literal["info", "warning", "error"]
+
+
+class Choice(_Message):
+    word: str
+    """Picks it as an argument."""
+    label: str
+    detail: str = ""
+
+
+class Dialog(_Message):
+    """Hosts preselect the first choice, so that one is never destructive."""
+
+    title: str
+    body: list[Line]
+    choices: list[Choice]
+
+
+class Destination(_Message, kw_only=True):
+    """Where to take the conversation: to just before a prompt, or to a place it has been."""
+
+    key: str | None = None
+    place: str | None = None
+    otherwise: Notice
+
+
+class Result(_Message):
+    text: str
+    is_error: bool
+
+
+class Response(_Message):
+    notices: list[Notice] = []
+    status: Line | None = None
+    ignored: bool = False
+    """The step is not recorded, so its end need not be reported."""
+    block: str | None = None
+    messages: str = ""
+    summary: str = ""
+    """Compact now. A host that has to be given a summary uses this one."""
+    result: Result | None = None
+    dialog: Dialog | None = None
+    token: str = ""
+    consent: str | None = None
+    """To be sent back once the conversation has moved."""
+    cancel: bool = False
+    destination: Destination | None = None
+
+
+class Greeting(_Message):
+    """The gateway's first frame. With no address and no refusal, it serves by itself."""
+
+    installation: str = ""
+    address: str = ""
+    refusal: str = ""
+    notices: list[Notice] = []
+
+
+decode = msgspec.json.Decoder(Request).decode
+
+
+def encode(message: Struct) -> bytes:
+    # Unlike msgspec, `json` can write the surrogates that stand for a path's undecodable bytes.
+    return json.dumps(msgspec.to_builtins(message)).encode()

@@ -1,0 +1,292 @@
+"""Answers the JavaScript shims: turns their events into the common ones, and runs their menus."""
+
+import importlib
+import json
+import logging
+import secrets
+from functools import cache
+from typing import TypeVar
+
+import msgspec
+
+from backtrail.errors import BacktrailError
+from backtrail.hosts import events, protocol
+from backtrail.hosts.conductor import Conductor
+from backtrail.hosts.following import Consent, Thread, notice_of, some
+from backtrail.hosts.menus.dialogs import Flow, Visit, told
+from backtrail.hosts.menus.main import run_command
+from backtrail.hosts.menus.moving import ask_to_follow
+from backtrail.hosts.protocol import Line, Notice, Request, Response
+from backtrail.hosts.pulse import Pulse
+from backtrail.hosts.shimhost import ShimHost
+from backtrail.memory.tools import TOOLS
+from backtrail.service import wire
+from backtrail.system.sockets import Channel
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+_REMEMBERED = 200
+_UNPROTECTED = Line("! unprotected", "warning")
+_SUMMARY = (
+    "The earlier conversation was compacted at your own request. Your note and the user's "
+    "requests are in your record; checkpoint_read returns the note and searches the rest."
+)
+_MAIN_AGENT_ONLY = "Only the main agent keeps the note. Put what matters in your report to it."
+_REVERTED = "reverted"
+
+
+def serve(conductor: Conductor, channel: Channel, payload: bytes) -> None:
+    desk = _desk_of(conductor)
+    with desk.pulse.beating(channel):
+        response = desk.answer(payload)
+    channel.send(wire.DONE, protocol.encode(response))
+
+
+def _remember(table: dict[K, V], key: K, value: V) -> None:
+    table[key] = value
+    if len(table) > _REMEMBERED:
+        del table[next(iter(table))]
+
+
+@cache
+def _host_named(name: str) -> ShimHost:
+    host: ShimHost = importlib.import_module(f"backtrail.hosts.{name}").HOST
+    return host
+
+
+def _session_in(transcript: str | None) -> str | None:
+    try:
+        with open(transcript or "", "rb") as file:
+            return str(json.loads(file.readline())["id"])
+    except (OSError, ValueError, KeyError):
+        return None
+
+
+class Desk:
+    def __init__(self, conductor: Conductor) -> None:
+        self.pulse = Pulse()
+        self._conductor = conductor
+        self._workspace = conductor.workspace
+        self._menus: dict[str, tuple[Visit, Flow[Response]]] = {}
+        """Those that wait for an answer, by token."""
+        self._turns: dict[str, int | None] = {}
+        self._agent_blocks: dict[str, str] = {}
+
+    def answer(self, payload: bytes) -> Response:
+        """It never raises: the agent must go on."""
+        try:
+            request = protocol.decode(payload)
+            if isinstance(request.event, protocol.Ping):
+                self._workspace.recorder.is_recording()
+                return Response()
+        except msgspec.DecodeError as error:
+            return _failure(f"Its shim is out of date ({error}). Run `backtrail install` again.")
+        except BacktrailError:
+            return Response()
+        try:
+            return self._dispatch(request)
+        except BacktrailError as error:
+            cause = str(error)
+        except Exception as error:
+            logging.exception("%s failed", type(request.event).__name__)
+            cause = f"It has a bug: {error!r}."
+        match request.event:
+            case protocol.Command() | protocol.Answer():
+                return Response(notices=[Notice(cause, "error")])
+            case protocol.Move() | protocol.Reverted() | protocol.Start(consent=str()):
+                return Response(notices=[Notice(f"The files were not moved. {cause}", "error")])
+            case protocol.Turn() | protocol.Step() | protocol.Tool():
+                return _failure(cause)
+        return Response()
+
+    def _handle(self, request: Request, *batch: events.Event) -> tuple[events.Reply, Response]:
+        abilities = _host_named(request.host).abilities
+        reply = self._conductor.handle(request.host, abilities, request.session, batch)
+        response = Response(
+            notices=[Notice(warning, "warning") for warning in reply.warnings],
+            status=_UNPROTECTED if reply.unprotected else None,
+            messages=reply.messages,
+        )
+        return reply, response
+
+    def _dispatch(self, request: Request) -> Response:
+        thread = Thread(self._workspace, request.session)
+        match event := request.event:
+            case protocol.Step():
+                return self._begin_step(request, event, thread)
+            case protocol.Stepped(key=key, outcome=outcome):
+                key = f"{request.agent}/{key}" if request.agent else key
+                return self._handle(request, events.StepEnded(key, outcome))[1]
+            case protocol.Start():
+                return self._start(request, event, thread)
+            case protocol.End():
+                return self._handle(request, events.SessionEnded())[1]
+            case protocol.Turn(prompt=prompt):
+                return self._begin_turn(request, prompt, thread)
+            case protocol.Mark(key=key, number=number):
+                thread.name_latest(key, number)
+            case protocol.Forget(key=key):
+                thread.forget(key)
+            case protocol.Settled(interrupted=interrupted):
+                return self._handle(request, events.TurnEnded(interrupted))[1]
+            case protocol.Agent():
+                return self._handle(request, events.AgentStarted(request.agent))[1]
+            case protocol.Compacted():
+                return self._handle(request, events.Compacted())[1]
+            case protocol.Block():
+                return Response(block=self._block(request))
+            case protocol.Brief():
+                return self._brief(request, event)
+            case protocol.Tool():
+                return self._run_tool(request, event)
+            case protocol.Command():
+                self._handle(request, events.SessionStarted())
+                visit = self._visit(request, event)
+                visit.command, visit.words = event.name, event.line.split()
+                visit.branch, visit.place = event.branch, event.place
+                return self._advance(visit, run_command(visit), None)
+            case protocol.Answer():
+                return self._resume(event)
+            case protocol.Move():
+                return self._move(request, event, thread)
+            case protocol.Reverted(key=key):
+                return self._follow_revert(request, key, thread)
+        return Response()
+
+    def _status(self) -> Line:
+        if not self._workspace.recorder.is_recording():
+            return Line("○ paused", "muted")
+        if self._conductor.engine.settings.follow_conversation:
+            return Line("● following", "success")
+        return Line("● recording", "accent")
+
+    def _is_following(self) -> bool:
+        recording = self._workspace.recorder.is_recording()
+        return recording and self._conductor.engine.settings.follow_conversation
+
+    def _start(self, request: Request, event: protocol.Start, thread: Thread) -> Response:
+        parent = (event.parent or _session_in(event.parent_file)) if thread.is_new() else None
+        reply, response = self._handle(request, events.SessionStarted(parent))
+        response.status = self._status()
+        if parent and not reply.paused:
+            try:
+                if event.consent:
+                    response.notices += self._follow(thread, event.consent).notices
+            finally:
+                thread.inherit(parent, set(event.kept))
+        return response
+
+    def _begin_turn(self, request: Request, prompt: str, thread: Thread) -> Response:
+        reply, response = self._handle(request, events.TurnStarted(prompt))
+        if reply.turn:
+            thread.add_turn(reply.turn)
+        _remember(self._turns, request.session, reply.turn)
+        response.status = response.status or self._status()
+        return response
+
+    def _begin_step(self, request: Request, step: protocol.Step, thread: Thread) -> Response:
+        call = _host_named(request.host).call_of(step, request.agent, request.deadline)
+        if call is None:
+            return Response(ignored=True)
+        reply, response = self._handle(request, events.StepStarted(call))
+        if reply.turn and reply.turn != self._turns.get(request.session):
+            thread.extend_latest(reply.turn)
+            _remember(self._turns, request.session, reply.turn)
+        return response
+
+    def _block(self, request: Request) -> str:
+        memory, abilities = self._workspace.memory, _host_named(request.host).abilities
+        if not request.agent:
+            return memory.block(request.session, abilities)
+        # A sub-agent has seen none of the conversation, so it gets the record as it is now.
+        if request.agent not in self._agent_blocks:
+            record = memory.preview(session=request.session, host=abilities)
+            _remember(self._agent_blocks, request.agent, record.text * (record.tier == "full"))
+        return self._agent_blocks[request.agent]
+
+    def _brief(self, request: Request, event: protocol.Brief) -> Response:
+        if event.can_compact and self._workspace.memory.take_booking(request.session):
+            return Response(summary=_SUMMARY)
+        batch: list[events.Event] = [events.MessagesWanted(event.prompt, event.with_block)]
+        if usage := event.usage:
+            threshold = int(_host_named(request.host).compacts_at(usage))
+            compacts_at = threshold if threshold > 0 else None
+            batch.insert(0, events.UsageReported(usage.tokens, usage.window, compacts_at))
+        return self._handle(request, *batch)[1]
+
+    def _run_tool(self, request: Request, event: protocol.Tool) -> Response:
+        if request.agent and any(t.name == event.name and not t.read_only for t in TOOLS):
+            return Response(result=protocol.Result(text=_MAIN_AGENT_ONLY, is_error=True))
+        reply, response = self._handle(request, events.ToolCalled(event.name, event.input or {}))
+        if result := reply.tool_result:
+            response.result = protocol.Result(text=result.text, is_error=result.is_error)
+        return response
+
+    def _visit(self, request: Request, event: protocol.Command | protocol.Move) -> Visit:
+        host = _host_named(request.host)
+        return Visit(self._workspace, host, request.session, event.can_ask, event.busy)
+
+    def _resume(self, answer: protocol.Answer) -> Response:
+        if answer.token not in self._menus:
+            return told("That menu was open for too long. Nothing was changed.")
+        visit, flow = self._menus.pop(answer.token)
+        visit.can_ask, visit.busy = answer.can_ask, answer.busy
+        return self._advance(visit, flow, answer.choice)
+
+    def _advance(self, visit: Visit, flow: Flow[Response], choice: int | None) -> Response:
+        try:
+            dialog = flow.send(choice)
+        except StopIteration as finished:
+            response: Response = finished.value
+            response.status = self._status()
+            return response
+        token = secrets.token_hex(8)
+        _remember(self._menus, token, (visit, flow))
+        return Response(dialog=dialog, token=token)
+
+    def _move(self, request: Request, event: protocol.Move, thread: Thread) -> Response:
+        if event.consent:
+            whole = "A turn moves as a whole, so the files are as at its end." * event.partway
+            return self._follow(thread, event.consent, event.place, whole)
+        follow = thread.move(event.left, event.reached)
+        if not (self._is_following() and (follow.leave or follow.enter)):
+            return Response()
+        visit = self._visit(request, event)
+        return self._advance(visit, ask_to_follow(visit, follow, not event.is_done), None)
+
+    def _follow(
+        self, thread: Thread, consent: str, place: str | None = None, remark: str = ""
+    ) -> Response:
+        result = thread.follow(Consent.opened(consent))
+        thread.note_place(result, place)
+        is_news = result.changed or result.exit_code or result.plan.uncovered
+        return Response(notices=[notice_of(result, remark)] if is_news else [])
+
+    def _follow_revert(self, request: Request, cut: str | None, thread: Thread) -> Response:
+        """The host has moved the files that it knows of. This moves the rest, and memory."""
+        recorder = self._workspace.recorder
+        earlier = recorder.fact(request.session, _REVERTED)
+        if earlier == cut:
+            return Response()
+        recorder.set_fact(request.session, _REVERTED, cut)
+        move = protocol.Move(left=thread.keys_from(cut), reached=thread.keys_from(earlier))
+        if cut and not self._is_following():
+            plan = self._workspace.rewinder.plan(thread.move(move.left, move.reached))
+            left = some([file.path for file in plan.files])
+            return (
+                told(f"The revert left {left}. /rollback takes that back.") if left else Response()
+            )
+        response = self._move(request, move, thread)
+        return self._follow(thread, response.consent) if response.consent else response
+
+
+def _failure(cause: str) -> Response:
+    return Response(
+        notices=[Notice(f"Backtrail: this turn is unprotected. {cause}", "warning")],
+        status=_UNPROTECTED,
+        result=protocol.Result(text=cause, is_error=True),
+    )
+
+
+_desk_of = cache(Desk)

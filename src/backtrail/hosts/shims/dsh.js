@@ -1,0 +1,237 @@
+// Backtrail's plugin for DeepSeek Harness.
+import { randomUUID } from "node:crypto";
+import config from "./config.js";
+import { Link, safely, textOf, within } from "./link.js";
+
+export const name = "backtrail";
+export const inject = ["systemPrompt", "tools", "commands"];
+
+const VARIABLE = "backtrail_memory";
+const DIALOG_MS = 600_000;
+
+const textBlocks = (text) => [{ type: "text", text }];
+const message = (text, form) => ({ id: randomUUID(), role: "user", content: textBlocks(text), source: { kind: name, ...form } });
+
+export function apply(ctx) {
+  const links = new Map();
+  const states = new Map();
+  const approvals = new Map();
+  let tui;
+
+  ctx.effect(() => () => Promise.all([...links.values()].map((link) => link.close())));
+  ctx.inject(["tuiDialogs", "tuiStatus"], (scope) => void (tui = scope));
+
+  /** A sub-agent reports under the session that started it, and to that session's workspace. */
+  function stateOf({ id, header }) {
+    if (!states.has(id)) {
+      const isChild = header.origin === "subagent";
+      const parent = isChild ? states.get(header.parentSession) : undefined;
+      const folder = parent?.folder ?? header.cwd ?? process.cwd();
+      if (!links.has(folder)) links.set(folder, new Link(config, folder));
+      const who = isChild ? { session: parent?.who.session ?? header.parentSession, agent: id } : { session: id };
+      states.set(id, { folder, who, link: links.get(folder), block: "", steps: new Map(), unseen: parent?.unseen ?? [] });
+    }
+    return states.get(id);
+  }
+
+  const show = safely((state, { status, notices = [] }) => {
+    if (status) tui?.tuiStatus.set(name, status.text);
+    if (tui && notices.length) tui.tuiStatus.set(`${name}:notice`, notices.map(({ text }) => text).join(" "));
+    if (tui) return;
+    for (const { text } of notices) console.error(text);
+    state.unseen.push(...notices);
+  });
+
+  async function send(session, event, signal) {
+    const state = stateOf(session);
+    const reply = await state.link.send(state.who, event, signal);
+    show(state, reply);
+    return reply;
+  }
+
+  async function askInTui({ title, body, choices }, signal) {
+    // Its dialogs have no body, so those lines follow the choices as rows that do nothing.
+    const rows = body.map(({ text }) => ({ label: text.trim() && `· ${text}` })).filter(({ label }) => label);
+    const options = [...choices, ...rows].map(({ label, detail }, id) => ({ id: `${id}`, label, description: detail }));
+    for (;;) {
+      const id = await tui.tuiDialogs.select({ title, options, signal, timeoutMs: DIALOG_MS });
+      if (id === undefined || id < choices.length) return id === undefined ? null : Number(id);
+    }
+  }
+
+  async function askQuestion({ title, body, choices }, agent, signal) {
+    const options = choices.map(({ label, detail }) => ({ label, ...(detail && { description: detail }) }));
+    const lines = body.map(({ text }) => `    ${text}`).join("\n");
+    const question = { id: name, question: title, ...(lines && { detail: lines }), options };
+    const asking = ctx.get("userQuestions").ask({ agent, signal, questions: [question] });
+    const { answers } = await asking.catch((error) => (/CANCELLED|ABORTED/.test(error.code) ? {} : Promise.reject(error)));
+    const index = options.findIndex(({ label }) => label === answers?.[0]?.selected[0]);
+    return index < 0 ? null : index;
+  }
+
+  /** `owner` is the agent whose work is at stake. */
+  const uiOf = (agent, signal, owner = agent) => ({
+    canAsk: true,
+    ask: (dialog) => (tui ? askInTui(dialog, signal) : askQuestion(dialog, agent, signal)),
+    whileIdle(go) {
+      try {
+        return owner ? owner.runMaintenance(() => go(false)) : go(false);
+      } catch {
+        return go(true);
+      }
+    },
+  });
+
+  // Sessions. A rewind is a fork.
+
+  async function start(agent, source) {
+    const { session } = agent;
+    const [state, parent] = [stateOf(session), session.header.parentSession];
+    if (state.who.agent) return send(session, { type: "agent" });
+    if (!parent || source !== "startup") return send(session, { type: "start" });
+    const kept = session.snapshotEvents().flatMap(({ type, data }) => (type === "user/message" ? [data.id] : []));
+    const ui = uiOf(agent, AbortSignal.timeout(DIALOG_MS), ctx.get("agents")?.get(parent) ?? null);
+    const asked = await state.link.converse({ session: parent }, { type: "move", reached: kept, isDone: true }, ui);
+    show(state, asked);
+    return send(session, { type: "start", parent, kept, consent: asked.consent });
+  }
+
+  ctx.on("agent/created", safely(({ agent, source }) => void (stateOf(agent.session).started = safely(start)(agent, source))));
+
+  ctx.on("agent/disposed", safely(({ agent: { session } }) => {
+    if (!stateOf(session).who.agent) send(session, { type: "end" });
+    states.delete(session.id);
+  }));
+
+  ctx.on("session/event", safely((session, { type, data }) => {
+    const state = states.get(session.id);
+    if (type === "approval/asked") approvals.set(data.id, state?.steps.get(data.callId));
+    if (type === "approval/decided") {
+      Object.assign(approvals.get(data.id) ?? {}, { started: Date.now() / 1000 });
+      approvals.delete(data.id);
+    }
+    if (!state || state.who.agent) return;
+    if (type === "turn/end") send(session, { type: "settled", interrupted: data.reason.kind === "aborted" });
+    if (type === "compaction/end" && !data.error) send(session, { type: "compacted" });
+  }));
+
+  // Turns, and what the model is told before each request.
+
+  const compactionOf = (agent) => ctx.get("agentPresets")?.serviceFor(agent, "compaction") ?? ctx.get("compaction");
+
+  function usageOf(agent) {
+    const { session } = agent;
+    const [tokens, context] = [ctx.get("tokenMeter")?.measure(session).totalTokens, session.requestContext()];
+    if (!tokens || !context?.contextWindow) return undefined;
+    const [model, output] = [`${context.provider}/${context.model}`, session.requestHeader()?.config.maxTokens];
+    return { tokens, window: context.contextWindow, model, output, compaction: compactionOf(agent)?.config };
+  }
+
+  async function beforeRequest({ agent, turn, step, messages, signal }) {
+    const { session } = agent;
+    const state = stateOf(session);
+    await within(state.started ?? Promise.resolve(), 0, signal);
+    const added = [];
+    if (state.who.agent) {
+      if (step === 1 && turn > 1) await send(session, { type: "agent" }, signal);
+    } else {
+      const prompts = messages.filter(({ source }) => source.kind === "user");
+      const prompt = prompts.map(({ content }) => textOf(content)).join("\n\n");
+      if (step === 1 || prompts.length) {
+        tui?.tuiStatus.set(`${name}:notice`, undefined);
+        await send(session, { type: "turn", prompt }, signal);
+        await send(session, { type: "mark", key: (prompts[0] ?? messages[0])?.id ?? "", number: turn }, signal);
+      }
+      // A preset that has a system prompt of its own never reads the variable.
+      const brief = { type: "brief", prompt, withBlock: state.hasRequested && !state.isRendered };
+      const compaction = compactionOf(agent);
+      let reply = await send(session, { ...brief, usage: usageOf(agent), canCompact: Boolean(compaction) }, signal);
+      if (reply.summary) {
+        await safely(() => compaction.compactIfNeeded(agent, "context-overflow", signal))();
+        reply = await send(session, brief, signal);
+      }
+      if (reply.messages) added.push(message(reply.messages));
+      // Outside dsh-TUI, a notice in the conversation is the only way to reach the user.
+      added.push(...state.unseen.splice(0).map(({ text }) => message(text, { form: "notice", summary: text })));
+    }
+    state.block = (await send(session, { type: "block" }, signal)).block ?? state.block;
+    state.hasRequested = true;
+    return added;
+  }
+
+  ctx.on("agent/pre-step", async (payload, next) => {
+    const decision = await next();
+    const added = decision.kind === "enter" && (await safely(beforeRequest)(payload));
+    return added?.length ? { ...decision, messages: [...decision.messages, ...added] } : decision;
+  });
+
+  // A variable's value is never expanded again, so a note may hold `{{ x }}`.
+  ctx.systemPrompt.variable(VARIABLE, () => "");
+  ctx.systemPrompt.section({ name: `${name}:memory`, order: 901, text: `{{${VARIABLE}}}` });
+  ctx.on("system-prompt/assemble", async (_, { agent }, next) => {
+    const assembly = await next();
+    const state = states.get(agent?.session.id);
+    // The prompt is assembled before a compaction and rendered after it, so the value is read late.
+    const get = () => ((state.isRendered = true), state.block);
+    if (state) Reflect.defineProperty(assembly.variables, VARIABLE, { get, enumerable: true });
+    return assembly;
+  });
+
+  // Steps. This hook wraps only the calls that were allowed.
+
+  const beginStep = safely(async ({ agent: { session }, name: tool, callId: key, arguments: input, signal }) => {
+    const cwd = (await ctx.get("workingDirectory")?.get(session)) ?? session.header.cwd;
+    const { ignored } = await send(session, { type: "step", key, tool, input, cwd, pid: process.pid }, signal);
+    return ignored ? undefined : stateOf(session).steps.set(key, {}).get(key);
+  });
+
+  const endStep = safely(({ agent: { session }, callId: key }, { started }, result) => {
+    stateOf(session).steps.delete(key);
+    const outcome = { status: result?.value?.exitCode, output: textOf(result?.content), started };
+    return send(session, { type: "stepped", key, outcome });
+  });
+
+  ctx.on("tools/execute", async (call, next) => {
+    const step = await beginStep(call);
+    let result;
+    try {
+      return (result = await next());
+    } finally {
+      if (step) await endStep(call, step, result);
+    }
+  });
+
+  // Another plugin may have taken a name, which must not cost the rest.
+
+  for (const { name: tool, description, schema } of config.tools) {
+    safely(() => ctx.tools.register({
+      name: tool,
+      description,
+      parameters: schema,
+      output: { schema: { type: "string" }, render: (_, text) => textBlocks(text) },
+      async execute(input, { agent, signal }) {
+        const { result } = await send(agent.session, { type: "tool", name: tool, input }, signal);
+        if (result?.isError) throw new Error(result.text);
+        return result?.text ?? "";
+      },
+    }))();
+  }
+
+  for (const { name: command, description, words } of config.commands) {
+    safely(() => ctx.commands.register({
+      name: command,
+      description,
+      input: { hint: words.join(" | ") },
+      async handler({ agent, rawInput: line, signal }) {
+        const state = stateOf(agent.session);
+        await state.started;
+        const { status, notices } = await state.link.converse(state.who, { type: "command", name: command, line }, uiOf(agent, signal));
+        show(state, { status });
+        const text = notices.map((notice) => notice.text).join("\n");
+        return { kind: notices.some(({ level }) => level === "error") ? "error" : "success", ...(text && { text }) };
+      },
+    }))();
+  }
+
+  ctx.inject(["skills"], (scope) => void safely(() => scope.skills.register({ ...config.skill, source: "runtime" }))());
+}

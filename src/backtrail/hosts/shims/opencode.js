@@ -1,0 +1,170 @@
+// Backtrail's OpenCode plugin.
+import config from "./config.js";
+import { Link, safely, textOf } from "./link.js";
+
+export async function Backtrail({ client, directory }) {
+  const link = new Link(config, directory);
+  const states = new Map();
+  const steps = new Map();
+  const permissions = new Map();
+  const commands = new Set();
+  let compaction;
+
+  function remember({ id, parentID, revert }) {
+    if (states.has(id)) return states.get(id);
+    const root = states.get(parentID)?.who.session ?? parentID;
+    const state = { who: root ? { session: root, agent: id } : { session: id }, revert: revert?.messageID };
+    states.set(id, state);
+    return state;
+  }
+
+  async function stateOf(id) {
+    return states.get(id) ?? remember((await client.session.get({ path: { id } })).data ?? { id });
+  }
+
+  const toast = safely(({ text: message, level: variant }) => client.tui.showToast({ body: { message, variant } }));
+
+  async function send({ who }, event, signal) {
+    const reply = await link.send(who, event, signal);
+    reply.notices?.forEach(toast);
+    return reply;
+  }
+
+  async function brief(state, prompt) {
+    if (state.who.agent) return "";
+    const { tokens, limit } = state;
+    const usage = tokens && limit?.context ? { tokens, window: limit.context, input: limit.input, output: limit.output, compaction } : undefined;
+    return (await send(state, { type: "brief", prompt, usage })).messages;
+  }
+
+  function endStep(key, outcome) {
+    const step = steps.get(key);
+    return steps.delete(key) && send(step.state, { type: "stepped", key, outcome: { ...outcome, started: step.started, denied: step.denied } });
+  }
+
+  // OpenCode does not wait for these, so each joins the link's queue before it awaits anything.
+  const events = {
+    "session.created"({ info }) {
+      const state = remember(info);
+      if (!state.who.agent) send(state, { type: "start" });
+    },
+    "session.updated"({ info }) {
+      const [isNew, state, key] = [!states.has(info.id), remember(info), info.revert?.messageID];
+      if (!state.who.agent && (isNew || key !== state.revert)) send(state, { type: "reverted", key });
+      state.revert = key;
+    },
+    "message.removed"({ sessionID, messageID: key }) {
+      send({ who: { session: sessionID } }, { type: "forget", key });
+    },
+    "message.updated"({ info: { sessionID, tokens, summary } }) {
+      if (states.has(sessionID) && tokens?.total && !summary) states.get(sessionID).tokens = tokens.total;
+    },
+    "message.part.updated"({ part }) {
+      // A tool that fails has no `tool.execute.after`.
+      if (part.state?.status === "error") endStep(part.callID, { output: part.state.error });
+    },
+    "permission.asked"({ id, tool }) {
+      permissions.set(id, steps.get(tool?.callID));
+    },
+    "permission.replied"({ requestID, reply }) {
+      Object.assign(permissions.get(requestID) ?? {}, { started: Date.now() / 1000, denied: reply === "reject" });
+      permissions.delete(requestID);
+    },
+    "session.compacted"({ sessionID }) {
+      const state = states.get(sessionID);
+      state.tokens = undefined;
+      if (!state.who.agent) send(state, { type: "compacted" });
+    },
+    "session.error"({ sessionID, error }) {
+      if (states.has(sessionID)) states.get(sessionID).interrupted = error?.name === "MessageAbortedError";
+    },
+    "session.idle"({ sessionID }) {
+      const state = states.get(sessionID);
+      state.isBusy = false;
+      if (!state.who.agent) send(state, { type: "settled", interrupted: state.interrupted });
+    },
+  };
+
+  const hooks = {
+    config(settings) {
+      compaction = settings.compaction;
+      settings.skills = { ...settings.skills, paths: [...(settings.skills?.paths ?? []), `${config.folder}/skills`] };
+      for (const { name, description } of config.commands) {
+        // A command of the user's own keeps its name.
+        if (settings.command?.[name]) continue;
+        settings.command = { ...settings.command, [name]: { description, template: `/${name}` } };
+        commands.add(name);
+      }
+    },
+
+    event: ({ event }) => void events[event.type]?.(event.properties),
+
+    dispose() {
+      for (const state of states.values()) if (!state.who.agent) link.send(state.who, { type: "end" });
+      return link.close();
+    },
+
+    async "chat.message"({ sessionID }, { message, parts }) {
+      const state = await stateOf(sessionID);
+      if (state.who.agent) return void (await send(state, { type: "agent" }));
+      if (parts.some((part) => part.metadata?.backtrail)) return;
+      Object.assign(state, { isBusy: true, interrupted: false });
+      const prompt = textOf(parts.filter((part) => !part.synthetic));
+      await send(state, { type: "turn", prompt });
+      await send(state, { type: "mark", key: message.id });
+      const text = await brief(state, prompt);
+      if (text) parts.push({ id: `${parts.at(-1).id}b`, sessionID, messageID: message.id, type: "text", text, synthetic: true });
+    },
+
+    async "experimental.chat.system.transform"({ sessionID, model }, { system }) {
+      if (!sessionID || config.sidePrompts.some((start) => system[0]?.startsWith(start))) return;
+      const state = await stateOf(sessionID);
+      state.limit = model.limit;
+      state.block = (await send(state, { type: "block" })).block ?? state.block;
+      if (state.block) system.push(state.block);
+    },
+
+    async "tool.execute.before"({ tool, sessionID, callID: key }, { args: input }) {
+      const state = await stateOf(sessionID);
+      steps.set(key, { state });
+      if ((await send(state, { type: "step", key, tool, input, cwd: directory, pid: process.pid })).ignored) steps.delete(key);
+    },
+
+    async "tool.execute.after"({ sessionID, callID }, result) {
+      await endStep(callID, { status: result?.metadata?.exit, output: result?.output ?? textOf(result?.content) });
+      if (typeof result?.output !== "string") return;
+      const text = await brief(await stateOf(sessionID));
+      if (text) result.output += `\n\n${text}`;
+    },
+
+    // Without this, OpenCode would require every argument.
+    "tool.definition"({ toolID }, definition) {
+      const tool = config.tools.find(({ name }) => name === toolID);
+      if (tool) definition.jsonSchema = tool.schema;
+    },
+
+    async "command.execute.before"({ command: name, sessionID, arguments: line }, { parts }) {
+      if (!commands.has(name)) return;
+      const state = await stateOf(sessionID);
+      const ui = { canAsk: false, whileIdle: (go) => go(state.isBusy) };
+      const { notices } = await link.converse(state.who, { type: "command", name, line }, ui);
+      const text = notices.map((notice) => notice.text).join("\n");
+      parts.splice(0, parts.length, { type: "text", text, metadata: { backtrail: true } }, { type: "text", text: config.afterCommand, synthetic: true });
+    },
+  };
+
+  const tool = ({ name, description, schema }) => ({
+    description,
+    args: schema.properties,
+    async execute(input, { sessionID, abort }) {
+      const { result } = await send(await stateOf(sessionID), { type: "tool", name, input }, abort);
+      if (result?.isError) throw new Error(result.text);
+      return result?.text ?? "";
+    },
+  });
+
+  return {
+    ...Object.fromEntries(Object.entries(hooks).map(([name, hook]) => [name, safely(hook)])),
+    tool: Object.fromEntries(config.tools.map((definition) => [definition.name, tool(definition)])),
+  };
+}
