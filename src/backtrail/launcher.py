@@ -4,9 +4,11 @@ A warm command is mostly Python starting up, so this imports built-in modules on
 nothing: a service that is not the right one declines.
 """
 
+import _signal  # type: ignore[import-not-found]
 import marshal
 import posix
 import sys
+import time
 
 from backtrail.service import wire
 from backtrail.system.sockets import Channel, connect
@@ -18,6 +20,11 @@ if TYPE_CHECKING:
 _ENCODING = sys.getfilesystemencoding(), "surrogateescape"
 _PASSED_ON = (b"HOME", b"NO_COLOR", b"FORCE_COLOR", b"TERM")
 _child: list[bytes] = []
+_SILENCE_SECONDS = 5
+"""A service at work on a hook says so every second."""
+_HOOK_SECONDS = 40
+_HOOK_BYTES = 64 << 20
+_HOOK_FAILED = b'{"systemMessage": "Backtrail: this turn is unprotected. Run `backtrail doctor`."}'
 
 
 def perform(kind: bytes, payload: bytes) -> bytes | None:
@@ -45,7 +52,7 @@ def forward(
 ) -> bytes | None:
     """Offer a request to the nearest service above `folder`. None if none took it.
 
-    Raises EOFError if the service died on it, and TimeoutError if it fell silent.
+    Raises EOFError if the service died on it, and TimeoutError, with its folder, if it fell silent.
     """
     while folder:
         try:
@@ -53,7 +60,10 @@ def forward(
         except OSError:
             return None
         if channel:
-            return _converse(channel, kind, body, on_frame)
+            try:
+                return _converse(channel, kind, body, on_frame)
+            except TimeoutError:
+                raise TimeoutError(folder) from None
         folder = folder.rpartition(b"/")[0]
     return None
 
@@ -81,6 +91,51 @@ def _converse(
         channel.close()
 
 
+def _end_hook(answer: bytes) -> None:
+    try:
+        perform(wire.STDOUT, answer)
+    finally:
+        posix._exit(0)
+
+
+def relay_hook(host: str, home: str, pid: str = "", folder: str = "") -> None:
+    """Pass a host's event to the service and its answer back. It exits with 0, and in time."""
+    answer = _HOOK_FAILED
+    try:
+        sent = time.time()
+        _signal.signal(_signal.SIGALRM, lambda *_: _end_hook(_HOOK_FAILED))
+        _signal.alarm(_SILENCE_SECONDS)
+        payload = sys.stdin.buffer.read(_HOOK_BYTES)
+        _signal.alarm(_HOOK_SECONDS)
+        answer = _answer_hook(host, home, pid, folder, sent, payload)
+    finally:
+        _end_hook(answer)
+
+
+def _answer_hook(host: str, home: str, pid: str, folder: str, sent: float, payload: bytes) -> bytes:
+    hung = b""
+    if wire.service_allowed(posix.environ):
+        request = marshal.dumps((host, payload, sent, pid, folder))
+        try:
+            start = folder.encode(*_ENCODING) or posix.getcwdb()
+            state = home.encode(*_ENCODING)
+            done = forward(wire.HOOK, request, start, state, timeout=_SILENCE_SECONDS)
+            if done is not None:
+                return done
+        except TimeoutError as silence:
+            hung = silence.args[0]
+        except (OSError, EOFError):
+            pass
+    import subprocess
+
+    # A process of its own, because this one cannot see the installed packages.
+    command = [sys.executable, "-P", "-m", "backtrail", "hook", host, "--home", home]
+    details = [f"--pid={pid}", f"--folder={folder}", f"--sent={sent}"]
+    return subprocess.check_output(
+        [*command, *details, b"--hung=" + hung], input=payload, stderr=subprocess.DEVNULL
+    )
+
+
 def _describe_terminal() -> dict[str, object]:
     terminals = [posix.isatty(descriptor) for descriptor in range(3)]
     try:
@@ -98,7 +153,11 @@ def _describe_terminal() -> dict[str, object]:
 
 def _dispatch(arguments: list[str]) -> int:
     environment, terminal = posix.environ, _describe_terminal()
-    if wire.service_allowed(environment) and b"_BACKTRAIL_COMPLETE" not in environment:
+    if len(arguments) == 2 and arguments[0] == "hook" and arguments[1][:1] != "-":
+        relay_hook(arguments[1], wire.state_home(environment).decode(*_ENCODING))
+    # A hung service must not hold up a host.
+    is_local = arguments[:1] in (["hook"], ["mcp"]) or b"_BACKTRAIL_COMPLETE" in environment
+    if wire.service_allowed(environment) and not is_local:
         folder = terminal["cwd"]
         assert isinstance(folder, bytes)
         if arguments[:1] == ["-C"] and len(arguments) > 1:

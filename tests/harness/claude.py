@@ -1,19 +1,20 @@
 """Claude Code, as one long-lived process that speaks stream-json."""
 
+import json
 import uuid
 
-from harness.host import Host
+from harness.host import Host, write_json
 from harness.script import Edit, Mcp, Shell, Tool, Write
+from harness.terminal import Terminal
 
 
 class Claude(Host):
-    """Permission prompts are real, and are granted unless the tool's name is in `denied`."""
+    """Permission prompts are real. `on_permission` answers them."""
 
     name = "claude"
 
     def configure(self):
         self.config = self.home / ".claude"
-        self.denied = set()
         return {
             "ANTHROPIC_BASE_URL": self.url,
             "ANTHROPIC_API_KEY": "dummy",
@@ -28,6 +29,17 @@ class Claude(Host):
             *(["--resume", self.session_id] if self.session_id else []),
         )
 
+    def terminal(self):
+        """The interactive UI, for a user who has logged in and trusts the project."""
+        state = self.home / ".claude.json"
+        answered = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": ["dummy"]},
+            "projects": {str(self.project): {"hasTrustDialogAccepted": True}},
+        }
+        write_json(state, json.loads(state.read_text()) | answered)
+        return Terminal(self, "claude", "--permission-mode=default", ready="for shortcuts")
+
     def send_prompt(self, text):
         self.process.send(type="user", message={"role": "user", "content": text})
 
@@ -39,7 +51,7 @@ class Claude(Host):
             return
         id, request = event["request_id"], event["request"]
         decision = {"behavior": "allow", "updatedInput": request["input"]}
-        if request["tool_name"] in self.denied:
+        if not self.on_permission(request["tool_name"]):
             decision = {"behavior": "deny", "message": "The user refused."}
         response = {"subtype": "success", "request_id": id, "response": decision}
         self.process.send(type="control_response", response=response)

@@ -56,6 +56,14 @@ class Codex(Host):
         assert "result" in response, response
         return response["result"]
 
+    def react(self, event):
+        if event.get("method", "").endswith("/requestApproval"):
+            decision = "accept" if self.on_permission(event["method"]) else "decline"
+            self.process.send(id=event["id"], result={"decision": decision})
+        elif event.get("method") == "mcpServer/elicitation/request":
+            action = "accept" if self.on_permission(event["params"]["message"]) else "decline"
+            self.process.send(id=event["id"], result={"action": action, "content": {}})
+
     def trust_hooks(self):
         """Approve every configured hook, as a user does in the review at launch."""
         hooks = self.rpc("hooks/list", cwds=[str(self.project)])["data"][0]["hooks"]

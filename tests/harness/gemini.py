@@ -8,6 +8,7 @@ import signal
 from harness.host import Host, write_json
 from harness.process import TIMEOUT
 from harness.script import Edit, Mcp, Say, Shell, Tool, Write
+from harness.terminal import Terminal
 
 
 class Gemini(Host):
@@ -17,6 +18,7 @@ class Gemini(Host):
 
     def configure(self):
         self.config = self.home / ".gemini"
+        self.approval_mode = "yolo"
         # Tests that replace settings.json must keep these: system settings need a root owner.
         self.settings = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
@@ -33,10 +35,19 @@ class Gemini(Host):
             "GEMINI_CLI_NO_RELAUNCH": "true",
         }
 
+    def terminal(self):
+        """The interactive UI, which is the only one that asks for permission."""
+        return Terminal(self, "gemini", ready="Type your message")
+
     def send_prompt(self, text):
         self.stop()
         resume = ["--resume", self.session_id] if self.session_id else []
-        self.spawn("--yolo", "--output-format=stream-json", *resume, f"--prompt={text}")
+        self.spawn(
+            f"--approval-mode={self.approval_mode}",
+            "--output-format=stream-json",
+            *resume,
+            f"--prompt={text}",
+        )
         self.process.popen.stdin.close()
         self.session_id = self.process.expect(lambda event: event["type"] == "init")["session_id"]
 

@@ -33,6 +33,7 @@ class Host:
         self.args = []  # Added to the host's command line.
         self.events = []  # Everything that the host printed as JSON.
         self.log = []  # Its other output.
+        self.on_permission = lambda tool: True  # Plays the user, where the host asks.
         self._process = None
         (home / "tmp").mkdir(parents=True, exist_ok=True)
         folders = [*map(cache.bin_dir, self.needs), cache.bin_dir(self.name)]

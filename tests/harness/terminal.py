@@ -1,6 +1,7 @@
 """A program's screen and keyboard, through a private tmux server."""
 
 import tempfile
+import time
 from contextlib import AbstractContextManager, suppress
 
 import psutil
@@ -9,12 +10,21 @@ from harness.process import wait_until
 
 
 class Terminal(AbstractContextManager):
-    def __init__(self, host, *command):
+    def __init__(self, host, *command, ready=""):
         self._host = host
         # pytest's own folders can be too long for a socket's path.
         self._folder = tempfile.TemporaryDirectory()
         start = ["new-session", "-d", "-x140", "-y50", "-P", "-F#{pane_pid}", "env", *command]
         self._program = psutil.Process(int(self._tmux(*start)))
+        self._ready = ready
+
+    def __enter__(self):
+        try:
+            self.wait_for(self._ready)
+        except AssertionError:
+            self.__exit__()
+            raise
+        return self
 
     def _tmux(self, *arguments, check=True):
         server = ["tmux", "-u", "-f", "/dev/null", "-S", f"{self._folder.name}/tmux"]
@@ -37,6 +47,8 @@ class Terminal(AbstractContextManager):
     def submit(self, text):
         self.type(text)
         self.wait_for(text)
+        # Gemini CLI takes an Enter that comes straight after text as part of a paste.
+        time.sleep(0.3)
         self.press("Enter")
 
     def __exit__(self, *_):

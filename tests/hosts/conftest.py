@@ -13,7 +13,7 @@ from harness.model import Model
 from harness.network import Network
 from harness.opencode import OpenCode
 from harness.pi import Pi
-from support import stop_services
+from support import Project, stop_services
 
 DRIVERS = {driver.name: driver for driver in (Pi, Dsh, Claude, Codex, Gemini, OpenCode)}
 
@@ -32,7 +32,7 @@ def model(network):
 
 @pytest.fixture
 def project(tmp_path):
-    (tmp_path / "project").mkdir()
+    (tmp_path / "project").mkdir(exist_ok=True)
     return tmp_path / "project"
 
 
@@ -57,6 +57,28 @@ def make_host(model, network, project, host_env, tmp_path):
             return host
 
         yield make
+
+
+@pytest.fixture
+def install(make_host):
+    """Makes a host with Backtrail installed, and its hooks trusted."""
+
+    def make(name):
+        host = make_host(name)
+        host.run("backtrail", "install", name, "--yes")
+        if name == "codex":
+            host.trust_hooks()
+        return host
+
+    return make
+
+
+@pytest.fixture
+def user(scratch_home, project, host_env, monkeypatch):
+    """The user's own shell in the hosts' project."""
+    monkeypatch.setenv("BACKTRAIL_HOME", host_env["BACKTRAIL_HOME"])
+    with Project(project) as user:
+        yield user
 
 
 @pytest.fixture(params=DRIVERS)

@@ -13,6 +13,8 @@ from backtrail.errors import NotFoundError, RefusedError
 from backtrail.hosts import checkup, registry
 from backtrail.hosts.installing import Change, Installation
 from backtrail.hosts.wiring import Setup
+from backtrail.service import client
+from backtrail.upkeep.keeper import Keeper
 
 _hosts_argument = click.argument(
     "hosts", nargs=-1, type=click.Choice(registry.NAMES, case_sensitive=False), metavar="[HOST...]"
@@ -138,15 +140,12 @@ def uninstall(app: App, hosts: tuple[str, ...], erase: bool, yes: bool, dry_run:
     if not any(plans.values()) and not code:
         terminal.say("There was nothing to remove.")
     if erase:
-        _erase(app)
+        client.stop_all(app.places)
+        Keeper(app.places).erase()
         terminal.say("The stored history and memory are erased.")
     elif any(plans.values()):
         terminal.say(dim("History and memory are kept; `backtrail uninstall --erase` erases them."))
     return code
-
-
-def _erase(app: App) -> None:
-    raise RefusedError("Erasing is not available.")
 
 
 @click.command()

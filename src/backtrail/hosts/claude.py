@@ -1,0 +1,216 @@
+"""Claude Code."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import partial
+from operator import eq
+from pathlib import Path
+from typing import Any
+
+from backtrail.hosts import events, hookwiring
+from backtrail.hosts.dialect import SERVER, Dialect
+from backtrail.hosts.events import Event, Reply
+from backtrail.hosts.jsonedit import JsonFile
+from backtrail.hosts.transcript import backwards, dig, latest, parse, time_of
+from backtrail.hosts.wiring import Setup, Wiring
+from backtrail.timeline.model import Outcome, Transcript
+
+# An agent's own steps are reported, and a question would own what the user does meanwhile.
+_NOT_STEPS = (
+    "Read|Glob|Grep|LSP|WebFetch|WebSearch|ToolSearch|Skill|TodoWrite|Agent|Workflow|ListAgents"
+    "|Task[A-Za-z]*|Cron[A-Za-z]*|SendMessage|ScheduleWakeup|ReportFindings|AskUserQuestion"
+    "|EnterPlanMode|ExitPlanMode|ListMcpResourcesTool|ReadMcpResourceTool"
+)
+_PATH_ARGUMENT = {
+    "Write": "file_path",
+    "Edit": "file_path",
+    "MultiEdit": "file_path",
+    "NotebookEdit": "notebook_path",
+}
+_COUNTED = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_RESERVED_TOKENS = 33_000
+"""It compacts when about this much of the window is left."""
+_REWIND_BYTES = 64 << 20
+
+
+class ClaudeDialect(Dialect):
+    def events(self) -> Iterator[Event]:
+        window = dig(self.hook, "context_window", "context_window_size", kind=int)
+        if window and not self.agent:
+            self.trail.window = window
+        is_step = not self.is_own_tool and not re.fullmatch(_NOT_STEPS, self.tool)
+        match self.event:
+            case "SessionStart" if self.agent:
+                self.brief_agent()
+            case "SessionStart":
+                source = self.text("source")
+                copied = latest(self.transcript, '"forkedFrom":') if source == "fork" else {}
+                yield events.SessionStarted(dig(copied, "forkedFrom", "sessionId"))
+                if source == "compact":
+                    yield events.Compacted()
+                yield events.MessagesWanted(with_block=True)
+            case "UserPromptSubmit":
+                prompt = self.text("prompt")
+                # A background task's report is not the user's, and continues their last turn.
+                if not prompt.startswith("<task-notification>"):
+                    yield events.TurnStarted(prompt)
+                    yield from self._usage()
+                    yield events.MessagesWanted(prompt, with_block=True)
+            case "PreToolUse" if is_step:
+                yield self._step()
+            case "PostToolUse" | "PostToolUseFailure" if is_step:
+                yield events.StepEnded(self.text("tool_use_id"), self._outcome())
+                if not self.agent:
+                    yield from self._usage()
+                    yield events.MessagesWanted(with_block=True)
+            case "SubagentStart":
+                yield events.AgentStarted(self.agent)
+                self.brief_agent()
+            case "Stop" | "StopFailure":
+                yield events.TurnEnded()
+            case "SessionEnd":
+                yield from self.end_session()
+
+    def output(self, reply: Reply) -> dict[str, Any]:
+        if self.event == "PreToolUse" and self.is_own_tool:
+            return {"updatedInput": self.stamped_input()}
+        return super().output(reply)
+
+    @property
+    def _agents_transcript(self) -> str:
+        if not self.agent:
+            return self.transcript
+        return f"{self.transcript.removesuffix('.jsonl')}/subagents/agent-{self.agent}.jsonl"
+
+    def _step(self) -> Event:
+        key = self.text("tool_use_id")
+        result = b'"tool_use_id":"%s"' % re.escape(key.encode(errors="replace"))
+        transcript = Transcript(
+            os.fsencode(self._agents_transcript),
+            interrupted=result + rb'.*"toolDenialKind":|"text":"\[Request interrupted by user',
+            denied=result + rb'.*("toolDenialBeforeRun":true|Decision":\{"decision":"reject")',
+        )
+        path = self.text("tool_input", _PATH_ARGUMENT.get(self.tool, ""))
+        is_shell = not self.tool.startswith("mcp__")
+        command = self.text("tool_input", "command") if is_shell else ""
+        return self.step(key, transcript, (path,), command)
+
+    def _outcome(self) -> Outcome:
+        error = self.text("error")
+        code = re.match(r"Exit code (\d{1,3})", error)
+        output = [self.text("tool_response", stream) for stream in ("stdout", "stderr")]
+        key = self.text("tool_use_id")
+        # The call's own record comes before its start, so the search can end there.
+        start = latest(
+            self._agents_transcript,
+            *('"type":"call-started"', f'"toolUseId":"{key}"'),
+            until=f'"id":"{key}"'.encode(errors="replace"),
+        )
+        return Outcome(
+            status=int(code[1]) if code else int(self.event == "PostToolUseFailure"),
+            output="\n".join(filter(None, [error, *output])),
+            started=time_of(start),
+        )
+
+    def _usage(self) -> Iterator[Event]:
+        boundary = b'"subtype":"compact_boundary"'
+        record = latest(self.transcript, '"type":"assistant"', '"usage":', until=boundary)
+        tokens = sum(dig(record, "message", "usage", name, kind=int) or 0 for name in _COUNTED)
+        if tokens and (window := self.trail.window):
+            yield events.UsageReported(tokens, window, max(window - _RESERVED_TOKENS, window // 2))
+
+    def rewound(self) -> tuple[float, float] | None:
+        """A rewind shows only in the next prompt's record, which skips its elder siblings."""
+        prompt = self.text("prompt_id")
+        if self.agent or self.event == "UserPromptSubmit" or prompt in ("", self.trail.examined):
+            return None
+        lines = backwards(self.transcript, _REWIND_BYTES)
+        newest = next((parse(line) for line in lines if _is_prompt(line)), {})
+        if newest.get("promptId") != prompt:
+            return None
+        self.trail.examined = prompt
+        parent = f'"uuid":"{newest.get("parentUuid")}"'.encode()
+        since = None
+        for line in lines:
+            if parent in line:
+                break
+            if _is_prompt(line):
+                since = time_of(parse(line))
+        else:
+            since = None if newest.get("parentUuid") else since
+        return (since, until) if since and (until := time_of(newest)) else None
+
+
+def _is_prompt(line: bytes) -> bool:
+    return b'"promptSource":' in line and b'"type":"user"' in line
+
+
+class ClaudeInstaller:
+    name = "claude"
+    title = "Claude Code"
+
+    def _folder(self, setup: Setup) -> Path:
+        return setup.folder("CLAUDE_CONFIG_DIR", setup.places.user_home / ".claude")
+
+    def _files(self, setup: Setup) -> tuple[JsonFile, JsonFile]:
+        state = setup.folder("CLAUDE_CONFIG_DIR", setup.places.user_home) / ".claude.json"
+        return JsonFile(self._folder(setup) / "settings.json"), JsonFile(state)
+
+    def is_present(self, setup: Setup) -> bool:
+        return self._folder(setup).is_dir() or setup.has_program("claude")
+
+    def _groups(self, setup: Setup) -> dict[str, dict[str, Any]]:
+        after = f"^(?!({_NOT_STEPS})$|{Dialect.own_tools})"
+        matchers = {
+            **dict.fromkeys(["SessionStart", "UserPromptSubmit", "SubagentStart"], ""),
+            "PreToolUse": f"^(?!({_NOT_STEPS})$)",
+            **dict.fromkeys(["PostToolUse", "PostToolUseFailure"], after),
+            **dict.fromkeys(["Stop", "StopFailure", "SessionEnd"], ""),
+        }
+        return {
+            event: hookwiring.hook_group(
+                hookwiring.hook_command(
+                    setup, self.name, folder="CLAUDE_PROJECT_DIR", warns=event == "UserPromptSubmit"
+                ),
+                5 if event == "SessionEnd" else hookwiring.TIMEOUT_SECONDS,
+                matcher,
+            )
+            for event, matcher in matchers.items()
+        }
+
+    def install(self, setup: Setup) -> Wiring:
+        settings, state = self._files(setup)
+        hookwiring.set_hooks(settings, self._groups(setup))
+        for rule in _RULES:
+            settings.put(["permissions", "allow"], rule, partial(eq, rule))
+        for key, value in hookwiring.server_entry(setup, self.name).items():
+            state.set(["mcpServers", SERVER, key], value)
+        skills = hookwiring.skills(self._folder(setup) / "skills")
+        files = {file.path: file.content for file in (settings, state)}
+        return Wiring(files | hookwiring.own_files(skills, keep=True), hookwiring.taken(skills))
+
+    def uninstall(self, setup: Setup) -> Wiring:
+        settings, state = self._files(setup)
+        hookwiring.set_hooks(settings, {})
+        settings.discard(["permissions", "allow"], _RULES.__contains__)
+        state.remove(["mcpServers", SERVER])
+        skills = hookwiring.skills(self._folder(setup) / "skills")
+        files = {file.path: file.content for file in (settings, state)}
+        return Wiring(files | hookwiring.own_files(skills, keep=False))
+
+    def problems(self, setup: Setup) -> list[str]:
+        files = settings, _ = self._files(setup)
+        found = [
+            problem
+            for file in files
+            for problem in hookwiring.unreadable(file, self.title, comments=False, mark=True)
+        ]
+        if settings.get(["disableAllHooks"]):
+            found.append(f'"disableAllHooks" in {settings.path} turns the hooks off.')
+        return found
+
+
+_RULES = [Dialect.own_tools + name for name in hookwiring.HARMLESS_TOOLS]
+DIALECT = ClaudeDialect
+INSTALLER = ClaudeInstaller()

@@ -1,0 +1,209 @@
+"""Codex CLI."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from backtrail.hosts import events, hookwiring, tools
+from backtrail.hosts.dialect import SERVER, Dialect
+from backtrail.hosts.events import Event
+from backtrail.hosts.jsonedit import JsonFile
+from backtrail.hosts.tomledit import TomlFile
+from backtrail.hosts.transcript import dig, latest, parse, record_at, time_of
+from backtrail.hosts.wiring import Setup, Wiring
+from backtrail.memory.model import Abilities
+from backtrail.timeline.model import Outcome, Transcript
+
+_STEPS = "^(Bash|apply_patch|mcp__.*)$"
+_PATCHED = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", re.M)
+_START_MARGIN_SECONDS = 1.5
+"""The duration that Codex logs leaves out a call's first moments."""
+_COMPACTS_AT = 90 / 95
+"""It compacts at 90% of the model's window, and reports 95% of that window."""
+_SERVER = ("mcp_servers", SERVER)
+
+
+class CodexDialect(Dialect):
+    abilities = Abilities(max_bytes=9_500, hides_tools=True)
+
+    def events(self) -> Iterator[Event]:
+        is_step = not self.is_own_tool and re.match(_STEPS, self.tool)
+        key = self.text("tool_use_id")
+        yield from self._unreported_ends(key)
+        match self.event:
+            case "SessionStart":
+                source = self.text("source")
+                opening = record_at(self.transcript) if source == "fork" else {}
+                yield events.SessionStarted(dig(opening, "payload", "forked_from_id"))
+                if source == "compact":
+                    yield events.Compacted()
+                yield events.MessagesWanted(with_block=True)
+            case "UserPromptSubmit" if not self.agent:
+                self.trail.running = []
+                yield events.TurnStarted(self.text("prompt"))
+                yield from self._usage()
+                yield events.MessagesWanted(self.text("prompt"), with_block=True)
+            case "PreToolUse" if is_step:
+                self.trail.running += [] if self.agent else [key]
+                yield self._step(key)
+            case "PostToolUse" if is_step:
+                self.trail.running = [other for other in self.trail.running if other != key]
+                yield events.StepEnded(key, _outcome(self._ending(key), self.text("tool_response")))
+                if not self.agent:
+                    yield from self._usage()
+                    yield events.MessagesWanted(with_block=True)
+            case "SubagentStart":
+                yield events.AgentStarted(self.agent)
+                self.brief_agent()
+            case "Stop" | "Interrupt" if not self.agent:
+                # A command that is still running has become a background task.
+                yield events.TurnEnded(interrupted=True)
+            case "SessionEnd":
+                yield from self.end_session()
+
+    def _step(self, key: str) -> Event:
+        id = re.escape(key.encode(errors="replace"))
+        transcript = Transcript(
+            os.fsencode(self.transcript),
+            interrupted=b'"type":"turn_aborted"',
+            denied=b'"id":"%s".*"status":"declined"' % id
+            + b'|"call_id":"%s","output":"(apply_patch verification|exec_command) failed' % id,
+        )
+        command = "" if self.tool.startswith("mcp__") else self.text("tool_input", "command")
+        if self.tool == "apply_patch":
+            return self.step(key, transcript, tuple(_PATCHED.findall(command)))
+        # The hook is not told the command's folder.
+        call = latest(self.transcript, f'"call_id":"{key}"', until=b'"type":"task_started"')
+        folder = dig(parse(dig(call, "payload", "arguments") or ""), "workdir") or ""
+        return self.step(key, transcript, (), command, os.path.join(self.text("cwd"), folder))
+
+    def _ending(self, key: str) -> dict[str, Any]:
+        marks = '"type":"item_completed"', f'"id":"{key}"'
+        return latest(self.transcript, *marks, until=b'"type":"task_started"')
+
+    def _unreported_ends(self, own: str) -> Iterator[Event]:
+        """A command that outlasts its call gets a PostToolUse only if the model asks after it."""
+        for key in list(self.trail.running) if not self.agent else ():
+            if key != own and (ending := self._ending(key)):
+                self.trail.running.remove(key)
+                yield events.StepEnded(key, _outcome(ending))
+
+    def _usage(self) -> Iterator[Event]:
+        record = latest(self.transcript, '"last_token_usage":', until=b'"type":"compacted"')
+        info = dig(record, "payload", "info", kind=dict)
+        tokens = dig(info, "last_token_usage", "total_tokens", kind=int)
+        if tokens and (window := dig(info, "model_context_window", kind=int)):
+            yield events.UsageReported(tokens, window, int(window * _COMPACTS_AT))
+
+    def rewound(self) -> tuple[float, float] | None:
+        """It goes on in a new transcript, whose first record says where it left the old one."""
+        if self.agent or self.trail.examined == self.transcript:
+            return None
+        old, self.trail.examined = self.trail.examined, self.transcript
+        opening = record_at(self.transcript)
+        cut = dig(opening, "payload", "history_base", "end_byte_offset", kind=int)
+        since = time_of(record_at(old, cut)) if old and cut is not None else None
+        return (since, self.request.sent) if since else None
+
+
+def _outcome(ending: dict[str, Any], output: str = "") -> Outcome:
+    item, ended = dig(ending, "payload", "item", kind=dict), time_of(ending)
+    # A patch has no duration, and takes no time.
+    seconds = sum(
+        (dig(item, "duration", unit, kind=int) or 0) / per_second
+        for unit, per_second in (("secs", 1), ("nanos", 1e9))
+    )
+    is_timed = dig(item, "duration", kind=dict) or dig(item, "type") == "FileChange"
+    return Outcome(
+        status=dig(item, "exit_code", kind=int),
+        output=output or dig(item, "aggregated_output") or "",
+        denied=dig(item, "status") == "declined",
+        started=ended - seconds - _START_MARGIN_SECONDS if ended and is_timed else None,
+    )
+
+
+class CodexInstaller:
+    name = "codex"
+    title = "Codex"
+
+    def _folder(self, setup: Setup) -> Path:
+        return setup.folder("CODEX_HOME", setup.places.user_home / ".codex")
+
+    def _files(self, setup: Setup) -> tuple[JsonFile, TomlFile]:
+        folder = self._folder(setup)
+        return JsonFile(folder / "hooks.json"), TomlFile(folder / "config.toml")
+
+    def is_present(self, setup: Setup) -> bool:
+        return self._folder(setup).is_dir() or setup.has_program("codex")
+
+    def _groups(self, setup: Setup) -> dict[str, dict[str, Any]]:
+        names = "SessionStart UserPromptSubmit SubagentStart PreToolUse PostToolUse Stop"
+        timeouts = dict.fromkeys(names.split(), hookwiring.TIMEOUT_SECONDS)
+        return {
+            event: hookwiring.hook_group(
+                hookwiring.hook_command(setup, self.name, warns=event == "UserPromptSubmit"),
+                timeout,
+                _STEPS if event.endswith("ToolUse") else "",
+            )
+            for event, timeout in (timeouts | {"Interrupt": 3, "SessionEnd": 3}).items()
+        }
+
+    def install(self, setup: Setup) -> Wiring:
+        hooks, config = self._files(setup)
+        hookwiring.set_hooks(hooks, self._groups(setup))
+        entry = hookwiring.server_entry(setup, self.name) | {"env_vars": ["BACKTRAIL_SERVICE"]}
+        for key, value in entry.items():
+            config.set([*_SERVER, key], value)
+        modes = dict.fromkeys(hookwiring.HARMLESS_TOOLS, "approve") | {tools.APPLY: "prompt"}
+        for name, mode in modes.items():
+            # What the user has chosen since stays.
+            if config.get([*_SERVER, "tools", name, "approval_mode"]) is None:
+                config.set([*_SERVER, "tools", name, "approval_mode"], mode)
+        skills = hookwiring.skills(self._folder(setup) / "skills")
+        files = {hooks.path: hooks.content, config.path: config.content}
+        return Wiring(files | hookwiring.own_files(skills, keep=True), hookwiring.taken(skills))
+
+    def uninstall(self, setup: Setup) -> Wiring:
+        hooks, config = self._files(setup)
+        hookwiring.set_hooks(hooks, {})
+        config.remove(_SERVER)
+        skills = hookwiring.skills(self._folder(setup) / "skills")
+        files = {hooks.path: hooks.content, config.path: config.content}
+        return Wiring(files | hookwiring.own_files(skills, keep=False))
+
+    def problems(self, setup: Setup) -> list[str]:
+        hooks, config = self._files(setup)
+        found = hookwiring.unreadable(hooks, self.title, comments=False, mark=False)
+        if config.get(["features", "hooks"]) is False:
+            found.append(f"`hooks = false` in {config.path} turns the hooks off.")
+        if not all(
+            _is_trusted(hooks, config, event, group) for event, group in self._groups(setup).items()
+        ):
+            found.append(
+                "Codex skips hooks until you trust them. Start `codex`, and approve Backtrail's "
+                "in the review that it offers, or with /hooks."
+            )
+        return found
+
+
+def _is_trusted(hooks: JsonFile, config: TomlFile, event: str, group: dict[str, Any]) -> bool:
+    """Codex keeps a hash of each approved hook under the hook's place in the file."""
+    label = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", event).lower()
+    present = hooks.get(["hooks", event], [])
+    place = f"{label}:{present.index(group) if group in present else -1}:0"
+    identity = group | {"event_name": label, "hooks": [group["hooks"][0] | {"async": False}]}
+    text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    wanted = f"sha256:{hashlib.sha256(text.encode(errors='replace')).hexdigest()}"
+    return any(
+        dig(state, "trusted_hash") == wanted and state.get("enabled") is not False
+        for path in (hooks.path, hooks.path.parent.resolve() / hooks.path.name)
+        for state in [config.get(["hooks", "state", f"{path}:{place}"])]
+    )
+
+
+DIALECT = CodexDialect
+INSTALLER = CodexInstaller()

@@ -1,0 +1,233 @@
+"""Gemini CLI."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from backtrail.hosts import events, hookwiring
+from backtrail.hosts.dialect import SERVER, Dialect
+from backtrail.hosts.events import Event, Reply
+from backtrail.hosts.jsonedit import JsonFile
+from backtrail.hosts.transcript import backwards, dig, latest, parse, time_of
+from backtrail.hosts.waiting import Wait
+from backtrail.hosts.wiring import Setup, Wiring
+from backtrail.memory.model import Abilities
+from backtrail.timeline.model import Outcome, Transcript
+
+_NOT_STEPS = (
+    "read_file|read_many_files|list_directory|glob|grep_search|web_fetch|google_web_search"
+    "|update_topic|write_todos|tracker_[a-z_]+|ask_user|enter_plan_mode|exit_plan_mode"
+    "|invoke_agent|complete_task|codebase_investigator|cli_help|get_internal_docs|activate_skill"
+    "|list_background_processes|read_background_output|read_mcp_resource|list_mcp_resources"
+)
+_EDITS = ("write_file", "replace")
+_SHELL = "run_shell_command"
+_SUMMARY_THANKS = "Got it. Thanks for the additional context!"
+"""What Gemini CLI has the model say to the summary of a compaction."""
+_WINDOW, _GEMMA_WINDOW = 1_048_576, 256_000
+_START_MARGIN_SECONDS = 1.5
+"""For the time between a tool's end and our hook."""
+_REWIND_BYTES = 64 << 20
+_waits: dict[str, Wait] = {}
+
+
+class GeminiDialect(Dialect):
+    abilities = Abilities(max_characters=90_000)
+    own_tools = f"mcp_{SERVER}_"
+
+    def events(self) -> Iterator[Event]:
+        is_step = not self.is_own_tool and not re.fullmatch(_NOT_STEPS, self.tool)
+        wait = _waits.pop(self.session, None)
+        quiet_until = wait.end() if wait else None
+        match self.event:
+            case "SessionStart":
+                # Text given here can make a resumed session lose a prompt.
+                yield events.SessionStarted()
+            case "BeforeAgent":
+                yield events.TurnStarted(self.text("prompt"))
+                yield from self._usage()
+                yield events.MessagesWanted(self.text("prompt"))
+            case "BeforeModel":
+                if self._has_new_summary():
+                    self.trail.aside = ""
+                    yield events.Compacted()
+                    yield events.MessagesWanted()
+                yield events.BlockWanted()
+            case "BeforeTool" if is_step:
+                yield self._step()
+            case "Notification" if self.host_pid and self.text("details", "type") == "exec":
+                _waits[self.session] = Wait(self.host_pid)
+            case "AfterTool" if is_step:
+                yield events.StepEnded(self._key, self._outcome(quiet_until))
+                yield from self._usage()
+                yield events.MessagesWanted()
+            case "AfterAgent":
+                yield events.TurnEnded()
+            case "SessionEnd":
+                yield from self.end_session()
+
+    def output(self, reply: Reply) -> dict[str, Any]:
+        if self.event == "BeforeTool" and self.is_own_tool:
+            return {"tool_input": self.stamped_input()}
+        if self.event != "BeforeModel":
+            return super().output(reply)
+        self.trail.aside = reply.messages or self.trail.aside
+        memory = "\n".join(filter(None, [reply.block, self.trail.aside]))
+        first = next(iter(self._messages), None)
+        if not memory or dig(first, "role") != "user":
+            return {}
+        # Messages left out of the answer stay as they are, and the start of a request is cached.
+        content = f"{memory}\n\n{dig(first, 'content') or ''}"
+        return {"llm_request": {"messages": [{"role": "user", "content": content}]}}
+
+    @property
+    def _messages(self) -> list[Any]:
+        return dig(self.hook, "llm_request", "messages", kind=list) or []
+
+    def _has_new_summary(self) -> bool:
+        """No event follows a compaction."""
+        opening = [dig(message, "content") or "" for message in self._messages[:4]]
+        if _SUMMARY_THANKS not in opening[1:]:
+            return False
+        digest = _digest(opening[opening.index(_SUMMARY_THANKS, 1) - 1][-2000:])
+        if digest in self.trail.summaries:
+            return False
+        # Several, because sub-agents have summaries of their own.
+        self.trail.summaries = [*self.trail.summaries[-19:], digest]
+        return True
+
+    @property
+    def _subject(self) -> str:
+        name = "file_path" if self.tool in _EDITS else "command" if self.tool == _SHELL else ""
+        return self.text("tool_input", name)
+
+    @property
+    def _key(self) -> str:
+        """Calls have no ids."""
+        return f"{self.tool} {_digest(self._subject)}"
+
+    def _step(self) -> Event:
+        # One record holds all the calls of a reply, so a denial must be shown to be this call's.
+        mark = json.dumps(self._subject or self.tool, ensure_ascii=False)[-200:].lstrip('"')
+        transcript = Transcript(
+            os.fsencode(self.transcript),
+            interrupted=rb'"type":"info","content":"Request cancelled',
+            denied=re.escape(mark.encode(errors="replace"))
+            + rb'(?:(?!"status":|"name":).)*+"status":"(?:cancelled|error)"(?:(?!"status":).)*?'
+            + rb'"error":"[^"]*(?:User denied execution|denied by policy|execution blocked)',
+        )
+        if self.tool in _EDITS:
+            return self.step(self._key, transcript, (self._subject,))
+        folder = os.path.join(self.text("cwd"), self.text("tool_input", "dir_path"))
+        return self.step(self._key, transcript, (), self._subject, folder)
+
+    def _outcome(self, quiet_until: float | None) -> Outcome:
+        output = self.text("tool_response", "llmContent")
+        codes = re.findall(r"^Exit Code: (\d{1,3})$", output[-500:], re.M)
+        failed = dig(self.hook, "tool_response", "error", kind=object) is not None
+        # An edit takes no time, so it began about when it ended.
+        latest_start = time_of(self.hook) if self.tool in _EDITS else quiet_until
+        return Outcome(
+            status=int(codes[-1]) if codes else int(failed),
+            output=re.sub(r"</?untrusted_context>|Process Group PGID: \d+", "", output).strip(),
+            started=latest_start and latest_start - _START_MARGIN_SECONDS,
+        )
+
+    def _usage(self) -> Iterator[Event]:
+        record = latest(self.transcript, '"type":"gemini"', '"tokens":{', until=b'"removeIds":')
+        if tokens := dig(record, "tokens", "input", kind=int):
+            window = _GEMMA_WINDOW if "gemma" in (dig(record, "model") or "") else _WINDOW
+            yield events.UsageReported(tokens, window, window // 2)
+
+    def rewound(self) -> tuple[float, float] | None:
+        """A rewind appends a record that names the first message to go."""
+        if self.event != "BeforeAgent":
+            return None
+        wanted, since = set(), None
+        for line in backwards(self.transcript, _REWIND_BYTES):
+            if line.startswith(b'{"$rewindTo":'):
+                wanted.add(dig(parse(line), "$rewindTo"))
+            elif b'"type":"user"' in line[:120]:
+                if not wanted:
+                    break
+                if (record := parse(line)).get("id") in wanted:
+                    wanted.remove(record["id"])
+                    since = time_of(record)
+        if since is None:
+            return None
+        # A turn begins just before its prompt is recorded.
+        times = (e.time.timestamp() for e in self.workspace.log(session=self.session, limit=500))
+        return next((time for time in times if time <= since), since), self.request.sent
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+class GeminiInstaller:
+    name = "gemini"
+    title = "Gemini CLI"
+
+    def _folder(self, setup: Setup) -> Path:
+        return setup.folder("GEMINI_CLI_HOME", setup.places.user_home) / ".gemini"
+
+    def is_present(self, setup: Setup) -> bool:
+        return self._folder(setup).is_dir() or setup.has_program("gemini")
+
+    def _groups(self, setup: Setup) -> dict[str, dict[str, Any]]:
+        matchers = {
+            **dict.fromkeys(["SessionStart", "BeforeAgent", "BeforeModel"], ""),
+            "BeforeTool": f"^(?!({_NOT_STEPS})$)",
+            "AfterTool": f"^(?!({_NOT_STEPS})$|{GeminiDialect.own_tools})",
+            **dict.fromkeys(["Notification", "AfterAgent", "SessionEnd"], ""),
+        }
+        return {
+            event: hookwiring.hook_group(
+                hookwiring.hook_command(setup, self.name, warns=event == "BeforeAgent"),
+                hookwiring.TIMEOUT_SECONDS * 1000,
+                matcher,
+                name=SERVER,
+            )
+            for event, matcher in matchers.items()
+        }
+
+    def _own_files(self, setup: Setup) -> dict[Path, bytes]:
+        # Trusting the whole server would also approve the tool that changes files.
+        policy = (
+            f'# {hookwiring.OURS}\n[[rule]]\nmcpName = "{SERVER}"\n'
+            f"toolName = {json.dumps(hookwiring.HARMLESS_TOOLS)}\n"
+            'decision = "allow"\npriority = 100\n'
+        )
+        folder = self._folder(setup)
+        rules = {folder / "policies" / f"{SERVER}.toml": policy.encode()}
+        return hookwiring.skills(folder / "skills") | rules
+
+    def install(self, setup: Setup) -> Wiring:
+        settings, own = JsonFile(self._folder(setup) / "settings.json"), self._own_files(setup)
+        hookwiring.set_hooks(settings, self._groups(setup))
+        for key, value in hookwiring.server_entry(setup, self.name).items():
+            settings.set(["mcpServers", SERVER, key], value)
+        files = {settings.path: settings.content} | hookwiring.own_files(own, keep=True)
+        return Wiring(files, hookwiring.taken(own))
+
+    def uninstall(self, setup: Setup) -> Wiring:
+        settings, own = JsonFile(self._folder(setup) / "settings.json"), self._own_files(setup)
+        hookwiring.set_hooks(settings, {})
+        settings.remove(["mcpServers", SERVER])
+        return Wiring({settings.path: settings.content} | hookwiring.own_files(own, keep=False))
+
+    def problems(self, setup: Setup) -> list[str]:
+        settings = JsonFile(self._folder(setup) / "settings.json")
+        found = hookwiring.unreadable(settings, self.title, comments=True, mark=False)
+        disabled = dig(settings.get(["hooksConfig"]), "disabled", kind=list) or []
+        if settings.get(["hooksConfig", "enabled"]) is False or SERVER in disabled:
+            found.append(f'"hooksConfig" in {settings.path} turns the hooks off.')
+        return found
+
+
+DIALECT = GeminiDialect
+INSTALLER = GeminiInstaller()

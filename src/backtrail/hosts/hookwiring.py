@@ -1,0 +1,99 @@
+"""The pieces that hosts with command hooks are wired with: hooks, the MCP server and skills."""
+
+import json
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from backtrail.hosts import tools
+from backtrail.hosts.jsonedit import JsonFile
+from backtrail.hosts.transcript import dig
+from backtrail.hosts.wiring import Setup, read_bytes
+from backtrail.memory import tools as memory_tools
+
+HARMLESS_TOOLS = [t.name for t in (*memory_tools.TOOLS, *tools.TOOLS) if t.name != tools.APPLY]
+"""They change no file, so the user is spared a question for each call."""
+TIMEOUT_SECONDS = 60
+OURS = "Written by `backtrail install`, and removed by `backtrail uninstall`."
+
+_RELAY = Path(__file__).parents[1] / "relay.py"
+_SKILLS = (memory_tools.SKILLS, Path(__file__).with_name("skills"))
+_GONE = "Backtrail is missing, so this turn is unprotected. Install it again, or remove its hooks."
+
+
+def hook_command(setup: Setup, host: str, *, folder: str = "", warns: bool = False) -> str:
+    """A shell line that cannot fail: hosts block the prompt on some exit codes.
+
+    `folder` is a variable that holds the project's folder. The hook that `warns` tells the user
+    when Backtrail has been removed from under it.
+    """
+    words = shlex.join([setup.python, "-I", "-S", str(_RELAY), host, str(setup.places.home)])
+    words += ' "$PPID"' + (f' "${folder}"' if folder else "")
+    otherwise = f"echo {shlex.quote(json.dumps({'systemMessage': _GONE}))}" if warns else "true"
+    return f"{words} 2>/dev/null || {otherwise}"
+
+
+def hook_group(command: str, timeout: int, matcher: str = "", **extra: str) -> dict[str, Any]:
+    handlers = [{"type": "command", "command": command, "timeout": timeout, **extra}]
+    return {"matcher": matcher, "hooks": handlers} if matcher else {"hooks": handlers}
+
+
+def server_entry(setup: Setup, host: str) -> dict[str, Any]:
+    """Hosts strip a server's environment, so the arguments say where the state is."""
+    arguments = ["-P", "-m", "backtrail", "mcp", "--host", host, "--home", str(setup.places.home)]
+    return {"command": setup.python, "args": arguments}
+
+
+def is_our_handler(handler: Any) -> bool:
+    return "/backtrail/relay.py" in (dig(handler, "command") or "")
+
+
+def _is_our_group(group: Any) -> bool:
+    handlers = dig(group, "hooks", kind=list)
+    return bool(handlers) and all(map(is_our_handler, handlers))
+
+
+def set_hooks(file: JsonFile, groups: Mapping[str, dict[str, Any]]) -> None:
+    """Leave exactly these hooks of ours in the file, one group for each event."""
+    for event, present in (dig(file.get([]), "hooks", kind=dict) or {}).items():
+        for index, group in enumerate(present if isinstance(present, list) else ()):
+            if not _is_our_group(group):
+                file.discard(["hooks", event, index, "hooks"], is_our_handler)
+        if event not in groups:
+            file.discard(["hooks", event], _is_our_group)
+    for event, group in groups.items():
+        file.put(["hooks", event], group, _is_our_group)
+
+
+def own_files(wanted: Mapping[Path, bytes], keep: bool) -> dict[Path, bytes | None]:
+    """Whole files, each of which says that it is `OURS`. One that the user made is left alone."""
+    present = {path: read_bytes(path) for path in wanted}
+    return {
+        path: content if keep else None
+        for path, content in wanted.items()
+        if OURS.encode() in (present[path] or OURS.encode())
+    }
+
+
+def skills(folder: Path) -> dict[Path, bytes]:
+    return {
+        folder / path.relative_to(source): path.read_bytes() + f"\n<!-- {OURS} -->\n".encode()
+        for source in _SKILLS
+        for path in sorted(source.glob("*/SKILL.md"))
+    }
+
+
+def taken(wanted: Mapping[Path, bytes]) -> tuple[str, ...]:
+    ours = own_files(wanted, keep=True)
+    return tuple(f"{p} is your own, so ours was left out." for p in wanted if p not in ours)
+
+
+def unreadable(file: JsonFile, title: str, *, comments: bool, mark: bool) -> list[str]:
+    """We can edit more dialects of JSON than a host reads. The flags say which it does read."""
+    faults = {
+        "comments": file.has_comments and not comments,
+        "trailing commas": file.has_trailing_commas,
+        "byte order mark": file.has_byte_order_mark and not mark,
+    }
+    return [f"{title} cannot read {file.path}: remove its {f}." for f, has in faults.items() if has]
