@@ -1,0 +1,123 @@
+"""Runs Backtrail beside its peers, on the same trees and the same edits.
+
+Usage: python bench/run.py LINUX_SOURCE [--shape NAME]... [--output results.json]
+
+It needs git 2.56 or later (for fsmonitor on Linux), jj and node on PATH. docs/performance.md
+explains the method.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from contestant import Contestant
+from ours import Cli, Cold, Connection, Hook, Mcp, NoWatcher
+from peers import PEERS, ShadowGit
+from report import table
+from shapes import SHAPES, Tree
+
+Figures = dict[str, float]
+ROUNDS = 15
+_PAUSE_SECONDS = 0.06
+"""Between rounds, as between an agent's tool calls."""
+
+
+def timed(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def snapshots(who: Contestant, tree: Tree, files: int, rounds: int) -> float:
+    times = []
+    for _ in range(rounds):
+        who.before_change()
+        tree.edit(files)
+        time.sleep(_PAUSE_SECONDS)
+        times.append(timed(who.snapshot))
+    return statistics.median(times)
+
+
+def rollbacks(who: Contestant, tree: Tree, files: int, rounds: int) -> float:
+    times = []
+    for _ in range(rounds):
+        with who.turn():
+            before = tree.edit(files)
+        time.sleep(_PAUSE_SECONDS)
+        times.append(timed(who.roll_back))
+        if any(path.read_bytes() != content for path, content in before.items()):
+            raise RuntimeError(f"{who.name} did not roll back")
+    return statistics.median(times)
+
+
+def measure(who: Contestant, tree: Tree, thorough: bool) -> Figures:
+    rounds = ROUNDS if tree.files < 200_000 and not isinstance(who, Cold) else 5
+    tree.rewind_choices()
+    os.sync()
+    figures = {"first snapshot": timed(who.first_snapshot)}
+    if type(who) is Cli:
+        figures["service memory"] = who.peak_memory()
+    figures["store"] = who.stored_bytes()
+    os.sync()
+    # Caches settle: git's untracked cache, our cold start.
+    snapshots(who, tree, 0, 3)
+    if not isinstance(who, Mcp):
+        figures["nothing changed"] = snapshots(who, tree, 0, rounds)
+        figures["ten files changed"] = snapshots(who, tree, 10, rounds)
+    if not isinstance(who, Hook | Cold):
+        figures["roll back ten files"] = rollbacks(who, tree, 10, rounds)
+    if thorough and (type(who) is Cli or type(who) in PEERS):
+        figures["10,000 files changed"] = snapshots(who, tree, 10_000, 1)
+        figures["roll back 10,000 files"] = rollbacks(who, tree, 10_000, 1)
+    if thorough and type(who) is ShadowGit:
+        figures["store after git gc"] = who.packed_bytes()
+    return figures
+
+
+def python_start_up() -> float:
+    command = [sys.executable, "-I", "-S", "-c", "pass"]
+    times = []
+    for _ in range(2 * ROUNDS):
+        time.sleep(_PAUSE_SECONDS)
+        times.append(timed(lambda: subprocess.run(command, input=b"", capture_output=True)))
+    return statistics.median(times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("linux", type=Path, help="an unpacked Linux 6.1 source tree")
+    parser.add_argument("--shape", action="append", choices=list(SHAPES))
+    parser.add_argument("--only", action="append", help="a contestant's name")
+    parser.add_argument("--output", type=Path, help="a JSON file to add the results to")
+    options = parser.parse_args()
+    results = (
+        json.loads(options.output.read_text()) if options.output and options.output.exists() else {}
+    )
+    for shape in options.shape or SHAPES:
+        with tempfile.TemporaryDirectory() as scratch:
+            tree = Tree(shape, Path(scratch, "tree"), options.linux)
+            thorough = shape == "linux"
+            kinds = [Cli, Hook, Connection, *([Mcp, NoWatcher, Cold] * thorough), *PEERS]
+            measured = {}
+            for kind in kinds:
+                if not options.only or kind.name in options.only:
+                    with closing(kind(tree.root, state := Path(scratch, "state"))) as who:
+                        measured[kind.name] = measure(who, tree, thorough)
+                    shutil.rmtree(state)
+            results[shape] = {"files": tree.files, "python": python_start_up(), "figures": measured}
+        print(table(shape, results[shape]), flush=True)
+        if options.output:
+            options.output.write_text(json.dumps(results, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
