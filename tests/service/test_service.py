@@ -11,6 +11,7 @@ import pytest
 from store_support import configure, home, keeper, record, wait_for
 from support import Project, stop_services
 
+from backtrail.errors import ServiceError
 from backtrail.service import wire
 
 
@@ -35,6 +36,16 @@ def test_a_service_killed_during_a_turn_is_replaced(served):
     assert service_of(served).pid != first.pid
     served.cli("rollback", "--yes")
     assert served.read("a") == "old" and set(served.tree()) == {"a"}
+
+
+def test_a_service_killed_during_a_request_gives_a_clear_error(served):
+    served.write({f"file{n}": os.urandom(4_000_000) for n in range(10)})
+    service = service_of(served)
+    served.ws.progress = lambda *_: service.kill()
+    with pytest.raises(ServiceError, match="Nothing is lost"):
+        served.ws.save()
+    served.ws.progress = None
+    assert served.ws.show(served.ws.save(), "file9") == (served / "file9").read_bytes()
 
 
 @pytest.mark.parametrize("stale", ["socket", "file"])

@@ -115,3 +115,12 @@ def test_a_wrong_path_is_refused(local, path, error):
     local.ws.save()
     with pytest.raises(error):
         keeper().purge(local.root, path)
+
+
+def test_changes_are_still_recorded_after_a_purge(project):
+    record(project, {"key": SECRET, "a": "old"})
+    keeper().purge(project.root, "key")
+    project.write({"a": "the user's"})
+    project.ws.save()
+    assert [file.path for file in project.ws.log()[1].files] == ["a"]
+    assert project.ws.overview.notices() == []

@@ -16,6 +16,7 @@ from store_support import (
 from support import Project
 
 from backtrail.service.environment import find_places
+from backtrail.upkeep import retention
 from backtrail.upkeep.schedule import INTERVAL_SECONDS, Schedule
 
 MB = 1_000_000
@@ -60,6 +61,22 @@ def test_never_drops_an_active_session_a_save_or_a_pending_conflict(local):
     assert ids(local) == [resumed, save, pending]
     local.ws.rollback(pending, on_conflict="force")
     assert local.read("a") == "original\n"
+
+
+def test_a_session_resumed_during_a_collection_stays(local, monkeypatch):
+    turn, judge = record(local, {"a": "a"}), retention.judge
+    let_days_pass(40)
+    configure(keep_sessions=0)
+
+    def judge_then_resume(*arguments):
+        verdicts = judge(*arguments)
+        assert [verdict.expired for verdict in verdicts] == [True]
+        local.ws.recorder.start_session("agent", "api")
+        return verdicts
+
+    monkeypatch.setattr(retention, "judge", judge_then_resume)
+    keeper().collect()
+    assert local.ws.show(turn, "a") == b"a"
 
 
 def test_memory_outlives_file_history(local):

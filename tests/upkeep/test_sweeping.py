@@ -1,9 +1,11 @@
 """The collector is stopped between marking and deleting, while a writer does its worst."""
 
 import random
+import time
 
 import pytest
 from store_support import is_stored, keeper, record, sql
+from support import Agent
 
 from backtrail.store.objects import digest_of
 from backtrail.upkeep import sweeping
@@ -72,3 +74,19 @@ def test_a_crowded_folder_and_named_ignored_files_survive(local):
     keeper().collect()
     local.ws.rollback()
     assert local.tree() == before
+
+
+def test_a_snapshot_taken_during_a_step_stays_for_the_entry_that_it_may_become(local):
+    agent = Agent(local)
+    agent.prompt()
+    agent.begin(command="waits for permission")
+    local.write({"mine": "the user's"})
+    local.ws.log()
+    time.sleep(0.1)
+    started = time.time()
+    local.write({"theirs": "the agent's"})
+    local.ws.log()
+    keeper().collect()
+    agent.end(started=started)
+    [outside] = [entry.id for entry in local.ws.log() if entry.kind == "outside"]
+    assert local.ws.show(outside, "mine") == b"the user's"

@@ -80,6 +80,13 @@ def test_removing_what_was_never_recorded_says_so(local, which):
         keeper().remove(local.root if which == "." else which)
 
 
+@pytest.mark.parametrize("which", ["inner", "1"])
+def test_remove_does_not_guess(local, which):
+    turn = record(local, {"inner/a": "a", "1/a": "a"})
+    local.cli("workspace", "remove", which, "--yes", code=2)
+    assert ids(local) == [turn]
+
+
 def test_clear_empties_one_session(project):
     record(project, {"a": "first version"}, "mine")
     record(project, {"a": "second version"}, "mine")

@@ -8,6 +8,7 @@ from backtrail.cli.app import PATH, App, json_option, yes_option
 from backtrail.cli.files import dim
 from backtrail.cli.upkeep import agreed, keeper_of
 from backtrail.display import ago, count, plain, size
+from backtrail.errors import UsageError
 from backtrail.settings import SettingsFile
 from backtrail.upkeep.model import WorkspaceInfo
 from backtrail.upkeep.register import Which
@@ -20,6 +21,9 @@ def _resolve(app: App, which: str | None) -> Which:
         return app.root
     number = which.removeprefix("#")
     if number.isascii() and number.isdigit() and len(number) < 19:
+        if os.path.isdir(app.path(which)):
+            hint = f"Write './{which}' for the folder, or '#{number}' for the id."
+            raise UsageError(f"{which} is both a folder and an id.", hint)
         return int(number)
     return os.path.normpath(app.path(which))
 
@@ -109,7 +113,9 @@ def pause(app: App, which: str | None, as_json: bool) -> None:
 def remove(app: App, which: str | None, delete_data: bool | None, yes: bool, as_json: bool) -> int:
     """Drop a workspace, and by default its history and memory. Its files are not touched."""
     keeper = keeper_of(app)
-    info = keeper.recorded(_resolve(app, which))
+    info = keeper.recorded(named := _resolve(app, which))
+    if not isinstance(named, int) and os.path.realpath(named) != info.path:
+        raise UsageError(f"{which} is not a workspace, but a folder inside {info.path}.")
     settings = SettingsFile(app.places.settings).current()
     deleting = settings.delete_data_on_remove if delete_data is None else delete_data
     fate = "delete for good" if deleting else "keep"

@@ -56,18 +56,13 @@ def collect(database: Database, settings: Settings, thorough: bool) -> Collectio
 def _retain(
     database: Database, workspace: int, settings: Settings, now: float, excess: Container[int] = ()
 ) -> int:
-    """Judged under the lock: a session may have been resumed since `excess` was chosen."""
-    with workspaces.locked(database, workspace):
-        candidates = retention.judge(database, workspace, settings, now)
-        going = [
-            c.entry for c in candidates if c.expired or (c.entry in excess and not c.protected)
-        ]
-        retention.drop_entries(database, workspace, going)
-        retention.drop_empty_sessions(database, workspace, now - max(settings.keep_days, 1) * DAY)
-        if budget.PRESENT in excess and retention.last_active(database, workspace) < now - DAY:
-            retention.drop_present(database, workspace)
-        retention.drop_leftovers(database, workspace)
-    return len(going)
+    """Drop what has expired, and what the budget has no room for. Returns how many entries."""
+    candidates = retention.judge(database, workspace, settings, now)
+    going = [c.entry for c in candidates if c.expired or (c.entry in excess and not c.protected)]
+    dropped = retention.drop_entries(database, workspace, going, judged=now)
+    retention.drop_empty_sessions(database, workspace, now - max(settings.keep_days, 1) * DAY)
+    retention.drop_snapshots(database, workspace, now - DAY if budget.PRESENT in excess else 0)
+    return dropped
 
 
 def _drop_strangers(database: Database) -> None:

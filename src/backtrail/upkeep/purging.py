@@ -21,7 +21,6 @@ from backtrail.store.nodes import Kind, Node, pack_node, unpack_node
 from backtrail.store.objects import Objects, Writer, digest_of
 from backtrail.store.trees import Fork, Leaf, Trees
 from backtrail.timeline.rows import Rows, Standing
-from backtrail.upkeep import retention
 from backtrail.upkeep.collecting import clear_scratch
 from backtrail.upkeep.model import Copy, Purge
 from backtrail.upkeep.sweeping import sweep
@@ -204,7 +203,6 @@ class _History:
             self._mask_timeline(memory.masker(texts))
             for path in tops or [min(plan.copies)]:
                 memory.purge_path(database, workspace, path, texts)
-            retention.drop_leftovers(database, workspace)
             self._rewrite(rule)
 
     def _rewrite(self, rule: Rule) -> None:
@@ -221,6 +219,12 @@ class _History:
             database.execute_many("UPDATE snapshots SET root = ? WHERE id = ?", roots)
             query = "UPDATE changes SET before = ?, after = ?, standing = ? WHERE id = ?"
             database.execute_many(query, changes)
+            # Engines remember the latest snapshot's root for as long as its id stays the same.
+            query = "SELECT root FROM workspaces w JOIN snapshots s ON s.id = head WHERE w.id = ?"
+            if (root := database.value(query, self._workspace)) is not None:
+                head = Rows(database, self._workspace).add_snapshot(root)
+                query = "UPDATE workspaces SET head = ? WHERE id = ?"
+                database.execute(query, head, self._workspace)
 
     def _mask_timeline(self, mask: Callable[[str], str]) -> None:
         """The command that wrote a file often spells out its content."""

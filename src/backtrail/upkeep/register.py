@@ -115,9 +115,10 @@ class Register:
         return self.describe(workspace)
 
     def delete(self, workspace: int) -> None:
+        # One transaction for all of it would hold up the other workspaces.
+        retention.drop_entries(self.database, workspace, self._entries(workspace, None))
         with workspaces.locked(self.database, workspace):
             memory.forget_workspace(self.database, workspace)
-            retention.drop_entries(self.database, workspace, self._entries(workspace, None))
             with self.database.transaction(durable=True):
                 self.database.execute("DELETE FROM workspaces WHERE id = ?", workspace)
 
@@ -187,14 +188,13 @@ class Register:
     def clear(self, workspace: int, session: str | None) -> int:
         """With no session, everything."""
         database = self.database
+        entries = retention.drop_entries(database, workspace, self._entries(workspace, session))
         with workspaces.locked(database, workspace):
-            entries = self._entries(workspace, session)
-            retention.drop_entries(database, workspace, entries)
             query = "DELETE FROM sessions WHERE workspace = ?1 AND (?2 IS NULL OR name = ?2)"
             database.execute(query, workspace, session)
             if session is None:
                 memory.forget_workspace(database, workspace)
             else:
                 memory.forget_session(database, workspace, session)
-            retention.drop_leftovers(database, workspace)
-        return len(entries)
+        retention.drop_snapshots(database, workspace)
+        return entries

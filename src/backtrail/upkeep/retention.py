@@ -11,8 +11,16 @@ from backtrail.timeline.model import STANDING_SESSION
 from backtrail.timeline.rows import AMONG, HAS_PENDING, among
 
 DAY = 86_400
-_ROWS_PER_TRANSACTION = 50
+_ENTRIES_AT_ONCE = 25
 _REWINDS = ("rollback", "restore", "redo")
+_PINNED = (
+    f"(kind = 'save' OR {HAS_PENDING}"
+    " OR id IN (SELECT entry FROM steps WHERE workspace = ?1 AND open))"
+)
+_SNAPSHOT_REFERENCES = (
+    *(("entries", "before"), ("entries", "after"), ("steps", "before"), ("steps", "after")),
+    ("journals", "snapshot"),
+)
 
 
 class Candidate(NamedTuple):
@@ -39,9 +47,7 @@ def last_active(database: Database, workspace: int) -> float:
 def judge(database: Database, workspace: int, settings: Settings, now: float) -> list[Candidate]:
     """Every entry of a workspace, oldest first, with what retention makes of it."""
     rows = database.rows(
-        f"SELECT id, kind, session, time, kind = 'save' OR {HAS_PENDING} OR id IN"
-        " (SELECT entry FROM steps WHERE workspace = ?1 AND open)"
-        " FROM entries WHERE workspace = ?1 ORDER BY id",
+        f"SELECT id, kind, session, time, {_PINNED} FROM entries WHERE workspace = ?1 ORDER BY id",
         workspace,
     )
     query = "SELECT name, active FROM sessions WHERE workspace = ?"
@@ -69,11 +75,25 @@ def judge(database: Database, workspace: int, settings: Settings, now: float) ->
     return candidates
 
 
-def drop_entries(database: Database, workspace: int, entries: Sequence[int]) -> None:
-    """The caller holds the workspace's lock, as for the functions below."""
-    query = f"DELETE FROM entries WHERE workspace = ? AND id {AMONG}"
-    for start in range(0, len(entries), _ROWS_PER_TRANSACTION):
-        database.execute(query, workspace, among(entries[start : start + _ROWS_PER_TRANSACTION]))
+def drop_entries(
+    database: Database, workspace: int, entries: Sequence[int], judged: float | None = None
+) -> int:
+    """A few at a time, so that the workspace's turns go on. Returns how many went.
+
+    Given when they were `judged`, those stay that have come to be protected since.
+    """
+    query = (
+        f"DELETE FROM entries WHERE workspace = ?1 AND id {AMONG} AND (?3 IS NULL OR NOT"
+        f" ({_PINNED} OR EXISTS (SELECT 1 FROM sessions WHERE workspace = ?1"
+        " AND name = session AND name != ?4 AND active > ?3)))"
+    )
+    dropped = 0
+    for start in range(0, len(entries), _ENTRIES_AT_ONCE):
+        some = among(entries[start : start + _ENTRIES_AT_ONCE])
+        with workspaces.locked(database, workspace):
+            dropped += database.execute(query, workspace, some, judged, STANDING_SESSION).rowcount
+        database.give_way()
+    return dropped
 
 
 def drop_empty_sessions(database: Database, workspace: int, unused_since: float) -> None:
@@ -84,8 +104,31 @@ def drop_empty_sessions(database: Database, workspace: int, unused_since: float)
     )
 
 
-def drop_present(database: Database, workspace: int) -> None:
-    """Let go of the latest snapshot. The next one is then a first snapshot again."""
+def drop_snapshots(database: Database, workspace: int, unused_since: float = 0) -> None:
+    """Those that nothing refers to, and the latest too if the workspace has gone unused."""
+    with workspaces.locked(database, workspace):
+        if last_active(database, workspace) <= unused_since:
+            _drop_latest(database, workspace)
+        # An operation may refer to a snapshot that it took a moment ago, but none runs now.
+        newest = database.value("SELECT max(id) FROM snapshots")
+        head = database.value("SELECT head FROM workspaces WHERE id = ?", workspace)
+    referrers = " ".join(
+        f"EXCEPT SELECT {column} FROM {table} WHERE workspace = ?1"
+        for table, column in _SNAPSHOT_REFERENCES
+    )
+    unused = database.column(
+        f"SELECT id FROM snapshots WHERE workspace = ?1 AND id <= ?2 AND id IS NOT ?3 {referrers}"
+        # When a step ends, a change that was not its own makes an outside entry of its snapshot.
+        " EXCEPT SELECT snapshot FROM changes WHERE workspace = ?1"
+        " AND entry IN (SELECT entry FROM steps WHERE workspace = ?1 AND open)",
+        *(workspace, newest, head),
+    )
+    if unused:
+        database.execute(f"DELETE FROM snapshots WHERE id {AMONG}", among(unused))
+
+
+def _drop_latest(database: Database, workspace: int) -> None:
+    """The next snapshot is then a first snapshot again."""
     query = (
         "SELECT NOT EXISTS (SELECT 1 FROM journals WHERE workspace = ?1) AND (head IS NOT NULL"
         " OR EXISTS (SELECT 1 FROM caches WHERE workspace = ?1)) FROM workspaces WHERE id = ?1"
@@ -94,23 +137,3 @@ def drop_present(database: Database, workspace: int) -> None:
         with database.transaction():
             database.execute("UPDATE workspaces SET head = NULL WHERE id = ?", workspace)
             workspaces.invalidate(database, workspace)
-
-
-def drop_leftovers(database: Database, workspace: int) -> None:
-    """The snapshots that nothing refers to."""
-    if not last_active(database, workspace):
-        drop_present(database, workspace)
-    referrers = " ".join(
-        f"EXCEPT SELECT {column} FROM {table} WHERE workspace = ?1"
-        for table, column in (
-            *(("entries", "before"), ("entries", "after"), ("steps", "before")),
-            *(("steps", "after"), ("journals", "snapshot")),
-        )
-    )
-    unused = database.column(
-        f"SELECT id FROM snapshots WHERE workspace = ?1 {referrers}"
-        " EXCEPT SELECT head FROM workspaces WHERE id = ?1",
-        workspace,
-    )
-    if unused:
-        database.execute(f"DELETE FROM snapshots WHERE id {AMONG}", among(unused))
