@@ -1,6 +1,10 @@
 import pytest
 from support import Project, stop_services
 
+from backtrail.api import Workspace
+from backtrail.engine import Engine
+from backtrail.service.environment import find_places
+
 
 @pytest.fixture
 def scratch_home(tmp_path, monkeypatch):
@@ -42,3 +46,11 @@ def served(tmp_path, scratch_home):
     """An empty project, with the service."""
     with Project(tmp_path / "project") as project:
         yield project
+
+
+@pytest.fixture
+def resident(local):
+    """An empty project whose engine watches as the service's does, but in this process."""
+    places = find_places()
+    local._workspace = Workspace(local.root, places, Engine(local.root, places, resident=True))
+    return local

@@ -147,9 +147,10 @@ class TestNamedIgnoredFiles:
             "git init -q; git add .; git clean -fdxq",
             "# Let's start afresh\nrm -r data # it's stale",
             "cat > data/a <<EOF\nit's new\nEOF\nrm data/deep/b",
+            "cat >x <<'END-1'\n" + "it's << long\n\n" * 5000 + "END-1\nrm -r data",
             {"data/deep/b": "new", "out/new": "new"},
         ],
-        ids=repr,
+        ids=lambda step: repr(step)[:40],
     )
     def test_they_come_back(self, local, step):
         before = local.tree()
@@ -165,6 +166,15 @@ class TestNamedIgnoredFiles:
         local.write({"data/1": bytes(600), "data/2": bytes(600)})
         Agent(local).turn("rm -r data")
         assert [note.path for note in local.ws.rollback().plan.uncovered] == ["data"]
+
+    def test_a_folder_that_outgrows_the_budget_gets_its_old_files_back(self, local):
+        configure("max_file_mb = 0.001")
+        agent = Agent(local)
+        agent.begin(command="generate data")
+        local.write({"data/a": "new", "data/1": bytes(600), "data/2": bytes(600)})
+        agent.end()
+        assert [note.path for note in local.ws.rollback().plan.uncovered] == ["data/1", "data/2"]
+        assert local.read("data/a") == "a"
 
     def test_a_write_into_dependencies_is_reported(self, local):
         local.write({"node_modules/a": "a"})

@@ -9,20 +9,15 @@ from pathlib import Path
 import pytest
 from support import Agent, changes_in
 
-from backtrail.api import Workspace
 from backtrail.capture import reader
-from backtrail.engine import Engine
 from backtrail.errors import NotFoundError
-from backtrail.service.environment import find_places
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the watcher")
 
 
 @pytest.fixture
-def ws(local):
+def ws(local, resident):
     local.write({"d/deep/a": "aaaa", "b": "bbbb"})
-    engine = Engine(local.root, find_places(), resident=True)
-    local._workspace = Workspace(local.root, engine.places, engine)
     local.ws.save()
     assert is_watching(local.ws)
     return local.ws

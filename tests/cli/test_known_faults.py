@@ -149,6 +149,13 @@ def test_only_the_middle_turn_is_removed(project):
     assert project.read("a") == numbered(l1="agent", l9="agent")
 
 
+def test_the_hint_to_retry_reaches_no_further_than_the_rollback(local):
+    run(local, "echo agent > a; touch b")
+    local.write({"a": "mine\n"})
+    done = local.cli("rollback", "--only", "--yes", "--on-conflict=skip", code=3)
+    assert "`backtrail rollback 1 --only` retries" in done.out
+
+
 def test_a_file_that_returns_to_its_first_content(project):
     project.write({"a": "A\n"})
     for content in "BCA":

@@ -13,10 +13,10 @@ from subprocess import CalledProcessError
 import pytest
 from support import numbered, tree_of
 
-from backtrail.api import ConflictError, Workspace
+from backtrail.api import ConflictError
 from backtrail.capture.site import Site
-from backtrail.engine import Engine
 from backtrail.errors import NotFoundError
+from backtrail.rewind.model import Follow, Redo, Restore
 from backtrail.service.environment import find_places
 from backtrail.settings import Settings
 
@@ -86,17 +86,14 @@ class Editor:
 
 
 @pytest.fixture
-def ws(local):
-    """With the watcher, but in this process, so that a failure shows where it happened."""
-    places = find_places()
-    with Workspace(local.root, places, Engine(local.root, places, resident=True)) as workspace:
-        yield workspace
+def ws(resident):
+    return resident.ws
 
 
-def go_back(ws, rng, turns):
+def go_back(ws, rng, turns, whole=False):
     """A random rollback, restore or redo; None if it declined."""
     how = rng.choice(["abort", "skip", "force"])
-    paths = [rng.choice("abc")] if rng.random() < 0.2 else []
+    paths = [rng.choice("abc")] if rng.random() < 0.2 and not whole else []
     try:
         match rng.choice(["latest", "turn", "restore", "redo"]):
             case "latest":
@@ -170,6 +167,36 @@ def test_rollback_and_redo_walk_through_the_turns_and_keep_the_users_files(ws, s
             assert tree_of(agent.root) == future.pop()
             past.append(now)
         assert tree_of(user.root) == users
+
+
+@pytest.mark.parametrize("seed", range(5 * ROUNDS))
+def test_a_shared_file_holds_the_lines_of_exactly_the_turns_in_effect(ws, seed):
+    rng, file = random.Random(seed), ws.root / "a"
+    file.write_text(numbered(100))
+    lines, users, turns = rng.sample(range(1, 100, 3), 30), set(), {}
+
+    def mark(line):
+        file.write_text(file.read_text().replace(f"\n{line + 1}\n", f"\n{line + 1} marked\n"))
+        return line + 1
+
+    for line in lines:
+        chance = rng.random()
+        if chance < 0.3 or not turns:
+            with ws.turn(session=rng.choice("xy")) as turn:
+                turns[turn] = mark(line)
+        elif chance < 0.4:
+            users.add(mark(line))
+        elif chance < 0.55:
+            leave, enter = (tuple(rng.choices(list(turns), k=rng.randrange(3))) for _ in "12")
+            assert not ws.rewinder.apply(Follow(leave=leave, enter=enter)).exit_code
+        elif result := go_back(ws, rng, list(turns), whole=True):
+            assert not result.plan.conflicts
+            if isinstance(result.plan.request, Restore | Redo):
+                users.clear()
+        marked = {int(text.split()[0]) for text in file.read_text().splitlines() if " " in text}
+        in_effect = {turns[e.id] for e in ws.log() if e.kind == "turn" and not e.undone}
+        assert marked & set(turns.values()) == in_effect
+        assert users <= marked
 
 
 @pytest.mark.parametrize("seed", range(5 * ROUNDS))

@@ -9,6 +9,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
+from harness.process import wait_until
 from support import Agent, changes_in, numbered
 
 from backtrail import ConflictError, Rollback
@@ -143,7 +144,9 @@ class TestPermission:
         agent.prompt()
         agent.begin(command="make")
         served.write({"a": numbered(l1="user")})
-        time.sleep(1.5)
+        with closing(sqlite3.connect(served.ws.places.home / "store.db")) as store:
+            wait_until(lambda: store.execute("SELECT 1 FROM changes").fetchall(), str, 30)
+        time.sleep(PAUSE)
         approved = time.time()
         served.write({"a": numbered(l1="user", l9="agent")})
         agent.end(started=approved)

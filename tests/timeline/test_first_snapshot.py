@@ -6,22 +6,17 @@ import time
 import pytest
 from support import Agent, changes_in
 
-from backtrail.api import Workspace
 from backtrail.capture.first import FirstSnapshot
-from backtrail.engine import Engine
 from backtrail.errors import NotFoundError
-from backtrail.service.environment import find_places
 
 
 @pytest.fixture
-def slow(local, monkeypatch):
+def slow(local, resident, monkeypatch):
     """An agent in a workspace whose first snapshot lasts until `finish` is called."""
     gate, run = threading.Event(), FirstSnapshot._run
     monkeypatch.setattr(FirstSnapshot, "_run", lambda *given: (gate.wait(), run(*given)))
     local.write({"a": "a\n", "b": "b\n", "d/x": "x\n", ".env": "TOKEN=1\n"})
-    engine = Engine(local.root, find_places(), resident=True)
-    local._workspace = Workspace(local.root, engine.places, engine)
-    agent = Agent(local)
+    engine, agent = local.ws.door, Agent(local)
     agent.recorder.start_session(agent.session, "test")
     assert not engine.wait_for_first_snapshot(0)
     agent.finish = lambda: (gate.set(), engine.wait_for_first_snapshot(30))

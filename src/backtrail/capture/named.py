@@ -9,7 +9,7 @@ from backtrail import paths
 from backtrail.capture.coverage import Verdict, has_secret_name
 from backtrail.capture.reader import read_node
 from backtrail.capture.site import Site
-from backtrail.store.nodes import Kind, Node
+from backtrail.store.nodes import Kind, Node, is_folder
 from backtrail.store.objects import Writer
 from backtrail.store.trees import EMPTY
 
@@ -46,9 +46,9 @@ class Budget:
             path = pending.pop()
             try:
                 info = os.lstat(os.path.join(self._root, path))
-                is_folder = stat.S_ISDIR(info.st_mode)
-                yield path, 0 if is_folder else info.st_size
-                if is_folder:
+                has_names = stat.S_ISDIR(info.st_mode)
+                yield path, 0 if has_names else info.st_size
+                if has_names:
                     names = os.listdir(os.path.join(self._root, path))
                     pending += [paths.join(path, name) for name in names]
             except OSError:
@@ -58,6 +58,14 @@ class Budget:
 def affordable(site: Site, wanted: Iterable[bytes]) -> list[bytes]:
     budget = Budget(site)
     return [path for path in wanted if budget.spend(path) is not None]
+
+
+def pins_holding(site: Site, top: bytes, node: Node) -> Iterator[bytes]:
+    """The pins that capture what `node` has at `top`, and nothing that has joined it since."""
+    inside = site.trees.walk(node.digest, top) if is_folder(node) else ()
+    for path, held in ((top, node), *inside):
+        if held.captured:
+            yield path + b"/" if is_folder(held) else path
 
 
 def capture_only(site: Site, named: Iterable[bytes]) -> bytes:

@@ -1,5 +1,6 @@
 """`rollback`, `restore` and `redo`."""
 
+import shlex
 from collections.abc import Callable
 from typing import Any, TypedDict, TypeVar, Unpack
 
@@ -173,4 +174,12 @@ def _report(app: App, result: Result, shown: Plan, as_json: bool) -> None:
     elif result.entry and result.plan.kind != "redo":
         terminal.say(dim("`backtrail redo` takes this back."))
     if result.entry and (result.skipped or result.failed) and result.plan.kind != "restore":
-        terminal.say(dim(f"`backtrail rollback {result.plan.subjects[0].id}` retries the rest."))
+        terminal.say(dim(f"`backtrail rollback {_retry_arguments(result.plan)}` retries the rest."))
+
+
+def _retry_arguments(plan: Plan) -> str:
+    """They must not reach further than the rollback that they retry."""
+    request = plan.request if isinstance(plan.request, Rollback) else Rollback()
+    only = ["--only"] if request.only else []
+    paths = ["--", *request.paths] if request.paths else []
+    return plain(shlex.join([str(plan.subjects[0].id), *only, *paths]))

@@ -61,16 +61,14 @@ class SnapshotView:
         return self._site.objects.present(digests).issuperset(digests)
 
     def is_database(self, path: bytes) -> bool:
+        if databases.has_database_name(path):
+            return True
         node = self.find(path)
-        if node is None or node.kind is not Kind.FILE:
-            return databases.has_database_name(path)
-        if node.size and node.size % _SMALLEST_PAGE == 0:
+        if node and node.kind is Kind.FILE and node.size and node.size % _SMALLEST_PAGE == 0:
             with suppress(DamagedObjectError):
                 start = next(contents.pieces(self._site.objects, node))
-                return start.startswith(databases.SQLITE_HEADER) or databases.has_database_name(
-                    path
-                )
-        return databases.has_database_name(path)
+                return start.startswith(databases.SQLITE_HEADER)
+        return False
 
     def open_among(self, candidates: list[bytes]) -> set[bytes]:
         full = {os.path.join(self._site.root, path): path for path in candidates}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from backtrail import paths
-from backtrail.capture.named import is_pinnable
+from backtrail.capture.named import is_pinnable, pins_holding
 from backtrail.errors import NotFoundError
 from backtrail.rewind.marks import Mark, unflipping
 from backtrail.rewind.model import Restore
@@ -81,13 +81,9 @@ class Restoring:
 
     def _hidden_pins(self, present: bytes) -> Iterator[bytes]:
         """What was captured then and is ignored now has to be captured before it is compared."""
-        trees = self._site.trees
-        for path, now, then in trees.diff(present, self._target.root):
-            if now and now.kind is Kind.IGNORED and then and then.captured:
-                inside = trees.walk(then.digest, path) if is_folder(then) else ()
-                for inner, node in ((path, then), *inside):
-                    if node.captured and self.selection.includes(inner):
-                        yield inner + b"/" if is_folder(node) else inner
+        for path, now, then in self._site.trees.diff(present, self._target.root):
+            if now and now.kind is Kind.IGNORED and then:
+                yield from filter(self.selection.includes, pins_holding(self._site, path, then))
 
     def _named_pins(self) -> list[bytes]:
         return [path + b"/" for path in self._named]

@@ -28,17 +28,12 @@ class Undoing:
     def rollback(self, request: Rollback) -> Selection:
         rows = self._rows
         tops = set(map(self._site.locate, request.paths))
-        if request.entry is None:
-            first = self.latest_turn(request.session, request.asking_turn, tops)
-            if first is None:
-                whose = f" of session {request.session}" if request.session else ""
-                what = "those paths" if tops else "files"
-                raise NotFoundError(
-                    f"No turn{whose} that changed {what} is still in effect.",
-                    "`backtrail log` shows the history; `backtrail restore N` goes to any of it.",
-                )
-        else:
+        if request.entry is not None:
             first = rows.entry(request.entry)
+        elif latest := self.latest_turn(request.session, request.asking_turn, tops):
+            first = latest
+        else:
+            raise self._nothing_in_effect(request)
         if first.kind == "save":
             hint = f"`backtrail restore {first.id}` goes back to it."
             raise UsageError(f"Entry {first.id} is a save, which changed nothing.", hint)
@@ -55,6 +50,14 @@ class Undoing:
             self._check_paths_changed(selection, [first, *later])
         self._undo(selection, [first, *later])
         return selection
+
+    def _nothing_in_effect(self, request: Rollback) -> NotFoundError:
+        whose = f" of session {request.session}" if request.session else ""
+        what = "those paths" if request.paths else "files"
+        hint = "`backtrail log` shows the history; `backtrail restore N` goes to any of it."
+        if not self._rows.entries("1 LIMIT 1"):
+            hint = "Nothing is recorded yet. Try `backtrail run -- CMD`, or `backtrail install`."
+        return NotFoundError(f"No turn{whose} that changed {what} is still in effect.", hint)
 
     def _check_paths_changed(self, selection: Selection, entries: list[EntryRow]) -> None:
         changes = self._rows.changes(f"entry {AMONG}", among(entry.id for entry in entries))
@@ -207,7 +210,7 @@ class Undoing:
         during_paths = {change.path for change in changes if change.snapshot in during}
         for span in summary.worth_listing(summary.net_covered(changes)):
             if selection.includes(span.path):
-                reason = "during the turn" if span.path in during_paths else "since"
+                reason = "during the turn" if span.path in during_paths else "after the turn"
                 selection.kept.setdefault(span.path, f"changed outside {reason}")
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from backtrail import paths
 from backtrail.capture.first import FirstSnapshot
-from backtrail.capture.named import affordable
+from backtrail.capture.named import affordable, pins_holding
 from backtrail.capture.site import Site
 from backtrail.errors import DamagedObjectError
 from backtrail.store import notices
@@ -109,8 +109,7 @@ class Observer:
         self, pins: frozenset[bytes], steps: list[Step], again: bool
     ) -> tuple[bytes, list[Difference]]:
         site = self.site
-        # A pinned folder can outgrow its budget while the step runs.
-        pins = pins.union(*(affordable(site, sorted(step.pins)) for step in steps if step.pins))
+        pins = pins.union(*(self._pins_of(step) for step in steps if step.pins))
         root = site.snapshotter.take(pins, only_doubted=again)
         differences = self._differences(root)
         shell = next((step for step in reversed(steps) if not step.edits), None)
@@ -123,6 +122,14 @@ class Observer:
             root = site.snapshotter.take(pins.union(hidden), only_doubted=True)
             differences = self._differences(root)
         return root, list(filter(is_real, differences))
+
+    def _pins_of(self, step: Step) -> set[bytes]:
+        """Of a folder that outgrows its budget during the step, what it held before is followed."""
+        pins = set(affordable(self.site, sorted(step.pins)))
+        for top in step.pins - pins:
+            if self.head and (node := self.site.trees.find(self.head.root, top)):
+                pins.update(pins_holding(self.site, top, node))
+        return pins
 
     def _differences(self, root: bytes) -> list[Difference]:
         try:

@@ -14,8 +14,9 @@ _MAX_LINE = 16_000
 _MAX_WORD = 1024
 _MAX_MATCHES = 2_000
 _MAX_NESTING = 4
+_MAX_HEREDOCS = 32
 _OPERATORS = "();<>|&\n`"
-_HEREDOC = re.compile(r"""(?<!<)<<-?\s*(['"]?)(\w+)\1([^\n]*\n)(.*?)^\s*\2$""", re.S | re.M)
+_HEREDOC = re.compile(r"""(?<!<)<<-?[ \t]*\\?(['"]?)([\w-]+)\1([^\n]*\n)""")
 _QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*"|\\.)|(?<![^\s;&|(])#[^\n]*""", re.S)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
@@ -57,11 +58,7 @@ def _read_line(
         return [path for word in words for path in _expand(word, cwd, variables)]
 
     # A here-document's body is data, although it can name a file that the command reads.
-    line = line[: _MAX_LINE * 64]
-    bodies = [match[4] for match in _HEREDOC.finditer(line)] if "<<" in line[:_MAX_LINE] else []
-    if bodies:
-        line = _HEREDOC.sub(r"\3", line)
-    quoted = list(bodies)
+    line, quoted = _cut_heredocs(line[: _MAX_LINE * 64])
     outer_folders = []
     for operator, words, inputs, outputs in _simple_commands(line[:_MAX_LINE]):
         for sign in operator:
@@ -97,6 +94,21 @@ def _read_line(
             found.written += expand(operands)
     fragments = dict.fromkeys(_PATH_LIKE.findall(" ".join(quoted)[:_MAX_LINE]))
     found.read += filter(os.path.isfile, (os.path.join(cwd, word) for word in fragments))
+
+
+def _cut_heredocs(line: str) -> tuple[str, list[str]]:
+    """The line without its here-documents, and their bodies."""
+    bodies, position = [], 0
+    for _ in range(_MAX_HEREDOCS):
+        if (opening := _HEREDOC.search(line, position, _MAX_LINE)) is None:
+            break
+        position = opening.start(3)
+        closing = re.compile(rf"^[ \t]*{opening[2]}$", re.M).search(line, opening.end())
+        if closing:
+            bodies.append(line[opening.end() : closing.start()])
+            line = line[: opening.start()] + opening[3] + line[closing.end() :]
+            position = opening.start()
+    return line, bodies
 
 
 def _operands(arguments: list[str]) -> Iterator[str]:
