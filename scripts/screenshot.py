@@ -10,7 +10,6 @@ from unittest.mock import patch
 
 import backtrail
 from backtrail import Outcome, ToolCall
-from backtrail.tui.app import BacktrailApp
 
 OUTPUT = Path(__file__).parents[1] / "docs" / "timeline.svg"
 SIZE = (124, 38)
@@ -94,6 +93,9 @@ def record(ws):
 
 
 async def photograph(ws):
+    # Its palette depends on the environment that `main` sets.
+    from backtrail.tui.app import BacktrailApp
+
     app = BacktrailApp(ws)
     async with app.run_test(size=SIZE) as pilot:
         await pilot.pause(0.5)
@@ -108,7 +110,7 @@ async def photograph(ws):
 
 def main():
     with tempfile.TemporaryDirectory() as home:
-        os.environ["HOME"] = os.path.realpath(home)
+        os.environ |= {"HOME": os.path.realpath(home), "TERM": "xterm", "COLORTERM": "truecolor"}
         os.environ.pop("NO_COLOR", None)
         (root := Path(home, "code", "shop")).mkdir(parents=True)
         with backtrail.open(root, home=Path(home, "state"), service=False) as ws:

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from backtrail import ToolCall
@@ -88,6 +89,15 @@ def test_nothing_to_find_is_explained(local):
     never = local.cli("bisect", "--", "sh", "-c", "echo the cause; false", code=1).err
     assert "passes on none" in never and "the cause" in never
     assert "no command" in local.cli("bisect", "--", "no such thing", code=2).err
+
+
+def test_ending_it_stops_the_command_and_removes_the_copy(local):
+    turn_of(local, {"a": "x"})
+    marker = local.root.with_name("pid")
+    script = f"echo $$ > {marker}; kill -TERM $PPID; exec sleep 60"
+    local.cli("bisect", "--", "sh", "-c", script, code=130)
+    assert not psutil.pid_exists(int(marker.read_text()))
+    assert not list(local.ws.places.scratch.glob("bisect-*"))
 
 
 @pytest.fixture(params=["mount", "no mount"])

@@ -1,5 +1,7 @@
 import random
 
+from backtrail.timeline.blame import blame
+
 
 def authors(project, path):
     return [(line["content"], line["entry"]) for line in project.json("blame", path)]
@@ -53,6 +55,15 @@ def test_random_edits_agree_with_who_wrote_each_unique_line(local):
     found = authors(local, "f")
     assert [content for content, _ in found] == lines
     assert all(content.split()[0] == str(entry) for content, entry in found)
+
+
+def test_versions_that_share_only_parts_of_lines_come_out_whole(local):
+    chance = random.Random(3)
+    for _ in range(60):
+        text = "".join(chance.choices("ab\n", k=chance.randint(0, 9)))
+        with local.ws.turn():
+            local.write({"f": text})
+        assert [line.content.decode() for line in blame(local.ws.inquiry, "f")] == text.splitlines()
 
 
 def test_what_cannot_be_blamed_is_explained(local):

@@ -122,6 +122,15 @@ def test_private_files_are_left_out(local, form):
     assert "private: innocent.txt" in done.err
 
 
+def test_an_edit_to_a_file_that_was_not_covered_at_the_start_is_reported(local):
+    local.write({".backtrailignore": "data", "data": "old\n"})
+    local.turn("rm .backtrailignore")
+    last = local.turn("echo new > data")
+    for form in ((), ("--mbox",)):
+        done = local.cli("export", 1, last, *form)
+        assert "not covered: data" in done.err and "a/data" not in done.out
+
+
 def test_paths_limit_it_and_a_wrong_range_is_explained(local):
     local.turn("echo a > a; echo b > b")
     local.ws.save()

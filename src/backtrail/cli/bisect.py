@@ -67,6 +67,8 @@ def bisect(
         terminal.aside(f"{click.style(word, fg=colour)}  {name}  {dim(took)}")
         return run.passed
 
+    if terminal.shows_errors:
+        terminal.aside(dim("Running it in a scratch copy of the workspace…"))
     with open_trial(workspace, present.root) as trial:
         try:
             suspects = Bisection(inquiry, workspace.history, check).run(last, first)

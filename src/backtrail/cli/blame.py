@@ -1,7 +1,5 @@
 """`blame`."""
 
-from functools import cache
-
 import click
 
 from backtrail.cli.app import PATH, App, json_option, private_option
@@ -33,7 +31,6 @@ def blame(app: App, path: str, private: bool, as_json: bool) -> None:
     labels = {origin: _label(origin, id_cells, prompt_cells) for origin in origins}
     label_cells, digits = max(map(cell_len, labels.values()), default=0), len(str(len(lines)))
 
-    @cache
     def margin(origin: Origin | None) -> str:
         label = labels[origin] + " " * (label_cells - cell_len(labels[origin]))
         if origin is None:
@@ -41,10 +38,15 @@ def blame(app: App, path: str, private: bool, as_json: bool) -> None:
         colour = "blue" if origin.kind == "outside" else _COLOURS[origin.entry % len(_COLOURS)]
         return click.style(label, fg=colour)
 
-    gutter = dim(f"{{:>{digits}}} │")
+    style = str if terminal.colour else click.unstyle
+    margins, gutter = (
+        {origin: style(margin(origin)) for origin in origins},
+        style(dim(f"{{:>{digits}}} │")),
+    )
     for number, (content, origin) in enumerate(lines, 1):
-        text = plain(content.removesuffix(b"\r").decode(errors="surrogateescape"), keep="\t")
-        terminal.say(f"{margin(origin)} {gutter.format(number)} {text.expandtabs()}")
+        # Expanded here, as a terminal would count from the margin.
+        text = plain(content.removesuffix(b"\r").decode(errors="surrogateescape").expandtabs())
+        terminal.write(f"{margins[origin]} {gutter.format(number)} {text}\n".encode())
     turns = {origin.entry: origin for origin in origins if origin and origin.text}
     if terminal.shows and turns:
         terminal.say()

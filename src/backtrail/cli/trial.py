@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backtrail.api import Workspace
+from backtrail.errors import RefusedError
 from backtrail.system import mounts
 from backtrail.timeline.borrowing import Relocation
 from backtrail.timeline.reading import Reader
@@ -41,6 +42,8 @@ class Trial:
         self._hides_workspace = mounts.can_cover(root, top)
 
     def run(self, root: bytes, command: Sequence[str], cwd: str, timeout: float | None) -> Run:
+        # The collector takes a scratch folder that looks old for a leftover.
+        os.utime(self._top)
         self.stage.set(root)
         relocation = self._relocation
         folder = relocation.text(os.fsencode(cwd))
@@ -67,6 +70,8 @@ class Trial:
             except OSError as error:
                 return Run(127, f"Cannot run {command[0]}: {error.strerror}.")
             status = _wait(child, timeout)
+            if not os.path.isdir(self._top):
+                raise RefusedError("The scratch copy was removed, as a purge does.", "Try again.")
             output.seek(max(output.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
             tail = output.read().replace(relocation.scratch, relocation.workspace)
             return Run(status, tail.decode(errors="surrogateescape"))

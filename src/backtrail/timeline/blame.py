@@ -1,7 +1,8 @@
 """Says who wrote each line of a file, by replaying its recorded versions."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from backtrail.errors import RefusedError
@@ -54,56 +55,61 @@ class _Replay:
     def __init__(self) -> None:
         self.lines: list[bytes] = []
         self.origins: list[Origin | None] = []
+        self._content = b""
         # By text, and more exactly by the text with that of the line above.
         self._removed: dict[bytes | tuple[bytes, bytes], Origin | None] = {}
 
     def advance(self, content: bytes, origin: Origin | None) -> None:
-        old, new = self.lines, content.removesuffix(b"\n").split(b"\n") if content else []
-        hunks = _hunks(old, new)
-        added = [[self._author(new, at, origin) for at in written] for _, written in hunks]
-        for (gone, _), authors in zip(reversed(hunks), reversed(added), strict=True):
-            for at in gone:
-                self._removed[old[at]] = self._removed[_in_context(old, at)] = self.origins[at]
-            self.origins[gone.start : gone.stop] = authors
-        self.lines = new
+        if content and not content.endswith(b"\n"):
+            content += b"\n"
+        # Backwards, so that the numbers of the hunks still to come stay true.
+        for start, count, written in reversed(_hunks(self._content, content)):
+            gone = slice(start, start + count)
+            above = self.lines[start - 1] if start else b""
+            authors = [self._author(pair, origin) for pair in pairwise([above, *written])]
+            for pair, author in zip(
+                pairwise([above, *self.lines[gone]]), self.origins[gone], strict=True
+            ):
+                self._removed[pair] = self._removed[pair[1]] = author
+            self.lines[gone], self.origins[gone] = written, authors
+        self._content = content
 
-    def _author(self, lines: list[bytes], at: int, origin: Origin | None) -> Origin | None:
+    def _author(self, pair: tuple[bytes, bytes], origin: Origin | None) -> Origin | None:
         if origin is None or origin.kind not in REWINDS:
             return origin
-        return self._removed.get(_in_context(lines, at), self._removed.get(lines[at]))
+        return self._removed.get(pair, self._removed.get(pair[1]))
 
 
-def _in_context(lines: list[bytes], at: int) -> tuple[bytes, bytes]:
-    return lines[at - 1] if at else b"", lines[at]
-
-
-def _hunks(old: list[bytes], new: list[bytes]) -> list[tuple[range, range]]:
-    """Pairs of the lines removed, and the lines put in their place."""
+def _hunks(old: bytes, new: bytes) -> list[tuple[int, int, list[bytes]]]:
+    """For each: its first old line, how many it removes, and the lines that it puts there."""
+    head = old.rfind(b"\n", 0, _longest(old, new, lambda a, b: new.startswith(old[a:b], a))) + 1
+    skipped, old, new = old.count(b"\n", 0, head), old[head:], new[head:]
+    size, other = len(old), len(new)
+    tail = _longest(old, new, lambda a, b: new.endswith(old[size - b : size - a], 0, other - a))
+    if any(tail < len(side) and side[-tail - 1] != ord("\n") for side in (old, new)):
+        tail = size - old.index(b"\n", size - tail) - 1 if tail else 0
+    old, new = old[: size - tail], new[: other - tail]
+    written = new.split(b"\n")[:-1]
+    if not (old and new):
+        return [(skipped, old.count(b"\n"), written)]
     import pygit2
 
-    head = _common_start(old, new)
-    tail = _common_start(old[head:][::-1], new[head:][::-1])
-    middles = old[head : len(old) - tail], new[head : len(new) - tail]
-    if not all(middles):
-        return [(range(head, len(old) - tail), range(head, len(new) - tail))]
-    before, after = (b"\n".join(lines) + b"\n" for lines in middles)
     flag = pygit2.enums.DiffOption.FORCE_TEXT
-
-    def lines_from(start: int, count: int) -> range:
-        # An empty side gives the line before it.
-        first = head + start - bool(count)
-        return range(first, first + count)
-
     return [
-        (lines_from(hunk.old_start, hunk.old_lines), lines_from(hunk.new_start, hunk.new_lines))
-        for hunk in pygit2.Patch.create_from(before, after, flag=flag, context_lines=0).hunks
+        # An empty side gives the number of the line before it.
+        (
+            skipped + hunk.old_start - bool(hunk.old_lines),
+            hunk.old_lines,
+            written[hunk.new_start - 1 : hunk.new_start - 1 + hunk.new_lines],
+        )
+        for hunk in pygit2.Patch.create_from(old, new, flag=flag, context_lines=0).hunks
     ]
 
 
-def _common_start(one: list[bytes], other: list[bytes]) -> int:
-    """By halving, which leaves the comparing to C."""
+def _longest(one: bytes, other: bytes, agree: Callable[[int, int], bool]) -> int:
+    """How far two texts agree, found by halving, which leaves the comparing to C."""
     low, high = 0, min(len(one), len(other))
     while low < high:
         middle = (low + high + 1) // 2
-        low, high = (middle, high) if one[low:middle] == other[low:middle] else (low, middle - 1)
+        low, high = (middle, high) if agree(low, middle) else (low, middle - 1)
     return low

@@ -46,7 +46,12 @@ class Export:
         net = [d for d in differences if paths.is_within(d.path, tops)]
         edits = inquiry.edits(self._first.snapshot, last.snapshot)
         edits = [edit for edit in edits if paths.is_within(edit.path, tops)]
-        reasons = _reasons_to_withhold(inquiry, [*net, *edits])
+        trees = self.reader.trees()
+        ends = [
+            Difference(path, trees.find(self._first.root, path), trees.find(last.root, path))
+            for path in {edit.path for edit in edits}
+        ]
+        reasons = _reasons_to_withhold(inquiry, [*net, *edits, *ends])
         self._net = [difference for difference in net if difference.path not in reasons]
         self._edits = [edit for edit in edits if edit.path not in reasons]
         self._last = last
@@ -86,8 +91,7 @@ class Export:
             change(commits[index], edit.path, edit.after)
         commits.append(Commit(None))
         for path in {*state, *(difference.path for difference in self._net)}:
-            if not is_uncovered(final := trees.find(self._last.root, path)):
-                change(commits[-1], path, final)
+            change(commits[-1], path, trees.find(self._last.root, path))
         return [commit for commit in commits if commit.files()]
 
 

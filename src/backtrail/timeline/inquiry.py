@@ -4,10 +4,11 @@ import os
 from collections.abc import Sequence
 
 from backtrail import paths
+from backtrail.capture.reader import read_node
 from backtrail.errors import NotFoundError, RefusedError
 from backtrail.store import workspaces
-from backtrail.store.nodes import Node, is_uncovered, why_uncovered
-from backtrail.store.objects import Writer
+from backtrail.store.nodes import Node, is_uncovered, same, why_uncovered
+from backtrail.store.objects import Writer, digest_of
 from backtrail.timeline.findings import Edit, Moment, Origin
 from backtrail.timeline.history import History, moment_at
 from backtrail.timeline.observer import Observer
@@ -122,7 +123,7 @@ class Inquiry:
         """Every recorded edit of a text file, through renames, and the file as it is now."""
         site = self._site
         located = site.locate(path)
-        name, node = os.fsdecode(located) or ".", site.trees.find(self.present().root, located)
+        name, node = os.fsdecode(located) or ".", self._node_now(located)
         if node is None:
             hint = "`backtrail log PATH` shows when it was deleted, and how to bring it back."
             raise NotFoundError(f"There is no file {name}.", hint)
@@ -134,6 +135,19 @@ class Inquiry:
         if node.size > TEXT_LIMIT:
             raise RefusedError(f"{name} is over {TEXT_LIMIT >> 20} MiB: too large to compare.")
         return self._edits(self._changes_through_renames(located)), node
+
+    def _node_now(self, path: bytes) -> Node | None:
+        """A snapshot may mean a whole scan, so none is taken for a file that is as it was."""
+        site = self._site
+        known = site.trees.find(self.present(look=False).root, path)
+        if known and known.has_content:
+            top = os.open(site.root, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                if same(known, read_node(path, top, digest_of, TEXT_LIMIT)):
+                    return known
+            finally:
+                os.close(top)
+        return site.trees.find(self.present().root, path)
 
     def _changes_through_renames(self, path: bytes) -> list[Change]:
         """A rename is a step that creates the very content that it deletes elsewhere."""

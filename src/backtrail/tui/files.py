@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
+from rich.cells import cell_len
 from rich.segment import Segment
 from textual.content import Content
 
@@ -81,7 +82,10 @@ class FileList(Menu):
         patch = self._counts.get(file, Patch())
         right = [Segment(" "), *plus_minus(patch.added, patch.removed)]
         left = [self.marks.get(file.path, Segment("")), _LETTERS[file.change], Segment(" ")]
-        name = tail_of(file.path, width - Segment.get_line_length(left + right))
+        room = width - Segment.get_line_length(left)
+        if cell_len(file.path.rpartition("/")[2]) + 2 > room - Segment.get_line_length(right):
+            right = []
+        name = tail_of(file.path, room - Segment.get_line_length(right))
         cut = name.rstrip("/").rfind("/") + 1
         return spread([*left, Segment(name[:cut], FAINT), Segment(name[cut:])], right, width)
 
@@ -91,11 +95,13 @@ class DiffPane(Pager):
         super().__init__("diff")
         self._workspace = workspace
         self._file: FileDiff | None = None
+        self._title = ""
 
     def show_text(self, title: str, lay_out: Callable[[int], Sequence[Line]]) -> None:
         self.workers.cancel_group(self, "diff")
-        self._file, self.border_title = None, Content(title)
-        self.show(lay_out)
+        is_update = self._file is None and self._title == title
+        self._file, self._title, self.border_title = None, title, Content(title)
+        self.show(lay_out, from_top=not is_update)
 
     def show_file(self, file: FileDiff, sides: tuple[str, str] | None = None) -> None:
         """With `sides`, their titles, the two versions stand next to each other."""
@@ -119,7 +125,7 @@ class DiffPane(Pager):
             # Not for each row that a held key passes.
             await asyncio.sleep(_HIGHLIGHT_DELAY)
             diff.highlighted = await asyncio.to_thread(_highlight, file.path, diff)
-            self.refresh()
+            self.lay_out_again()
 
 
 def _highlight(path: str, diff: Diff) -> dict[int, Line]:

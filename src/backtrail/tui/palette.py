@@ -1,10 +1,14 @@
 """The colours. Nothing is said by colour alone."""
 
+from rich.console import Console
 from rich.style import Style
 from textual.theme import Theme
 
 _BLUE, _GREEN, _RED, _YELLOW, _PURPLE = "#7aa2f7", "#9ece6a", "#f7768e", "#e0af68", "#bb9af7"
-_GROUND, _PANEL = "#16181d", "#232733"
+_GROUND, _PANEL = "#16181d", "#26282f"
+
+HAS_TINTS = Console(force_terminal=True).color_system == "truecolor"
+"""With 256 colours a faint background turns garish, so changed lines are coloured instead."""
 
 THEME = Theme(
     name="backtrail",
@@ -32,8 +36,8 @@ PURPLE = Style(color=_PURPLE)
 ORANGE = Style(color="#ff9e64")
 KEY = BLUE + BOLD
 BADGE = Style(color=_GROUND, bgcolor=_BLUE, bold=True)
-CURSOR = Style(bgcolor="#2c3a5e")
+CURSOR = Style(bgcolor="#2c3a5e" if HAS_TINTS else "#444444")
 RESTING_CURSOR = Style(bgcolor=_PANEL)
 CURSOR_WITHOUT_COLOUR = Style(reverse=True)
-ADDED = Style(bgcolor="#1b3022")
-REMOVED = Style(bgcolor="#3a1f26")
+ADDED = Style(bgcolor="#1b3022") if HAS_TINTS else GREEN
+REMOVED = Style(bgcolor="#3a1f26") if HAS_TINTS else RED

@@ -29,6 +29,7 @@ from backtrail.tui.widgets import Bar, Pager
 _LISTED = 200
 _SUBJECTS = 4
 _SIDES = ("Now (skip keeps this)", "If forced")
+_NO_CONFLICT = Segment("      ")
 _UNDECIDED = Segment("?     ", RED + BOLD)
 _DECIDED = {False: Segment("skip  ", GREEN), True: Segment("force ", RED)}
 _UNNAMED = "Changed during a long command that did not name it: check that it is not yours."
@@ -67,6 +68,7 @@ class Preview(ModalScreen[bool]):
         yield Bar(lambda width: key_hints(self._keys(), width))
 
     def on_mount(self) -> None:
+        self.app.clear_notifications()
         tasks.start(self, "plan", self._make_plan)
 
     async def _make_plan(self) -> None:
@@ -80,9 +82,14 @@ class Preview(ModalScreen[bool]):
 
     def _show(self, plan: Plan) -> None:
         self._plan, self._forced = plan, {}
+        # Two sides need the whole width.
+        self.set_class(bool(plan.conflicts), "with-conflicts")
         self._summary.show(lambda width: _summarise(self._plan or plan, width))
-        self._files.marks = {
-            file.path: Segment("! ", YELLOW) for file in plan.files if file.unnamed
+        self._files.marks = dict.fromkeys(
+            (f.path for f in plan.files if plan.conflicts), _NO_CONFLICT
+        )
+        self._files.marks |= {
+            file.path: Segment("check ", YELLOW) for file in plan.files if file.unnamed
         }
         self._files.marks |= {file.path: _UNDECIDED for file in plan.conflicts}
         self._files.show(sorted(plan.files, key=lambda file: (not file.conflict, not file.unnamed)))
@@ -148,7 +155,7 @@ class Preview(ModalScreen[bool]):
         def note(reason: str | None) -> None:
             if self._plan and reason is not None:
                 self._plan = replace(self._plan, request=replace(self._plan.request, reason=reason))
-                self._summary.on_resize()
+                self._summary.lay_out_again()
 
         if self._plan:
             question = "The agent will remember why this was taken back."

@@ -53,7 +53,7 @@ def highlight(path: str, rows: Sequence[Row]) -> dict[int, Line]:
     indexes = range(min(len(rows), _MOST_ROWS) if lexer else 0)
     for _, group in groupby(indexes, lambda index: rows[index].sign == "@"):
         hunk = [index for index in group if len(rows[index].raw) <= _LONGEST_LINE]
-        for signs in (" -", " +"):
+        for signs in (" -", " +") if palette.HAS_TINTS else (" ",):
             side = [index for index in hunk if rows[index].sign in signs]
             for index, line in zip(side, _lex(lexer, [rows[i].text for i in side]), strict=False):
                 # A lexer may drop or change characters, and the diff must stay true.

@@ -1,6 +1,7 @@
 """Lines of styled text. They are built from segments, so nothing is ever parsed as markup."""
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from pathlib import Path
 
 from rich.cells import cell_len, chop_cells
@@ -45,6 +46,13 @@ def wrapped(text: str, width: int, style: Style | None = None, indent: str = " "
     safe = Text(plain(text.replace("\r\n", "\n"), keep="\n\t").expandtabs(4))
     lines = safe.wrap(_CONSOLE, max(width - len(indent) - 1, 8))
     return [[Segment(indent + line.plain, style)] for line in lines]
+
+
+def folded(line: Line, width: int) -> list[Line]:
+    """Cut into as many lines as it takes, with every character kept."""
+    text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+    ends = accumulate(map(len, chop_cells(text.plain, max(width, 2))[:-1]))
+    return [list(part.render(_CONSOLE)) for part in text.divide(ends)]
 
 
 def tail_of(text: str, width: int) -> str:

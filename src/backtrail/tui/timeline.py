@@ -141,12 +141,13 @@ class Timeline(Menu):
                 STRUCK if entry.undone else None if entry.text else FAINT,
             ),
         ]
+        has_room = entry.files and (width >= _WIDE or not entry.undone)
         tags = [
             [Segment("rolled back", RED)] * entry.undone,
             [Segment(f"{len(entry.pending):,} pending", YELLOW)] * bool(entry.pending),
             [Segment("running", YELLOW)] * entry.running,
             [Segment("!", YELLOW + BOLD)] * bool(entry.uncovered or entry.remarks),
-            totals(len(entry.files), self._lines.get(place)) if entry.files else [],
+            totals(len(entry.files), self._lines.get(place)) if has_room else [],
         ]
         return spread(left, [Segment(" "), *joined(tags, "  ")], width)
 

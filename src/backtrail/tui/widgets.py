@@ -75,15 +75,17 @@ class Pager(Pane):
         self._lines: Sequence[Line] = ()
         self._shift = 0
 
-    def show(self, lay_out: Callable[[int], Sequence[Line]], keep_place: bool = False) -> None:
+    def show(self, lay_out: Callable[[int], Sequence[Line]], from_top: bool = True) -> None:
         """`lay_out` takes the width."""
-        self._lay_out = lay_out
-        self.on_resize()
-        if not keep_place:
-            self._shift = 0
+        self._lay_out, self._shift = lay_out, 0
+        self.lay_out_again()
+        if from_top:
             self.scroll_to(y=0, animate=False)
 
     def on_resize(self) -> None:
+        self.lay_out_again()
+
+    def lay_out_again(self) -> None:
         # One cell is left for the scroll bar.
         self._lines = self._lay_out(self.size.width - 1) if self.size.width else ()
         self.set_length(len(self._lines))
