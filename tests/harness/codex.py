@@ -99,6 +99,14 @@ class Codex(Host):
     def new_session(self):
         self._thread = self.session_id = None
 
+    def fork(self):
+        forked = self.rpc("thread/fork", threadId=self._open_thread())
+        self._thread = self.session_id = forked["thread"]["id"]
+
+    def rewind(self):
+        """Drop the latest turn, as Esc-Esc does."""
+        self.rpc("thread/revert", threadId=self._open_thread(), beforeTurnId=self._turn["id"])
+
     def request_compaction(self):
         self.rpc("thread/compact/start", threadId=self._open_thread())
         self.wait()

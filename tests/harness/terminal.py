@@ -33,6 +33,11 @@ class Terminal(AbstractContextManager):
     def screen(self):
         return self._tmux("capture-pane", "-p")
 
+    def settled(self):
+        """The screen after a pause. Dialogs ignore keys in their first moments."""
+        time.sleep(0.4)
+        return self.screen()
+
     def wait_for(self, text):
         """Return the screen once it shows `text`."""
         return wait_until(lambda: text in (screen := self.screen()) and screen, self.screen, 30)
@@ -48,7 +53,7 @@ class Terminal(AbstractContextManager):
         self.type(text)
         self.wait_for(text)
         # Gemini CLI takes an Enter that comes straight after text as part of a paste.
-        time.sleep(0.3)
+        self.settled()
         self.press("Enter")
 
     def __exit__(self, *_):

@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from operator import eq
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from backtrail.hosts import events, hookwiring
 from backtrail.hosts.dialect import SERVER, Dialect
@@ -45,8 +46,7 @@ class ClaudeDialect(Dialect):
                 self.brief_agent()
             case "SessionStart":
                 source = self.text("source")
-                copied = latest(self.transcript, '"forkedFrom":') if source == "fork" else {}
-                yield events.SessionStarted(dig(copied, "forkedFrom", "sessionId"))
+                yield events.SessionStarted(self._parent() if source == "fork" else None)
                 if source == "compact":
                     yield events.Compacted()
                 yield events.MessagesWanted(with_block=True)
@@ -77,6 +77,20 @@ class ClaudeDialect(Dialect):
             return {"updatedInput": self.stamped_input()}
         return super().output(reply)
 
+    def _parent(self) -> str | None:
+        """`/branch` notes it in the transcript; `--fork-session` only on the command line."""
+        if copied := latest(self.transcript, '"forkedFrom":'):
+            return cast(str | None, dig(copied, "forkedFrom", "sessionId"))
+        import psutil
+
+        with suppress(psutil.Error, ValueError):
+            words = psutil.Process(int(self.request.pid)).cmdline()
+            own = [s.name for s in self.workspace.history.sessions() if s.host == "claude"]
+            if {"-c", "--continue"}.intersection(words):
+                return next((name for name in own if name != self.session), None)
+            return next((name for name in own if {name, f"--resume={name}"} & set(words)), None)
+        return None
+
     @property
     def _agents_transcript(self) -> str:
         if not self.agent:
@@ -85,11 +99,13 @@ class ClaudeDialect(Dialect):
 
     def _step(self) -> Event:
         key = self.text("tool_use_id")
-        result = b'"tool_use_id":"%s"' % re.escape(key.encode(errors="replace"))
+        id = re.escape(key.encode(errors="replace"))
+        result = b'"tool_use_id":"%s"' % id
         transcript = Transcript(
             os.fsencode(self._agents_transcript),
             interrupted=result + rb'.*"toolDenialKind":|"text":"\[Request interrupted by user',
             denied=result + rb'.*("toolDenialBeforeRun":true|Decision":\{"decision":"reject")',
+            started=b'"type":"call-started".*"toolUseId":"%s"' % id,
         )
         path = self.text("tool_input", _PATH_ARGUMENT.get(self.tool, ""))
         is_shell = not self.tool.startswith("mcp__")
@@ -143,7 +159,7 @@ class ClaudeDialect(Dialect):
 
 
 def _is_prompt(line: bytes) -> bool:
-    return b'"promptSource":' in line and b'"type":"user"' in line
+    return b'"turnOrigin":' in line and b'"type":"user"' in line
 
 
 class ClaudeInstaller:

@@ -13,7 +13,7 @@ from backtrail.hosts.dialect import SERVER, Dialect
 from backtrail.hosts.events import Event
 from backtrail.hosts.jsonedit import JsonFile
 from backtrail.hosts.tomledit import TomlFile
-from backtrail.hosts.transcript import dig, latest, parse, record_at, time_of
+from backtrail.hosts.transcript import dig, latest, record_at, time_of
 from backtrail.hosts.wiring import Setup, Wiring
 from backtrail.memory.model import Abilities
 from backtrail.timeline.model import Outcome, Transcript
@@ -76,10 +76,7 @@ class CodexDialect(Dialect):
         command = "" if self.tool.startswith("mcp__") else self.text("tool_input", "command")
         if self.tool == "apply_patch":
             return self.step(key, transcript, tuple(_PATCHED.findall(command)))
-        # The hook is not told the command's folder.
-        call = latest(self.transcript, f'"call_id":"{key}"', until=b'"type":"task_started"')
-        folder = dig(parse(dig(call, "payload", "arguments") or ""), "workdir") or ""
-        return self.step(key, transcript, (), command, os.path.join(self.text("cwd"), folder))
+        return self.step(key, transcript, (), command)
 
     def _ending(self, key: str) -> dict[str, Any]:
         marks = '"type":"item_completed"', f'"id":"{key}"'

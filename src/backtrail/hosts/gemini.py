@@ -152,7 +152,8 @@ class GeminiDialect(Dialect):
             if line.startswith(b'{"$rewindTo":'):
                 wanted.add(dig(parse(line), "$rewindTo"))
             elif b'"type":"user"' in line[:120]:
-                if not wanted:
+                # A slash command's tool result can come between the rewind and its prompt.
+                if not wanted and b'"functionResponse":' not in line[:200]:
                     break
                 if (record := parse(line)).get("id") in wanted:
                     wanted.remove(record["id"])

@@ -1,0 +1,190 @@
+"""The hook as a host runs it, given good and bad input, with a service that is well or not."""
+
+import fcntl
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from support import Project
+
+from backtrail.hosts import transcript
+
+
+@pytest.fixture
+def project(served):
+    served.cli("install", "claude", "--yes")
+    return served
+
+
+def installed_command():
+    settings = json.loads((Path.home() / ".claude/settings.json").read_text())
+    return settings["hooks"]["Stop"][0]["hooks"][0]["command"]
+
+
+def send(project, payload, env=None):
+    # Without its safety net, so that a wrong exit code shows.
+    command = installed_command().removesuffix(" 2>/dev/null || true")
+    done = subprocess.run(
+        command, shell=True, input=payload, capture_output=True, cwd=project.root, env=env or {}
+    )
+    assert (done.returncode, done.stderr) == (0, b"")
+    return json.loads(done.stdout or "{}")
+
+
+def hook(project, event, env=None, **fields):
+    whole = {"session_id": "s", "cwd": str(project.root), "hook_event_name": event, **fields}
+    return send(project, json.dumps(whole).encode(), env)
+
+
+def shell_turn(project, script, env=None, **fields):
+    call = {"tool_name": "Bash", "tool_input": {"command": script}, "tool_use_id": "t", **fields}
+    answers = [hook(project, "UserPromptSubmit", env, prompt=script, **fields)]
+    answers.append(hook(project, "PreToolUse", env, **call))
+    subprocess.run(script, shell=True, cwd=project.root, check=True)
+    return [
+        *answers,
+        hook(project, "PostToolUse", env, **call),
+        hook(project, "Stop", env, **fields),
+    ]
+
+
+def latest_files(project):
+    return [file["path"] for file in project.json("log")[0]["files"]]
+
+
+@pytest.mark.parametrize("service", ["on", "off"])
+def test_a_turn_needs_no_environment_and_prints_nothing(project, service):
+    assert shell_turn(project, "touch a", {"BACKTRAIL_SERVICE": service}) == [{}] * 4
+    assert bool(list(Path(os.environ["BACKTRAIL_HOME"]).glob("run/*.sock"))) == (service == "on")
+    assert latest_files(project) == ["a"]
+
+
+def test_the_warm_launcher_imports_nothing_that_costs(project):
+    shell_turn(project, "touch a")
+    command = installed_command().replace(" -S ", " -S -X importtime ").replace("2>/dev/null", "")
+    payload = b'{"session_id": "s", "hook_event_name": "Stop"}'
+    done = subprocess.run(command, shell=True, input=payload, capture_output=True, cwd=project.root)
+    imported = {line.split()[-1] for line in done.stderr.decode().splitlines()}
+    assert "backtrail.launcher" in imported
+    assert not imported & {"os", "json", "re", "socket", "subprocess", "typing", "site"}
+
+
+@pytest.mark.parametrize("warm", [False, True])
+def test_malformed_input_is_reported_and_blocks_nothing(project, warm):
+    if warm:
+        project.cli("save")
+    for payload in (b"", b"[1]", b'{"session_id": 5}', b"\xff\xfe{", b"[" * 10**5, b" " * 2**26):
+        assert "malformed" in send(project, payload)["systemMessage"]
+
+
+@pytest.mark.parametrize("host", ["claude", "codex", "gemini"])
+def test_odd_fields_and_unknown_events_do_no_harm(project, host):
+    project.cli("save")
+    names = "SessionStart UserPromptSubmit BeforeAgent BeforeModel PreToolUse BeforeTool Future"
+    names += " Notification PostToolUse AfterTool SubagentStart Stop SessionEnd"
+    fields = "prompt tool_input tool_response tool_use_id transcript_path llm_request agent_id"
+    for odd in (
+        None,
+        7,
+        [{}],
+        "\ud800\0",
+        {"command": "\ud800\0", "messages": [1], "file_path": 2},
+    ):
+        for event in names.split():
+            tool = "write_file" if host == "gemini" else "Bash"
+            whole = {"session_id": "s", "hook_event_name": event, "tool_name": tool}
+            payload = json.dumps(whole | dict.fromkeys(fields.split(), odd)).encode()
+            assert "unprotected" not in project.cli("hook", host, input=payload).out, (event, odd)
+
+
+def test_wrong_usage_exits_0(project):
+    for arguments in ([], ["emacs"], ["claude", "--bogus"], ["claude", "extra"]):
+        assert "unprotected" in json.loads(project.cli("hook", *arguments).out)["systemMessage"]
+
+
+def test_a_huge_tool_call_is_recorded(project):
+    call = {"tool_name": "Write", "tool_input": {"file_path": "big", "content": "x" * 10**7}}
+    hook(project, "PreToolUse", **call)
+    project.write({"big": "x"})
+    hook(project, "PostToolUse", **call)
+    assert latest_files(project) == ["big"]
+
+
+def test_a_killed_service_is_started_again(project):
+    shell_turn(project, "touch a")
+    os.kill(project.json("status")["service"], signal.SIGKILL)
+    shell_turn(project, "touch b")
+    assert latest_files(project) == ["b"]
+
+
+def test_a_hung_service_is_replaced_once_and_the_user_is_told(project):
+    shell_turn(project, "touch a")
+    hung = project.json("status")["service"]
+    os.kill(hung, signal.SIGSTOP)
+    first, *others = shell_turn(project, "touch b")
+    assert "hung, and has been replaced" in first["systemMessage"] and others == [{}] * 3
+    assert project.json("status")["service"] != hung and latest_files(project) == ["b"]
+
+
+def test_a_service_that_is_only_slow_is_kept(project):
+    shell_turn(project, "touch a")
+    service = project.json("status")["service"]
+    lock = next(Path(os.environ["BACKTRAIL_HOME"]).glob("run/objects.lock"))
+    with lock.open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        # It lets go when this child ends, which is after the launcher's limit for silence.
+        holder = subprocess.Popen(["sleep", "6"], pass_fds=[held.fileno()])
+    assert hook(project, "UserPromptSubmit", prompt="waited") == {}
+    assert holder.wait() == 0 and project.json("status")["service"] == service
+
+
+def test_the_home_folder_is_refused_once_a_turn(project):
+    first, *others = shell_turn(Project(Path.home()), "true")
+    assert "home folder" in first["systemMessage"] and others == [{}] * 3
+
+
+def test_a_paused_workspace_is_silent(project):
+    project.cli("workspace", "pause")
+    assert shell_turn(project, "touch a") == [{}] * 4
+    assert project.json("log") == []
+
+
+def test_a_session_keeps_its_workspace_wherever_the_agent_goes(project, tmp_path):
+    hook(project, "SessionStart", source="startup")
+    elsewhere = Project(tmp_path / "elsewhere")
+    elsewhere.cli("save")
+    shell_turn(elsewhere, "touch ../project/a")
+    assert latest_files(project) == ["a"] and len(elsewhere.json("log")) == 1
+
+
+def test_a_long_note_fits_the_hosts_cap(project):
+    hook(project, "SessionStart", source="startup")
+    project.cli("memory", "write", "--session", "s", input=("上下文压缩\n" * 9000).encode())
+    text = hook(project, "SessionStart", source="compact")["hookSpecificOutput"][
+        "additionalContext"
+    ]
+    assert "上下文压缩" in text and len(text.encode()) <= 9500
+
+
+def test_hundreds_of_conversations_leave_one_process(project):
+    project.cli("save")
+    service = psutil.Process(project.json("status")["service"])
+    for number in range(200):
+        for event in ("SessionStart", "SessionEnd"):
+            hook(project, event, session_id=f"s{number}")
+    state = os.environ["BACKTRAIL_HOME"]
+    ours = [p for p in psutil.process_iter(["cmdline"]) if state in (p.info["cmdline"] or [])]
+    assert ours == [service] and service.num_threads() < 10
+
+
+def test_a_transcript_is_read_from_its_end(tmp_path):
+    lines = [b"%d" % number + b"x" * (number * 37 % 50_000) for number in range(0, 3000, 7)]
+    (tmp_path / "t").write_bytes(b"\n".join(lines))
+    assert list(transcript.backwards(str(tmp_path / "t"), sys.maxsize)) == lines[::-1]
+    recent = list(transcript.backwards(str(tmp_path / "t"), 100_000))
+    assert 0 < len(recent) < 50 and recent == lines[::-1][: len(recent)]

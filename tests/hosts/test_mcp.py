@@ -1,0 +1,119 @@
+"""The MCP server, through the official client."""
+
+import asyncio
+import os
+import re
+
+import pytest
+from mcp import ClientSession, StdioServerParameters, stdio_client
+from support import BACKTRAIL
+
+from backtrail.hosts import tools
+
+
+def converse(project, script):
+    async def run():
+        server = StdioServerParameters(
+            command=BACKTRAIL, args=["mcp"], cwd=project.root, env=dict(os.environ)
+        )
+        async with stdio_client(server) as streams, ClientSession(*streams) as client:
+            await client.initialize()
+
+            async def call(name, meta=None, **arguments):
+                result = await client.call_tool(name, arguments, meta=meta)
+                return "error: " * result.is_error + result.content[0].text
+
+            await script(client, call)
+
+    asyncio.run(run())
+
+
+def plan_in(preview):
+    return re.search(r'plan="(.+)"', preview)[1]
+
+
+def test_any_client_gets_memory_history_and_rollback(served):
+    served.write({"a.txt": "old\n"})
+    served.turn("echo new > a.txt", session="other")
+
+    async def script(client, call):
+        listed = {tool.name: tool for tool in (await client.list_tools()).tools}
+        assert len(listed) == 8
+        assert [n for n, t in listed.items() if t.annotations.destructive_hint] == [tools.APPLY]
+        assert "generation 1" in await call("checkpoint_write", content="Standing note.")
+        await call("checkpoint_write", content="Stamped note.", _session="stamped")
+        await call("checkpoint_write", {"sessionId": "meta"}, content="Meta note.")
+        assert "Stamped note." in await call("checkpoint_read", _session="stamped")
+        assert "modified a.txt" in await call("list_turns")
+        assert "-old\n+new\n" in await call("diff_turns")
+        assert (await call("nonsense")).startswith("error: There is no such tool")
+        plan = plan_in(await call("rollback_preview"))
+        assert "1 file changed" in await call("rollback_apply", plan=plan)
+
+    converse(served, script)
+    assert served.read("a.txt") == "old\n"
+    assert "Standing note." in served.cli("memory", "read").out
+    assert "Meta note." in served.cli("memory", "read", "--session", "meta").out
+
+
+def test_the_home_folder_is_refused_with_the_cause(served, scratch_home):
+    async def script(_, call):
+        assert re.match("error: .*home folder", await call("list_turns"))
+
+    converse(type(served)(scratch_home), script)
+
+
+@pytest.fixture
+def call(local):
+    def call(name, session="s", **arguments):
+        local.ws.recorder.start_session(session, "test")
+        result = tools.run(local.ws, name, arguments, session)
+        return "error: " * result.is_error + result.text
+
+    return call
+
+
+def test_private_content_never_reaches_the_model(local, call):
+    local.write(
+        {".gitignore": "local.cfg\n", ".env": "A=old-secret\n", "local.cfg": "old-secret\n"}
+    )
+    local.write({"change.sh": "sed -i s/old/new/ .env local.cfg"})
+    local.turn(". ./change.sh; touch .env local.cfg", session="s")
+    said = [call("list_turns"), call("diff_turns"), preview := call("rollback_preview")]
+    said.append(call("rollback_apply", plan=plan_in(preview)))
+    assert said[1].count("not shown: private") == 2 and "-secret" not in "".join(said)
+    assert local.read(".env") == "A=old-secret\n"
+
+
+def test_only_the_previewed_plan_is_applied_and_only_once(local, call):
+    local.write({"a.txt": "1\n2\n3\n4\n5\n"})
+    local.turn("sed -i s/1/one/ a.txt", session="s")
+    assert "latest preview" in call("rollback_apply", plan="made up")
+    plan = plan_in(call("rollback_preview"))
+    assert "latest preview" in call("rollback_apply", session="other", plan=plan)
+    local.write({"a.txt": "one\n2\n3\n4\nfive\n"})
+    assert "changed since the preview" in call("rollback_apply", plan=plan, on_conflict="force")
+    plan = plan_in(call("rollback_preview"))
+    call("rollback_apply", plan=plan)
+    assert local.read("a.txt") == "1\n2\n3\n4\nfive\n"
+    assert "latest preview" in call("rollback_apply", plan=plan)
+    call("rollback_apply", plan=plan_in(call("rollback_preview", redo=True)))
+    assert local.read("a.txt") == "one\n2\n3\n4\nfive\n"
+
+
+def test_a_conflict_changes_nothing_until_the_user_chooses(local, call):
+    local.turn("echo agent > a.txt", session="s")
+    local.write({"a.txt": "mine\n"})
+    preview = call("rollback_preview")
+    assert "Conflicts" in preview
+    assert call("rollback_apply", plan=plan_in(preview)).startswith("error: Nothing was changed")
+    call("rollback_apply", plan=plan_in(preview), on_conflict="force")
+    assert not local.tree()
+
+
+def test_answers_are_bounded_and_wrong_arguments_are_named(local, call):
+    local.turn("seq 100000 > big.txt; for n in $(seq 300); do echo > f$n; done", session="s")
+    for name in ("list_turns", "diff_turns", "rollback_preview"):
+        assert 100 < len(call(name)) < 25_000
+    assert "`$.turn`" in call("diff_turns", turn=10**30)
+    assert "unknown field `turns`" in call("rollback_preview", turns=1)
