@@ -123,7 +123,7 @@ def report(name, seconds):
 
 def measure_browsing(tree, latest):
     with closing(Browser(tree)) as browser:
-        browser.time_to("lastmark")
+        browser.time_to("since:")
         browser.rest(1)
         report("ui: select the 50 MB turn", [browser.time_to("c.txt", DOWN)])
         report("ui: select the 5,000-file turn", [browser.time_to("wide */", DOWN)])

@@ -17,6 +17,7 @@ from backtrail.timeline.reading import Reader
 from backtrail.timeline.stage import Stage, remove
 
 _UNTESTABLE = 125
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _TAIL_BYTES = 8_000
 _PYTHON_PROJECT = (b"pyproject.toml", b"setup.py", b"setup.cfg")
 _REPOSITORY_VARIABLES = (b"GIT_DIR", b"GIT_WORK_TREE", b"GIT_INDEX_FILE", b"GIT_COMMON_DIR")
@@ -50,12 +51,15 @@ class Trial:
         if not os.path.isdir(folder):
             return Run(_UNTESTABLE, "The current folder did not exist then.")
 
-        def hide_workspace() -> None:
+        def prepare_child() -> None:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDINGS)
             # Then even a path that nobody could rewrite leads to the copy.
             if self._hides_workspace and not mounts.cover(relocation.workspace, relocation.scratch):
                 os._exit(_UNTESTABLE)
 
         with tempfile.TemporaryFile(dir=self._top) as output:
+            # Until there is a child to stop, an interrupt has to wait.
+            signal.pthread_sigmask(signal.SIG_BLOCK, _ENDINGS)
             try:
                 child = subprocess.Popen(
                     [relocation.text(os.fsencode(word)) for word in command],
@@ -65,9 +69,10 @@ class Trial:
                     stdout=output,
                     stderr=output,
                     start_new_session=True,
-                    preexec_fn=hide_workspace,
+                    preexec_fn=prepare_child,
                 )
             except OSError as error:
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDINGS)
                 return Run(127, f"Cannot run {command[0]}: {error.strerror}.")
             status = _wait(child, timeout)
             if not os.path.isdir(self._top):
@@ -94,6 +99,7 @@ class Trial:
 
 def _wait(child: "subprocess.Popen[bytes]", timeout: float | None) -> int | None:
     try:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDINGS)
         return child.wait(timeout)
     except subprocess.TimeoutExpired:
         return None
@@ -110,8 +116,12 @@ def open_trial(workspace: Workspace, present: bytes) -> Iterator[Trial]:
     scratch = Path(os.path.realpath(workspace.places.scratch))
     parent = None if scratch.is_relative_to(workspace.root) else scratch
     top = os.fsencode(os.path.realpath(tempfile.mkdtemp(prefix="bisect-", dir=parent)))
-    endings = (signal.SIGTERM, signal.SIGHUP)
-    handlers = {ending: signal.signal(ending, signal.default_int_handler) for ending in endings}
+    # One that is ignored, as under nohup, stays so.
+    handlers = {
+        ending: signal.signal(ending, signal.default_int_handler)
+        for ending in _ENDINGS
+        if signal.getsignal(ending) != signal.SIG_IGN
+    }
     try:
         yield Trial(workspace, present, top)
     finally:

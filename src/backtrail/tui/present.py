@@ -6,26 +6,34 @@ from itertools import islice
 
 from backtrail.api import Workspace
 from backtrail.timeline import summary
+from backtrail.timeline.findings import Moment
 from backtrail.timeline.model import FileDiff
 from backtrail.timeline.reading import Reader
 
 _PATHS_AT_ONCE = 100
-_SECONDS_BETWEEN_LOOKS = 5
+_SHARE_SPENT_LOOKING = 0.02
 
 
 class Present:
     def __init__(self, workspace: Workspace) -> None:
         self._inquiry = workspace.inquiry
         self._reader = Reader(workspace.inquiry)
-        self._looked = 0.0
+        self._next_look = 0.0
+
+    def _look(self) -> Moment:
+        started = time.monotonic()
+        now = self._inquiry.present()
+        self._next_look = started + (time.monotonic() - started) / _SHARE_SPENT_LOOKING
+        return now
 
     async def since(
         self, entry: int, step: int | None, before: bool, exact: bool
     ) -> list[FileDiff]:
-        """Unless `exact`, the present may be a few seconds old: looking can mean a whole scan."""
-        look = exact or time.monotonic() - self._looked > _SECONDS_BETWEEN_LOOKS
-        self._looked = time.monotonic() if look else self._looked
-        now = await asyncio.to_thread(self._inquiry.present, look)
+        """Unless `exact`, the present may be somewhat old: looking can mean a whole scan."""
+        if exact or time.monotonic() > self._next_look:
+            now = await asyncio.to_thread(self._look)
+        else:
+            now = await asyncio.to_thread(self._inquiry.present, look=False)
         then = await asyncio.to_thread(self._inquiry.moment, entry, before=before, step=step)
         walk, found = self._reader.differences(then.root, now.root), []
         # In slices, so that it stops soon after the cursor has moved on.
