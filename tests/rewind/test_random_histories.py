@@ -14,6 +14,7 @@ import pytest
 from support import numbered, tree_of
 
 from backtrail.api import ConflictError
+from backtrail.capture import reader, scanner
 from backtrail.capture.site import Site
 from backtrail.errors import NotFoundError
 from backtrail.rewind.model import Follow, Redo, Restore
@@ -200,7 +201,9 @@ def test_a_shared_file_holds_the_lines_of_exactly_the_turns_in_effect(ws, seed):
 
 
 @pytest.mark.parametrize("seed", range(5 * ROUNDS))
-def test_the_watcher_and_the_saved_cache_agree_with_a_fresh_scan(local, tmp_path, seed):
+def test_the_watcher_and_the_saved_cache_agree_with_a_fresh_scan(
+    local, tmp_path, monkeypatch, seed
+):
     rng = random.Random(seed)
     editor = Editor(local.root, rng, rules=True)
     local.git("init", "-q")
@@ -209,6 +212,14 @@ def test_the_watcher_and_the_saved_cache_agree_with_a_fresh_scan(local, tmp_path
         opened = Site(local.root, find_places(Path(tmp_path, name)))
         opened.configure(Settings(), may_watch=watch)
         return closing(opened)
+
+    def after_an_edit(look):
+        def racing(*arguments):
+            if rng.random() < 0.25:
+                editor.edit()
+            return look(*arguments)
+
+        return racing
 
     with site("watching", watch=True) as watching, site("cached") as cached, site("new") as fresh:
         for _ in range(30):
@@ -221,6 +232,11 @@ def test_the_watcher_and_the_saved_cache_agree_with_a_fresh_scan(local, tmp_path
             pins = frozenset(
                 f"{editor.name()}{rng.choice(['', '/'])}".encode() for _ in range(count)
             )
+            if rng.random() < 0.3:
+                with monkeypatch.context() as patch:
+                    patch.setattr(scanner, "list_folder", after_an_edit(scanner.list_folder))
+                    patch.setattr(reader, "_read_once", after_an_edit(reader._read_once))
+                    watching.snapshotter.take(pins)
             cached.forget()
             fresh.snapshotter.start_over()
             found = [

@@ -173,7 +173,7 @@ class TestEsc:
                 file.write(json.dumps(line) + "\n")
 
         note("interrupted in an earlier turn")
-        note.source = Transcript(bytes(path), b"interrupted", denied=b"rejected")
+        note.source = Transcript(bytes(path), b"interrupted", denied=b"rejected", started=b"go")
         return note
 
     def test_the_step_closes_at_the_interrupt(self, project, transcript):
@@ -188,6 +188,17 @@ class TestEsc:
         project.ws.rollback()
         assert (project.read("a"), project.read("b")) == ("a\n", "user\n")
         assert set(project.tree()) == {"a", "b", "d", "d/mine"}
+
+    def test_the_wait_for_permission_is_left_out(self, local, agent, transcript):
+        agent.prompt()
+        agent.begin(command="make", transcript=transcript.source)
+        local.write({"b": "user\n"})
+        time.sleep(PAUSE)
+        transcript("go")
+        local.write({"a": "half\n"})
+        transcript("interrupted")
+        local.ws.rollback()
+        assert (local.read("a"), local.read("b")) == ("a\n", "user\n")
 
     def test_a_named_file_written_after_the_interrupt_is_uncertain(self, local, agent, transcript):
         agent.prompt()

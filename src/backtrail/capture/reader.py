@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from backtrail import paths
-from backtrail.capture.scanner import UNREADABLE, Read, uncovered
+from backtrail.capture.scanner import GONE, UNREADABLE, Read, uncovered
 from backtrail.store.contents import WHOLE_BYTES, Put, put_chunks
 from backtrail.store.nodes import Kind, Node
 from backtrail.system.files import read_stamp, stamp_of
@@ -34,10 +34,10 @@ def read_node(
             node = _read_once(name, folder, put, limit, stamp, ignored)
             if node is not None:
                 return node
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except PermissionError:
-            return Node(Kind.UNREADABLE)
+        except OSError as error:
+            if error.errno not in GONE + UNREADABLE:
+                raise
+            return None if error.errno in GONE else Node(Kind.UNREADABLE)
         stamp = b""
     return Node(Kind.UNSTABLE)
 

@@ -22,7 +22,7 @@ MAX_FILES = 1_000_000
 _COUNT_AHEAD_AT = 120_000
 _MAX_DEPTH = 150
 _SECOND = 10**9
-_GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 UNREADABLE = (errno.EACCES, errno.EPERM, errno.EIO, errno.ENAMETOOLONG, errno.ESTALE)
 
 
@@ -106,7 +106,7 @@ class Scan:
             try:
                 self._visit(folder, path, *folder.outer, names)
             except OSError as error:
-                if not path or error.errno not in _GONE + UNREADABLE:
+                if not path or error.errno not in GONE + UNREADABLE:
                     raise
                 parent, name = paths.split(path)
                 self.only({parent: [name]})
@@ -222,7 +222,7 @@ class Scan:
                 raise OSError(errno.ENAMETOOLONG, "nested too deeply")
             self._visit(folder, inner, parent.scope, parent.verdicts.get(name, Verdict.COVERED))
         except OSError as error:
-            if error.errno not in _GONE + UNREADABLE:
+            if error.errno not in GONE + UNREADABLE:
                 raise
             self._cache.unsaved.add(path)
             if error.errno == errno.ENOENT:

@@ -25,6 +25,8 @@ class Transcript(Struct, frozen=True):
     time: bytes = rb'"timestamp":\s*"([^"]+)"'
     """Its group is the line's time, in ISO 8601."""
     denied: bytes | None = None
+    started: bytes | None = None
+    """The line that says when the tool began to run, if it may have waited for permission."""
 
 
 class ToolCall(Struct, frozen=True, kw_only=True):

@@ -198,7 +198,8 @@ class Observer:
 
     def _close_if_over(self, step: Step, snapshot: int) -> None:
         if ending := _ending_of(step):
-            self.closer.close(step, snapshot, Outcome(denied=ending.denied), ending.time)
+            outcome = Outcome(denied=ending.denied, started=ending.started)
+            self.closer.close(step, snapshot, outcome, ending.time)
             if not step.agent and not ending.denied:
                 self.rows.update_entry(step.entry, "open = 0")
 

@@ -123,8 +123,11 @@ class Recorder:
         self._database.execute(query, self._site.id, entry)
 
     def _clean(self, text: str) -> str:
-        # Cut late enough that a secret across the limit is still recognised.
-        return self._redact(storable(text[: _TEXT_LIMIT * 4]))[:_TEXT_LIMIT]
+        return self._redacted_start(text)[:_TEXT_LIMIT]
+
+    def _redacted_start(self, text: str) -> str:
+        """Cut late enough that a secret across the limit is still recognised."""
+        return self._redact(storable(text[: _TEXT_LIMIT * 4]))
 
     @contextmanager
     def _at_boundary(self, durable: bool = True) -> Iterator[int | None]:
@@ -183,7 +186,7 @@ class Recorder:
         site, observer = self._site, self._observer
         partial = observer.first.running
         before = None if partial else observer.observe().id
-        command = self._clean(call.command)
+        command = self._redacted_start(call.command)
         targets = targets_of(call, command, site)
         step = Step(
             entry=0,
@@ -191,7 +194,7 @@ class Recorder:
             tool=storable(call.tool),
             key=storable(call.key),
             agent=storable(call.agent),
-            command=command,
+            command=command[:_TEXT_LIMIT],
             edits=call.paths is not None,
             targets=frozenset(targets.written),
             pins=frozenset(() if partial else targets.pins),

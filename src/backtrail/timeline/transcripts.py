@@ -14,6 +14,7 @@ _MAX_BYTES = 8 << 20
 class Ending(NamedTuple):
     time: float | None
     denied: bool = False
+    started: float | None = None
 
 
 def length_of(transcript: Transcript | None) -> int:
@@ -31,11 +32,19 @@ def find_ending(transcript: Transcript, offset: int) -> Ending | None:
             lines = file.read(_MAX_BYTES).split(b"\n")
     except OSError:
         return None
+    started = None
     for line in lines:
         if transcript.denied and re.search(transcript.denied, line):
             return Ending(None, denied=True)
-        if re.search(transcript.interrupted, line):
-            with suppress(ValueError, IndexError):
-                stamp = re.findall(transcript.time, line)[-1]
-                return Ending(datetime.fromisoformat(stamp.decode()).timestamp())
+        if re.search(transcript.interrupted, line) and (ended := _time_in(line, transcript)):
+            return Ending(ended, started=started)
+        if transcript.started and not started and re.search(transcript.started, line):
+            started = _time_in(line, transcript)
     return None
+
+
+def _time_in(line: bytes, transcript: Transcript) -> float | None:
+    try:
+        return datetime.fromisoformat(re.findall(transcript.time, line)[-1].decode()).timestamp()
+    except (ValueError, IndexError):
+        return None
