@@ -1,6 +1,7 @@
 """Whose change is it?"""
 
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -256,10 +257,11 @@ class TestUncertainty:
         local.ws.rollback(turn)
         assert (local.read("a"), outside(agent)) == ("a\n", set())
 
-    def test_parallel_steps_of_one_agent_are_certain(self, local, agent):
+    @pytest.mark.parametrize("pid", [os.getpid(), os.getppid()], ids=["same", "other"])
+    def test_parallel_steps_of_one_turn_are_certain(self, local, agent, pid):
         agent.prompt()
-        agent.begin("1", command="make")
-        agent.begin("2", command="make")
+        agent.begin("1", command="make", pid=os.getpid())
+        agent.begin("2", command="make", pid=pid)
         local.write({"a": "x\n"})
         agent.end("1")
         agent.end("2")

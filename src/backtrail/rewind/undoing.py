@@ -162,6 +162,7 @@ class Undoing:
         steps: dict[int | None, Step] = {s.id: s for s in self._rows.steps_with_ids(ids)}
         obstacle = self._git_obstacle(entries)
         shared = self._rows.shared_among(changes)
+        moved = set()
         for change in changes:
             path, step = change.path, steps.get(change.step)
             selection.marks.append(Mark(change.entry, change.id, path, not forward))
@@ -169,7 +170,9 @@ class Undoing:
                 selection.uncovered[path] = why_uncovered(change.after, change.before)
             elif change.standing == Standing.FROM_GIT:
                 selection.kept[path] = "brought in by git"
-            else:
+            elif (path, change.snapshot) not in moved:
+                # Overlapping steps each have a row for the one change.
+                moved.add((path, change.snapshot))
                 doubt = obstacle or _doubt_about(change, step, change.id in shared)
                 ends = (change.before, change.after) if forward else (change.after, change.before)
                 selection.moves[path].append(Move(*ends, doubt))
@@ -228,7 +231,7 @@ def _is_long(step: Step) -> bool:
 
 def _doubt_about(change: Change, step: Step | None, shared: bool) -> str:
     if shared:
-        return "uncertain: another session's command ran at the same time"
+        return "uncertain: another turn's command ran at the same time"
     if step and step.ended is None:
         return "uncertain: its tool has not reported an end"
     if change.standing == Standing.UNCERTAIN:

@@ -232,12 +232,13 @@ class Rows:
         )
 
     def shared_among(self, changes: Iterable[Change]) -> set[int]:
-        """The ids of those that another step, which ran at the same time, may own too."""
+        """The ids of those that are also filed, beyond `changes`, under an overlapping step."""
         query = (
             "SELECT a.id FROM changes a CROSS JOIN changes b USING (workspace, path, snapshot)"
-            f" WHERE a.id {AMONG} AND b.id != a.id AND b.step != a.step"
+            f" WHERE a.id {AMONG} AND b.step != a.step AND b.id NOT {AMONG}"
         )
-        return set(self.database.column(query, among(c.id for c in changes if c.step)))
+        ids = among(change.id for change in changes if change.step)
+        return set(self.database.column(query, ids, ids))
 
     def add_remark(self, entry: int, text: str) -> None:
         query = "INSERT OR IGNORE INTO remarks VALUES (?, ?, ?)"
