@@ -74,11 +74,18 @@ class Codex(Host):
     def _open_thread(self):
         if not (self._process and self._thread):
             if self.session_id:
-                opened = self.rpc("thread/resume", threadId=self.session_id)
+                self._enter("thread/resume", threadId=self.session_id)
             else:
-                opened = self.rpc("thread/start", cwd=str(self.project))
-            self._thread = self.session_id = opened["thread"]["id"]
+                self._enter("thread/start", cwd=str(self.project))
         return self._thread
+
+    def _enter(self, method, **params):
+        since, config = len(self.events), self.config / "config.toml"
+        self._thread = self.session_id = self.rpc(method, **params)["thread"]["id"]
+        # The scripted model would call a tool before its server is up.
+        if config.exists() and "mcp_servers" in config.read_text():
+            ready = {"threadId": self._thread, "status": "ready"}.items()
+            self.process.expect(lambda event: ready <= event.get("params", {}).items(), since)
 
     def send_prompt(self, text):
         message = [{"type": "text", "text": text}]
@@ -100,8 +107,7 @@ class Codex(Host):
         self._thread = self.session_id = None
 
     def fork(self):
-        forked = self.rpc("thread/fork", threadId=self._open_thread())
-        self._thread = self.session_id = forked["thread"]["id"]
+        self._enter("thread/fork", threadId=self._open_thread())
 
     def rewind(self):
         """Drop the latest turn, as Esc-Esc does."""

@@ -144,7 +144,7 @@ def test_a_service_that_is_only_slow_is_kept(project):
 
 
 def test_the_home_folder_is_refused_once_a_turn(project):
-    first, *others = shell_turn(Project(Path.home()), "true")
+    first, *others = shell_turn(Project(Path.home()), "true", {"HOME": str(Path.home())})
     assert "home folder" in first["systemMessage"] and others == [{}] * 3
 
 

@@ -28,7 +28,7 @@ HOMES = {
         ".claude/skills/mine/SKILL.md": "Mine.",
         ".claude.json": '{"numStartups":3,"mcpServers":{"other":{"command":"x"}}}',
         ".codex/hooks.json": json.dumps({"hooks": {"Stop": [MINE]}}, indent="\t"),
-        ".codex/config.toml": '# 我的\nmodel="m" # why\n[mcp_servers.other]\ncommand="x"\n[tui]\na=1',
+        ".codex/config.toml": 'model="m" # 我的\n[mcp_servers.other]\ncommand="x"\n[tui]\na=1',
         ".gemini/settings.json": '// mine\n{\n  "ui": {"theme": "dark"} // why\n}\n',
     },
     "saved on Windows": {
@@ -60,7 +60,7 @@ def test_install_is_idempotent_and_uninstall_reverses_it(local, home, files):
     assert home.tree() == wired
 
     config = tomllib.loads(home.read(".codex/config.toml").removeprefix("\ufeff"))
-    assert config["mcp_servers"].pop("backtrail")["command"] == sys.executable
+    assert Path(config["mcp_servers"].pop("backtrail")["command"]).samefile(sys.executable)
     original = tomllib.loads(files.get(".codex/config.toml", "").removeprefix("\ufeff"))
     assert config == {"mcp_servers": {}} | original
     local.cli("uninstall")
@@ -77,6 +77,14 @@ def test_settings_changed_since_are_kept(local, home):
         "hooks": {"Stop": [MINE]},
         "model": "m",
     }
+
+
+def test_a_table_added_since_keeps_its_comment(local, home):
+    local.cli("install", "codex", "--yes")
+    mine = '\n# Why I trust it.\n[projects."/p"]\ntrust_level = "trusted"\n'
+    home.write({".codex/config.toml": home.read(".codex/config.toml") + mine})
+    local.cli("uninstall")
+    assert home.read(".codex/config.toml") == mine
 
 
 def test_it_finds_the_hosts_shows_the_changes_and_asks(local, home):

@@ -79,7 +79,7 @@ def _kill_service(places: Places, root: str) -> None:
 
 
 def _answer(places: Places, request: Request, event: dict[str, Any]) -> bytes:
-    root = hooks.root_of(places, request, event)
+    root = hooks.root_of(places, request, event, ".")
     for _ in range(_ATTEMPTS if service_allowed() else 0):
         if (answer := _ask_service(root, places, request)) is not None:
             return answer

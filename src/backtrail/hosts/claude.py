@@ -99,7 +99,7 @@ class ClaudeDialect(Dialect):
 
     def _step(self) -> Event:
         key = self.text("tool_use_id")
-        id = re.escape(key.encode(errors="replace"))
+        id = re.escape(key.encode())
         result = b'"tool_use_id":"%s"' % id
         transcript = Transcript(
             os.fsencode(self._agents_transcript),
@@ -121,7 +121,7 @@ class ClaudeDialect(Dialect):
         start = latest(
             self._agents_transcript,
             *('"type":"call-started"', f'"toolUseId":"{key}"'),
-            until=f'"id":"{key}"'.encode(errors="replace"),
+            until=f'"id":"{key}"'.encode(),
         )
         return Outcome(
             status=int(code[1]) if code else int(self.event == "PostToolUseFailure"),

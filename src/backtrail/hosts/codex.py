@@ -66,7 +66,7 @@ class CodexDialect(Dialect):
                 yield from self.end_session()
 
     def _step(self, key: str) -> Event:
-        id = re.escape(key.encode(errors="replace"))
+        id = re.escape(key.encode())
         transcript = Transcript(
             os.fsencode(self.transcript),
             interrupted=b'"type":"turn_aborted"',

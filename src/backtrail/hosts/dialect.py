@@ -71,7 +71,8 @@ class Dialect:
         return {"additionalContext": text} if text else {}
 
     def text(self, *keys: str) -> str:
-        return dig(self.hook, *keys) or ""
+        """JSON can spell half of a character, which no file name or database can hold."""
+        return str(dig(self.hook, *keys) or "").encode(errors="replace").decode()
 
     @property
     def event(self) -> str:

@@ -116,7 +116,7 @@ class GeminiDialect(Dialect):
         transcript = Transcript(
             os.fsencode(self.transcript),
             interrupted=rb'"type":"info","content":"Request cancelled',
-            denied=re.escape(mark.encode(errors="replace"))
+            denied=re.escape(mark.encode())
             + rb'(?:(?!"status":|"name":).)*+"status":"(?:cancelled|error)"(?:(?!"status":).)*?'
             + rb'"error":"[^"]*(?:User denied execution|denied by policy|execution blocked)',
         )

@@ -39,8 +39,8 @@ def read(request: Request) -> dict[str, Any]:
     return hook
 
 
-def root_of(places: Places, request: Request, hook: dict[str, Any]) -> Path:
-    return root_for(places, hook["session_id"], request.folder or dig(hook, "cwd") or ".")
+def root_of(places: Places, request: Request, hook: dict[str, Any], here: str) -> Path:
+    return root_for(places, hook["session_id"], request.folder or dig(hook, "cwd") or here)
 
 
 def failure(error: Exception, hook: dict[str, Any]) -> bytes:
@@ -87,7 +87,7 @@ def serve(conductor: Conductor, channel: Channel, payload: bytes) -> None:
     try:
         hook = read(request)
         is_ours = conductor.knows(hook["session_id"]) or (
-            root_of(engine.places, request, hook) == engine.root
+            root_of(engine.places, request, hook, str(engine.root)) == engine.root
         )
         ending = (wire.DONE, answer(conductor, request, hook)) if is_ours else (wire.DECLINED, b"")
     except Exception as error:

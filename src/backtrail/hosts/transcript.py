@@ -35,7 +35,7 @@ def parse(line: bytes | str) -> dict[str, Any]:
 
 def latest(path: str, *marks: str, until: bytes = b"") -> dict[str, Any]:
     """The latest record that contains all `marks`, unless one that contains `until` is later."""
-    wanted = [mark.encode(errors="replace") for mark in marks]
+    wanted = [mark.encode() for mark in marks]
     for line in backwards(path):
         if all(mark in line for mark in wanted) and (record := parse(line)):
             return record

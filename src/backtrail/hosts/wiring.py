@@ -3,7 +3,7 @@
 import shutil
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -11,11 +11,17 @@ from backtrail.errors import RefusedError
 from backtrail.settings import Places
 
 
+def _interpreter() -> str:
+    """One name for it, however it was started: a changed command voids a host's trust."""
+    usual = Path(sys.executable).with_name("python3")
+    return str(usual) if usual.exists() and usual.samefile(sys.executable) else sys.executable
+
+
 @dataclass(frozen=True)
 class Setup:
     places: Places
     environment: Mapping[str, str]
-    python: str = sys.executable
+    python: str = field(default_factory=_interpreter)
 
     def folder(self, variable: str, default: Path) -> Path:
         """A host's folder, which an environment variable may move."""
