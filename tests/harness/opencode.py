@@ -72,6 +72,22 @@ class OpenCode(Host):
         """Call any route of the server and return its JSON."""
         return self._receive(self._send(method, path, body))
 
+    def command(self, line):
+        """Run a slash command, which always goes on to the model. Return what the user is shown."""
+        name, _, arguments = line.removeprefix("/").partition(" ")
+        self.api("POST", f"/session/{self.session_id}/command", command=name, arguments=arguments)
+        parts = self.prompts()[-1]["parts"]
+        return "\n".join(part["text"] for part in parts if not part.get("synthetic"))
+
+    def prompts(self):
+        messages = self.api("GET", f"/session/{self.session_id}/message")
+        return [message for message in messages if message["info"]["role"] == "user"]
+
+    def revert(self, prompt):
+        """Undo from the user message `prompt` on, as `/undo` does."""
+        message = next(m for m in self.prompts() if m["parts"][0].get("text") == prompt)
+        self.api("POST", f"/session/{self.session_id}/revert", messageID=message["info"]["id"])
+
     def send_prompt(self, text):
         self.session_id = self.session_id or self.api("POST", "/session")["id"]
         message = {"parts": [{"type": "text", "text": text}]}

@@ -1,6 +1,7 @@
 """pi, over RPC. `terminal()` runs its TUI instead."""
 
 import uuid
+from pathlib import Path
 
 from harness.host import Host, write_json
 from harness.script import Edit, Shell, Tool, Write
@@ -37,7 +38,9 @@ class Pi(Host):
         return {"PI_OFFLINE": "1"}
 
     def start(self):
-        self.spawn("--mode", "rpc", *self._resume())
+        self.spawn(
+            "--mode", "rpc", "-e", Path(__file__).with_name("pi_driver.mjs"), *self._resume()
+        )
         self._note_session()
 
     def terminal(self):
@@ -71,6 +74,15 @@ class Pi(Host):
         messages = self.rpc("get_fork_messages")["messages"]
         self.rpc("fork", entryId=next(m["entryId"] for m in messages if m["text"] == prompt))
         self._note_session()
+
+    def navigate(self, prompt, *answers, after=False):
+        """Move in the tree, as `/tree` does: to just before a user message, or past its replies."""
+        entries = [e for e in self.rpc("get_entries")["entries"] if e["type"] == "message"]
+        prompts = [i for i, e in enumerate(entries) if e["message"]["role"] == "user"]
+        start = next(i for i in prompts if entries[i]["message"]["content"][0]["text"] == prompt)
+        end = next((i for i in prompts if i > start), len(entries))
+        replies = [e for e in entries[start:end] if e["message"]["role"] == "assistant"]
+        return self.command(f"/go {(replies[-1] if after else entries[start])['id']}", *answers)
 
     def send_prompt(self, text):
         self.rpc("prompt", message=text)

@@ -69,7 +69,11 @@ class Thread:
             self._save([*marks, marks[-1]._replace(turn=turn)])
 
     def forget(self, key: str) -> None:
-        self._save(mark for mark in self.marks() if mark.key != key)
+        """The host has deleted that message for good, and what was noted then goes with it."""
+        marks = self.marks()
+        if turns := [mark.turn for mark in marks if mark.key == key]:
+            self._save(mark for mark in marks if mark.key != key)
+            self.workspace.memory.forget_turns(self.session, turns)
 
     def inherit(self, parent: str, kept: Container[str]) -> None:
         marks = [mark for mark in Thread(self.workspace, parent).marks() if mark.key in kept]

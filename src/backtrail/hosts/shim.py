@@ -229,7 +229,7 @@ class Desk:
 
     def _resume(self, answer: protocol.Answer) -> Response:
         if answer.token not in self._menus:
-            return told("That menu was open for too long. Nothing was changed.")
+            return told("That menu has expired, and nothing was changed. Open it again.")
         visit, flow = self._menus.pop(answer.token)
         visit.can_ask, visit.busy = answer.can_ask, answer.busy
         return self._advance(visit, flow, answer.choice)

@@ -53,7 +53,9 @@ class Visit:
             word = self.take_word()
             if all(choice.word != word for choice in choices):
                 known = ", ".join(choice.word for choice in choices[:12])
-                raise UsageError(f"“{one_line(word, 40)}” is no choice here.", f"There is {known}.")
+                raise UsageError(
+                    f"“{one_line(word, 40)}” is no choice here.", f"Use one of: {known}."
+                )
         else:
             index = (yield Dialog(title, list(body), list(choices))) if self.can_ask else None
             if not self.can_ask:

@@ -125,10 +125,16 @@ def _rewind_hint(visit: Visit, result: Result, turn: Entry, before: bool) -> str
     return f"{visit.host.rewind_hint} {where} its turn {number}, “{_prompt(turn, 40)}”."
 
 
+def _redo_plan(visit: Visit) -> Plan | None:
+    """The rollback of a single inherited turn is filed under the session that it came from."""
+    for session in dict.fromkeys([visit.session, *(turn.session for turn in _turns(visit))]):
+        with suppress(NotFoundError):
+            return visit.workspace.rewinder.plan(Redo(session=session))
+    return None
+
+
 def redo(visit: Visit) -> Flow[Response | None]:
-    try:
-        plan = visit.workspace.rewinder.plan(Redo(session=visit.session))
-    except NotFoundError:
+    if (plan := _redo_plan(visit)) is None:
         return told("This session has no rollback or restore to take back.")
     place = visit.thread.place_before(plan.subjects[0].id) if plan.subjects else None
     choices = _ways("Bring back", bool(place))

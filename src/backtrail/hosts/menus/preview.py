@@ -9,7 +9,7 @@ from backtrail.hosts.protocol import Line, Tone
 from backtrail.rewind.model import Plan, PlannedFile
 from backtrail.timeline.model import FileDiff, Patch
 
-_FILES_SHOWN = 12
+_FILES_SHOWN = 8
 _SUBJECTS_SHOWN = 3
 _MOST_COUNTED = 50
 _NAME_WIDTH = 48

@@ -10,7 +10,12 @@ const VARIABLE = "backtrail_memory";
 const DIALOG_MS = 600_000;
 
 const textBlocks = (text) => [{ type: "text", text }];
-const message = (text, form) => ({ id: randomUUID(), role: "user", content: textBlocks(text), source: { kind: name, ...form } });
+const message = (text, form) => ({
+  id: randomUUID(),
+  role: "user",
+  content: textBlocks(text),
+  source: { kind: name, ...form },
+});
 
 export function apply(ctx) {
   const links = new Map();
@@ -28,15 +33,25 @@ export function apply(ctx) {
       const parent = isChild ? states.get(header.parentSession) : undefined;
       const folder = parent?.folder ?? header.cwd ?? process.cwd();
       if (!links.has(folder)) links.set(folder, new Link(config, folder));
-      const who = isChild ? { session: parent?.who.session ?? header.parentSession, agent: id } : { session: id };
-      states.set(id, { folder, who, link: links.get(folder), block: "", steps: new Map(), unseen: parent?.unseen ?? [] });
+      const who = isChild
+        ? { session: parent?.who.session ?? header.parentSession, agent: id }
+        : { session: id };
+      states.set(id, {
+        folder,
+        who,
+        link: links.get(folder),
+        block: "",
+        steps: new Map(),
+        unseen: parent?.unseen ?? [],
+      });
     }
     return states.get(id);
   }
 
   const show = safely((state, { status, notices = [] }) => {
     if (status) tui?.tuiStatus.set(name, status.text);
-    if (tui && notices.length) tui.tuiStatus.set(`${name}:notice`, notices.map(({ text }) => text).join(" "));
+    if (tui && notices.length)
+      tui.tuiStatus.set(`${name}:notice`, notices.map(({ text }) => text).join(" "));
     if (tui) return;
     for (const { text } of notices) console.error(text);
     state.unseen.push(...notices);
@@ -51,8 +66,14 @@ export function apply(ctx) {
 
   async function askInTui({ title, body, choices }, signal) {
     // Its dialogs have no body, so those lines follow the choices as rows that do nothing.
-    const rows = body.map(({ text }) => ({ label: text.trim() && `· ${text}` })).filter(({ label }) => label);
-    const options = [...choices, ...rows].map(({ label, detail }, id) => ({ id: `${id}`, label, description: detail }));
+    const rows = body
+      .map(({ text }) => ({ label: text.trim() && `· ${text}` }))
+      .filter(({ label }) => label);
+    const options = [...choices, ...rows].map(({ label, detail }, id) => ({
+      id: `${id}`,
+      label,
+      description: detail,
+    }));
     for (;;) {
       const id = await tui.tuiDialogs.select({ title, options, signal, timeoutMs: DIALOG_MS });
       if (id === undefined || id < choices.length) return id === undefined ? null : Number(id);
@@ -60,11 +81,16 @@ export function apply(ctx) {
   }
 
   async function askQuestion({ title, body, choices }, agent, signal) {
-    const options = choices.map(({ label, detail }) => ({ label, ...(detail && { description: detail }) }));
+    const options = choices.map(({ label, detail }) => ({
+      label,
+      ...(detail && { description: detail }),
+    }));
     const lines = body.map(({ text }) => `    ${text}`).join("\n");
     const question = { id: name, question: title, ...(lines && { detail: lines }), options };
     const asking = ctx.get("userQuestions").ask({ agent, signal, questions: [question] });
-    const { answers } = await asking.catch((error) => (/CANCELLED|ABORTED/.test(error.code) ? {} : Promise.reject(error)));
+    const { answers } = await asking.catch((error) =>
+      /CANCELLED|ABORTED/.test(error.code) ? {} : Promise.reject(error),
+    );
     const index = options.findIndex(({ label }) => label === answers?.[0]?.selected[0]);
     return index < 0 ? null : index;
   }
@@ -89,42 +115,73 @@ export function apply(ctx) {
     const [state, parent] = [stateOf(session), session.header.parentSession];
     if (state.who.agent) return send(session, { type: "agent" });
     if (!parent || source !== "startup") return send(session, { type: "start" });
-    const kept = session.snapshotEvents().flatMap(({ type, data }) => (type === "user/message" ? [data.id] : []));
+    const kept = session
+      .snapshotEvents()
+      .flatMap(({ type, data }) => (type === "user/message" ? [data.id] : []));
     const ui = uiOf(agent, AbortSignal.timeout(DIALOG_MS), ctx.get("agents")?.get(parent) ?? null);
-    const asked = await state.link.converse({ session: parent }, { type: "move", reached: kept, isDone: true }, ui);
+    const asked = await state.link.converse(
+      { session: parent },
+      { type: "move", reached: kept, isDone: true },
+      ui,
+    );
     show(state, asked);
     return send(session, { type: "start", parent, kept, consent: asked.consent });
   }
 
-  ctx.on("agent/created", safely(({ agent, source }) => void (stateOf(agent.session).started = safely(start)(agent, source))));
+  ctx.on(
+    "agent/created",
+    safely(
+      ({ agent, source }) => void (stateOf(agent.session).started = safely(start)(agent, source)),
+    ),
+  );
 
-  ctx.on("agent/disposed", safely(({ agent: { session } }) => {
-    if (!stateOf(session).who.agent) send(session, { type: "end" });
-    states.delete(session.id);
-  }));
+  ctx.on(
+    "agent/disposed",
+    safely(({ agent: { session } }) => {
+      if (!stateOf(session).who.agent) send(session, { type: "end" });
+      states.delete(session.id);
+    }),
+  );
 
-  ctx.on("session/event", safely((session, { type, data }) => {
-    const state = states.get(session.id);
-    if (type === "approval/asked") approvals.set(data.id, state?.steps.get(data.callId));
-    if (type === "approval/decided") {
-      Object.assign(approvals.get(data.id) ?? {}, { started: Date.now() / 1000 });
-      approvals.delete(data.id);
-    }
-    if (!state || state.who.agent) return;
-    if (type === "turn/end") send(session, { type: "settled", interrupted: data.reason.kind === "aborted" });
-    if (type === "compaction/end" && !data.error) send(session, { type: "compacted" });
-  }));
+  ctx.on(
+    "session/event",
+    safely((session, { type, data }) => {
+      const state = states.get(session.id);
+      if (type === "approval/asked") approvals.set(data.id, state?.steps.get(data.callId));
+      if (type === "approval/decided") {
+        Object.assign(approvals.get(data.id) ?? {}, { started: Date.now() / 1000 });
+        approvals.delete(data.id);
+      }
+      if (!state || state.who.agent) return;
+      if (type === "turn/end")
+        send(session, { type: "settled", interrupted: data.reason.kind === "aborted" });
+      if (type === "compaction/end" && !data.error) send(session, { type: "compacted" });
+    }),
+  );
 
   // Turns, and what the model is told before each request.
 
-  const compactionOf = (agent) => ctx.get("agentPresets")?.serviceFor(agent, "compaction") ?? ctx.get("compaction");
+  const compactionOf = (agent) =>
+    ctx.get("agentPresets")?.serviceFor(agent, "compaction") ?? ctx.get("compaction");
 
   function usageOf(agent) {
     const { session } = agent;
-    const [tokens, context] = [ctx.get("tokenMeter")?.measure(session).totalTokens, session.requestContext()];
+    const [tokens, context] = [
+      ctx.get("tokenMeter")?.measure(session).totalTokens,
+      session.requestContext(),
+    ];
     if (!tokens || !context?.contextWindow) return undefined;
-    const [model, output] = [`${context.provider}/${context.model}`, session.requestHeader()?.config.maxTokens];
-    return { tokens, window: context.contextWindow, model, output, compaction: compactionOf(agent)?.config };
+    const [model, output] = [
+      `${context.provider}/${context.model}`,
+      session.requestHeader()?.config.maxTokens,
+    ];
+    return {
+      tokens,
+      window: context.contextWindow,
+      model,
+      output,
+      compaction: compactionOf(agent)?.config,
+    };
   }
 
   async function beforeRequest({ agent, turn, step, messages, signal }) {
@@ -140,19 +197,31 @@ export function apply(ctx) {
       if (step === 1 || prompts.length) {
         tui?.tuiStatus.set(`${name}:notice`, undefined);
         await send(session, { type: "turn", prompt }, signal);
-        await send(session, { type: "mark", key: (prompts[0] ?? messages[0])?.id ?? "", number: turn }, signal);
+        await send(
+          session,
+          { type: "mark", key: (prompts[0] ?? messages[0])?.id ?? "", number: turn },
+          signal,
+        );
       }
       // A preset that has a system prompt of its own never reads the variable.
       const brief = { type: "brief", prompt, withBlock: state.hasRequested && !state.isRendered };
       const compaction = compactionOf(agent);
-      let reply = await send(session, { ...brief, usage: usageOf(agent), canCompact: Boolean(compaction) }, signal);
+      let reply = await send(
+        session,
+        { ...brief, usage: usageOf(agent), canCompact: Boolean(compaction) },
+        signal,
+      );
       if (reply.summary) {
         await safely(() => compaction.compactIfNeeded(agent, "context-overflow", signal))();
         reply = await send(session, brief, signal);
       }
       if (reply.messages) added.push(message(reply.messages));
       // Outside dsh-TUI, a notice in the conversation is the only way to reach the user.
-      added.push(...state.unseen.splice(0).map(({ text }) => message(text, { form: "notice", summary: text })));
+      added.push(
+        ...state.unseen
+          .splice(0)
+          .map(({ text }) => message(text, { form: "notice", summary: text })),
+      );
     }
     state.block = (await send(session, { type: "block" }, signal)).block ?? state.block;
     state.hasRequested = true;
@@ -179,11 +248,17 @@ export function apply(ctx) {
 
   // Steps. This hook wraps only the calls that were allowed.
 
-  const beginStep = safely(async ({ agent: { session }, name: tool, callId: key, arguments: input, signal }) => {
-    const cwd = (await ctx.get("workingDirectory")?.get(session)) ?? session.header.cwd;
-    const { ignored } = await send(session, { type: "step", key, tool, input, cwd, pid: process.pid }, signal);
-    return ignored ? undefined : stateOf(session).steps.set(key, {}).get(key);
-  });
+  const beginStep = safely(
+    async ({ agent: { session }, name: tool, callId: key, arguments: input, signal }) => {
+      const cwd = (await ctx.get("workingDirectory")?.get(session)) ?? session.header.cwd;
+      const { ignored } = await send(
+        session,
+        { type: "step", key, tool, input, cwd, pid: process.pid },
+        signal,
+      );
+      return ignored ? undefined : stateOf(session).steps.set(key, {}).get(key);
+    },
+  );
 
   const endStep = safely(({ agent: { session }, callId: key }, { started }, result) => {
     stateOf(session).steps.delete(key);
@@ -204,34 +279,48 @@ export function apply(ctx) {
   // Another plugin may have taken a name, which must not cost the rest.
 
   for (const { name: tool, description, schema } of config.tools) {
-    safely(() => ctx.tools.register({
-      name: tool,
-      description,
-      parameters: schema,
-      output: { schema: { type: "string" }, render: (_, text) => textBlocks(text) },
-      async execute(input, { agent, signal }) {
-        const { result } = await send(agent.session, { type: "tool", name: tool, input }, signal);
-        if (result?.isError) throw new Error(result.text);
-        return result?.text ?? "";
-      },
-    }))();
+    safely(() =>
+      ctx.tools.register({
+        name: tool,
+        description,
+        parameters: schema,
+        output: { schema: { type: "string" }, render: (_, text) => textBlocks(text) },
+        async execute(input, { agent, signal }) {
+          const { result } = await send(agent.session, { type: "tool", name: tool, input }, signal);
+          if (result?.isError) throw new Error(result.text);
+          return result?.text ?? "";
+        },
+      }),
+    )();
   }
 
   for (const { name: command, description, words } of config.commands) {
-    safely(() => ctx.commands.register({
-      name: command,
-      description,
-      input: { hint: words.join(" | ") },
-      async handler({ agent, rawInput: line, signal }) {
-        const state = stateOf(agent.session);
-        await state.started;
-        const { status, notices } = await state.link.converse(state.who, { type: "command", name: command, line }, uiOf(agent, signal));
-        show(state, { status });
-        const text = notices.map((notice) => notice.text).join("\n");
-        return { kind: notices.some(({ level }) => level === "error") ? "error" : "success", ...(text && { text }) };
-      },
-    }))();
+    safely(() =>
+      ctx.commands.register({
+        name: command,
+        description,
+        input: { hint: words.join(" | ") },
+        async handler({ agent, rawInput: line, signal }) {
+          const state = stateOf(agent.session);
+          await state.started;
+          const { status, notices } = await state.link.converse(
+            state.who,
+            { type: "command", name: command, line },
+            uiOf(agent, signal),
+          );
+          show(state, { status });
+          const text = notices.map((notice) => notice.text).join("\n");
+          return {
+            kind: notices.some(({ level }) => level === "error") ? "error" : "success",
+            ...(text && { text }),
+          };
+        },
+      }),
+    )();
   }
 
-  ctx.inject(["skills"], (scope) => void safely(() => scope.skills.register({ ...config.skill, source: "runtime" }))());
+  ctx.inject(
+    ["skills"],
+    (scope) => void safely(() => scope.skills.register({ ...config.skill, source: "runtime" }))(),
+  );
 }

@@ -13,11 +13,12 @@ const SILENCE_MS = 6_000;
 const LOADING_MS = 15_000;
 const DEADLINE_MS = 35_000;
 const COMMAND_DEADLINE_MS = 600_000;
+const CLOSING_MS = 2_000;
 const ATTEMPTS = 3;
 const MOST_OWED = 20;
+const COMMANDS = new Set(["command", "answer"]);
 // The user is waiting for these, or has just begun a turn, so they try a broken link again.
-const COMMANDS = new Set(["command", "answer", "move"]);
-const FRESH_STARTS = new Set([...COMMANDS, "start", "turn"]);
+const FRESH_STARTS = new Set([...COMMANDS, "move", "start", "turn"]);
 // Later events would be misread without these, so they are sent late if they must be.
 const OWED = new Set(["start", "turn", "mark", "agent", "compacted"]);
 
@@ -85,7 +86,7 @@ class Channel {
     this.#received = rest;
   }
 
-  /** The next reply, or undefined if the other side declines or goes away. */
+  /** The next reply: null if the other side declines, undefined if it goes away. */
   reply(deadline, { inBackground = false } = {}) {
     return new Promise((resolve, reject) => {
       let timer;
@@ -101,7 +102,7 @@ class Channel {
         clearTimeout(timer);
         if (kind === HEARTBEAT) return listen();
         this.#waiting = undefined;
-        resolve(kind === DONE ? payload : undefined);
+        resolve(kind === DONE ? payload : kind && null);
       };
       listen();
     }).then((payload) => payload && JSON.parse(payload));
@@ -110,7 +111,9 @@ class Channel {
   request(message, deadline) {
     const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
     const header = REQUEST.padEnd(HEADER_BYTES);
-    const frame = Buffer.from(`${header}${this.installation}\0${JSON.stringify(message, wellFormed)}`);
+    const frame = Buffer.from(
+      `${header}${this.installation}\0${JSON.stringify(message, wellFormed)}`,
+    );
     frame.writeUInt32BE(frame.length - HEADER_BYTES, 1);
     const reply = this.reply(deadline);
     this.output.write(frame);
@@ -128,7 +131,9 @@ function openSocket(address) {
   if (Buffer.byteLength(address) <= LONGEST_ADDRESS) return connect(address);
   // Linux offers a short name for any folder.
   const folder = openSync(dirname(address), "r");
-  return connect(`/proc/self/fd/${folder}/${basename(address)}`).once("close", () => closeSync(folder));
+  return connect(`/proc/self/fd/${folder}/${basename(address)}`).once("close", () =>
+    closeSync(folder),
+  );
 }
 
 export class Link {
@@ -141,6 +146,7 @@ export class Link {
   /** While set, requests are answered with it at once, until the next turn or command. */
   #outage;
   #refusal;
+  #closing = new AbortController();
 
   constructor(config, folder) {
     this.#config = config;
@@ -173,13 +179,18 @@ export class Link {
 
   /** Lets what is queued arrive, but does not keep the host for long. */
   async close() {
-    await within(this.#queue, 2_000);
+    await within(this.#queue, CLOSING_MS);
+    this.#closing.abort();
     this.#channel?.close();
   }
 
   async #deliver(message) {
     const { type } = message.event;
-    const deadline = Date.now() + (COMMANDS.has(type) ? COMMAND_DEADLINE_MS : DEADLINE_MS);
+    const deadline =
+      Date.now() +
+      (COMMANDS.has(type) || message.event.consent ? COMMAND_DEADLINE_MS : DEADLINE_MS);
+    // A service that has left is not worth starting for a goodbye.
+    if (type === "end" && this.#channel?.closed !== false) return {};
     let notices = [];
     if (FRESH_STARTS.has(type) || this.#channel?.closed === false) this.#outage = undefined;
     if (!this.#outage) {
@@ -189,12 +200,14 @@ export class Link {
         }
         const reply = await this.#exchange(message, deadline, notices);
         this.#refusal = undefined;
-        return { ...reply, notices: [...notices, ...(reply.notices ?? [])] };
+        return { ...reply, notices };
       } catch (error) {
         notices = this.#fail(error, message);
       }
     }
-    if (OWED.has(type)) this.#owed = [...this.#owed, message].slice(-MOST_OWED);
+    // Files must not move at some later time.
+    const late = { ...message, event: { ...message.event, consent: undefined } };
+    if (OWED.has(type)) this.#owed = [...this.#owed, late].slice(-MOST_OWED);
     const status = { text: "! unprotected", tone: "warning" };
     return { failed: true, notices, status, result: { text: this.#outage, isError: true } };
   }
@@ -204,43 +217,68 @@ export class Link {
     if (error instanceof Silence) this.#open(session, "--replace").catch(() => {});
     const isCommand = COMMANDS.has(event.type);
     const cause = error.refusal ?? `${error.message}. \`backtrail doctor\` says more.`;
-    this.#outage = `Backtrail: ${isCommand ? "" : "this turn is unprotected. "}${cause}`;
+    const isMove = event.type === "move" || Boolean(event.consent);
+    const effect = isMove ? "the files did not follow. " : "this turn is unprotected. ";
+    this.#outage = `Backtrail: ${isCommand ? "" : effect}${cause}`;
     // A refusal, such as of the home folder, would be the same in every turn.
-    const isOld = error.refusal ? error.refusal === this.#refusal && !isCommand : event.type === "start";
-    this.#refusal = error.refusal;
-    return isOld ? [] : [{ text: this.#outage, level: "warning" }];
+    const isOld = error.refusal && error.refusal === this.#refusal && !isCommand;
+    // The first turn tries again, and tells the user then.
+    const isEarly = event.type === "start" && !isMove;
+    if (!isEarly) this.#refusal = error.refusal;
+    return isOld || isEarly || this.#closing.signal.aborted
+      ? []
+      : [{ text: this.#outage, level: "warning" }];
   }
 
   async #exchange(message, deadline, notices) {
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+      this.#closing.signal.throwIfAborted();
       if (this.#channel?.closed !== false) {
         const opening = this.#open(message.session, ...(this.#channel ? ["--again"] : []));
-        const told = await within(opening, Math.max(1, deadline - Date.now()));
+        const told = await within(
+          opening,
+          Math.max(1, deadline - Date.now()),
+          this.#closing.signal,
+        );
         if (!told) throw new Error("The service did not start in time");
         notices.push(...told);
       }
-      const reply = await this.#channel.request({ ...message, deadline: deadline / 1000 }, deadline);
+      const reply = await this.#channel.request(
+        { ...message, deadline: deadline / 1000 },
+        deadline,
+      );
+      notices.push(...(reply?.notices ?? []));
       if (reply) return reply;
       this.#channel.close();
+      // It may have been carried out, and a second rollback would go further back.
+      if (reply === undefined && COMMANDS.has(message.event.type)) {
+        throw new Error("The service stopped before it answered. Nothing is lost");
+      }
     }
     throw new Error("The service keeps stopping");
   }
 
   #open(session, ...flags) {
-    this.#opening ??= this.#throughGateway(session, flags).finally(() => (this.#opening = undefined));
+    this.#opening ??= this.#throughGateway(session, flags).finally(
+      () => (this.#opening = undefined),
+    );
     return this.#opening;
   }
 
   /** The gateway starts the service and says where it listens, or else stands in for it. */
   async #throughGateway(session, flags) {
     const { python, home } = this.#config;
-    const child = spawn(python, ["-P", "-m", "backtrail.hosts.gateway", this.#folder, session, ...flags], {
-      cwd: "/",
-      env: { ...process.env, BACKTRAIL_HOME: process.env.BACKTRAIL_HOME || home },
-      stdio: ["pipe", "pipe", "ignore"],
-      // Ctrl-C in the host's terminal must not reach it.
-      detached: true,
-    });
+    const child = spawn(
+      python,
+      ["-P", "-m", "backtrail.hosts.gateway", this.#folder, session, ...flags],
+      {
+        cwd: "/",
+        env: { ...process.env, BACKTRAIL_HOME: process.env.BACKTRAIL_HOME || home },
+        stdio: ["pipe", "pipe", "ignore"],
+        // Ctrl-C in the host's terminal must not reach it.
+        detached: true,
+      },
+    );
     const pipes = new Channel(child.stdout, child.stdin, child);
     child.on("error", () => pipes.close()).unref();
     const greeting = await pipes.reply(Infinity, { inBackground: true });

@@ -1,6 +1,6 @@
 // Backtrail's OpenCode plugin.
 import config from "./config.js";
-import { Link, safely, textOf } from "./link.js";
+import { Link, safely, textOf, within } from "./link.js";
 
 export async function Backtrail({ client, directory }) {
   const link = new Link(config, directory);
@@ -13,16 +13,27 @@ export async function Backtrail({ client, directory }) {
   function remember({ id, parentID, revert }) {
     if (states.has(id)) return states.get(id);
     const root = states.get(parentID)?.who.session ?? parentID;
-    const state = { who: root ? { session: root, agent: id } : { session: id }, revert: revert?.messageID };
+    const state = {
+      who: root ? { session: root, agent: id } : { session: id },
+      revert: revert?.messageID,
+      prompts: [],
+    };
     states.set(id, state);
     return state;
   }
 
   async function stateOf(id) {
-    return states.get(id) ?? remember((await client.session.get({ path: { id } })).data ?? { id });
+    return (
+      states.get(id) ??
+      remember((await within(client.session.get({ path: { id } }), 5_000))?.data ?? { id })
+    );
   }
 
-  const toast = safely(({ text: message, level: variant }) => client.tui.showToast({ body: { message, variant } }));
+  const toast = safely(({ text: message, level: variant }) => {
+    // `opencode run` shows no toasts.
+    if (process.argv.includes("run")) return console.error(message);
+    return client.tui.showToast({ body: { message, variant } });
+  });
 
   async function send({ who }, event, signal) {
     const reply = await link.send(who, event, signal);
@@ -33,13 +44,32 @@ export async function Backtrail({ client, directory }) {
   async function brief(state, prompt) {
     if (state.who.agent) return "";
     const { tokens, limit } = state;
-    const usage = tokens && limit?.context ? { tokens, window: limit.context, input: limit.input, output: limit.output, compaction } : undefined;
+    const usage =
+      tokens && limit?.context
+        ? { tokens, window: limit.context, input: limit.input, output: limit.output, compaction }
+        : undefined;
     return (await send(state, { type: "brief", prompt, usage })).messages;
+  }
+
+  function beginTurns(state) {
+    state.interrupted = false;
+    const pending = state.prompts.splice(0).flatMap(({ prompt, key }) => [
+      { type: "turn", prompt },
+      { type: "mark", key },
+    ]);
+    return Promise.all(pending.map((event) => send(state, event)));
   }
 
   function endStep(key, outcome) {
     const step = steps.get(key);
-    return steps.delete(key) && send(step.state, { type: "stepped", key, outcome: { ...outcome, started: step.started, denied: step.denied } });
+    return (
+      steps.delete(key) &&
+      send(step.state, {
+        type: "stepped",
+        key,
+        outcome: { ...outcome, started: step.started, denied: step.denied },
+      })
+    );
   }
 
   // OpenCode does not wait for these, so each joins the link's queue before it awaits anything.
@@ -50,14 +80,16 @@ export async function Backtrail({ client, directory }) {
     },
     "session.updated"({ info }) {
       const [isNew, state, key] = [!states.has(info.id), remember(info), info.revert?.messageID];
-      if (!state.who.agent && (isNew || key !== state.revert)) send(state, { type: "reverted", key });
+      if (!state.who.agent && (isNew || key !== state.revert))
+        send(state, { type: "reverted", key });
       state.revert = key;
     },
     "message.removed"({ sessionID, messageID: key }) {
       send({ who: { session: sessionID } }, { type: "forget", key });
     },
     "message.updated"({ info: { sessionID, tokens, summary } }) {
-      if (states.has(sessionID) && tokens?.total && !summary) states.get(sessionID).tokens = tokens.total;
+      if (states.has(sessionID) && tokens?.total && !summary)
+        states.get(sessionID).tokens = tokens.total;
     },
     "message.part.updated"({ part }) {
       // A tool that fails has no `tool.execute.after`.
@@ -67,7 +99,10 @@ export async function Backtrail({ client, directory }) {
       permissions.set(id, steps.get(tool?.callID));
     },
     "permission.replied"({ requestID, reply }) {
-      Object.assign(permissions.get(requestID) ?? {}, { started: Date.now() / 1000, denied: reply === "reject" });
+      Object.assign(permissions.get(requestID) ?? {}, {
+        started: Date.now() / 1000,
+        denied: reply === "reject",
+      });
       permissions.delete(requestID);
     },
     "session.compacted"({ sessionID }) {
@@ -76,11 +111,14 @@ export async function Backtrail({ client, directory }) {
       if (!state.who.agent) send(state, { type: "compacted" });
     },
     "session.error"({ sessionID, error }) {
-      if (states.has(sessionID)) states.get(sessionID).interrupted = error?.name === "MessageAbortedError";
+      if (states.has(sessionID))
+        states.get(sessionID).interrupted = error?.name === "MessageAbortedError";
+    },
+    "session.status"({ sessionID, status }) {
+      if (states.has(sessionID)) states.get(sessionID).isBusy = status.type !== "idle";
     },
     "session.idle"({ sessionID }) {
       const state = states.get(sessionID);
-      state.isBusy = false;
       if (!state.who.agent) send(state, { type: "settled", interrupted: state.interrupted });
     },
   };
@@ -88,7 +126,10 @@ export async function Backtrail({ client, directory }) {
   const hooks = {
     config(settings) {
       compaction = settings.compaction;
-      settings.skills = { ...settings.skills, paths: [...(settings.skills?.paths ?? []), `${config.folder}/skills`] };
+      settings.skills = {
+        ...settings.skills,
+        paths: [...(settings.skills?.paths ?? []), `${config.folder}/skills`],
+      };
       for (const { name, description } of config.commands) {
         // A command of the user's own keeps its name.
         if (settings.command?.[name]) continue;
@@ -100,7 +141,8 @@ export async function Backtrail({ client, directory }) {
     event: ({ event }) => void events[event.type]?.(event.properties),
 
     dispose() {
-      for (const state of states.values()) if (!state.who.agent) link.send(state.who, { type: "end" });
+      for (const state of states.values())
+        if (!state.who.agent) link.send(state.who, { type: "end" });
       return link.close();
     },
 
@@ -108,18 +150,27 @@ export async function Backtrail({ client, directory }) {
       const state = await stateOf(sessionID);
       if (state.who.agent) return void (await send(state, { type: "agent" }));
       if (parts.some((part) => part.metadata?.backtrail)) return;
-      Object.assign(state, { isBusy: true, interrupted: false });
       const prompt = textOf(parts.filter((part) => !part.synthetic));
-      await send(state, { type: "turn", prompt });
-      await send(state, { type: "mark", key: message.id });
+      state.prompts.push({ prompt, key: message.id });
+      // A message that is sent during a turn waits for the next request, and so does its own turn.
+      if (!state.isBusy) await beginTurns(state);
       const text = await brief(state, prompt);
-      if (text) parts.push({ id: `${parts.at(-1).id}b`, sessionID, messageID: message.id, type: "text", text, synthetic: true });
+      if (text)
+        parts.push({
+          id: `${parts.at(-1).id}b`,
+          sessionID,
+          messageID: message.id,
+          type: "text",
+          text,
+          synthetic: true,
+        });
     },
 
     async "experimental.chat.system.transform"({ sessionID, model }, { system }) {
       if (!sessionID || config.sidePrompts.some((start) => system[0]?.startsWith(start))) return;
       const state = await stateOf(sessionID);
       state.limit = model.limit;
+      await beginTurns(state);
       state.block = (await send(state, { type: "block" })).block ?? state.block;
       if (state.block) system.push(state.block);
     },
@@ -127,11 +178,18 @@ export async function Backtrail({ client, directory }) {
     async "tool.execute.before"({ tool, sessionID, callID: key }, { args: input }) {
       const state = await stateOf(sessionID);
       steps.set(key, { state });
-      if ((await send(state, { type: "step", key, tool, input, cwd: directory, pid: process.pid })).ignored) steps.delete(key);
+      if (
+        (await send(state, { type: "step", key, tool, input, cwd: directory, pid: process.pid }))
+          .ignored
+      )
+        steps.delete(key);
     },
 
     async "tool.execute.after"({ sessionID, callID }, result) {
-      await endStep(callID, { status: result?.metadata?.exit, output: result?.output ?? textOf(result?.content) });
+      await endStep(callID, {
+        status: result?.metadata?.exit,
+        output: result?.output ?? textOf(result?.content),
+      });
       if (typeof result?.output !== "string") return;
       const text = await brief(await stateOf(sessionID));
       if (text) result.output += `\n\n${text}`;
@@ -149,7 +207,12 @@ export async function Backtrail({ client, directory }) {
       const ui = { canAsk: false, whileIdle: (go) => go(state.isBusy) };
       const { notices } = await link.converse(state.who, { type: "command", name, line }, ui);
       const text = notices.map((notice) => notice.text).join("\n");
-      parts.splice(0, parts.length, { type: "text", text, metadata: { backtrail: true } }, { type: "text", text: config.afterCommand, synthetic: true });
+      parts.splice(
+        0,
+        parts.length,
+        { type: "text", text, metadata: { backtrail: true } },
+        { type: "text", text: config.afterCommand, synthetic: true },
+      );
     },
   };
 

@@ -5,8 +5,7 @@ import { Link, safely, textOf } from "./link.js";
 
 const NAME = "backtrail";
 const PARENT = "BACKTRAIL_PI_PARENT";
-// pi makes the extension anew for each session. These carry over.
-const links = new Map();
+// pi makes the extension anew for each session. This carries over.
 let fork;
 
 const isPrompt = (entry) => entry.type === "message" && entry.message.role === "user";
@@ -18,8 +17,12 @@ function parentTurn(ctx) {
   try {
     const parent = JSON.parse(process.env[PARENT]);
     const isInside = !relative(parent.folder, ctx.cwd).startsWith("..");
-    const isWanted = parent.pid !== process.pid && ctx.mode !== "tui" && isInside;
-    return isWanted && process.kill(parent.pid, 0) ? parent : undefined;
+    // A server may run several users' sessions in one process, but those it keeps on disk.
+    const isHelper =
+      parent.pid === process.pid
+        ? !ctx.hasUI && !ctx.sessionManager.getSessionFile()
+        : ctx.mode !== "tui";
+    return isInside && isHelper && process.kill(parent.pid, 0) ? parent : undefined;
   } catch {
     return undefined;
   }
@@ -33,11 +36,16 @@ export default function backtrail(pi) {
 
   const show = safely((ctx, { status, notices = [] }) => {
     if (!ctx.hasUI) return notices.forEach(({ text }) => console.error(text));
-    if (status) ctx.ui.setStatus(NAME, ctx.mode === "tui" ? ctx.ui.theme.fg(status.tone, status.text) : status.text);
+    if (status)
+      ctx.ui.setStatus(
+        NAME,
+        ctx.mode === "tui" ? ctx.ui.theme.fg(status.tone, status.text) : status.text,
+      );
     for (const { text, level } of notices) ctx.ui.notify(text, level);
   });
   // After a move, pi's terminal redraws the conversation and writes over the latest notice.
-  const showAfterRedraw = (ctx, reply) => (ctx.mode === "tui" ? setTimeout(show, 50, ctx, reply) : show(ctx, reply));
+  const showAfterRedraw = (ctx, reply) =>
+    ctx.mode === "tui" ? setTimeout(show, 50, ctx, reply) : show(ctx, reply);
 
   async function send(ctx, event, signal) {
     const reply = await link.send(who, event, signal);
@@ -49,8 +57,11 @@ export default function backtrail(pi) {
     canAsk: ctx.hasUI,
     whileIdle: (go) => go(isRunning),
     async ask({ title, body, choices }) {
-      const paint = (text, tone) => (ctx.mode === "tui" ? `\x1b[22m${ctx.ui.theme.fg(tone, text)}` : text);
-      const labels = choices.map(({ label, detail }) => (detail ? `${label}  ${paint(detail, "muted")}` : label));
+      const paint = (text, tone) =>
+        ctx.mode === "tui" ? `\x1b[22m${ctx.ui.theme.fg(tone, text)}` : text;
+      const labels = choices.map(({ label, detail }) =>
+        detail ? `${label} ${paint(`— ${detail}`, "muted")}` : label,
+      );
       const heading = [title, ...body.map(({ text, tone }) => paint(text, tone))].join("\n");
       const index = labels.indexOf(await ctx.ui.select(heading, labels));
       return index < 0 ? null : index;
@@ -60,7 +71,9 @@ export default function backtrail(pi) {
   function usageOf(ctx) {
     const { tokens, contextWindow: window } = ctx.getContextUsage() ?? {};
     const model = `${ctx.model?.provider}/${ctx.model?.id}`;
-    return tokens && window ? { tokens, window, model, compaction: pi.getSettings().compaction } : undefined;
+    return tokens && window
+      ? { tokens, window, model, compaction: pi.getSettings().compaction }
+      : undefined;
   }
 
   const hidden = (content) => ({ customType: NAME, content, display: false });
@@ -69,23 +82,30 @@ export default function backtrail(pi) {
 
   on("session_start", async ({ reason }, ctx) => {
     const [manager, parent] = [ctx.sessionManager, parentTurn(ctx)];
-    const folder = parent?.folder ?? ctx.cwd;
-    if (!links.has(folder)) links.set(folder, new Link(config, folder));
-    link = links.get(folder);
-    who = parent ? { session: parent.session, agent: manager.getSessionId() } : { session: manager.getSessionId() };
+    link = new Link(config, parent?.folder ?? ctx.cwd);
+    who = parent
+      ? { session: parent.session, agent: manager.getSessionId() }
+      : { session: manager.getSessionId() };
     registerTools();
     if (parent) return void send(ctx, { type: "agent" });
     const forked = reason === "fork" ? fork : undefined;
     const kept = keysOf(manager.getBranch());
     const parentFile = kept.length ? manager.getHeader()?.parentSession : undefined;
-    const starting = link.send(who, { type: "start", parent: forked?.parent, parentFile, kept, consent: forked?.consent });
+    const starting = link.send(who, {
+      type: "start",
+      parent: forked?.parent,
+      parentFile,
+      kept,
+      consent: forked?.consent,
+    });
     if (forked) showAfterRedraw(ctx, await starting);
     else starting.then((reply) => show(ctx, reply));
   });
 
   on("session_shutdown", async ({ reason }) => {
     if (!who.agent && reason !== "reload") link.send(who, { type: "end" });
-    if (reason === "quit" || reason === "reload") await Promise.all([...links.values()].map((open) => open.close()));
+    if (isRunning && !who.agent) delete process.env[PARENT];
+    await link.close();
   });
 
   // Turns. A queued message joins a run without `before_agent_start`.
@@ -93,11 +113,16 @@ export default function backtrail(pi) {
   on("before_agent_start", async ({ messageType, prompt, systemPromptOptions }, ctx) => {
     promptOptions = systemPromptOptions;
     if (who.agent) return undefined;
-    process.env[PARENT] = JSON.stringify({ pid: process.pid, session: who.session, folder: ctx.cwd });
+    process.env[PARENT] = JSON.stringify({
+      pid: process.pid,
+      session: who.session,
+      folder: ctx.cwd,
+    });
     isTurnBegun = messageType === "user";
     await send(ctx, { type: "turn", prompt });
     // A run that an extension starts goes with the latest prompt.
-    if (!isTurnBegun) await send(ctx, { type: "mark", key: keysOf(ctx.sessionManager.getBranch()).at(-1) ?? "" });
+    if (!isTurnBegun)
+      await send(ctx, { type: "mark", key: keysOf(ctx.sessionManager.getBranch()).at(-1) ?? "" });
     const { messages } = await send(ctx, { type: "brief", prompt, usage: usageOf(ctx) });
     return messages ? { message: hidden(messages) } : undefined;
   });
@@ -106,7 +131,8 @@ export default function backtrail(pi) {
 
   on("message_end", async ({ message }, ctx) => {
     if (message.role !== "user" || who.agent) return;
-    if (!isTurnBegun) await send(ctx, { type: "turn", prompt: textOf(message.content) }, ctx.signal);
+    if (!isTurnBegun)
+      await send(ctx, { type: "turn", prompt: textOf(message.content) }, ctx.signal);
     isTurnBegun = false;
     await send(ctx, { type: "mark", key: keyOf(message) }, ctx.signal);
   });
@@ -134,9 +160,18 @@ export default function backtrail(pi) {
     const begun = steps.get(key);
     if (!steps.delete(key)) return;
     // Another extension may have asked for permission in between.
-    const started = lastDialog > begun ? Math.min(lastDialog, Date.now() - durationMs) / 1000 : undefined;
-    const outcome = { status: result?.structuredContent?.exit_code, output: textOf(result?.content), started };
-    await send(ctx, { type: "stepped", key, outcome: { ...outcome, denied: durationMs === undefined } });
+    const started =
+      lastDialog > begun ? Math.min(lastDialog, Date.now() - durationMs) / 1000 : undefined;
+    const outcome = {
+      status: result?.structuredContent?.exit_code,
+      output: textOf(result?.content),
+      started,
+    };
+    await send(ctx, {
+      type: "stepped",
+      key,
+      outcome: { ...outcome, denied: durationMs === undefined },
+    });
   });
 
   // pi does not say when the user's own command ends, so the agent's steps own nothing after it.
@@ -161,7 +196,11 @@ export default function backtrail(pi) {
         annotations: { readOnlyHint: read_only },
         async execute(_, input, signal, __, ctx) {
           const { result } = await send(ctx, { type: "tool", name, input }, signal);
-          return { content: [{ type: "text", text: result?.text ?? "" }], details: {}, isError: result?.isError };
+          return {
+            content: [{ type: "text", text: result?.text ?? "" }],
+            details: {},
+            isError: result?.isError,
+          };
         },
       });
     }
@@ -172,7 +211,9 @@ export default function backtrail(pi) {
     if (!block) return undefined;
     // An extension that replaces the system prompt would drop a section.
     if (promptOptions?.forceSystemPrompt !== undefined) {
-      return { messages: [head, { role: "user", content: block, timestamp: head.timestamp }, ...rest] };
+      return {
+        messages: [head, { role: "user", content: block, timestamp: head.timestamp }, ...rest],
+      };
     }
     return { messages: [{ ...head, sections: { ...head.sections, memory: block } }, ...rest] };
   });
@@ -181,7 +222,11 @@ export default function backtrail(pi) {
     isGoingOn = outcome === "completed" && toolResults.length > 0;
     if (!isGoingOn || who.agent) return undefined;
     const added = [];
-    let reply = await send(ctx, { type: "brief", usage: usageOf(ctx), canCompact: true }, ctx.signal);
+    let reply = await send(
+      ctx,
+      { type: "brief", usage: usageOf(ctx), canCompact: true },
+      ctx.signal,
+    );
     if (reply.summary) {
       added.push({ type: "compaction", summary: reply.summary, firstKeptEntryId: messageEntryId });
       await send(ctx, { type: "compacted" });
@@ -228,18 +273,27 @@ export default function backtrail(pi) {
   on("session_tree", async ({ oldLeafId, newLeafId }, ctx) => {
     // pi forgets a move at a restart, unless an entry follows it.
     pi.appendEntry(NAME);
-    if (consent) showAfterRedraw(ctx, await link.send(who, { ...moveBetween(ctx, oldLeafId, newLeafId), consent }));
+    if (consent)
+      showAfterRedraw(
+        ctx,
+        await link.send(who, { ...moveBetween(ctx, oldLeafId, newLeafId), consent }),
+      );
   });
 
   on("session_before_fork", async ({ entryId, position }, ctx) => {
     fork = undefined;
-    const reply = await askAbout(ctx, position === "at" ? entryId : ctx.sessionManager.getEntry(entryId).parentId);
+    const reply = await askAbout(
+      ctx,
+      position === "at" ? entryId : ctx.sessionManager.getEntry(entryId).parentId,
+    );
     fork = { parent: who.session, consent: reply.consent };
     return reply.cancel ? { cancel: true } : undefined;
   });
 
   async function goTo(ctx, { key, place }) {
-    const prompt = ctx.sessionManager.getBranch().find((entry) => isPrompt(entry) && keyOf(entry.message) === key);
+    const prompt = ctx.sessionManager
+      .getBranch()
+      .find((entry) => isPrompt(entry) && keyOf(entry.message) === key);
     isOurMove = true;
     const moved = await safely(() => ctx.navigateTree(place ?? prompt.id, { summarize: false }))();
     isOurMove = false;
@@ -249,12 +303,23 @@ export default function backtrail(pi) {
   for (const { name, description, words } of config.commands) {
     pi.registerCommand(name, {
       description,
-      getArgumentCompletions: (typed) => words.filter((word) => word.startsWith(typed)).map((value) => ({ value, label: value })),
+      // While a completion is offered, Enter takes that instead of running the command.
+      getArgumentCompletions: (typed) =>
+        words
+          .filter((word) => typed && word !== typed && word.startsWith(typed))
+          .map((value) => ({ value, label: value })),
       handler: safely(async (line, ctx) => {
         const manager = ctx.sessionManager;
-        const command = { type: "command", name, line, branch: keysOf(manager.getBranch()), place: manager.getLeafId() };
+        const command = {
+          type: "command",
+          name,
+          line,
+          branch: keysOf(manager.getBranch()),
+          place: manager.getLeafId(),
+        };
         const reply = await link.converse(who, command, uiOf(ctx));
-        if (reply.destination && !(await goTo(ctx, reply.destination))) reply.notices.push(reply.destination.otherwise);
+        if (reply.destination && !(await goTo(ctx, reply.destination)))
+          reply.notices.push(reply.destination.otherwise);
         show(ctx, reply);
       }),
     });

@@ -1,0 +1,188 @@
+import json
+
+import pytest
+from harness.process import wait_until
+from harness.script import Say, Shell, Tool, Write
+from harness.shims import files, id_of, install, say, turns
+
+from backtrail.errors import RefusedError
+from backtrail.hosts.dsh import INSTALLER
+from backtrail.hosts.wiring import Setup
+from backtrail.settings import Places
+
+
+@pytest.fixture
+def dsh(make_host):
+    return install(make_host("dsh"))
+
+
+def work(dsh, *names):
+    for name in names:
+        note = Tool("checkpoint_write", {"content": f"Goal: note of {name}"})
+        dsh.prompt(name, Shell(f"echo {name} > state"), note)
+
+
+def test_checkpoints_restores_and_names_the_turn(dsh, project):
+    work(dsh, "first", "second", "third")
+    (project / "mine").write_text("1\n2\n")
+    result = dsh.command("/checkpoints", "2 before", "Restore")
+    listing, confirmation = dsh.questions
+    assert len(listing["options"]) == 6
+    assert listing["options"][3]["description"] == "2 files +1 -3"
+    assert confirmation["options"][0]["label"] == "Cancel"
+    assert "D mine" in confirmation["detail"]
+    assert files(project) == {"state": "first\n"}
+    assert "rewind the conversation to just before its turn 2, “second”" in result["text"]
+
+    dsh.fork(2)
+    dsh.prompt("forked")
+    assert files(project) == {"state": "first\n"}
+    assert len(dsh.questions) == 2
+
+
+def test_a_fork_takes_files_and_memory_along_but_resuming_it_does_not(dsh, project):
+    work(dsh, "first", "second", "third")
+    dsh.fork(3)
+    [request] = dsh.prompt("forked")
+    assert files(project) == {"state": "second\n"}
+    assert "Your note, generation 2" in request
+    assert "note of third" not in request
+
+    dsh.stop()
+    dsh.run("backtrail", "redo", "--yes")
+    dsh.prompt("resumed")
+    assert files(project) == {"state": "third\n"}
+
+
+def test_a_fork_asks_about_the_users_edits(dsh, project):
+    work(dsh, "first", "second")
+    (project / "state").write_text("mine\n")
+    dsh.answers.append("Overwrite")
+    dsh.fork(2)
+    dsh.prompt("forked")
+    assert files(project) == {"state": "first\n"}
+
+
+def test_without_dialogs(make_host, project):
+    dsh = install(make_host("dsh", env={"TEST_DRIVER_DIALOGS": "off"}))
+    work(dsh, "first", "second")
+    assert "/checkpoints before-2" in say(dsh, "/checkpoints")
+    assert "/checkpoints before-2 yes" in say(dsh, "/checkpoints before-2")
+    (project / "state").write_text("mine\n")
+    dsh.fork(2)
+    dsh.prompt("forked")
+    assert files(project) == {"state": "mine\n"}
+    wait_until(lambda: "Kept as they are: state" in "".join(dsh.log))
+
+
+def test_a_sub_agent_works_for_the_turn_that_started_it(dsh, project, tmp_path):
+    gate, task = tmp_path / "gate", "Your parent agent id"
+    late = Shell(f"until [ -e {gate} ]; do sleep 0.02; done; touch waited", when=task)
+    note = Tool("checkpoint_write", {"content": "Goal: the parent's note"})
+    dsh.prompt("note", note)
+    dsh.model.queue(late, Write("late", "", when=task), Tool(note.name, note.args, when=task))
+    dsh.begin("delegate", Tool("subagent", {"description": "d", "prompt": "help"}))
+    dsh.wait()
+    dsh.begin("later")
+    dsh.wait()
+    gate.touch()
+    wait_until(lambda: any("Only the main agent" in request for request in dsh.model.requests))
+    assert dict(turns(dsh))["delegate"] == ["late", "waited"]
+    assert "the parent's note" in next(r for r in dsh.model.requests if task in r)
+
+
+@pytest.mark.parametrize("trigger", [Tool("context_compact"), Shell("true", tokens=34_000)])
+def test_the_note_is_in_the_first_request_after_a_compaction_in_mid_turn(dsh, trigger):
+    dsh.shrink_window()
+    note = Tool("checkpoint_write", {"content": "Goal: the {{ x }} note"})
+    *_, last = dsh.prompt("work " * 500, note, trigger, Say("Done."))
+    assert dsh.model.of_kind("compaction")
+    assert "Your note, generation 1" in last
+    assert "The context was compacted" in last
+
+
+OWN_PROMPT = """
+export const inject = ["systemPrompt"];
+export const apply = (ctx) =>
+  void ctx.systemPrompt.section({ name: "own", order: 0, text: "OWN-PROMPT", complete: true });
+"""
+
+
+def test_a_preset_with_a_prompt_of_its_own_gets_the_note_as_a_message(dsh, tmp_path):
+    (tmp_path / "own.mjs").write_text(OWN_PROMPT)
+    dsh.add_plugin(tmp_path / "own.mjs")
+    work(dsh, "first " * 300)
+    dsh.compact()
+    [request] = dsh.prompt("go on")
+    assert "OWN-PROMPT" in request
+    assert request.text.count("Your note, generation 1") == 1
+
+
+# dsh-TUI does not run on DSH 0.2. This keeps to the interface and limits of its version 0.10.2.
+TUI = """
+const print = (value) => console.log(JSON.stringify({ type: "tui", ...value }));
+const picks = ["History", "second", "M state", "Roll back"];
+export function apply(ctx) {
+  ctx.provide("tuiStatus", { set: (key, text) => print({ key, text }) });
+  ctx.provide("tuiDialogs", { async select({ title, options, timeoutMs }) {
+    print({ title, options, timeoutMs });
+    const pick = picks.shift();
+    return options.slice(0, 100).find(({ label }) => label.includes(pick))?.id;
+  } });
+}
+"""
+
+
+def test_it_uses_the_dialogs_and_status_line_of_dsh_tui(dsh, project, tmp_path):
+    (tmp_path / "tui.mjs").write_text(TUI)
+    dsh.add_plugin(tmp_path / "tui.mjs")
+    work(dsh, "first", "second")
+    text = say(dsh, "/rollback")
+    assert text.startswith(f"Rolled back turn {id_of(dsh, 'second')}")
+    assert "\n" not in text
+    assert files(project) == {"state": "first\n"}
+    shown = [event for event in dsh.events if event["type"] == "tui"]
+    assert {"type": "tui", "key": "backtrail", "text": "● following"} in shown
+    dialogs = [event for event in shown if "title" in event]
+    assert len(dialogs) == 4
+    for dialog in dialogs:
+        assert "\n" not in dialog["title"]
+        assert dialog["timeoutMs"] > 30_000
+        assert all(isinstance(o["id"], str) and o["label"].strip() for o in dialog["options"])
+    assert not dsh.questions
+
+
+DISABLED = "{id: session-title-llm, disabled: true}"
+PATCH_FILES = {
+    "empty list": "# Mine.\n[]\n",
+    "block": f"# Mine.\n---\n- {DISABLED} # why\n- id: x\n  disabled: !!js 1 + 1\n",
+    "indented": f"  - {DISABLED}",
+    "windows": f"\ufeff- {DISABLED}\r\n",
+    "json": json.dumps([{"id": "session-title-llm", "disabled": True}], indent=2),
+}
+
+
+@pytest.mark.parametrize("text", PATCH_FILES.values(), ids=PATCH_FILES)
+def test_install_keeps_the_users_patches_and_covers_other_profiles(make_host, text):
+    dsh = make_host("dsh")
+    patch = dsh.config / "cordis.patch.yml"
+    dsh.config.mkdir()
+    patch.write_bytes(text.encode())
+    install(dsh)
+    assert "backtrail/index.js" in dsh.run("dsh", "--profile", "sdk", "--dump-config").stdout
+    dsh.run("backtrail", "uninstall", "dsh", "--yes")
+    assert patch.read_bytes() == text.encode()
+
+
+def test_a_patch_file_that_is_no_list_is_refused(tmp_path):
+    (tmp_path / "cordis.patch.yml").write_text("id: x\n")
+    setup = Setup(Places(tmp_path, tmp_path, tmp_path), {"DSH_HOME": str(tmp_path)})
+    with pytest.raises(RefusedError, match="not a YAML list"):
+        INSTALLER.install(setup)
+
+
+def test_the_folder_also_installs_as_a_bundle(dsh):
+    (dsh.config / "cordis.patch.yml").unlink()
+    dsh.run("dsh", "plugin", "--profile", dsh.profile, "add", dsh.config / "backtrail")
+    work(dsh, "first")
+    assert turns(dsh) == [("first", ["state"])]

@@ -1,0 +1,202 @@
+"""The shims' menus and following, with no host: the tests send what a shim would."""
+
+import json
+from contextlib import closing
+
+import pytest
+from support import Project
+
+from backtrail.engine import Engine
+from backtrail.hosts.conductor import Conductor
+from backtrail.hosts.protocol import encode
+from backtrail.hosts.shim import Desk
+from backtrail.rewind import undoing
+from backtrail.service.environment import find_places
+
+
+class Shim:
+    def __init__(self, project, engine):
+        self.project, self.desk, self.dialogs = project, Desk(Conductor(engine)), []
+        self.send("start")
+
+    def send(self, type, session="s", **fields):
+        request = {"host": "pi", "session": session, "event": {"type": type, **fields}}
+        reply = encode(self.desk.answer(json.dumps(request).encode())).decode()
+        assert "has a bug" not in reply
+        return json.loads(reply)
+
+    def turn(self, prompt, files, command="make"):
+        self.send("turn", prompt=prompt)
+        self.send("mark", key=prompt)
+        self.send(
+            "step", key="1", tool="bash", cwd=str(self.project.root), input={"command": command}
+        )
+        self.project.write(files)
+        self.send("stepped", key="1")
+        self.send("settled")
+
+    def answer(self, reply, *words):
+        for word in words:
+            self.dialogs.append(reply["dialog"])
+            offered = [choice["word"] for choice in reply["dialog"]["choices"]]
+            choice = offered.index(word) if word else None
+            reply = self.send("answer", token=reply["token"], choice=choice, canAsk=True)
+        return reply
+
+    def menu(self, *words, name="rollback"):
+        return self.answer(self.send("command", name=name, canAsk=True), *words)
+
+    def typed(self, line, name="rollback"):
+        return told(self.send("command", name=name, line=line))
+
+
+def told(reply):
+    return "\n".join(notice["text"] for notice in reply.get("notices", []))
+
+
+@pytest.fixture
+def shim(tmp_path, scratch_home, monkeypatch):
+    monkeypatch.setenv("BACKTRAIL_SERVICE", "off")
+    with (
+        Project(tmp_path / "work") as project,
+        closing(Engine(project.root, find_places())) as engine,
+    ):
+        shim = Shim(project, engine)
+        shim.turn("one", {"a": "1\n", "b": "1\n"})
+        shim.turn("two", {"a": "2\n", "b": "2\n"})
+        yield shim
+
+
+def contents(shim):
+    return "".join(shim.project.read(name).strip() for name in "ab")
+
+
+def test_conflicts_can_be_cancelled_skipped_retried_and_forced(shim):
+    shim.project.write({"a": "x\n"})
+    shim.menu("history", "2", "yes", "cancel", None, None)
+    assert contents(shim) == "x2"
+    assert "Kept as they are: a" in told(shim.menu("history", "2", "yes", "skip"))
+    assert contents(shim) == "x1"
+    assert "rolled back, except a" in shim.typed("history")
+    assert "/rollback 2 yes force" in shim.typed("2 yes")
+    shim.typed("2 yes force")
+    assert contents(shim) == "11"
+    shim.menu("redo", "yes")
+    assert contents(shim) == "x1"
+
+
+@pytest.mark.parametrize("name", ["rollback", "checkpoints"])
+def test_pressing_enter_never_changes_anything(shim, name):
+    shim.typed("2 yes")
+    shim.project.write({"a": "x\n"})
+    before = shim.project.tree(), shim.project.json("log", "--session", "s")
+    starts = ["", "1", "1 yes", "redo", "clear", "workspaces here remove", "settings keep_sessions"]
+    for line in starts if name == "rollback" else [""]:
+        reply = shim.send("command", name=name, line=line, canAsk=True)
+        for _ in range(5):
+            if "dialog" in reply:
+                reply = shim.send("answer", token=reply["token"], choice=0, canAsk=True)
+    assert (shim.project.tree(), shim.project.json("log", "--session", "s")) == before
+
+
+def test_what_changes_while_the_preview_is_open_is_kept(shim):
+    preview = shim.menu("history", "2")
+    shim.project.write({"a": "x\n"})
+    assert "Kept as they are: a" in told(shim.answer(preview, "yes"))
+    assert contents(shim) == "x1"
+    assert "expired" in told(shim.answer(preview, "yes"))
+
+
+def test_only_one_turn(shim):
+    shim.turn("three", {"c": "3\n"})
+    shim.menu("history", "2", "only", "yes")
+    assert contents(shim) + shim.project.read("c") == "113\n"
+
+
+def test_pausing_enabling_and_removing_workspaces(shim, tmp_path):
+    with Project(tmp_path / "other") as other:
+        other.turn("touch x")
+    reply = shim.menu("workspaces", "here", "pause")
+    assert reply["status"]["text"] == "○ paused"
+    here, there = shim.dialogs[1]["choices"]
+    assert "← current" in here["label"]
+    assert there["label"] == str(other.root)
+    shim.turn("unrecorded", {"a": "3\n"})
+    assert "consent" not in shim.send("move", left=["one", "two"], reached=[])
+    assert shim.menu("enable")["status"]["text"] == "● following"
+    assert "unrecorded" not in shim.typed("history")
+
+    assert shim.typed("settings delete_data_on_remove off") == "Delete data on remove: off."
+    assert "kept its data" in told(shim.menu("workspaces", there["word"], "remove", "yes"))
+    shim.menu("settings", "delete_data_on_remove", "on")
+    assert "deleted its data" in shim.typed("workspaces here remove yes")
+    shim.turn("afresh", {"a": "4\n"})
+    assert [entry["text"] for entry in shim.project.json("log")] == ["afresh"]
+
+
+def test_clearing_the_session_and_collecting_garbage(shim):
+    assert "2 entries deleted" in told(shim.menu("clear", "yes"))
+    assert "No turn" in shim.typed("history")
+    assert "Scanned" in shim.typed("gc")
+    shim.turn("three", {"a": "3\n"})
+    shim.typed("3 yes")
+    assert contents(shim) == "22"
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("nonsense", "is no choice here"),
+        ("99", "99"),
+        ("²", "is no choice here"),
+        ("9" * 40, "is no choice here"),
+        ("settings keep_sessions many", "no value for keep_sessions"),
+        ("workspaces 99", "no workspace 99"),
+    ],
+)
+def test_wrong_arguments_name_their_cause(shim, line, cause):
+    [notice] = shim.send("command", name="rollback", line=line)["notices"]
+    assert notice["level"] == "error"
+    assert cause in notice["text"]
+
+
+def test_previews_hold_neither_private_content_nor_control_characters(shim):
+    shim.project.write({".gitignore": ".env\n", ".env": "KEY=old-value\n"})
+    shim.turn("\x1b[2Jevil", {".env": "KEY=new-value\n", "\x1b[2J\udcff": ""}, command="edit .env")
+    for text in (shim.typed("history"), shim.typed("4"), shim.typed("before-4", "checkpoints")):
+        assert ".env" in text
+        assert "-value" not in text
+        assert text.replace("\n", "").isprintable()
+
+
+def test_with_no_ui_a_move_keeps_what_may_be_the_users(shim, monkeypatch):
+    monkeypatch.setattr(undoing, "_LONG_STEP_SECONDS", -1)
+    shim.turn("three", {"a": "3\n", "b": "3\n"}, command="sed -i s/2/3/ a")
+    move = {"left": ["one", "two", "three"], "reached": ["one", "two"]}
+    consent = shim.send("move", **move)["consent"]
+    assert contents(shim) == "33"
+    assert "Kept as they are: b" in told(shim.send("move", consent=consent))
+    assert contents(shim) == "23"
+
+
+def test_a_fork_keeps_only_its_own_past_in_memory_when_files_do_not_follow(shim):
+    shim.send("tool", name="checkpoint_write", input={"content": "from turn two"})
+    shim.turn("three", {})
+    shim.send("tool", name="checkpoint_write", input={"content": "from turn three"})
+    shim.send("start", "fork", parent="s", kept=["one", "two"])
+    assert "from turn two" in shim.send("block", "fork")["block"]
+    assert "from turn three" in shim.send("block")["block"]
+
+
+def test_a_hosts_own_revert_is_only_pointed_out_when_files_do_not_follow(shim):
+    shim.send("tool", name="checkpoint_write", input={"content": "from turn two"})
+    shim.typed("settings follow_conversation off")
+    shim.project.write({"a": "1\n"})
+    assert "The revert left b." in told(shim.send("reverted", key="two"))
+    assert contents(shim) == "12"
+    shim.send("forget", key="two")
+    assert "from turn two" not in shim.send("block")["block"]
+
+
+def test_an_outdated_shim_is_told_what_to_do(shim):
+    assert "backtrail install" in told(shim.send("unknown"))
