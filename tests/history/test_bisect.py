@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 
@@ -105,6 +104,8 @@ def trial_on_first_state(request, local, monkeypatch):
     """Runs a script on the state before entry 1, also as where namespaces are not allowed."""
     if request.param == "no mount":
         monkeypatch.setattr(mounts, "can_cover", lambda *_: False)
+    elif not mounts.can_cover(bytes(local.root), bytes(local.root)):
+        pytest.skip("user namespaces are not allowed here")
 
     def run(script):
         inquiry = local.ws.inquiry
@@ -153,10 +154,8 @@ def test_large_dependencies_past_the_budget_are_linked(local, trial_on_first_sta
     assert trial_on_first_state("stat -c %h node_modules/*") == ["2", "1"]
 
 
-def test_a_script_with_the_workspaces_path_in_it_sees_the_copy(local):
-    if not mounts.can_cover(bytes(local.root), bytes(local.root)):
-        pytest.skip("user namespaces are not allowed here")
-    local.write({"check": f"cd {local.root}; touch litter; grep ok state", "state": "ok"})
-    culprit = turn_of(local, {"state": "no"})
-    assert found(local, "sh check") == (culprit, 1)
-    assert not os.path.exists(local / "litter")
+def test_a_script_with_the_workspaces_path_in_it_sees_the_copy(local, trial_on_first_state):
+    local.write({"check.sh": f"cd {local.root}; touch litter; cat state", "state": "old"})
+    turn_of(local, {"state": "new"})
+    assert trial_on_first_state("sh check.sh") == ["old"]
+    assert not (local / "litter").exists()

@@ -77,13 +77,15 @@ def bisect(
             raise
         finally:
             _warn_of_loan(app, trial)
-    if not suspects:
-        raise NotFoundError("It began to fail in a part of the history that is no longer kept.")
-    if as_json:
-        terminal.json(_as_json(suspects, len(runs)))
-    else:
-        _print_output(app, [run for run in runs if run.passed is False][-1:])
-        _print_finding(app, [edits[0].origin for edits in suspects])
+        if not suspects:
+            raise NotFoundError("It began to fail in a part of the history that is not kept.")
+        if as_json:
+            terminal.json(_as_json(suspects, len(runs)))
+        else:
+            _print_output(app, [run for run in runs if run.passed is False][-1:])
+            _print_finding(app, [edits[0].origin for edits in suspects])
+        # Removing a large copy takes a while.
+        terminal.flush()
 
 
 def _warn_of_loan(app: App, trial: Trial) -> None:

@@ -37,10 +37,10 @@ class Run(NamedTuple):
 class Trial:
     def __init__(self, workspace: Workspace, present: bytes, top: bytes) -> None:
         root, self._top = bytes(workspace.root), top
-        self._relocation = Relocation(root, os.path.join(top, os.path.basename(root)))
+        scratch = os.path.join(top, os.path.basename(root))
+        self._relocation = Relocation(root, scratch, mounts.can_cover(root, top))
         home = os.path.realpath(bytes(workspace.places.home))
         self.stage = Stage(Reader(workspace.inquiry), self._relocation, present, home)
-        self._hides_workspace = mounts.can_cover(root, top)
 
     def run(self, root: bytes, command: Sequence[str], cwd: str, timeout: float | None) -> Run:
         # The collector takes a scratch folder that looks old for a leftover.
@@ -54,7 +54,7 @@ class Trial:
         def prepare_child() -> None:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDINGS)
             # Then even a path that nobody could rewrite leads to the copy.
-            if self._hides_workspace and not mounts.cover(relocation.workspace, relocation.scratch):
+            if relocation.mounted and not mounts.cover(relocation.workspace, relocation.scratch):
                 os._exit(_UNTESTABLE)
 
         with tempfile.TemporaryFile(dir=self._top) as output:
@@ -90,7 +90,7 @@ class Trial:
         }
         environment[b"GIT_CEILING_DIRECTORIES"] = self._top
         is_python = any(os.path.exists(os.path.join(scratch, name)) for name in _PYTHON_PROJECT)
-        if is_python and not self._hides_workspace:
+        if is_python and not self._relocation.mounted:
             # An environment that lives elsewhere may have the workspace installed as editable.
             folders = [environment.get(b"PYTHONPATH"), scratch + b"/src", scratch]
             environment[b"PYTHONPATH"] = b":".join(filter(None, folders))

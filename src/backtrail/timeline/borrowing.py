@@ -25,13 +25,25 @@ _POINTERS = re.compile(
 class Relocation:
     """Turns references to the workspace into references to its scratch copy."""
 
-    def __init__(self, workspace: bytes, scratch: bytes) -> None:
+    def __init__(self, workspace: bytes, scratch: bytes, mounted: bool) -> None:
+        """`mounted` says that commands will also find the copy at the workspace's path."""
+        self.mounted = mounted
         self.workspace = workspace
         self.scratch = scratch
         self._mention = re.compile(rb"(?<![\w.-])%s(?![\w.-])" % re.escape(workspace))
 
     def text(self, text: bytes) -> bytes:
         return self._mention.sub(lambda _: self.scratch, text)
+
+    def file(self, path: bytes) -> None:
+        """Rewrite a small text file in the scratch copy."""
+        file = Path(os.fsdecode(os.path.join(self.scratch, path)))
+        info = file.stat()
+        text = file.read_bytes() if info.st_size <= _SMALL_BYTES else b""
+        if b"\0" not in text and (moved := self.text(text)) != text:
+            file.chmod(0o600)
+            file.write_bytes(moved)
+            file.chmod(info.st_mode)
 
     def link(self, path: bytes, target: bytes) -> bytes:
         """A link must lead neither back into the workspace, nor away from what it meant."""
@@ -88,22 +100,14 @@ class Loan:
                 os.link(source, target)
             else:
                 shutil.copy2(source, target)
-                if info.st_size <= _SMALL_BYTES and _POINTERS.fullmatch(path):
-                    self._redirect(Path(os.fsdecode(target)))
+                if _POINTERS.fullmatch(path):
+                    self._relocation.file(path)
         except OSError:
             if os.path.lexists(target):
                 raise
             self.missing.add(path)
             return False
         return True
-
-    def _redirect(self, file: Path) -> None:
-        text = file.read_bytes()
-        if b"\0" not in text and (moved := self._relocation.text(text)) != text:
-            mode = file.stat().st_mode
-            file.chmod(0o600)
-            file.write_bytes(moved)
-            file.chmod(mode)
 
 
 def _is_tagged_cache(folder: bytes) -> bool:

@@ -11,6 +11,7 @@ from backtrail.timeline.borrowing import Loan, Relocation
 from backtrail.timeline.reading import Reader
 
 _FOLDER = Node(Kind.FOLDER, 0o700)
+_SCRIPTS = (b".sh", b".bash", b".mk", b"Makefile", b"justfile", b"package.json")
 _BORROWED = Node(Kind.IGNORED)
 
 
@@ -42,6 +43,9 @@ class Stage:
                 with open(full, "xb") as file:
                     file.writelines(next(streams))
                 os.chmod(full, node.mode)
+                is_script = node.mode & 0o100 or path.endswith(_SCRIPTS)
+                if is_script and not self._relocation.mounted:
+                    self._relocation.file(path)
                 # Finer than the kernel's clock, so that even an instant rewrite shows.
                 os.utime(full, ns=(now := time.time_ns(), now))
             elif not self.loan.lend(path):
