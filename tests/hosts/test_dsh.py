@@ -75,6 +75,17 @@ def test_without_dialogs(make_host, project):
     wait_until(lambda: "Kept as they are: state" in "".join(dsh.log))
 
 
+def test_a_queued_message_has_its_own_turn(dsh, project, tmp_path):
+    gate = tmp_path / "gate"
+    waiting = Shell(f"touch early; until [ -e {gate} ]; do sleep 0.02; done; touch late")
+    dsh.begin("running", waiting, Write("queued", "", when="queued prompt"))
+    wait_until((project / "early").exists)
+    dsh.begin("queued prompt")
+    gate.touch()
+    dsh.wait()
+    assert turns(dsh) == [("running", ["early", "late"]), ("queued prompt", ["queued"])]
+
+
 def test_a_sub_agent_works_for_the_turn_that_started_it(dsh, project, tmp_path):
     gate, task = tmp_path / "gate", "Your parent agent id"
     late = Shell(f"until [ -e {gate} ]; do sleep 0.02; done; touch waited", when=task)

@@ -260,10 +260,10 @@ export function apply(ctx) {
     },
   );
 
-  const endStep = safely(({ agent: { session }, callId: key }, { started }, result) => {
+  const endStep = safely(({ agent: { session }, callId: key, signal }, { started }, result) => {
     stateOf(session).steps.delete(key);
     const outcome = { status: result?.value?.exitCode, output: textOf(result?.content), started };
-    return send(session, { type: "stepped", key, outcome });
+    return send(session, { type: "stepped", key, outcome }, signal);
   });
 
   ctx.on("tools/execute", async (call, next) => {

@@ -165,13 +165,10 @@ export default function backtrail(pi) {
     const outcome = {
       status: result?.structuredContent?.exit_code,
       output: textOf(result?.content),
+      denied: durationMs === undefined,
       started,
     };
-    await send(ctx, {
-      type: "stepped",
-      key,
-      outcome: { ...outcome, denied: durationMs === undefined },
-    });
+    await send(ctx, { type: "stepped", key, outcome }, ctx.signal);
   });
 
   // pi does not say when the user's own command ends, so the agent's steps own nothing after it.
