@@ -1,4 +1,5 @@
 import subprocess
+import time
 
 import pytest
 import zstandard
@@ -124,3 +125,17 @@ def test_changes_are_still_recorded_after_a_purge(project):
     project.ws.save()
     assert [file.path for file in project.ws.log()[1].files] == ["a"]
     assert project.ws.overview.notices() == []
+
+
+@pytest.mark.parametrize("snapshot_between", [False, True])
+def test_the_stat_cache_survives_without_the_content(local, snapshot_between):
+    local.write({"keys/a": SECRET, "other": "other"})
+    time.sleep(0.1)
+    local.cli("save")
+    keeper().purge(local.root, "keys")
+    assert sql("SELECT 1 FROM caches") and traces() == []
+    if snapshot_between:
+        local.cli("save")
+        assert traces() == []
+    local.cli("purge", "--lift", "keys")
+    assert local.ws.show(local.ws.save(), "keys/a") == SECRET.encode()

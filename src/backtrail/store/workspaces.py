@@ -131,8 +131,13 @@ def locked(database: Database, workspace: int) -> Iterator[None]:
         yield
 
 
+def reload(database: Database, workspace: int) -> None:
+    """Make every process drop what it holds in memory, and start again from the store."""
+    database.execute("UPDATE workspaces SET epoch = epoch + 1 WHERE id = ?", workspace)
+
+
 def invalidate(database: Database, workspace: int) -> None:
-    """Make every process forget what it believes about the workspace's files."""
+    """Drop the stat cache as well, so that the next snapshot reads every file."""
     with database.transaction():
         database.execute("DELETE FROM caches WHERE workspace = ?", workspace)
-        database.execute("UPDATE workspaces SET epoch = epoch + 1 WHERE id = ?", workspace)
+        reload(database, workspace)

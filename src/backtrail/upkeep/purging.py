@@ -115,6 +115,9 @@ class _History:
         query = "SELECT id, root FROM snapshots WHERE workspace = ?"
         return self._database.rows(query, self._workspace)
 
+    def _cached_roots(self) -> list[bytes]:
+        return self._database.column("SELECT root FROM caches WHERE workspace = ?", self._workspace)
+
     def _changes(self) -> Iterator[tuple[int, bytes, Node | None, Node | None]]:
         query = "SELECT id, path, before, after FROM changes WHERE workspace = ?"
         for id, path, before, after in self._database.rows(query, self._workspace):
@@ -138,9 +141,8 @@ class _History:
 
     @cached_property
     def _all_files(self) -> dict[bytes, set[Node]]:
-        query = "SELECT root FROM caches WHERE workspace = ?"
-        roots = self._database.column(query, self._workspace)
-        return self._files([*roots, *(root for _, root in self._snapshots())], in_changes=True)
+        roots = [*self._cached_roots(), *(root for _, root in self._snapshots())]
+        return self._files(roots, in_changes=True)
 
     def versions_within(self, top: bytes) -> set[Node]:
         files = self._all_files.items()
@@ -198,7 +200,8 @@ class _History:
                 database.execute_many(query, ((workspace, top) for top in tops))
             # A first snapshot runs without the workspace's lock, and under the old rules.
             with database.excluding_users():
-                workspaces.invalidate(database, workspace)
+                # The stat cache would never look again at an unchanged file that lost its content.
+                (workspaces.invalidate if plan.copies else workspaces.reload)(database, workspace)
             # Quotes go first: should this be interrupted, a second purge still finds the content.
             self._mask_timeline(memory.masker(texts))
             for path in tops or [min(plan.copies)]:
@@ -209,6 +212,7 @@ class _History:
         database, writer = self._database, Writer(self._objects)
         rewriter = _Rewriter(self._trees, rule, writer.put)
         roots = [(rewriter.rewrite(root), id) for id, root in self._snapshots()]
+        cached = [(rewriter.rewrite(root), self._workspace, root) for root in self._cached_roots()]
         writer.flush()
         changes = []
         for id, path, *old in self._changes():
@@ -217,6 +221,8 @@ class _History:
                 changes.append((*map(pack_node, new), Standing.UNCOVERED, id))
         with database.transaction(durable=True):
             database.execute_many("UPDATE snapshots SET root = ? WHERE id = ?", roots)
+            query = "UPDATE caches SET root = ? WHERE workspace = ? AND root = ?"
+            database.execute_many(query, cached)
             query = "UPDATE changes SET before = ?, after = ?, standing = ? WHERE id = ?"
             database.execute_many(query, changes)
             # Engines remember the latest snapshot's root for as long as its id stays the same.
