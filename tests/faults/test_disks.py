@@ -140,6 +140,19 @@ def test_unreadable_files_are_reported_and_never_deleted(local, isolated):
     isolated(body, user=1000)
 
 
+def test_purge_clears_a_read_only_working_copy_and_follows_no_link(local, isolated):
+    def body():
+        local.turn("mkdir folder; echo a secret value > folder/key; touch folder/other")
+        copy = shutil.copytree(local.root, keeper().places.scratch / "left behind")
+        (copy / "borrowed").symlink_to(local / "folder")
+        (copy / "folder").chmod(0o555)
+        before = local.tree()
+        local.cli("purge", "folder/key", "--yes")
+        assert not copy.exists() and local.tree() == before
+
+    isolated(body, user=1000)
+
+
 def test_a_read_only_store_is_explained(local, isolated):
     def body():
         local.turn("touch a")

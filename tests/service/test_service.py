@@ -12,7 +12,7 @@ from store_support import configure, home, keeper, record, wait_for
 from support import Project, stop_services
 
 from backtrail.errors import ServiceError
-from backtrail.service import wire
+from backtrail.service import client, wire
 
 
 def service_of(project):
@@ -116,11 +116,10 @@ def test_it_leaves_when_the_store_is_erased(served):
     wait_for(lambda: has_ended(first))
 
 
-def test_stop_ends_even_a_hung_service(served, monkeypatch):
-    monkeypatch.setattr("backtrail.service.client._STOP_SECONDS", 0.2)
+def test_stop_ends_even_a_hung_service(served):
     turn = record(served, {"a": "a"})
     (hung := service_of(served)).send_signal(signal.SIGSTOP)
-    stop_services(home())
+    assert client.stop(wire.address(bytes(home()), bytes(served.root)), patience=0)
     wait_for(lambda: has_ended(hung))
     assert served.ws.show(turn, "a") == b"a"
     assert served.json("stop") == {"stopped": 1}

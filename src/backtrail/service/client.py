@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import threading
@@ -22,6 +21,7 @@ from backtrail.system.locks import FileLock
 START_SECONDS = 10
 _STOP_SECONDS = 8
 _ATTEMPTS = 4
+_DAEMON = "backtrail.daemon"
 
 
 def lifetime_lock(address: bytes) -> FileLock:
@@ -39,7 +39,7 @@ def reach(root: Path, places: Places) -> sockets.Channel | None:
             make_private_folder(folder)
         # It returns once the socket is bound. -P keeps the project's modules from shadowing ours.
         subprocess.run(
-            [sys.executable, "-P", "-m", "backtrail.daemon", places.home, root],
+            [sys.executable, "-P", "-m", _DAEMON, places.home, root],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -50,22 +50,30 @@ def reach(root: Path, places: Places) -> sockets.Channel | None:
     return sockets.connect(address)
 
 
-def stop(address: bytes) -> bool:
-    """End the service at `address`, by force if it is hung. False if there was none."""
+def stop(address: bytes, patience: float = _STOP_SECONDS) -> bool:
+    """End the service at `address`, by force after `patience` seconds. False if there was none."""
     with closing(lifetime_lock(address)) as lock:
         if lock.try_acquire():
             return False
         if channel := sockets.connect(address, timeout=1):
             with closing(channel), suppress(OSError):
                 channel.send(wire.STOP)
-        deadline = time.monotonic() + _STOP_SECONDS
+        deadline = time.monotonic() + patience
         while not lock.try_acquire():
             if time.monotonic() > deadline:
-                # The lock is held, so that id is still the service's.
-                with suppress(ValueError, ProcessLookupError):
-                    os.kill(int(os.pread(lock.descriptor, 20, 0)), signal.SIGKILL)
+                _kill_holder(lock)
             time.sleep(0.005)
         return True
+
+
+def _kill_holder(lock: FileLock) -> None:
+    import psutil
+
+    with suppress(ValueError, psutil.Error):
+        process = psutil.Process(int(os.pread(lock.descriptor, 20, 0)))
+        # A service that is just starting has not yet replaced the last one's id.
+        if _DAEMON in process.cmdline():
+            process.kill()
 
 
 def stop_all(places: Places) -> int:

@@ -90,6 +90,20 @@ def make_private_folder(path: Path) -> None:
         path.chmod(0o700)
 
 
+def remove_tree(path: Path) -> None:
+    """Delete a file, or a folder with all that it holds, read-only folders included."""
+    import shutil
+
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    for folder, folders, _ in os.walk(path):
+        for inner in (Path(folder, name) for name in folders):
+            if not inner.is_symlink():
+                inner.chmod(0o700)
+    shutil.rmtree(path)
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace a settings file whole. Its mode stays, and so does a link that leads to it."""
     import tempfile

@@ -1,6 +1,5 @@
 """One collection: retention, then the sweep, then the budget."""
 
-import shutil
 import time
 from collections.abc import Container
 from contextlib import suppress
@@ -10,6 +9,7 @@ from backtrail.memory import upkeep as memory
 from backtrail.settings import Settings
 from backtrail.store import notices, workspaces
 from backtrail.store.database import Database
+from backtrail.system.files import remove_tree
 from backtrail.upkeep import budget, retention
 from backtrail.upkeep.model import Collection
 from backtrail.upkeep.retention import DAY
@@ -84,4 +84,4 @@ def clear_scratch(database: Database, older_than: float) -> None:
     for path in database.scratch.iterdir():
         with suppress(OSError):
             if path.lstat().st_mtime < older_than:
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+                remove_tree(path)

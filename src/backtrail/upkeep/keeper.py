@@ -1,13 +1,13 @@
 """Operations on the store as a whole. They run in the caller's process, beside any service."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from backtrail.errors import explained
 from backtrail.settings import Places, SettingsFile
 from backtrail.store.database import Database, store_path
+from backtrail.system.files import remove_tree
 from backtrail.upkeep import collecting, purging, verifying
 from backtrail.upkeep.model import Collection, Purge, Verification, WorkspaceInfo
 from backtrail.upkeep.register import Register, Which
@@ -147,7 +147,7 @@ class Keeper:
             for kind in ("lock", "pid", "sock", "stamp"):
                 for file in places.run.glob(f"*.{kind}"):
                     file.unlink(missing_ok=True)
-            shutil.rmtree(places.scratch, ignore_errors=True)
+            remove_tree(places.scratch)
             for folder in (places.run, places.home):
                 with suppress(OSError):
                     folder.rmdir()
