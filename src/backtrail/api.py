@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, cast
 
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from backtrail.timeline.history import History
     from backtrail.timeline.inquiry import Inquiry
     from backtrail.timeline.recorder import Recorder
+    from backtrail.upkeep.keeper import Keeper
     from backtrail.upkeep.status import Overview, Status
 
 __all__ = [
@@ -114,6 +116,13 @@ class Workspace:
         self.rewinder = cast("Rewinder", _Part(self, "rewinder"))
         self.memory = cast("Memory", _Part(self, "memory"))
         self.overview = cast("Overview", _Part(self, "overview"))
+
+    @cached_property
+    def keeper(self) -> "Keeper":
+        """Looks after the whole store: workspaces, collection, purging and verification."""
+        from backtrail.upkeep.keeper import Keeper
+
+        return Keeper(self.places)
 
     def save(self, text: str = "") -> int:
         """Make a checkpoint, and return its entry's id."""

@@ -1,13 +1,12 @@
 """The `backtrail` command: finds the subcommand, runs it, and turns failures into messages."""
 
 import importlib
-import importlib.util
 import io
 import marshal
 import os
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -31,8 +30,6 @@ _MODULES = {
     "rollback": "rewind",
     "restore": "rewind",
     "redo": "rewind",
-    "memory": "memory",
-    "recall": "memory",
     "ui": "ui",
     "blame": "blame",
     "bisect": "bisect",
@@ -58,23 +55,29 @@ _MODULES = {
 _HELP = ["-h", "--help"]
 
 
-class _LazyGroup(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            return None
-        name = f"backtrail.cli.{_MODULES[cmd_name]}"
-        if importlib.util.find_spec(name) is None:
-            return None
-        module = importlib.import_module(name)
-        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+class _Commands(Mapping[str, click.Command]):
+    def __getitem__(self, name: str) -> click.Command:
+        module = importlib.import_module(f"backtrail.cli.{_MODULES[name]}")
+        command: click.Command = getattr(module, name.replace("-", "_"))
         return command
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_MODULES)
+
+    def __len__(self) -> int:
+        return len(_MODULES)
+
+
+class _InOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
 
 @click.group(
-    cls=_LazyGroup, invoke_without_command=True, context_settings={"help_option_names": _HELP}
+    cls=_InOrder,
+    commands=_Commands(),
+    invoke_without_command=True,
+    context_settings={"help_option_names": _HELP},
 )
 @click.option("-C", "folder", metavar="DIR", help="Work as if started in DIR.")
 @click.version_option(package_name="backtrail")
@@ -89,8 +92,8 @@ def backtrail(context: click.Context, folder: str | None) -> None:
     if folder is not None:
         app.folder = os.path.join(app.folder, folder)
     if context.invoked_subcommand is None:
-        if app.terminal.interactive and (browser := backtrail.get_command(context, "ui")):
-            context.invoke(browser)
+        if app.terminal.interactive:
+            context.invoke(backtrail.commands["ui"])
         else:
             app.terminal.say(context.get_help())
 
