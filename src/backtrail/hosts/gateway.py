@@ -57,7 +57,7 @@ def _introduce(root: Path, places: Places, flags: tuple[str, ...]) -> Greeting |
     """None if no service can be had."""
     address = wire.address(bytes(places.home), bytes(root))
     if "--replace" in flags and _is_hung(address):
-        client.stop(address)
+        client.stop(address, patience=0)
     # A service that leaves of its own accord takes its socket along.
     has_died = "--again" in flags and os.path.exists(address) and not connect(address)
     channel = client.reach(root, places)
