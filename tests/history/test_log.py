@@ -2,6 +2,8 @@ import shlex
 
 import pytest
 
+from backtrail import ToolCall
+
 
 @pytest.mark.parametrize("recorded", [True, False])
 def test_log_prints_the_command_that_brings_a_deleted_file_back(local, recorded):
@@ -33,3 +35,11 @@ def test_a_path_filter_does_not_match_its_neighbours(local):
             local.write({path: "x"})
     assert [entry.id for entry in local.ws.log("a")] == [1]
     assert len(local.ws.log(".")) == 3
+
+
+def test_diff_of_a_turn_without_a_whole_snapshot_shows_its_own_changes(local):
+    local.ws.recorder.begin_step(ToolCall(tool="shell", deadline=1.0))
+    local.write({"a": "new\n"})
+    local.ws.recorder.end_step("")
+    assert "no whole snapshot" in local.cli("export", 1, code=1).err
+    assert "+new" in local.cli("diff").out

@@ -7,6 +7,7 @@ import time
 import pytest
 from rich.cells import cell_len
 from support import BACKTRAIL
+from textual.events import Key
 
 
 def test_it_follows_the_timeline_and_the_cursor_stays_put(served, browse):
@@ -82,6 +83,19 @@ def test_a_wide_turn_and_a_huge_file_are_listed_without_comparing_them_all(local
         await user.press("tab end", "+ line 1499")
 
     browse(local, scenario)
+
+
+def test_keys_typed_ahead_of_the_screen_do_no_harm(local, browse):
+    local.ws.save("only a save")
+
+    async def scenario(user):
+        for key in ("slash", "slash", "escape", "o", "escape", "u", "escape"):
+            user.app.post_message(Key(key, None))
+        await user.pilot.pause(0.5)
+        await user.press("escape", "only a save")
+
+    browse(local, scenario)
+    assert len(local.ws.log()) == 1
 
 
 def test_it_needs_a_terminal(local):

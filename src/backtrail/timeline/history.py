@@ -186,10 +186,15 @@ class History:
         rows = self._rows
         first = rows.entry(self._latest_change() if start is None else start)
         last = first if end is None else rows.entry(end)
+        is_alone = last is first and not now and not from_after
+        if is_alone and None in (first.before, first.after):
+            # It ran before the first snapshot was ready, so only its own changes are known.
+            own_changes = rows.changes("entry = ?", first.id)
+            return self._file_diffs(summary.net_covered(own_changes), only)
         old = state_of(rows, first, before=not from_after).root
         new = self._observer.observe().root if now else state_of(rows, last, before=False).root
         found = {d.path: d for d in self._site.trees.diff(old, new) if is_real(d)}
-        if last is first and not now and not from_after:
+        if is_alone:
             # Ignored files are in snapshots only around the step that names them.
             for own in summary.net_covered(rows.changes("entry = ?", first.id)):
                 if any(node and node.ignored for node in own[1:]):

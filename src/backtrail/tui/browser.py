@@ -157,9 +157,11 @@ class Browser(Screen[None]):
     async def action_search(self) -> None:
         from textual.widgets import Input
 
+        if self._search_box:
+            return
         self.minimize()
         self._search_box = Input(
-            self._search, "Search prompts and paths", compact=True, id="search"
+            self._search, "Search prompts and paths", compact=True, classes="search"
         )
         await self.mount(self._search_box, before=self._timeline)
         self.set_focus(self._search_box)

@@ -75,8 +75,10 @@ class Preview(ModalScreen[bool]):
         try:
             plan = await asyncio.to_thread(self._workspace.rewinder.plan, self._request)
         except BacktrailError as error:
-            tasks.tell(self, str(error), failed=True)
-            self.dismiss(False)
+            # The user may have left already.
+            if self.is_active:
+                tasks.tell(self, str(error), failed=True)
+                self.dismiss(False)
         else:
             self._show(plan)
 
