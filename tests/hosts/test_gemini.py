@@ -2,7 +2,7 @@
 
 import pytest
 from harness.process import wait_until
-from harness.script import Mcp, Say, Shell
+from harness.script import Mcp, Say, Shell, Tool
 from harness.user import assert_only_the_agents_work_is_undone, edit_and_think
 
 
@@ -22,6 +22,15 @@ def test_only_the_applying_call_needs_permission(gemini):
     names = {tool["name"] for tool in request.body["tools"][0]["functionDeclarations"]}
     assert "mcp_backtrail_rollback_preview" in names
     assert "mcp_backtrail_rollback_apply" not in names
+
+
+def test_a_sub_agent_gets_the_note_and_the_cached_prefix_holds(gemini, user):
+    task = Tool("invoke_agent", {"agent_name": "generalist", "prompt": "SUB-TASK"})
+    done = Tool("complete_task", {"result": "Done."})
+    requests = gemini.prompt("delegate", note("Zebras only."), task, Shell("touch sub.txt"), done)
+    first, _, agent, agent_later, *_, last = (str(r.body["contents"][0]) for r in requests)
+    assert "Zebras only." in agent and (agent, first) == (agent_later, *_, last)
+    assert [file["path"] for file in user.json("log")[0]["files"]] == ["sub.txt"]
 
 
 def test_permission_esc_rewind_and_the_slash_command_on_a_terminal(gemini, user, model):

@@ -7,11 +7,11 @@ import pytest
 from harness.process import wait_until
 from harness.script import Edit, Mcp, Say, Shell, Write
 
-HOOKED = ["claude", "codex", "gemini"]
+WINDOWS = {"claude": 1_000_000, "codex": 258_400, "gemini": 524_288}
 NOTE = "## Goal\nPort the zebra parser {{ x }}.\n## Rejected\n- Regexes: too slow."
 
 
-@pytest.fixture(params=HOOKED)
+@pytest.fixture(params=WINDOWS)
 def host(request, user, install):
     return install(request.param)
 
@@ -49,24 +49,26 @@ def test_a_turn_is_recorded_and_rolled_back(host, user):
 
 
 def test_the_note_comes_back_after_a_compaction(host, user):
-    window = {"claude": 1_000_000, "codex": 258_400, "gemini": 524_288}[host.name]
     requests = host.prompt(
         "never use tabs",
         ours("checkpoint_write", content=NOTE),
-        *[Shell("true", tokens=window // 5 * 3)] * 2,
+        *[Shell("true", tokens=WINDOWS[host.name] // 5 * 3)] * 2,
     )
     assert "over 50% of the way to compaction" in requests[-1]
     assert "zebra" in user.cli("memory", "read", "--session", host.session_id).out
 
     host.compact()
     [request] = host.prompt("carry on")
-    [block] = re.findall(r"Port the zebra parser \{\{ x \}\}\.\n", request.text)
-    assert block and "never use tabs" in request
-    # No turn is spent on acknowledging it.
-    assert [turn["text"] for turn in turns(user) if turn["text"] != "Go on."] == [
-        "carry on",
-        "never use tabs",
-    ]
+    assert request.text.count("Port the zebra parser {{ x }}.\n") == 1
+    assert "never use tabs" in request
+
+
+@pytest.mark.parametrize("host", ["claude", "codex"], indirect=True)
+def test_a_compaction_in_the_middle_of_a_turn_costs_no_turn(host, model):
+    host.prompt("remember", ours("checkpoint_write", content=NOTE))
+    requests = host.prompt("go", Shell("true", tokens=WINDOWS[host.name] - 9000), Shell("true"))
+    assert model.of_kind("compaction") and len(requests) == 3
+    assert "Port the zebra parser {{ x }}.\n" in requests[1] and "Carry on" in requests[1]
 
 
 def test_the_model_rolls_back_its_own_session_in_two_calls(host, user):
@@ -106,6 +108,13 @@ def test_a_missing_package_does_not_block_the_host(host, user):
     host.prompt("go", Shell("touch done"), Say("Finished."))
     assert (user / "done").exists()
     assert "this turn is unprotected" in f"{host.events}{host.log}"
+
+
+def test_a_task_begun_in_claude_code_yields_a_card_in_pi(user, install):
+    note = ours("checkpoint_write", content=NOTE, topic="Zebra parser", keywords=["zebra parser"])
+    install("claude").prompt("start", note)
+    [request] = install("pi").prompt("finish the zebra parser")
+    assert 'kind="card"' in request and "Regexes: too slow" in request
 
 
 def test_two_hosts_share_one_timeline_and_one_memory(user, install, host_env):

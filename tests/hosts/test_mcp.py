@@ -101,6 +101,13 @@ def test_only_the_previewed_plan_is_applied_and_only_once(local, call):
     assert local.read("a.txt") == "one\n2\n3\n4\nfive\n"
 
 
+def test_a_caller_without_a_session_must_name_the_turn_among_several(local, call):
+    first = local.turn("touch a", session="one")
+    local.turn("touch b", session="two")
+    assert "Several sessions" in call("rollback_preview", session="default")
+    assert "delete a" in call("rollback_preview", session="default", turn=first)
+
+
 def test_a_conflict_changes_nothing_until_the_user_chooses(local, call):
     local.turn("echo agent > a.txt", session="s")
     local.write({"a.txt": "mine\n"})

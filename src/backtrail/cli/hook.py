@@ -3,7 +3,6 @@
 import json
 import marshal
 import os
-import signal
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -56,7 +55,7 @@ def hook(
         with explained():
             places = find_places(home)
             if hung:
-                _kill_service(places, hung)
+                client.stop(wire.address(bytes(places.home), os.fsencode(hung)), patience=0)
             event = hooks.read(request)
             answer = _answer(places, request, event)
     except Exception as error:
@@ -66,16 +65,6 @@ def hook(
         whole["systemMessage"] = f"{_REPLACED}\n{whole.get('systemMessage', '')}".strip()
         answer = json.dumps(whole).encode()
     app.terminal.write(answer)
-
-
-def _kill_service(places: Places, root: str) -> None:
-    address = wire.address(bytes(places.home), os.fsencode(root))
-    with closing(client.lifetime_lock(address)) as lock:
-        if not lock.try_acquire():
-            # The lock is held, so that id is still the service's.
-            with suppress(ValueError, ProcessLookupError):
-                os.kill(int(os.pread(lock.descriptor, 20, 0)), signal.SIGKILL)
-    client.stop(address)
 
 
 def _answer(places: Places, request: Request, event: dict[str, Any]) -> bytes:

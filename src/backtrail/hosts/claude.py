@@ -13,7 +13,7 @@ from backtrail.hosts import events, hookwiring
 from backtrail.hosts.dialect import SERVER, Dialect
 from backtrail.hosts.events import Event, Reply
 from backtrail.hosts.jsonedit import JsonFile
-from backtrail.hosts.transcript import backwards, dig, latest, parse, time_of
+from backtrail.hosts.transcript import LAST_STEP_BYTES, backwards, dig, latest, parse, time_of
 from backtrail.hosts.wiring import Setup, Wiring
 from backtrail.timeline.model import Outcome, Transcript
 
@@ -43,7 +43,7 @@ class ClaudeDialect(Dialect):
         is_step = not self.is_own_tool and not re.fullmatch(_NOT_STEPS, self.tool)
         match self.event:
             case "SessionStart" if self.agent:
-                self.brief_agent()
+                self.context.append(self.briefing())
             case "SessionStart":
                 source = self.text("source")
                 yield events.SessionStarted(self._parent() if source == "fork" else None)
@@ -66,7 +66,7 @@ class ClaudeDialect(Dialect):
                     yield events.MessagesWanted(with_block=True)
             case "SubagentStart":
                 yield events.AgentStarted(self.agent)
-                self.brief_agent()
+                self.context.append(self.briefing())
             case "Stop" | "StopFailure":
                 yield events.TurnEnded()
             case "SessionEnd":
@@ -122,6 +122,7 @@ class ClaudeDialect(Dialect):
             self._agents_transcript,
             *('"type":"call-started"', f'"toolUseId":"{key}"'),
             until=f'"id":"{key}"'.encode(),
+            limit=LAST_STEP_BYTES,
         )
         return Outcome(
             status=int(code[1]) if code else int(self.event == "PostToolUseFailure"),
@@ -143,9 +144,12 @@ class ClaudeDialect(Dialect):
             return None
         lines = backwards(self.transcript, _REWIND_BYTES)
         newest = next((parse(line) for line in lines if _is_prompt(line)), {})
-        if newest.get("promptId") != prompt:
+        is_written = newest.get("promptId") == prompt
+        # The transcript lags a little, so a turn's first hook may have to leave it to the second.
+        if is_written or self.event.startswith("PostToolUse"):
+            self.trail.examined = prompt
+        if not is_written:
             return None
-        self.trail.examined = prompt
         parent = f'"uuid":"{newest.get("parentUuid")}"'.encode()
         since = None
         for line in lines:
@@ -162,19 +166,16 @@ def _is_prompt(line: bytes) -> bool:
     return b'"turnOrigin":' in line and b'"type":"user"' in line
 
 
-class ClaudeInstaller:
+class ClaudeInstaller(hookwiring.HookInstaller):
     name = "claude"
     title = "Claude Code"
 
-    def _folder(self, setup: Setup) -> Path:
+    def folder(self, setup: Setup) -> Path:
         return setup.folder("CLAUDE_CONFIG_DIR", setup.places.user_home / ".claude")
 
     def _files(self, setup: Setup) -> tuple[JsonFile, JsonFile]:
         state = setup.folder("CLAUDE_CONFIG_DIR", setup.places.user_home) / ".claude.json"
-        return JsonFile(self._folder(setup) / "settings.json"), JsonFile(state)
-
-    def is_present(self, setup: Setup) -> bool:
-        return self._folder(setup).is_dir() or setup.has_program("claude")
+        return JsonFile(self.folder(setup) / "settings.json"), JsonFile(state)
 
     def _groups(self, setup: Setup) -> dict[str, dict[str, Any]]:
         after = f"^(?!({_NOT_STEPS})$|{Dialect.own_tools})"
@@ -202,18 +203,14 @@ class ClaudeInstaller:
             settings.put(["permissions", "allow"], rule, partial(eq, rule))
         for key, value in hookwiring.server_entry(setup, self.name).items():
             state.set(["mcpServers", SERVER, key], value)
-        skills = hookwiring.skills(self._folder(setup) / "skills")
-        files = {file.path: file.content for file in (settings, state)}
-        return Wiring(files | hookwiring.own_files(skills, keep=True), hookwiring.taken(skills))
+        return self.wiring(setup, settings, state, wired=True)
 
     def uninstall(self, setup: Setup) -> Wiring:
         settings, state = self._files(setup)
         hookwiring.set_hooks(settings, {})
         settings.discard(["permissions", "allow"], _RULES.__contains__)
         state.remove(["mcpServers", SERVER])
-        skills = hookwiring.skills(self._folder(setup) / "skills")
-        files = {file.path: file.content for file in (settings, state)}
-        return Wiring(files | hookwiring.own_files(skills, keep=False))
+        return self.wiring(setup, settings, state, wired=False)
 
     def problems(self, setup: Setup) -> list[str]:
         files = settings, _ = self._files(setup)

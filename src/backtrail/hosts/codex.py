@@ -13,7 +13,7 @@ from backtrail.hosts.dialect import SERVER, Dialect
 from backtrail.hosts.events import Event
 from backtrail.hosts.jsonedit import JsonFile
 from backtrail.hosts.tomledit import TomlFile
-from backtrail.hosts.transcript import dig, latest, record_at, time_of
+from backtrail.hosts.transcript import LAST_STEP_BYTES, dig, latest, record_at, time_of
 from backtrail.hosts.wiring import Setup, Wiring
 from backtrail.memory.model import Abilities
 from backtrail.timeline.model import Outcome, Transcript
@@ -58,7 +58,7 @@ class CodexDialect(Dialect):
                     yield events.MessagesWanted(with_block=True)
             case "SubagentStart":
                 yield events.AgentStarted(self.agent)
-                self.brief_agent()
+                self.context.append(self.briefing())
             case "Stop" | "Interrupt" if not self.agent:
                 # A command that is still running has become a background task.
                 yield events.TurnEnded(interrupted=True)
@@ -80,7 +80,9 @@ class CodexDialect(Dialect):
 
     def _ending(self, key: str) -> dict[str, Any]:
         marks = '"type":"item_completed"', f'"id":"{key}"'
-        return latest(self.transcript, *marks, until=b'"type":"task_started"')
+        return latest(
+            self.transcript, *marks, until=b'"type":"task_started"', limit=LAST_STEP_BYTES
+        )
 
     def _unreported_ends(self, own: str) -> Iterator[Event]:
         """A command that outlasts its call gets a PostToolUse only if the model asks after it."""
@@ -123,19 +125,16 @@ def _outcome(ending: dict[str, Any], output: str = "") -> Outcome:
     )
 
 
-class CodexInstaller:
+class CodexInstaller(hookwiring.HookInstaller):
     name = "codex"
     title = "Codex"
 
-    def _folder(self, setup: Setup) -> Path:
+    def folder(self, setup: Setup) -> Path:
         return setup.folder("CODEX_HOME", setup.places.user_home / ".codex")
 
     def _files(self, setup: Setup) -> tuple[JsonFile, TomlFile]:
-        folder = self._folder(setup)
+        folder = self.folder(setup)
         return JsonFile(folder / "hooks.json"), TomlFile(folder / "config.toml")
-
-    def is_present(self, setup: Setup) -> bool:
-        return self._folder(setup).is_dir() or setup.has_program("codex")
 
     def _groups(self, setup: Setup) -> dict[str, dict[str, Any]]:
         names = "SessionStart UserPromptSubmit SubagentStart PreToolUse PostToolUse Stop"
@@ -160,17 +159,13 @@ class CodexInstaller:
             # What the user has chosen since stays.
             if config.get([*_SERVER, "tools", name, "approval_mode"]) is None:
                 config.set([*_SERVER, "tools", name, "approval_mode"], mode)
-        skills = hookwiring.skills(self._folder(setup) / "skills")
-        files = {hooks.path: hooks.content, config.path: config.content}
-        return Wiring(files | hookwiring.own_files(skills, keep=True), hookwiring.taken(skills))
+        return self.wiring(setup, hooks, config, wired=True)
 
     def uninstall(self, setup: Setup) -> Wiring:
         hooks, config = self._files(setup)
         hookwiring.set_hooks(hooks, {})
         config.remove(_SERVER)
-        skills = hookwiring.skills(self._folder(setup) / "skills")
-        files = {hooks.path: hooks.content, config.path: config.content}
-        return Wiring(files | hookwiring.own_files(skills, keep=False))
+        return self.wiring(setup, hooks, config, wired=False)
 
     def problems(self, setup: Setup) -> list[str]:
         hooks, config = self._files(setup)

@@ -129,10 +129,9 @@ class Dialect:
         )
         return events.StepStarted(call)
 
-    def brief_agent(self) -> None:
+    def briefing(self) -> str:
         """A sub-agent inherits nothing, so it gets what the session would after a compaction."""
-        preview = self.workspace.memory.preview(session=self.session, host=self.abilities)
-        self.context.append(preview.text)
+        return self.workspace.memory.preview(session=self.session, host=self.abilities).text
 
     def end_session(self) -> Iterator[Event]:
         yield events.TurnEnded(interrupted=True)

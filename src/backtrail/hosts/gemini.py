@@ -32,7 +32,8 @@ _WINDOW, _GEMMA_WINDOW = 1_048_576, 256_000
 _START_MARGIN_SECONDS = 1.5
 """For the time between a tool's end and our hook."""
 _REWIND_BYTES = 64 << 20
-_waits: dict[str, Wait] = {}
+_waits: dict[str, dict[str, Wait]] = {}
+"""By session and command."""
 
 
 class GeminiDialect(Dialect):
@@ -41,8 +42,9 @@ class GeminiDialect(Dialect):
 
     def events(self) -> Iterator[Event]:
         is_step = not self.is_own_tool and not re.fullmatch(_NOT_STEPS, self.tool)
-        wait = _waits.pop(self.session, None)
-        quiet_until = wait.end() if wait else None
+        if self.event in ("BeforeAgent", "SessionEnd"):
+            for refused in _waits.pop(self.session, {}).values():
+                refused.end()
         match self.event:
             case "SessionStart":
                 # Text given here can make a resumed session lose a prompt.
@@ -58,11 +60,13 @@ class GeminiDialect(Dialect):
                     yield events.MessagesWanted()
                 yield events.BlockWanted()
             case "BeforeTool" if is_step:
+                self._end_wait()
                 yield self._step()
             case "Notification" if self.host_pid and self.text("details", "type") == "exec":
-                _waits[self.session] = Wait(self.host_pid)
+                waits = _waits.setdefault(self.session, {})
+                waits[self.text("details", "command")] = Wait(self.host_pid)
             case "AfterTool" if is_step:
-                yield events.StepEnded(self._key, self._outcome(quiet_until))
+                yield events.StepEnded(self._key, self._outcome())
                 yield from self._usage()
                 yield events.MessagesWanted()
             case "AfterAgent":
@@ -76,13 +80,25 @@ class GeminiDialect(Dialect):
         if self.event != "BeforeModel":
             return super().output(reply)
         self.trail.aside = reply.messages or self.trail.aside
-        memory = "\n".join(filter(None, [reply.block, self.trail.aside]))
         first = next(iter(self._messages), None)
+        opening = dig(first, "content") or ""
+        if opening.startswith("<session_context>"):
+            memory = "\n".join(filter(None, [reply.block, self.trail.aside]))
+        else:
+            memory = self._agents_briefing(opening)
         if not memory or dig(first, "role") != "user":
             return {}
         # Messages left out of the answer stay as they are, and the start of a request is cached.
-        content = f"{memory}\n\n{dig(first, 'content') or ''}"
-        return {"llm_request": {"messages": [{"role": "user", "content": content}]}}
+        return {
+            "llm_request": {"messages": [{"role": "user", "content": f"{memory}\n\n{opening}"}]}
+        }
+
+    def _agents_briefing(self, task: str) -> str:
+        """A sub-agent is known only by its task. Its briefing stays the same while it works."""
+        recorder, name = self.workspace.recorder, f"briefing {_digest(task)}"
+        if (briefing := recorder.fact(self.session, name)) is None:
+            recorder.set_fact(self.session, name, briefing := self.briefing())
+        return str(briefing)
 
     @property
     def _messages(self) -> list[Any]:
@@ -125,12 +141,16 @@ class GeminiDialect(Dialect):
         folder = os.path.join(self.text("cwd"), self.text("tool_input", "dir_path"))
         return self.step(self._key, transcript, (), self._subject, folder)
 
-    def _outcome(self, quiet_until: float | None) -> Outcome:
+    def _end_wait(self) -> float | None:
+        wait = _waits.get(self.session, {}).pop(self._subject, None)
+        return wait.end() if wait else None
+
+    def _outcome(self) -> Outcome:
         output = self.text("tool_response", "llmContent")
         codes = re.findall(r"^Exit Code: (\d{1,3})$", output[-500:], re.M)
         failed = dig(self.hook, "tool_response", "error", kind=object) is not None
         # An edit takes no time, so it began about when it ended.
-        latest_start = time_of(self.hook) if self.tool in _EDITS else quiet_until
+        latest_start = time_of(self.hook) if self.tool in _EDITS else self._end_wait()
         return Outcome(
             status=int(codes[-1]) if codes else int(failed),
             output=re.sub(r"</?untrusted_context>|Process Group PGID: \d+", "", output).strip(),
@@ -169,15 +189,12 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-class GeminiInstaller:
+class GeminiInstaller(hookwiring.HookInstaller):
     name = "gemini"
     title = "Gemini CLI"
 
-    def _folder(self, setup: Setup) -> Path:
+    def folder(self, setup: Setup) -> Path:
         return setup.folder("GEMINI_CLI_HOME", setup.places.user_home) / ".gemini"
-
-    def is_present(self, setup: Setup) -> bool:
-        return self._folder(setup).is_dir() or setup.has_program("gemini")
 
     def _groups(self, setup: Setup) -> dict[str, dict[str, Any]]:
         matchers = {
@@ -196,33 +213,31 @@ class GeminiInstaller:
             for event, matcher in matchers.items()
         }
 
-    def _own_files(self, setup: Setup) -> dict[Path, bytes]:
+    def own_files(self, setup: Setup) -> dict[Path, bytes]:
         # Trusting the whole server would also approve the tool that changes files.
         policy = (
             f'# {hookwiring.OURS}\n[[rule]]\nmcpName = "{SERVER}"\n'
             f"toolName = {json.dumps(hookwiring.HARMLESS_TOOLS)}\n"
             'decision = "allow"\npriority = 100\n'
         )
-        folder = self._folder(setup)
-        rules = {folder / "policies" / f"{SERVER}.toml": policy.encode()}
-        return hookwiring.skills(folder / "skills") | rules
+        rules = self.folder(setup) / "policies" / f"{SERVER}.toml"
+        return super().own_files(setup) | {rules: policy.encode()}
 
     def install(self, setup: Setup) -> Wiring:
-        settings, own = JsonFile(self._folder(setup) / "settings.json"), self._own_files(setup)
+        settings = JsonFile(self.folder(setup) / "settings.json")
         hookwiring.set_hooks(settings, self._groups(setup))
         for key, value in hookwiring.server_entry(setup, self.name).items():
             settings.set(["mcpServers", SERVER, key], value)
-        files = {settings.path: settings.content} | hookwiring.own_files(own, keep=True)
-        return Wiring(files, hookwiring.taken(own))
+        return self.wiring(setup, settings, wired=True)
 
     def uninstall(self, setup: Setup) -> Wiring:
-        settings, own = JsonFile(self._folder(setup) / "settings.json"), self._own_files(setup)
+        settings = JsonFile(self.folder(setup) / "settings.json")
         hookwiring.set_hooks(settings, {})
         settings.remove(["mcpServers", SERVER])
-        return Wiring({settings.path: settings.content} | hookwiring.own_files(own, keep=False))
+        return self.wiring(setup, settings, wired=False)
 
     def problems(self, setup: Setup) -> list[str]:
-        settings = JsonFile(self._folder(setup) / "settings.json")
+        settings = JsonFile(self.folder(setup) / "settings.json")
         found = hookwiring.unreadable(settings, self.title, comments=True, mark=False)
         disabled = dig(settings.get(["hooksConfig"]), "disabled", kind=list) or []
         if settings.get(["hooksConfig", "enabled"]) is False or SERVER in disabled:

@@ -8,8 +8,9 @@ from typing import Any
 
 from backtrail.hosts import tools
 from backtrail.hosts.jsonedit import JsonFile
+from backtrail.hosts.tomledit import TomlFile
 from backtrail.hosts.transcript import dig
-from backtrail.hosts.wiring import Setup, read_bytes
+from backtrail.hosts.wiring import Setup, Wiring, read_bytes
 from backtrail.memory import tools as memory_tools
 
 HARMLESS_TOOLS = [t.name for t in (*memory_tools.TOOLS, *tools.TOOLS) if t.name != tools.APPLY]
@@ -66,29 +67,6 @@ def set_hooks(file: JsonFile, groups: Mapping[str, dict[str, Any]]) -> None:
         file.put(["hooks", event], group, _is_our_group)
 
 
-def own_files(wanted: Mapping[Path, bytes], keep: bool) -> dict[Path, bytes | None]:
-    """Whole files, each of which says that it is `OURS`. One that the user made is left alone."""
-    present = {path: read_bytes(path) for path in wanted}
-    return {
-        path: content if keep else None
-        for path, content in wanted.items()
-        if OURS.encode() in (present[path] or OURS.encode())
-    }
-
-
-def skills(folder: Path) -> dict[Path, bytes]:
-    return {
-        folder / path.relative_to(source): path.read_bytes() + f"\n<!-- {OURS} -->\n".encode()
-        for source in _SKILLS
-        for path in sorted(source.glob("*/SKILL.md"))
-    }
-
-
-def taken(wanted: Mapping[Path, bytes]) -> tuple[str, ...]:
-    ours = own_files(wanted, keep=True)
-    return tuple(f"{p} is your own, so ours was left out." for p in wanted if p not in ours)
-
-
 def unreadable(file: JsonFile, title: str, *, comments: bool, mark: bool) -> list[str]:
     """We can edit more dialects of JSON than a host reads. The flags say which it does read."""
     faults = {
@@ -97,3 +75,33 @@ def unreadable(file: JsonFile, title: str, *, comments: bool, mark: bool) -> lis
         "byte order mark": file.has_byte_order_mark and not mark,
     }
     return [f"{title} cannot read {file.path}: remove its {f}." for f, has in faults.items() if has]
+
+
+class HookInstaller:
+    """A subclass edits its host's configuration; this adds the files that are wholly ours."""
+
+    name: str
+
+    def folder(self, setup: Setup) -> Path:
+        raise NotImplementedError
+
+    def is_present(self, setup: Setup) -> bool:
+        return self.folder(setup).is_dir() or setup.has_program(self.name)
+
+    def own_files(self, setup: Setup) -> dict[Path, bytes]:
+        """Each says that it is `OURS`."""
+        folder, mark = self.folder(setup) / "skills", f"\n<!-- {OURS} -->\n".encode()
+        return {
+            folder / path.relative_to(source): path.read_bytes() + mark
+            for source in _SKILLS
+            for path in sorted(source.glob("*/SKILL.md"))
+        }
+
+    def wiring(self, setup: Setup, *edited: JsonFile | TomlFile, wired: bool) -> Wiring:
+        files, advice = {file.path: file.content for file in edited}, []
+        for path, content in self.own_files(setup).items():
+            if OURS.encode() in (read_bytes(path) or content):
+                files[path] = content if wired else None
+            elif wired:
+                advice.append(f"{path} is your own, so ours was left out.")
+        return Wiring(files, tuple(advice))

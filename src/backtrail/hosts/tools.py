@@ -166,6 +166,8 @@ class _Preview(_Call):
     def _request(self, workspace: Workspace, session: str) -> Rollback | Redo:
         # A client without hooks has no turns of its own.
         own = None if self.turn or session == STANDING_SESSION else session
+        if not (own or self.turn or self.redo) and len(workspace.rewinder.live_sessions()) > 1:
+            raise RefusedError("Several sessions are live.", "Pass a `turn` from list_turns.")
         if self.redo:
             return Redo(entry=self.turn or None, session=own, reason=self.reason)
         return Rollback(

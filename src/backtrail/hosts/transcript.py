@@ -8,6 +8,8 @@ from datetime import datetime
 from typing import Any
 
 RECENT_BYTES = 4 << 20
+LAST_STEP_BYTES = 128 << 10
+"""For a record that would be among the very last, but may not have been written."""
 _FIRST_BLOCK = 16 << 10
 
 
@@ -33,10 +35,10 @@ def parse(line: bytes | str) -> dict[str, Any]:
     return {}
 
 
-def latest(path: str, *marks: str, until: bytes = b"") -> dict[str, Any]:
+def latest(path: str, *marks: str, until: bytes = b"", limit: int = RECENT_BYTES) -> dict[str, Any]:
     """The latest record that contains all `marks`, unless one that contains `until` is later."""
     wanted = [mark.encode() for mark in marks]
-    for line in backwards(path):
+    for line in backwards(path, limit):
         if all(mark in line for mark in wanted) and (record := parse(line)):
             return record
         if until and until in line:
