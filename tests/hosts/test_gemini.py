@@ -29,7 +29,7 @@ def test_a_sub_agent_gets_the_note_and_the_cached_prefix_holds(gemini, user):
     done = Tool("complete_task", {"result": "Done."})
     requests = gemini.prompt("delegate", note("Zebras only."), task, Shell("touch sub.txt"), done)
     first, _, agent, agent_later, *_, last = (str(r.body["contents"][0]) for r in requests)
-    assert "Zebras only." in agent and (agent, first) == (agent_later, *_, last)
+    assert "Zebras only." in agent and (agent, first) == (agent_later, last)
     assert [file["path"] for file in user.json("log")[0]["files"]] == ["sub.txt"]
 
 
