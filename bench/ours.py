@@ -19,6 +19,7 @@ import backtrail
 
 BACKTRAIL = Path(sysconfig.get_path("scripts"), "backtrail")
 SESSION = "bench"
+COMMAND = "make -j2 && ./scripts/check --fix"
 
 
 class Cli(Contestant):
@@ -74,12 +75,19 @@ class Cli(Contestant):
 
 
 class Connection(Cli):
-    """The Python API, which keeps one connection open."""
+    """The Python API, which keeps one connection open. Like the hook, it times a step's end."""
 
     name = "Python API"
 
-    def snapshot(self) -> None:
+    def first_snapshot(self) -> None:
         self.workspace.save()
+
+    def before_change(self) -> None:
+        call = backtrail.ToolCall(tool="shell", key="call", command=COMMAND)
+        self.workspace.recorder.begin_step(call)
+
+    def snapshot(self) -> None:
+        self.workspace.recorder.end_step("call")
 
     def roll_back(self) -> None:
         self.workspace.rollback()
@@ -110,11 +118,12 @@ class Hook(Cli):
         self._fire("SessionStart", source="startup")
         self._fire("UserPromptSubmit", prompt="Fix the build")
         self.before_change()
+        self.snapshot()
 
     def before_change(self) -> None:
         self._call = {
             "tool_name": "Bash",
-            "tool_input": {"command": "make -j2 && ./scripts/check --fix"},
+            "tool_input": {"command": COMMAND},
             "tool_use_id": f"call-{next(self._calls)}",
         }
         self._fire("PreToolUse", **self._call)

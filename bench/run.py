@@ -37,12 +37,12 @@ def timed(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def snapshots(who: Contestant, tree: Tree, files: int, rounds: int) -> float:
+def snapshots(who: Contestant, tree: Tree, files: int, rounds: int, pause: bool = True) -> float:
     times = []
     for _ in range(rounds):
         who.before_change()
         tree.edit(files)
-        time.sleep(_PAUSE_SECONDS)
+        time.sleep(_PAUSE_SECONDS * pause)
         times.append(timed(who.snapshot))
     return statistics.median(times)
 
@@ -61,8 +61,7 @@ def rollbacks(who: Contestant, tree: Tree, files: int, rounds: int) -> float:
 
 def measure(who: Contestant, tree: Tree, thorough: bool) -> Figures:
     rounds = ROUNDS if tree.files < 200_000 and not isinstance(who, Cold) else 5
-    tree.rewind_choices()
-    os.sync()
+    tree.prepare()
     figures = {"first snapshot": timed(who.first_snapshot)}
     if type(who) is Cli:
         figures["service memory"] = who.peak_memory()
@@ -72,12 +71,16 @@ def measure(who: Contestant, tree: Tree, thorough: bool) -> Figures:
     snapshots(who, tree, 0, 3)
     if not isinstance(who, Mcp):
         figures["nothing changed"] = snapshots(who, tree, 0, rounds)
+        if not isinstance(who, Cold):
+            figures["nothing changed, back to back"] = snapshots(who, tree, 0, rounds, pause=False)
         figures["ten files changed"] = snapshots(who, tree, 10, rounds)
     if not isinstance(who, Hook | Cold):
         figures["roll back ten files"] = rollbacks(who, tree, 10, rounds)
     if thorough and (type(who) is Cli or type(who) in PEERS):
         figures["10,000 files changed"] = snapshots(who, tree, 10_000, 1)
         figures["roll back 10,000 files"] = rollbacks(who, tree, 10_000, 1)
+    if type(who) is Cli:
+        figures["service memory"] = max(figures["service memory"], who.peak_memory())
     if thorough and type(who) is ShadowGit:
         figures["store after git gc"] = who.packed_bytes()
     return figures

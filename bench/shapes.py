@@ -102,8 +102,14 @@ class Tree:
         self._rng = random.Random(0)
         self._edits = 0
 
-    def rewind_choices(self) -> None:
-        """Each contestant is given the same files to deal with."""
+    def prepare(self) -> None:
+        """Each contestant starts with a warm page cache, and is given the same files to edit."""
+        subprocess.run(
+            ["find", self.root, "-type", "f", "-exec", "cat", "{}", "+"],
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+        os.sync()
         self._rng.seed(0)
 
     def edit(self, count: int) -> dict[Path, bytes]:

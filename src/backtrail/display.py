@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 
 # Controls, line separators, bidirectional overrides, and the stand-ins for undecodable bytes.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 _NAMED = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
 _UNITS = ((365 * 86400, "y"), (30 * 86400, "mo"), (86400, "d"), (3600, "h"), (60, "min"))
 
@@ -20,7 +20,7 @@ def plain(text: str, keep: str = "") -> str:
             code -= 0xDC00
         return _NAMED.get(character) or (f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}")
 
-    return _UNSAFE.sub(spell_out, text)
+    return text if text.isprintable() else re.sub(_UNSAFE, spell_out, text)
 
 
 def one_line(text: str, width: int = 200) -> str:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from backtrail.rewind.journal import Journaller
 from backtrail.rewind.rewinder import Rewinder
 from backtrail.settings import Places, SettingsFile
 from backtrail.store import workspaces
+from backtrail.store.database import Database, store_path
 from backtrail.system.files import folder_identity
 from backtrail.timeline.history import History
 from backtrail.timeline.inquiry import Inquiry
@@ -145,6 +146,12 @@ class Engine:
             self._site.snapshotter.doubt_names(found)
             if found and parts.recorder.is_recording():
                 self._observer.observe()
+
+    def checkpoint(self) -> None:
+        """On a connection of its own and without the lock, so that no request waits for it."""
+        if store_path(self.places.home).exists():
+            with explained(), closing(Database(self.places.home)) as database:
+                database.checkpoint()
 
     def save_cache(self) -> None:
         with self.locked():

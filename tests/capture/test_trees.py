@@ -5,8 +5,9 @@ import pytest
 
 from backtrail.store.database import Database
 from backtrail.store.nodes import Kind, Node
-from backtrail.store.objects import Objects, Writer
+from backtrail.store.objects import Objects
 from backtrail.store.trees import EMPTY, Trees
+from backtrail.store.writer import Writer
 
 
 @pytest.mark.parametrize("seed", range(3))

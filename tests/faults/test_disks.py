@@ -170,8 +170,12 @@ def image(path, *make):
     return path
 
 
-def test_what_was_acknowledged_survives_a_power_cut(local, isolated, tmp_path, monkeypatch):
+@pytest.mark.parametrize("synced_singly", [300, 0])
+def test_what_was_acknowledged_survives_a_power_cut(
+    local, isolated, tmp_path, monkeypatch, synced_singly
+):
     """A copy of a mounted disk's image lacks what was never synced."""
+    monkeypatch.setattr("backtrail.rewind.apply._MOST_SYNCED_SINGLY", synced_singly)
 
     def body():
         disk, mounted = image(tmp_path / "disk", "mkfs.ext4", "-q", "-I256"), tmp_path / "mounted"

@@ -214,10 +214,10 @@ def test_the_watcher_and_the_saved_cache_agree_with_a_fresh_scan(
         return closing(opened)
 
     def after_an_edit(look):
-        def racing(*arguments):
+        def racing(*arguments, **keywords):
             if rng.random() < 0.25:
                 editor.edit()
-            return look(*arguments)
+            return look(*arguments, **keywords)
 
         return racing
 

@@ -76,13 +76,13 @@ class Repository:
         self._commit: tuple[object, str] = (None, "")
 
     def ignore_config(self, places: Places) -> IgnoreConfig:
-        from dulwich.config import ConfigFile
-
         home, xdg = bytes(places.user_home), bytes(places.user_config)
         files = [xdg + b"/git/config", home + b"/.gitconfig", self._common + b"config"]
         sources = {file: stamp_at(file) for file in files}
         excludes, ignore_case = xdg + b"/git/ignore", False
         for file in filter(sources.get, files):
+            from dulwich.config import ConfigFile
+
             # Git refuses to run with a broken file; recording goes on without it.
             with suppress(OSError, ValueError):
                 config = ConfigFile.from_path(os.fsdecode(file))

@@ -10,8 +10,8 @@ from backtrail.capture.coverage import Verdict, has_secret_name
 from backtrail.capture.reader import read_node
 from backtrail.capture.site import Site
 from backtrail.store.nodes import Kind, Node, is_folder
-from backtrail.store.objects import Writer
 from backtrail.store.trees import EMPTY
+from backtrail.store.writer import Writer
 
 _MAX_NAMES = 10_000
 

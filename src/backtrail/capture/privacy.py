@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from backtrail import paths
 from backtrail.store.database import Database
+from backtrail.store.nodes import Node
+from backtrail.store.objects import for_blobs
 
 _TELLTALE_BYTES = 8
 """Shorter content is too common to show that a file is a copy of a private one."""
@@ -26,10 +28,17 @@ class Privacy:
         bounds = paths.bounds_below(top)
         return top in self or bool(self._database.value(query, self._workspace, *bounds))
 
-    def holds_copy_of(self, digest: bytes, size: int) -> bool:
-        query = "SELECT 1 FROM private_paths WHERE workspace = ? AND digest = ? LIMIT 1"
-        return size >= _TELLTALE_BYTES and bool(
-            self._database.value(query, self._workspace, digest)
+    def among(self, candidates: Iterable[bytes]) -> set[bytes]:
+        return self._matching("path", list(candidates))
+
+    def copied_among(self, files: Iterable[Node]) -> set[bytes]:
+        """The digests of those `files` that have the content of a private one."""
+        return self._matching("digest", [f.digest for f in files if f.size >= _TELLTALE_BYTES])
+
+    def _matching(self, column: str, values: list[bytes]) -> set[bytes]:
+        where = f"workspace = {self._workspace} AND {column} IN ({{}})"
+        return set(
+            for_blobs(self._database, f"SELECT {column} FROM private_paths WHERE {where}", values)
         )
 
     def add(self, files: Iterable[tuple[bytes, bytes]]) -> None:

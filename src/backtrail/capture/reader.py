@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from backtrail import paths
+from backtrail.capture.coverage import Verdict
 from backtrail.capture.scanner import GONE, UNREADABLE, Read, uncovered
 from backtrail.store.contents import WHOLE_BYTES, Put, put_chunks
 from backtrail.store.nodes import Kind, Node
@@ -82,15 +83,16 @@ def read_all(
     """Read in parallel once there is enough to gain from it: hashing and zstd free the GIL."""
 
     def read_batch(batch: list[Read]) -> list[Node | None]:
+        included = Verdict.INCLUDED
         return [
-            read_node(paths.join(r.folder, r.name), top, put, limit, r.stamp, r.ignored)
+            read_node(paths.join(r.folder, r.name), top, put, limit, r.stamp, r.verdict > included)
             for r in batch
         ]
 
     batches = list(_in_batches(reads))
     total, done = sum(read.size for read in reads), 0
     top = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4) + 1) if len(batches) > 1 else None
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) if len(batches) > 1 else None
     try:
         results = pool.map(read_batch, batches) if pool else map(read_batch, batches)
         for batch, nodes in zip(batches, results, strict=True):

@@ -7,7 +7,8 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from typing import NamedTuple
+
+import msgspec
 
 from backtrail import paths
 from backtrail.capture.cache import DOUBT, Folder, StatCache
@@ -15,13 +16,14 @@ from backtrail.capture.coverage import PRIVATE_FILE_BYTES, RULE_NAMES, Coverage,
 from backtrail.errors import RefusedError
 from backtrail.store.nodes import Kind, Node
 from backtrail.store.trees import EMPTY
-from backtrail.system.files import read_stamp, stamps_in
+from backtrail.system.files import read_stamp, stamps_answering_to, stamps_in
 from backtrail.system.watcher import Watcher
 
 MAX_FILES = 1_000_000
 _COUNT_AHEAD_AT = 120_000
 _MAX_DEPTH = 150
 _SECOND = 10**9
+_OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 UNREADABLE = (errno.EACCES, errno.EPERM, errno.EIO, errno.ENAMETOOLONG, errno.ESTALE)
 
@@ -30,14 +32,13 @@ class TooManyFilesError(RefusedError):
     """The workspace is past the limit on files."""
 
 
-class Read(NamedTuple):
+class Read(msgspec.Struct, gc=False):
     """A file or link whose content is wanted."""
 
     folder: bytes
     name: bytes
     stamp: bytes
     size: int
-    ignored: bool
     verdict: Verdict
 
 
@@ -49,21 +50,26 @@ def uncovered(kind: Kind, stamp: bytes) -> Node:
     return Node(kind, 0, size, modified.to_bytes(8, "little"))
 
 
-def list_folder(root: bytes, path: bytes, names: Collection[bytes] | None) -> dict[bytes, bytes]:
-    """The stamps in a folder: of `names`, or of all that it holds."""
-    full = os.path.join(root, path)
-    descriptor = os.open(full, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+def list_folder(
+    root: bytes, path: bytes, names: Collection[bytes], listed: bool
+) -> dict[bytes, bytes]:
+    """The stamps of `names` in a folder. Names that were just `listed` are spelled right."""
+    descriptor = os.open(paths.join(root, path), _OPEN_FOLDER)
     try:
-        return stamps_in(descriptor, os.listdir(full) if names is None else names)
+        return (stamps_answering_to if listed else stamps_in)(descriptor, names)
     finally:
         os.close(descriptor)
+
+
+def _differing(stamps: dict[bytes, bytes], known: dict[bytes, bytes]) -> dict[bytes, bytes]:
+    return {name: stamp for name, stamp in stamps.items() if known.get(name) != stamp}
 
 
 def stale_names(root: bytes, top: Folder) -> Iterator[tuple[bytes, set[bytes]]]:
     """Each folder's names that differ from the cache. Changes nothing, so it needs no lock."""
     for path, folder in top.walk():
         try:
-            stamps = list_folder(root, path, None)
+            stamps = list_folder(root, path, os.listdir(paths.join(root, path)), listed=True)
         except OSError:
             continue
         if stamps != (known := folder.stamps.copy()):
@@ -109,6 +115,8 @@ class Scan:
                 if not path or error.errno not in GONE + UNREADABLE:
                     raise
                 parent, name = paths.split(path)
+                if above := self._cache.top.descend(parent):
+                    above.stamps[name] = DOUBT
                 self.only({parent: [name]})
 
     def _visit(
@@ -121,16 +129,16 @@ class Scan:
     ) -> None:
         known = folder.stamps
         if names is not None:
-            stamps = list_folder(self._root, path, names)
+            stamps = list_folder(self._root, path, names, listed=False)
             gone = [name for name in names if name in known and name not in stamps]
-            self._update(folder, path, stamps, gone)
+            self._update(folder, path, _differing(stamps, known), gone)
             return
         if self._watcher:
             self._watcher.watch(path)
         stamps = self._list(path)
         changed, gone = {}, []
         if stamps != known:
-            changed = {name: stamp for name, stamp in stamps.items() if known.get(name) != stamp}
+            changed = _differing(stamps, known)
             gone = [name for name in known if name not in stamps]
         if (
             folder.scope is None
@@ -152,12 +160,12 @@ class Scan:
 
     def _list(self, path: bytes) -> dict[bytes, bytes]:
         self._listed.add(path)
-        names = os.listdir(os.path.join(self._root, path))
+        names = os.listdir(paths.join(self._root, path))
         self._names_seen += len(names)
         if self._names_seen > self._count_at:
             self._count_at = sys.maxsize
             _refuse_too_many_files(self._root, self._coverage)
-        return list_folder(self._root, path, names)
+        return list_folder(self._root, path, names, listed=True)
 
     def _judged_differently(
         self, folder: Folder, path: bytes, stamps: dict[bytes, bytes]
@@ -189,29 +197,33 @@ class Scan:
             elif folder.verdicts:
                 folder.verdicts.pop(name, None)
             folder.stamps[name] = stamp
-            ignored = verdict > Verdict.INCLUDED
             if is_folder and verdict < Verdict.IGNORED:
+                ignored = verdict > Verdict.INCLUDED
                 edits[name] = Node(Kind.FOLDER, stat.S_IMODE(mode), ignored=ignored)
                 self._enter(folder, path, name)
                 continue
             if name in folder.children:
                 self._drop_child(folder, path, name)
-            if verdict is Verdict.EXCLUDED:
-                edits[name] = Node(Kind.EXCLUDED)
-            elif verdict >= Verdict.IGNORED:
-                edits[name] = uncovered(Kind.IGNORED, stamp)
-            elif not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
-                edits[name] = Node(Kind.SPECIAL)
-            elif verdict is Verdict.PRIVATE and size > PRIVATE_FILE_BYTES:
-                edits[name] = uncovered(Kind.IGNORED, stamp)
-            elif size > coverage.max_file_bytes:
-                edits[name] = uncovered(Kind.TOO_LARGE, stamp)
-            else:
-                self.reads.append(Read(path, name, stamp, size, ignored, verdict))
-                # A whole-second time means a coarse clock, which FAT ticks every two seconds.
-                slack = 0 if changed_at % _SECOND else 2 * _SECOND
-                if changed_at + slack >= self._settled_before:
-                    folder.stamps[name] = DOUBT
+            is_ordinary = not verdict and stat.S_ISREG(mode) and size <= coverage.max_file_bytes
+            if not is_ordinary and (node := self._left_out(verdict, stamp)):
+                edits[name] = node
+                continue
+            self.reads.append(Read(path, name, stamp, size, verdict))
+            # A whole-second time means a coarse clock, which FAT ticks every two seconds.
+            slack = 0 if changed_at % _SECOND else 2 * _SECOND
+            if changed_at + slack >= self._settled_before:
+                folder.stamps[name] = DOUBT
+
+    def _left_out(self, verdict: Verdict, stamp: bytes) -> Node | None:
+        """The node of something that is not to be read."""
+        mode, size, _, _ = read_stamp(stamp)
+        if verdict is Verdict.EXCLUDED:
+            return Node(Kind.EXCLUDED)
+        if verdict >= Verdict.IGNORED or (verdict is Verdict.PRIVATE and size > PRIVATE_FILE_BYTES):
+            return uncovered(Kind.IGNORED, stamp)
+        if not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
+            return Node(Kind.SPECIAL)
+        return uncovered(Kind.TOO_LARGE, stamp) if size > self._coverage.max_file_bytes else None
 
     def _enter(self, parent: Folder, path: bytes, name: bytes) -> None:
         assert parent.scope

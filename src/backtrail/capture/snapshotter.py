@@ -4,6 +4,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from functools import cached_property
 
 from backtrail import paths
@@ -15,8 +16,9 @@ from backtrail.capture.scanner import Read, Scan, TooManyFilesError, stale_names
 from backtrail.errors import DamagedObjectError
 from backtrail.settings import Places, Settings
 from backtrail.store.nodes import Kind, Node
-from backtrail.store.objects import Objects, Writer
+from backtrail.store.objects import Objects
 from backtrail.store.trees import EMPTY, Trees
+from backtrail.store.writer import Writer
 from backtrail.system.files import is_local
 from backtrail.system.watcher import Watcher
 
@@ -73,7 +75,7 @@ class Snapshotter:
         return self._coverage
 
     @cached_property
-    def _is_local(self) -> bool:
+    def is_local(self) -> bool:
         return is_local(self.root)
 
     def take(self, pins: frozenset[bytes] = frozenset(), *, only_doubted: bool = False) -> bytes:
@@ -109,7 +111,7 @@ class Snapshotter:
             database = self._objects.database
             self._cache = StatCache.load(database, self._workspace, coverage.max_file_bytes)
         cache = self._cache
-        if self._may_watch and not self._tried_watcher and self._is_local:
+        if self._may_watch and not self._tried_watcher and self.is_local:
             self._tried_watcher = True
             self._watcher = Watcher.start(self.root, self._places.scratch)
         self._drain()
@@ -143,48 +145,58 @@ class Snapshotter:
         doubted, self._doubted = self._doubted, defaultdict(set)
         if not (everything or doubted):
             return
-        scan = Scan(self.root, cache, coverage, self._watcher, self._is_local)
+        scan = Scan(self.root, cache, coverage, self._watcher, self.is_local)
         if everything:
             scan.everything()
         else:
             scan.only(doubted)
-        writer = Writer(self._objects)
+        with closing(Writer(self._objects)) as writer:
+            cache.root = self._store(scan, cache.root, writer)
+        if not everything and self._wrote_through_a_link(scan.reads):
+            self._capture(everything=True)
+
+    def _store(self, scan: Scan, root: bytes, writer: Writer) -> bytes:
+        """Read what the scan asks for, and return the tree that `root` becomes."""
         private: list[tuple[bytes, bytes]] = []
         others = []
+        is_first = root == EMPTY
+        known = (
+            set()
+            if is_first
+            else self.privacy.among(paths.join(r.folder, r.name) for r in scan.reads)
+        )
         reading = read_all(
-            self.root, scan.reads, writer.put, coverage.max_file_bytes, self.progress
+            self.root, scan.reads, writer.put, self.coverage.max_file_bytes, self.progress
         )
         for read, node in reading:
             if node is None or not node.has_content:
                 node = self._try_again_later(read, node)
-            elif read.verdict > Verdict.TRACKED or self._is_secret(read):
+            elif read.verdict > Verdict.TRACKED or self._is_secret(read, known):
                 private.append((paths.join(read.folder, read.name), self._telltale(read, node)))
-            elif cache.root != EMPTY:
+            elif not is_first:
                 others.append((read, node))
             scan.edits[read.folder][read.name] = node
-        root = self._trees.edit(cache.root, scan.edits, writer.put)
+        root = self._trees.edit(root, scan.edits, writer.put_tree)
         if private:
             self.privacy.add(private)
         # Only now, as a secret may have been written and copied since the last snapshot.
+        copied = self.privacy.copied_among(node for _, node in others)
         if copies := [
             (paths.join(read.folder, read.name), node.digest)
             for read, node in others
-            if self._is_new_copy(read, node)
+            if node.digest in copied and self._is_new_copy(read, node)
         ]:
             self.privacy.add(copies)
         writer.flush()
-        cache.root = root
-        if not everything and self._wrote_through_a_link(scan.reads):
-            self._capture(everything=True)
+        return root
 
     def _try_again_later(self, read: Read, node: Node | None) -> Node | None:
         """The file was not what the scan had seen, or could not be read."""
         self.doubt_names([(read.folder, [read.name])])
         return Node(Kind.UNSTABLE) if node and node.kind is Kind.FOLDER else node
 
-    def _is_secret(self, read: Read) -> bool:
-        assert self._cache
-        if self._cache.root != EMPTY and paths.join(read.folder, read.name) in self.privacy:
+    def _is_secret(self, read: Read, known: set[bytes]) -> bool:
+        if known and paths.join(read.folder, read.name) in known:
             return True
         return has_secret_name(read.name) and not self._is_tracked(read)
 
@@ -195,8 +207,6 @@ class Snapshotter:
     def _is_new_copy(self, read: Read, node: Node) -> bool:
         """Whether a private file was copied here. A template that one was made from was not."""
         assert self._cache
-        if not self.privacy.holds_copy_of(node.digest, node.size):
-            return False
         earlier = self._trees.find(self._cache.root, paths.join(read.folder, read.name))
         return (earlier is None or earlier.digest != node.digest) and not self._is_tracked(read)
 
@@ -228,12 +238,16 @@ class Snapshotter:
                     if name in folder.stamps:
                         folder.stamps[name] = DOUBT
 
-    def doubt_paths(self, doubted: Iterable[bytes]) -> None:
+    def doubt_paths(self, doubted: Iterable[bytes], *, by_stamp: bool = False) -> None:
+        """`by_stamp` leaves unread the files whose stamps have not changed."""
         for path in doubted if self._cache else ():
             parent, name = paths.split(path)
             while self._cache and self._cache.top.descend(parent) is None:
                 parent, name = paths.split(parent)
-            self.doubt_names([(parent, [name])])
+            if by_stamp:
+                self._doubted[parent].add(name)
+            else:
+                self.doubt_names([(parent, [name])])
 
     def doubt_watcher(self) -> None:
         """Have the next snapshot scan every folder."""

@@ -9,8 +9,7 @@ import os
 import stat
 import unicodedata
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache
 from typing import NamedTuple
 
@@ -23,13 +22,13 @@ from backtrail.store import contents
 from backtrail.store.nodes import Kind, Node, is_folder, same
 from backtrail.store.objects import digest_of, make_pack
 from backtrail.system.files import names_in, stamps_answering_to
-from backtrail.system.replace import check_name, opened_folder, sync_and_close, write_new_file
+from backtrail.system.replace import check_name, opened_folder, write_new_file
+from backtrail.system.syncing import Releaser, Syncer
 
 MISSING = "its content is missing from the store"
 CHANGED = "changed since the preview"
 COLLIDES = "its name collides with another on this file system"
-_SYNCS_AT_ONCE = 8
-_OPEN_AT_ONCE = 128
+_MOST_SYNCED_SINGLY = 300
 _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
@@ -61,7 +60,9 @@ class Applier:
         self._vacated = {_folded(a.path) for a in self._actions if _needs_removal(a)}
         self._problems: dict[bytes, Problem] = {}
         self._staged: dict[bytes, Action] = {}
-        self._syncs: list[tuple[Action, Future[None]]] = []
+        wholesale = len(self._actions) > _MOST_SYNCED_SINGLY and site.snapshotter.is_local
+        self._syncer: Syncer[Action] = Syncer(wholesale)
+        self._releaser = Releaser(site.snapshotter.is_local)
 
     def resume(self) -> dict[bytes, Problem]:
         """Finish what a crash interrupted, at whichever point."""
@@ -76,17 +77,17 @@ class Applier:
         self._site.objects.drop_cache()
         actions = self._actions
         folders = [action for action in actions if is_folder(action.current)]
-        with ThreadPoolExecutor(_SYNCS_AT_ONCE) as self._pool:
-            try:
-                self._each(self._open_up, folders)
-                self._each(self._stage, (a for a in actions if a.target and a.target.has_content))
-                self._wait_for_syncs()
-                self._each(self._remove, filter(_needs_removal, reversed(actions)))
-                self._each(self._place, (action for action in actions if action.target))
-            finally:
-                self._discard_staged()
-            self._set_folder_modes()
-            self._sync_folders()
+        try:
+            self._each(self._open_up, folders)
+            self._each(self._stage, (a for a in actions if a.target and a.target.has_content))
+            self._wait_for_syncs()
+            self._each(self._remove, filter(_needs_removal, reversed(actions)))
+            self._each(self._place, (action for action in actions if action.target))
+        finally:
+            self._discard_staged()
+            self._releaser.release()
+        self._set_folder_modes()
+        self._sync_folders()
         return self._problems
 
     def _each(self, do: Callable[[Action], None], actions: Iterable[Action]) -> None:
@@ -131,19 +132,12 @@ class Applier:
             if action.current and action.current.has_content:
                 like = os.lstat(paths.split(action.path)[1], dir_fd=folder)
             pieces = contents.pieces(self._site.objects, target)
-            self._sync_soon(action, write_new_file(folder, name, pieces, target.mode, like))
-
-    def _sync_soon(self, action: Action, descriptor: int) -> None:
-        # Syncs that overlap share one commit of the file system's journal.
-        self._syncs.append((action, self._pool.submit(sync_and_close, descriptor)))
-        if len(self._syncs) >= _OPEN_AT_ONCE:
-            self._wait_for_syncs()
+            self._syncer.add(write_new_file(folder, name, pieces, target.mode, like), action)
 
     def _wait_for_syncs(self) -> None:
-        for action, sync in self._syncs:
-            if isinstance(error := sync.exception(), OSError) and action.path in self._staged:
+        for action, error in self._syncer.wait():
+            if action.path in self._staged:
                 self._note_failure(action, error)
-        self._syncs.clear()
 
     def _remove(self, action: Action) -> None:
         parent, name = paths.split(action.path)
@@ -166,7 +160,8 @@ class Applier:
             if is_folder(action.target):
                 self._make_folder(folder, name)
                 return
-            with opened_folder(self._site.root, action.staging) as staging:
+            elsewhere = opened_folder(self._site.root, action.staging)
+            with nullcontext(folder) if action.staging == parent else elsewhere as staging:
                 if action.current is None or _needs_removal(action):
                     self._check_vacant(folder, action.path)
                 else:
@@ -204,6 +199,7 @@ class Applier:
         A write in the microseconds between this and the rename would still be lost: no system
         call replaces a file only if it is unchanged.
         """
+        self._releaser.hold(folder, name)
         stamps = stamps_answering_to(folder, [name])
         assert expected
         found = read_node(name, folder, self._keep, expected.size)
@@ -257,7 +253,7 @@ class Applier:
     def _sync_folders(self) -> None:
         for parent, action in self._parents.items():
             with suppress(OSError), opened_folder(self._site.root, parent) as folder:
-                self._sync_soon(action, os.dup(folder))
+                self._syncer.add(os.dup(folder), action)
         self._wait_for_syncs()
 
 

@@ -9,8 +9,8 @@ from backtrail import paths
 from backtrail.rewind.apply import Action, Applier, Problem
 from backtrail.rewind.marks import Mark, set_marks
 from backtrail.store import notices
-from backtrail.store.objects import Writer
 from backtrail.store.trees import EMPTY, Difference
+from backtrail.store.writer import Writer
 from backtrail.timeline import summary
 from backtrail.timeline.listener import Listener, RewindReport
 from backtrail.timeline.model import EntryKind, Outcome

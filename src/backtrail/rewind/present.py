@@ -10,7 +10,7 @@ from backtrail.errors import DamagedObjectError
 from backtrail.rewind.merge import Merger
 from backtrail.store import contents
 from backtrail.store.nodes import Kind, Node
-from backtrail.store.objects import Writer
+from backtrail.store.writer import Writer
 from backtrail.system.files import open_files
 from backtrail.timeline import databases
 from backtrail.timeline.patches import TEXT_LIMIT

@@ -39,6 +39,8 @@ from backtrail.timeline.observer import Observer, Snapshot
 from backtrail.timeline.rows import storable
 
 _LIVE_SECONDS = 15 * 60
+_MOST_REREAD = 200
+"""Beyond this many paths, stamps will do for the preview. Applying reads each one regardless."""
 _NEW_FOLDER = Node(Kind.FOLDER, 0o755)
 
 
@@ -125,8 +127,8 @@ class Rewinder:
         # The space kept free is there for this.
         site.objects.reserve = 0
         selection = self._select(request)
-        # The watcher cannot see every write, so read what is at stake again.
-        site.snapshotter.doubt_paths(selection.moves)
+        # The watcher cannot see every write, so look at what is at stake again.
+        site.snapshotter.doubt_paths(selection.moves, by_stamp=len(selection.moves) > _MOST_REREAD)
         safety = observer.look_again(selection.pins())
 
         def folder_at(path: bytes) -> Node:
@@ -188,9 +190,10 @@ class Rewinder:
     ) -> list[PlannedFile]:
         differences = draft.differences(targets)
         listed = {difference.path for difference in summary.worth_listing(differences)}
+        private = self._site.privacy.among(targets)
         return [
             PlannedFile(
-                *(summary.display_path(d), d.before, d.after, d.path in self._site.privacy),
+                *(summary.display_path(d), d.before, d.after, d.path in private),
                 merged=d.path in known.merged,
                 conflict=known.conflicts.get(d.path),
                 forceable=d.path not in stuck,
@@ -223,7 +226,8 @@ class Rewinder:
             path: problem.reason for path, problem in problems.items() if not problem.failed
         }
         failed = {path: problem.reason for path, problem in problems.items() if problem.failed}
-        changed = self._files(draft, done, final)
+        as_planned = not (plan.conflicts or skipped or failed)
+        changed = plan.files if as_planned else self._files(draft, done, final)
         return Result(plan, entry, changed=changed, skipped=_notes(skipped), failed=_notes(failed))
 
 

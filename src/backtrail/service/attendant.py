@@ -44,6 +44,7 @@ class Attendant:
         self._collect()
         running = self._engine.follow_running_steps()
         if time.monotonic() - self.last_request < _QUIET_SECONDS:
+            self._engine.checkpoint()
             return True
         self._engine.reconcile()
         if not running:

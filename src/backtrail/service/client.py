@@ -43,6 +43,8 @@ def reach(root: Path, places: Places) -> sockets.Channel | None:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
+            # Otherwise glibc keeps each thread's freed memory apart, and the service only grows.
+            env=os.environ | {"MALLOC_ARENA_MAX": "1"},
             start_new_session=True,
             timeout=START_SECONDS + 2,
             check=False,

@@ -51,7 +51,9 @@ class Database:
             self._connection.executescript(
                 "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;"
                 "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
-                "PRAGMA cache_size = -8000; PRAGMA journal_size_limit = 8000000;"
+                "PRAGMA cache_size = -5000; PRAGMA journal_size_limit = 8000000;"
+                # A service checkpoints between requests, before a commit has to.
+                "PRAGMA wal_autocheckpoint = 2000;"
             )
         except BaseException:
             self.close()
@@ -63,7 +65,8 @@ class Database:
                 return
             schema = "".join(Path(__file__).with_name(name).read_text() for name in _SCHEMA_FILES)
             self._connection.executescript(
-                "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
+                "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL;"
+                "PRAGMA journal_mode = WAL;"
                 f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
             )
 
@@ -133,8 +136,12 @@ class Database:
 
     def give_way(self) -> None:
         """Between slices of long work: let writers in, and keep the WAL small for a full disk."""
-        self.row("PRAGMA wal_checkpoint(PASSIVE)")
+        self.checkpoint()
         time.sleep(_PAUSE_SECONDS)
+
+    def checkpoint(self) -> None:
+        """Copy the WAL into the database, without holding up any reader or writer."""
+        self.row("PRAGMA wal_checkpoint(PASSIVE)")
 
     def empty_wal(self, wait: bool) -> None:
         """Move the WAL into the database and cut it off, with the old pages that it holds."""
@@ -142,7 +149,7 @@ class Database:
         # SQLite would keep every writer out for as long as it waited for a reader.
         self.execute("PRAGMA busy_timeout = 20")
         try:
-            self.row("PRAGMA wal_checkpoint(PASSIVE)")
+            self.checkpoint()
             while self.value("PRAGMA wal_checkpoint(TRUNCATE)") and wait:
                 if time.monotonic() > deadline:
                     raise StoreError(

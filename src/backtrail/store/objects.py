@@ -15,10 +15,13 @@ from backtrail.errors import DamagedObjectError, StoreError
 from backtrail.settings import DEFAULT_MIN_FREE_MB, MB
 from backtrail.store.database import Database
 
-PACK_BYTES = 256 * 1024
-_TRANSACTION_BYTES = 8 << 20
+PACK_BYTES = 128 * 1024
 _LOOKUPS_PER_QUERY = 512
-_CACHED_PACKS = 8
+_CACHED_PACKS = 16
+# Level 1 with a smaller table: a tenth faster, for 4% more space.
+_COMPRESSION = zstandard.ZstdCompressionParameters.from_level(
+    1, hash_log=12, min_match=7, window_log=20, write_content_size=True
+)
 _per_thread = threading.local()
 
 
@@ -34,17 +37,17 @@ class Pack(NamedTuple):
 
 def make_pack(objects: Mapping[bytes, bytes]) -> Pack:
     if not hasattr(_per_thread, "compressor"):
-        _per_thread.compressor = zstandard.ZstdCompressor(level=1)
+        _per_thread.compressor = zstandard.ZstdCompressor(compression_params=_COMPRESSION)
     data = _per_thread.compressor.compress(b"".join(objects.values()))
     # The compressor returns its worst-case buffer; a copy frees the unused part.
     return Pack(bytes(memoryview(data)), {digest: len(body) for digest, body in objects.items()})
 
 
-def for_digests(database: Database, query: str, digests: list[bytes]) -> list[Any]:
-    """The one column of a query that has `IN ({})`, for any number of digests."""
+def for_blobs(database: Database, query: str, values: list[bytes]) -> list[Any]:
+    """The one column of a query that has `IN ({})`, for any number of values."""
     found = []
-    for start in range(0, len(digests), _LOOKUPS_PER_QUERY):
-        some = digests[start : start + _LOOKUPS_PER_QUERY]
+    for start in range(0, len(values), _LOOKUPS_PER_QUERY):
+        some = values[start : start + _LOOKUPS_PER_QUERY]
         # Padding to a power of two keeps the number of distinct statements small.
         some += some[:1] * ((1 << (len(some) - 1).bit_length()) - len(some))
         found += database.column(query.format(",".join("?" * len(some))), *some)
@@ -93,7 +96,7 @@ class Objects:
 
     def present(self, digests: list[bytes]) -> set[bytes]:
         query = "SELECT digest FROM objects WHERE digest IN ({})"
-        return set(for_digests(self.database, query, digests))
+        return set(for_blobs(self.database, query, digests))
 
     def write(self, packs: Iterable[Pack], *, moving: bool = False) -> None:
         """Store packs. With `moving`, objects that exist already are pointed at their new place."""
@@ -108,7 +111,9 @@ class Objects:
                     rows.append((digest, pack, start, size))
                     start += size
             verb = "REPLACE" if moving else "IGNORE"
-            self.database.execute_many(f"INSERT OR {verb} INTO objects VALUES (?, ?, ?, ?)", rows)
+            self.database.execute_many(
+                f"INSERT OR {verb} INTO objects VALUES (?, ?, ?, ?)", sorted(rows)
+            )
 
     def forget(self, members: Iterable[tuple[bytes, int]]) -> None:
         """Takes digests with their packs. An object that has moved since stays."""
@@ -129,64 +134,3 @@ class Objects:
                 f"{free // MB} MB free.",
                 "Free some space, run `backtrail gc`, or lower the min_free_mb setting.",
             )
-
-
-class Writer:
-    """Gathers new objects from any number of threads, and stores them in short transactions.
-
-    Nothing is certain to be stored until `flush` returns.
-    """
-
-    def __init__(self, objects: Objects) -> None:
-        self._objects = objects
-        self._loose: dict[int, _Loose] = {}
-        self._packs: list[Pack] = []
-        self._packed: set[bytes] = set()
-        self._packed_bytes = 0
-        self._lock = threading.Lock()
-
-    def put(self, data: bytes) -> bytes:
-        digest = sha256(data).digest()
-        loose = self._loose.get(threading.get_ident())
-        if loose is None:
-            loose = self._loose[threading.get_ident()] = _Loose()
-        loose.objects[digest] = data
-        loose.size += len(data)
-        if loose.size >= PACK_BYTES:
-            self._seal(loose)
-        return digest
-
-    def flush(self) -> None:
-        """Call once the other threads are done."""
-        for loose in self._loose.values():
-            self._seal(loose)
-        self._write()
-
-    def _seal(self, loose: "_Loose") -> None:
-        objects, loose.objects, loose.size = loose.objects, {}, 0
-        with self._lock:
-            known = self._objects.present(list(objects)) | (objects.keys() & self._packed)
-            new = {digest: data for digest, data in objects.items() if digest not in known}
-            self._packed.update(new)
-        if not new:
-            return
-        pack = make_pack(new)
-        with self._lock:
-            self._packs.append(pack)
-            self._packed_bytes += len(pack.data)
-            if self._packed_bytes >= _TRANSACTION_BYTES:
-                self._write()
-
-    def _write(self) -> None:
-        if self._packs:
-            self._objects.check_space(self._packed_bytes)
-            self._objects.write(self._packs)
-            self._packs, self._packed, self._packed_bytes = [], set(), 0
-
-
-class _Loose:
-    """One thread's objects that are not in a pack yet."""
-
-    def __init__(self) -> None:
-        self.objects: dict[bytes, bytes] = {}
-        self.size = 0

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 from zlib import crc32
 
 import msgspec
@@ -143,7 +143,8 @@ class Trees:
                 node = changes.get(name, old)
                 if node is not None and node.kind is Kind.FOLDER:
                     inner = build(paths.join(folder, name), _inside(old))
-                    changes[name] = replace(node, digest=inner)
+                    if name in changes or inner != node.digest:
+                        changes[name] = replace(node, digest=inner)
             return self._edit_part(digest, changes, 0, put)[0] if changes else digest
 
         return build(b"", root)
@@ -152,13 +153,19 @@ class Trees:
         self, digest: bytes, changes: Mapping[bytes, Node | None], level: int, put: Put
     ) -> tuple[bytes, int]:
         part = self.load(digest)
+        is_leaf = isinstance(part, dict)
         if isinstance(part, list):
             count = sum(names for _, names in part)
             # The shape must depend on the names alone, so a fork that may shrink is rebuilt.
             if count - sum(node is None for node in changes.values()) > _LEAF_NAMES:
                 return self._edit_fork(part, changes, level, put)
             part = self.listing(digest)
+        if all(part.get(name) == node for name, node in changes.items()):
+            return digest, len(part)
         merged = {**part, **changes}
+        # With no name coming or going, the order stands.
+        if is_leaf and len(merged) == len(part) and all(changes.values()):
+            return self._save(cast(Leaf, merged), put), len(part)
         leaf = {name: node for name in sorted(merged) if (node := merged[name]) is not None}
         if len(leaf) > _LEAF_NAMES and level < _MAX_LEVEL:
             return self._edit_fork([(EMPTY, 0)] * _FAN, leaf, level, put)

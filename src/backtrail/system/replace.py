@@ -1,8 +1,6 @@
 """Changes files below a root without ever following a link on the way."""
 
-import fcntl
 import os
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -23,6 +21,8 @@ _INVISIBLE[0xFEFF] = None
 
 def is_git_folder_name(name: bytes) -> bool:
     """Whether some file system would take `name` for `.git`."""
+    if name.isascii():
+        return name.rstrip(b". ").lower() in (b".git", b"git~1")
     return os.fsdecode(name).translate(_INVISIBLE).rstrip(". ").lower() in (".git", "git~1")
 
 
@@ -56,13 +56,3 @@ def write_new_file(
         os.close(descriptor)
         raise
     return descriptor
-
-
-def sync_and_close(descriptor: int) -> None:
-    try:
-        if sys.platform == "darwin":
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-        else:
-            os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

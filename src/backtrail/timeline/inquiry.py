@@ -8,7 +8,8 @@ from backtrail.capture.reader import read_node
 from backtrail.errors import NotFoundError, RefusedError
 from backtrail.store import workspaces
 from backtrail.store.nodes import Node, is_uncovered, same, why_uncovered
-from backtrail.store.objects import Writer, digest_of
+from backtrail.store.objects import digest_of
+from backtrail.store.writer import Writer
 from backtrail.timeline.findings import Edit, Moment, Origin
 from backtrail.timeline.history import History, moment_at
 from backtrail.timeline.observer import Observer

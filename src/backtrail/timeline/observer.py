@@ -47,6 +47,8 @@ class Observer:
         self.first = FirstSnapshot()
         self.closer = Closer(site, self.rows, listener, self._outside_entry)
         self.head: Snapshot | None = None
+        self.unsynced = False
+        """A snapshot was committed without a sync, which the next step must make up for."""
         self._followed = self._follow_cost = 0.0
 
     def adopt(self, head: int | None) -> None:
@@ -69,16 +71,20 @@ class Observer:
         self,
         pins: Iterable[bytes] | None = None,
         *,
-        durable: bool = False,
+        durable: bool | None = None,
         claim: Claim | None = None,
     ) -> Iterator[Snapshot]:
-        """The body runs in the transaction that records the snapshot. `pins` as in `look_again`."""
+        """The body runs in the transaction that records the snapshot. `pins` as in `look_again`.
+
+        By default that is durable if anything changed.
+        """
         self.first.wait()
         steps = self.rows.open_steps()
         try:
             root, differences = self._capture(frozenset(pins or ()), steps, pins is not None)
             moved = self.head is None or root != self.head.root or claim is not None
-            with self.site.database.transaction(durable=durable or moved):
+            self.unsynced |= moved and durable is False
+            with self.site.database.transaction(durable=moved if durable is None else durable):
                 head = self._record(root, differences, steps, claim) if moved else self.head
                 assert head
                 for step in steps:

@@ -210,7 +210,7 @@ class Recorder:
         if step.pins:
             before = observer.look_again(step.pins).id
         named_only = capture_only(site, sorted(step.targets)) if partial else b""
-        with self._database.transaction(durable=partial):
+        with self._database.transaction(durable=partial or observer.unsynced):
             step.before, step.started = before or self._rows.add_snapshot(named_only), time.time()
             step.late = call.deadline is not None and step.started > call.deadline
             self._touch_session(session, host)
@@ -223,6 +223,7 @@ class Recorder:
             ]
             for remark in filter(None, [warning, *remarks]):
                 self._rows.add_remark(step.entry, remark)
+        observer.unsynced = False
         return Begun(step.entry, step.number, warning)
 
     def _turn_for(self, step: Step, wanted: int | None, host: str) -> int:
@@ -245,7 +246,8 @@ class Recorder:
         """Call when the tool has run, failed or been denied. An unknown `key` is ignored."""
         if (step := self._open_step(session, key)) is None:
             return
-        with self._at_boundary(durable=step.partial) as snapshot:
+        # Nothing can be lost before the next tool runs, and the service syncs in the meantime.
+        with self._at_boundary(durable=step.partial or not self._resident) as snapshot:
             # The snapshot may have shown the step to be over already.
             if step := self._open_step(session, key, step.id):
                 self._observer.closer.close(step, snapshot, outcome or Outcome(), time.time())

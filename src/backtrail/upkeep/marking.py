@@ -6,7 +6,7 @@ from backtrail.errors import DamagedObjectError
 from backtrail.store import contents
 from backtrail.store.database import Database
 from backtrail.store.nodes import Kind, Node, unpack_node
-from backtrail.store.objects import Objects, for_digests
+from backtrail.store.objects import Objects, for_blobs
 from backtrail.store.trees import EMPTY, Trees
 
 OBJECT_ROW_BYTES = 60
@@ -29,7 +29,7 @@ def stored_sizes(database: Database, digests: Collection[bytes]) -> float:
         f"SELECT total({STORED_SIZE}) FROM objects o JOIN packs p ON p.id = o.pack"
         " WHERE o.digest IN ({})"
     )
-    return sum(for_digests(database, query, list(digests)))
+    return sum(for_blobs(database, query, list(digests)))
 
 
 class Marker:

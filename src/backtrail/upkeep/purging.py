@@ -18,8 +18,9 @@ from backtrail.memory import upkeep as memory
 from backtrail.store import contents, workspaces
 from backtrail.store.database import Database
 from backtrail.store.nodes import Kind, Node, pack_node, unpack_node
-from backtrail.store.objects import Objects, Writer, digest_of
+from backtrail.store.objects import Objects, digest_of
 from backtrail.store.trees import Fork, Leaf, Trees
+from backtrail.store.writer import Writer
 from backtrail.timeline.rows import Rows, Standing
 from backtrail.upkeep.collecting import clear_scratch
 from backtrail.upkeep.model import Copy, Purge

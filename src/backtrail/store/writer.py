@@ -1,0 +1,91 @@
+"""Gathers new objects from any number of threads, and stores them in short transactions."""
+
+import threading
+from hashlib import sha256
+
+from backtrail.store.database import Database
+from backtrail.store.objects import PACK_BYTES, Objects, Pack, make_pack
+
+_TRANSACTION_BYTES = 6 << 20
+_TREE_PACK_BYTES = 24 * 1024
+"""A step reads a few trees from all over the workspace, and must unpack all that is with them."""
+
+
+class _Loose:
+    """Objects that are not in a pack yet."""
+
+    def __init__(self) -> None:
+        self.objects: dict[bytes, bytes] = {}
+        self.size = 0
+
+
+class Writer:
+    """Nothing is certain to be stored until `flush` returns."""
+
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self._lookups = objects
+        self._loose: dict[int, _Loose] = {}
+        self._packs: list[Pack] = []
+        self._packed: set[bytes] = set()
+        self._packed_bytes = 0
+        self._lock = threading.Lock()
+        self._writing = threading.Lock()
+
+    def put(self, data: bytes) -> bytes:
+        return self._add(data, threading.get_ident(), PACK_BYTES)
+
+    def put_tree(self, data: bytes) -> bytes:
+        """Only one thread may put trees."""
+        return self._add(data, 0, _TREE_PACK_BYTES)
+
+    def _add(self, data: bytes, owner: int, pack_bytes: int) -> bytes:
+        digest = sha256(data).digest()
+        loose = self._loose.get(owner) or self._loose.setdefault(owner, _Loose())
+        loose.objects[digest] = data
+        loose.size += len(data)
+        if loose.size >= pack_bytes:
+            self._seal(loose)
+        return digest
+
+    def flush(self) -> None:
+        """Call once the other threads are done."""
+        for loose in self._loose.values():
+            self._seal(loose)
+        packs, self._packs, self._packed_bytes = self._packs, [], 0
+        self._write(packs)
+        self.close()
+
+    def close(self) -> None:
+        if self._lookups is not self._objects:
+            self._lookups.database.close()
+            self._lookups = self._objects
+
+    def _seal(self, loose: _Loose) -> None:
+        objects, loose.objects, loose.size = loose.objects, {}, 0
+        with self._lock:
+            known = self._lookups.present(list(objects)) | (objects.keys() & self._packed)
+            new = {digest: data for digest, data in objects.items() if digest not in known}
+            self._packed.update(new)
+        if not new:
+            return
+        pack = make_pack(new)
+        with self._lock:
+            self._packs.append(pack)
+            self._packed_bytes += len(pack.data)
+            if self._packed_bytes < _TRANSACTION_BYTES:
+                return
+            packs, self._packs, self._packed_bytes = self._packs, [], 0
+            if self._lookups is self._objects:
+                # With a connection of their own, the other threads go on while this one writes.
+                self._lookups = Objects(Database(self._objects.database.home))
+        self._write(packs)
+
+    def _write(self, packs: list[Pack]) -> None:
+        if not packs:
+            return
+        with self._writing:
+            self._objects.check_space(sum(len(pack.data) for pack in packs))
+            self._objects.write(packs)
+        with self._lock:
+            self._packed.difference_update(*(pack.sizes for pack in packs))

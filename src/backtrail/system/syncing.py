@@ -1,0 +1,112 @@
+"""Overlaps the waits for the disk that changing many files involves."""
+
+import fcntl
+import os
+import sys
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from functools import cache
+from typing import Generic, TypeVar
+
+Owner = TypeVar("Owner")
+
+_THREADS = 8
+_OPEN_AT_ONCE = 128
+_RELEASED_AT_ONCE = 16
+
+
+@cache
+def _threads(_process: int) -> ThreadPoolExecutor:
+    """Kept, because starting a thread takes as long as a sync. A forked child needs its own."""
+    return ThreadPoolExecutor(_THREADS)
+
+
+class Syncer(Generic[Owner]):
+    """Syncs that overlap share one commit of the file system's journal.
+
+    `wholesale` syncs whole file systems instead, which is quicker for thousands of files but also
+    waits for other programs' writes. Only local file systems on Linux honour it.
+    """
+
+    def __init__(self, wholesale: bool) -> None:
+        self._wholesale = wholesale and sys.platform == "linux"
+        self._running: list[tuple[Owner, Future[None]]] = []
+        self._devices: dict[int, tuple[int, list[Owner]]] = {}
+
+    def add(self, descriptor: int, owner: Owner) -> None:
+        """Takes the descriptor over, and closes it."""
+        if self._wholesale:
+            kept, owners = self._devices.setdefault(os.fstat(descriptor).st_dev, (descriptor, []))
+            owners.append(owner)
+            if kept != descriptor:
+                os.close(descriptor)
+            return
+        self._running.append((owner, _threads(os.getpid()).submit(_sync_and_close, descriptor)))
+        if len(self._running) > _OPEN_AT_ONCE:
+            wait([self._running[-_OPEN_AT_ONCE][1]])
+
+    def wait(self) -> Iterator[tuple[Owner, OSError]]:
+        """Yields the syncs that failed."""
+        running, devices = self._running, self._devices
+        self._running, self._devices = [], {}
+        for owner, sync in running:
+            if isinstance(error := sync.exception(), OSError):
+                yield owner, error
+        for descriptor, owners in devices.values():
+            if failure := _sync_file_system_and_close(descriptor):
+                yield from ((owner, failure) for owner in owners)
+
+
+class Releaser:
+    """Lets other threads do the freeing of replaced files, which can wait on the disk.
+
+    A file is freed when its last descriptor closes. Use it only on local file systems: others
+    leave a hidden name behind while a deleted file is open.
+    """
+
+    def __init__(self, enabled: bool) -> None:
+        self._enabled = enabled and sys.platform == "linux"
+        self._held: list[int] = []
+        self._releasing: deque[Future[None]] = deque()
+
+    def hold(self, folder: int, name: bytes) -> None:
+        """Call before the file's name goes."""
+        if not self._enabled:
+            return
+        if len(self._held) >= _RELEASED_AT_ONCE:
+            self.release()
+        with suppress(OSError):
+            self._held.append(os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder))
+
+    def release(self) -> None:
+        if len(self._releasing) >= _THREADS:
+            self._releasing.popleft().result()
+        if self._held:
+            self._releasing.append(_threads(os.getpid()).submit(_close_all, self._held))
+            self._held = []
+
+
+def _close_all(descriptors: list[int]) -> None:
+    for descriptor in descriptors:
+        os.close(descriptor)
+
+
+def _sync_and_close(descriptor: int) -> None:
+    try:
+        if sys.platform == "darwin":
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        else:
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _sync_file_system_and_close(descriptor: int) -> OSError | None:
+    # Python has no syncfs(2).
+    import ctypes
+
+    code = ctypes.CDLL(None, use_errno=True).syncfs(descriptor) and ctypes.get_errno()
+    os.close(descriptor)
+    return OSError(code, os.strerror(code)) if code else None
