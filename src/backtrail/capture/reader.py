@@ -21,6 +21,8 @@ _ATTEMPTS = 3
 _BATCH_BYTES = 4 << 20
 _BYTES_PER_FILE = 8192
 """What opening a file costs, in bytes that could be read meanwhile."""
+_TINY_BYTES = 1500
+"""On files smaller than this, threads spend their time handing the GIL to each other."""
 _OPEN = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
@@ -92,12 +94,13 @@ def read_all(
     batches = list(_in_batches(reads))
     total, done = sum(read.size for read in reads), 0
     top = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) if len(batches) > 1 else None
+    is_worth_threads = len(batches) > 1 and total > len(reads) * _TINY_BYTES
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) if is_worth_threads else None
     try:
         results = pool.map(read_batch, batches) if pool else map(read_batch, batches)
         for batch, nodes in zip(batches, results, strict=True):
             yield from zip(batch, nodes, strict=True)
-            if progress and pool:
+            if progress and len(batches) > 1:
                 done += sum(read.size for read in batch)
                 progress(done, total)
     finally:
