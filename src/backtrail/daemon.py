@@ -72,7 +72,7 @@ def _serve(listener: socket.socket, address: bytes, root: Path, places: Places) 
         wire.CALL: partial(serve_call, engine),
         wire.COMMAND: serve_command,
         wire.HOOK: host_handler("backtrail.hosts.hook"),
-        wire.SHIM: host_handler("backtrail.hosts.shim"),
+        wire.SHIM: host_handler("backtrail.hosts.shims.desk"),
     }
     attendant = Attendant(engine, Schedule(places).collect_if_due)
     server = Server(listener, address, engine, handlers, attendant)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backtrail.errors import RefusedError
-from backtrail.hosts.jsonedit import JsonFile
+from backtrail.hosts.configs.jsonedit import JsonFile
 
 OURS = {"command": "ours"}
 SAVED = {

@@ -6,7 +6,7 @@ from harness.script import Edit, Shell, Tool, Write
 from harness.shims import files, install, log, say, turns
 
 from backtrail.hosts.opencode import HOST
-from backtrail.hosts.protocol import Step
+from backtrail.hosts.shims.protocol import Step
 
 
 @pytest.fixture

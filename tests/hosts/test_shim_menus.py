@@ -8,8 +8,8 @@ from support import Project
 
 from backtrail.engine import Engine
 from backtrail.hosts.conductor import Conductor
-from backtrail.hosts.protocol import encode
-from backtrail.hosts.shim import Desk
+from backtrail.hosts.shims.desk import Desk
+from backtrail.hosts.shims.protocol import encode
 from backtrail.rewind import undoing
 from backtrail.service.environment import find_places
 

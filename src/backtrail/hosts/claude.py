@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, cast
 
 from backtrail.hosts import events, hookwiring
+from backtrail.hosts.configs.jsonedit import JsonFile
 from backtrail.hosts.dialect import SERVER, Dialect
 from backtrail.hosts.events import Event, Reply
-from backtrail.hosts.jsonedit import JsonFile
 from backtrail.hosts.transcript import LAST_STEP_BYTES, backwards, dig, latest, parse, time_of
 from backtrail.hosts.wiring import Setup, Wiring
 from backtrail.timeline.model import Outcome, Transcript
@@ -120,7 +120,8 @@ class ClaudeDialect(Dialect):
         # The call's own record comes before its start, so the search can end there.
         start = latest(
             self._agents_transcript,
-            *('"type":"call-started"', f'"toolUseId":"{key}"'),
+            '"type":"call-started"',
+            f'"toolUseId":"{key}"',
             until=f'"id":"{key}"'.encode(),
             limit=LAST_STEP_BYTES,
         )

@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from backtrail.hosts import events, hookwiring, tools
+from backtrail.hosts.configs.jsonedit import JsonFile
+from backtrail.hosts.configs.tomledit import TomlFile
 from backtrail.hosts.dialect import SERVER, Dialect
 from backtrail.hosts.events import Event
-from backtrail.hosts.jsonedit import JsonFile
-from backtrail.hosts.tomledit import TomlFile
+from backtrail.hosts.patches import patched_paths
 from backtrail.hosts.transcript import LAST_STEP_BYTES, dig, latest, record_at, time_of
 from backtrail.hosts.wiring import Setup, Wiring
 from backtrail.memory.model import Abilities
 from backtrail.timeline.model import Outcome, Transcript
 
 _STEPS = "^(Bash|apply_patch|mcp__.*)$"
-_PATCHED = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", re.M)
 _START_MARGIN_SECONDS = 1.5
 """The duration that Codex logs leaves out a call's first moments."""
 _COMPACTS_AT = 90 / 95
@@ -75,7 +75,7 @@ class CodexDialect(Dialect):
         )
         command = "" if self.tool.startswith("mcp__") else self.text("tool_input", "command")
         if self.tool == "apply_patch":
-            return self.step(key, transcript, tuple(_PATCHED.findall(command)))
+            return self.step(key, transcript, patched_paths(command))
         return self.step(key, transcript, (), command)
 
     def _ending(self, key: str) -> dict[str, Any]:

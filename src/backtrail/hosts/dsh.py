@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
-from backtrail.hosts.protocol import Usage
-from backtrail.hosts.shimhost import SKILL, ShimHost, host_folder
+from backtrail.hosts.shims.host import SKILL, ShimHost, ShimInstaller, host_folder
+from backtrail.hosts.shims.protocol import Usage
 from backtrail.hosts.wiring import Setup, Wiring, read_text, unusable
 from backtrail.memory.model import Abilities
 
@@ -89,24 +89,21 @@ def _without_entry(path: Path, text: str) -> str | None:
     return f"{rest}[]\n" if rest.strip() else None
 
 
-class _Installer:
+class _Installer(ShimInstaller):
     name = "dsh"
     title = "DeepSeek Harness"
 
-    def _folder(self, setup: Setup) -> Path:
+    def folder(self, setup: Setup) -> Path:
         return host_folder(setup, "DSH_HOME", "~/.dsh")
-
-    def is_present(self, setup: Setup) -> bool:
-        return self._folder(setup).is_dir() or setup.has_program("dsh")
 
     def _shim(self, setup: Setup) -> dict[Path, bytes | None]:
         # As a bundle, the folder can also be added through a plugin manager.
-        folder = self._folder(setup) / "backtrail"
+        folder = self.folder(setup) / "backtrail"
         files = HOST.files(folder, setup, version="0.0.0", dsh={"bundle": {"patch": f"./{_PATCH}"}})
         return files | {folder / _PATCH: b"- insert: [{id: backtrail, name: dsh-backtrail}]\n"}
 
     def install(self, setup: Setup) -> Wiring:
-        patch = self._folder(setup) / _PATCH
+        patch = self.folder(setup) / _PATCH
         text = _with_entry(patch, read_text(patch) or "")
         advice = (
             "Restart any DSH that is running. This covers every profile.",
@@ -116,15 +113,12 @@ class _Installer:
         return Wiring(self._shim(setup) | {patch: text.encode()}, advice)
 
     def uninstall(self, setup: Setup) -> Wiring:
-        patch = self._folder(setup) / _PATCH
+        patch = self.folder(setup) / _PATCH
         files: dict[Path, bytes | None] = {}
         if _PLUGIN in (text := read_text(patch) or ""):
             rest = _without_entry(patch, text)
             files[patch] = None if rest is None else rest.encode()
         return Wiring(files | dict.fromkeys(self._shim(setup)))
-
-    def problems(self, setup: Setup) -> list[str]:
-        return []
 
 
 INSTALLER = _Installer()

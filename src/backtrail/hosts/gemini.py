@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from backtrail.hosts import events, hookwiring
+from backtrail.hosts.configs.jsonedit import JsonFile
 from backtrail.hosts.dialect import SERVER, Dialect
 from backtrail.hosts.events import Event, Reply
-from backtrail.hosts.jsonedit import JsonFile
 from backtrail.hosts.transcript import backwards, dig, latest, parse, time_of
 from backtrail.hosts.waiting import Wait
 from backtrail.hosts.wiring import Setup, Wiring

@@ -1,53 +1,64 @@
-"""Tells waiting hooks that the service is at work, so that they can tell slow from hung."""
+"""Tells waiting hooks and shims that the service is alive, so that they can tell slow from hung."""
 
+import math
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from backtrail.service import wire
 from backtrail.system.sockets import Channel
 
 _BEAT_SECONDS = 1
 _BUSY_CPU_SECONDS = 0.003
-_IDLE_BEATS = 3
-"""After this many beats with no work done, the service falls silent, and gets replaced."""
 
 
 class Heartbeat:
-    def __init__(self, too_late: bytes) -> None:
-        """`too_late` answers a hook whose deadline passes while the work goes on."""
+    def __init__(self, too_late: bytes = b"", most_idle_beats: float = math.inf) -> None:
+        """`too_late` answers a request whose deadline passes while the work goes on.
+
+        After `most_idle_beats` with no work done, the service falls silent, and gets replaced.
+        """
         self._too_late = too_late
+        self._most_idle_beats = most_idle_beats
         self._deadlines: dict[Channel, float] = {}
         self._lock = threading.Lock()
-        self._beating = False
+        self._wanted = threading.Event()
+        self._thread = threading.Thread(target=self._beat, daemon=True)
 
-    def begin(self, channel: Channel, deadline: float) -> None:
+    def begin(self, channel: Channel, deadline: float = math.inf) -> None:
         with self._lock:
             self._deadlines[channel] = deadline
-            if not self._beating:
-                self._beating = True
-                threading.Thread(target=self._beat, daemon=True).start()
+            self._wanted.set()
+            if self._thread.ident is None:
+                self._thread.start()
 
-    def end(self, channel: Channel, kind: bytes, answer: bytes = b"") -> None:
+    def end(self, channel: Channel) -> bool:
+        """Whether the request still waits for its answer."""
         with self._lock:
-            is_waiting = self._deadlines.pop(channel, None) is not None
-        if is_waiting:
-            channel.send(kind, answer)
+            return self._deadlines.pop(channel, None) is not None
+
+    @contextmanager
+    def beating(self, channel: Channel) -> Iterator[None]:
+        self.begin(channel)
+        try:
+            yield
+        finally:
+            self.end(channel)
 
     def _beat(self) -> None:
-        idle = quiet = 0
-        # It stays for a while, so that a turn's hooks do not each pay for a thread.
-        while True:
+        idle_beats = 0
+        while self._wanted.wait():
             used = time.process_time()
             time.sleep(_BEAT_SECONDS)
             with self._lock:
                 is_stuck = self._deadlines and time.process_time() - used < _BUSY_CPU_SECONDS
-                idle, quiet = (idle + 1 if is_stuck else 0), (0 if self._deadlines else quiet + 1)
-                if quiet > 60:
-                    self._beating = False
-                    return
-                for channel in list(self._deadlines) if idle <= _IDLE_BEATS else ():
-                    self._report(channel)
+                idle_beats = idle_beats + 1 if is_stuck else 0
+                if not self._deadlines:
+                    self._wanted.clear()
+                elif idle_beats <= self._most_idle_beats:
+                    for channel in list(self._deadlines):
+                        self._report(channel)
 
     def _report(self, channel: Channel) -> None:
         with suppress(OSError):

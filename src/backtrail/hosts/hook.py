@@ -28,7 +28,7 @@ def unprotected(cause: str) -> bytes:
     return json.dumps({"systemMessage": f"Backtrail: this turn is unprotected. {cause}"}).encode()
 
 
-_heartbeat = Heartbeat(unprotected("A snapshot is taking too long."))
+_heartbeat = Heartbeat(unprotected("A snapshot is taking too long."), most_idle_beats=3)
 
 
 def read(request: Request) -> dict[str, Any]:
@@ -92,4 +92,5 @@ def serve(conductor: Conductor, channel: Channel, payload: bytes) -> None:
         ending = (wire.DONE, answer(conductor, request, hook)) if is_ours else (wire.DECLINED, b"")
     except Exception as error:
         ending = wire.DONE, failure(error, hook)
-    _heartbeat.end(channel, *ending)
+    if _heartbeat.end(channel):
+        channel.send(*ending)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from backtrail.hosts import tools
-from backtrail.hosts.jsonedit import JsonFile
-from backtrail.hosts.tomledit import TomlFile
+from backtrail.hosts.configs.jsonedit import JsonFile
+from backtrail.hosts.configs.tomledit import TomlFile
 from backtrail.hosts.transcript import dig
 from backtrail.hosts.wiring import Setup, Wiring, read_bytes
 from backtrail.memory import tools as memory_tools

@@ -1,27 +1,20 @@
 """OpenCode. It finds the shim in its `plugins` folder, so none of its settings are edited."""
 
-import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from backtrail.hosts.protocol import Usage
-from backtrail.hosts.shimhost import SKILL, ShimHost
+from backtrail.hosts.patches import patched_paths
+from backtrail.hosts.shims.host import ShimHost, ShimInstaller, skill_files
+from backtrail.hosts.shims.protocol import Usage
 from backtrail.hosts.wiring import Setup, Wiring
 from backtrail.memory.model import Abilities
 
 _MOST_OUTPUT = 32_000
 _MOST_RESERVED = 20_000
-_PATCHED = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$", re.MULTILINE)
 _HARMLESS = """
     read glob grep list lsp skill question todowrite webfetch websearch plan_exit invalid task
     list_mcp_resources list_mcp_resource_templates read_mcp_resource
 """
 _LOADER = b'export { Backtrail } from "../backtrail/index.js";\n'
-
-
-def _patched(given: Mapping[str, Any]) -> list[str]:
-    return [path.strip() for path in _PATCHED.findall(str(given.get("patchText")))]
 
 
 def _compacts_at(usage: Usage) -> float:
@@ -39,7 +32,7 @@ HOST = ShimHost(
     edits={
         "write": lambda given: [given.get("filePath")],
         "edit": lambda given: [given.get("filePath")],
-        "apply_patch": _patched,
+        "apply_patch": lambda given: patched_paths(str(given.get("patchText"))),
     },
     compacts_at=_compacts_at,
     extras={
@@ -52,28 +45,18 @@ HOST = ShimHost(
 )
 
 
-class _Installer:
+class _Installer(ShimInstaller):
     name = "opencode"
     title = "OpenCode"
 
-    def _folder(self, setup: Setup) -> Path:
+    def folder(self, setup: Setup) -> Path:
         return setup.places.user_config / "opencode"
 
-    def is_present(self, setup: Setup) -> bool:
-        return self._folder(setup).is_dir() or setup.has_program("opencode")
-
     def install(self, setup: Setup) -> Wiring:
-        folder = self._folder(setup)
-        files = HOST.files(folder / "backtrail", setup)
-        files[folder / "backtrail" / "skills" / SKILL.parent.name / SKILL.name] = SKILL.read_bytes()
+        folder = self.folder(setup)
+        files = HOST.files(folder / "backtrail", setup) | skill_files(folder / "backtrail")
         files[folder / "plugins" / "backtrail.js"] = _LOADER
         return Wiring(files, ("Restart any OpenCode that is running.",))
-
-    def uninstall(self, setup: Setup) -> Wiring:
-        return Wiring(dict.fromkeys(self.install(setup).files))
-
-    def problems(self, setup: Setup) -> list[str]:
-        return []
 
 
 INSTALLER = _Installer()

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from backtrail.hosts.protocol import Usage
-from backtrail.hosts.shimhost import SKILL, ShimHost, host_folder
+from backtrail.hosts.shims.host import ShimHost, ShimInstaller, host_folder, skill_files
+from backtrail.hosts.shims.protocol import Usage
 from backtrail.hosts.wiring import Setup, Wiring
 from backtrail.memory.model import Abilities
 
@@ -39,27 +39,17 @@ HOST = ShimHost(
 )
 
 
-class _Installer:
+class _Installer(ShimInstaller):
     name = "pi"
     title = "pi"
 
-    def _folder(self, setup: Setup) -> Path:
+    def folder(self, setup: Setup) -> Path:
         return host_folder(setup, "PI_CODING_AGENT_DIR", "~/.pi/agent")
 
-    def is_present(self, setup: Setup) -> bool:
-        return self._folder(setup).is_dir() or setup.has_program("pi")
-
     def install(self, setup: Setup) -> Wiring:
-        folder = self._folder(setup) / "extensions" / "backtrail"
-        files = HOST.files(folder, setup)
-        files[folder / "skills" / SKILL.parent.name / SKILL.name] = SKILL.read_bytes()
+        folder = self.folder(setup) / "extensions" / "backtrail"
+        files = HOST.files(folder, setup) | skill_files(folder)
         return Wiring(files, ("Restart any pi that is running.",))
-
-    def uninstall(self, setup: Setup) -> Wiring:
-        return Wiring(dict.fromkeys(self.install(setup).files))
-
-    def problems(self, setup: Setup) -> list[str]:
-        return []
 
 
 INSTALLER = _Installer()

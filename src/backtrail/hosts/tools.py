@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from backtrail.api import Workspace
 from backtrail.display import ago, count, one_line, plain
-from backtrail.errors import BacktrailError, RefusedError
-from backtrail.memory.model import Tool, ToolResult
+from backtrail.errors import RefusedError
+from backtrail.memory.model import ToolResult
+from backtrail.memory.toolbox import Toolbox
 from backtrail.rewind.model import Note, Plan, PlannedFile, Redo, Rollback
 from backtrail.rewind.wording import headline, outcome
 from backtrail.timeline.model import STANDING_SESSION, Entry, FileDiff
@@ -222,36 +223,14 @@ class _Apply(_Call):
         return plan
 
 
-_CALLS: dict[str, type[_Call]] = {
-    "list_turns": _List,
-    "diff_turns": _Diff,
-    "rollback_preview": _Preview,
-    APPLY: _Apply,
-}
-
-
-def _describe(name: str, call: type[_Call]) -> Tool:
-    schema = msgspec.json.schema(call)["$defs"][call.__name__]
-    description = " ".join(schema.pop("description").split())
-    del schema["title"]
-    for field in schema["properties"].values():
-        field.pop("default", None)
-        field.setdefault("type", "string")
-    return Tool(name, description, schema, read_only=name != APPLY)
-
-
-TOOLS = [_describe(name, call) for name, call in _CALLS.items()]
-NAMES = frozenset(_CALLS)
+_TOOLBOX = Toolbox[_Call](
+    {"list_turns": _List, "diff_turns": _Diff, "rollback_preview": _Preview, APPLY: _Apply},
+    writing=(_Apply,),
+)
+TOOLS = _TOOLBOX.tools
+NAMES = frozenset(tool.name for tool in TOOLS)
 
 
 def run(workspace: Workspace, name: str, arguments: Mapping[str, Any], session: str) -> ToolResult:
     """Check and run a call of one of `NAMES`, for a session that has been started."""
-    try:
-        given = {key: value for key, value in arguments.items() if value is not None}
-        return ToolResult(
-            msgspec.convert(given, _CALLS[name], strict=False).run(workspace, session)
-        )
-    except (msgspec.ValidationError, UnicodeError) as error:
-        return ToolResult(plain(f"Wrong arguments for {name}: {error}."), is_error=True)
-    except BacktrailError as error:
-        return ToolResult(plain(str(error)), is_error=True)
+    return _TOOLBOX.run(name, arguments, lambda call: call.run(workspace, session))

@@ -59,7 +59,15 @@ class Ledger:
             "INSERT INTO ledger"
             " (workspace, session, kind, entry, time, status, files, detail, text)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(self.workspace, session, kind, entry, time.time(), status, files, detail, text),
+            self.workspace,
+            session,
+            kind,
+            entry,
+            time.time(),
+            status,
+            files,
+            detail,
+            text,
         )
 
     def select(self, condition: str, *values: Any) -> list[Record]:
@@ -92,7 +100,10 @@ class Ledger:
         self.database.execute(
             "UPDATE ledger SET undone = iif(kind = 'attempt', undone OR NOT ?1, ?1)"
             f" WHERE workspace = ?2 AND session = ?3 AND {_EVERY_KIND} AND entry {AMONG}",
-            *(undone, self.workspace, session, among(turns)),
+            undone,
+            self.workspace,
+            session,
+            among(turns),
         )
 
     def term(self, term: str) -> str:

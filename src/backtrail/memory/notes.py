@@ -114,14 +114,16 @@ class Notes:
             "SELECT id, session, time, terms FROM notes WHERE id IN ("
             " SELECT max(id) FROM notes WHERE workspace = ? AND NOT undone AND author = session"
             " GROUP BY session ORDER BY 1 DESC LIMIT ?) ORDER BY id DESC",
-            *(self._workspace, limit),
+            self._workspace,
+            limit,
         )
         return list(map(Candidate._make, rows))
 
     def add(self, note: NoteRow) -> None:
         self._database.execute(
             f"INSERT INTO notes (workspace, {_COLUMNS}) VALUES (?{', ?' * len(note)})",
-            *(self._workspace, *note),
+            self._workspace,
+            *note,
         )
         # However many notes one turn writes, its rollback must find the one from before it.
         fallback = self.latest(note.session, "NOT undone AND turn IS NOT ?", note.turn)
@@ -129,7 +131,10 @@ class Notes:
             "DELETE FROM notes WHERE id IN ("
             " SELECT id FROM notes WHERE workspace = ? AND session = ?"
             " ORDER BY generation IS ? DESC, generation DESC LIMIT -1 OFFSET ?)",
-            *(self._workspace, note.session, fallback and fallback.generation, GENERATIONS),
+            self._workspace,
+            note.session,
+            fallback and fallback.generation,
+            GENERATIONS,
         )
 
     def inherit(self, session: str, parent: str, last_turn: int) -> None:
@@ -146,5 +151,7 @@ class Notes:
         """The sessions with a note from one of `turns`."""
         return self._database.column(
             f"UPDATE notes SET undone = ? WHERE workspace = ? AND turn {AMONG} RETURNING session",
-            *(undone, self._workspace, among(turns)),
+            undone,
+            self._workspace,
+            among(turns),
         )

@@ -146,7 +146,8 @@ class Memory:
             " AND NOT coalesce((SELECT undone FROM flips WHERE workspace = notes.workspace"
             "  AND entry = turn AND change IS NULL AND rewind <= ?3 ORDER BY rewind DESC), 0)"
             " ORDER BY time DESC LIMIT 1",
-            *(row.session if row.kind == "turn" else None, entry),
+            row.session if row.kind == "turn" else None,
+            entry,
         )
         return found[0].public() if found else None
 
@@ -280,12 +281,10 @@ class Memory:
                 "The current note joins it at the next compaction, so that the prompt cache holds."
             )
         return ContextStatus(
-            *(
-                briefing.usage,
-                briefing.compactions,
-                briefing.booked,
-                note.public() if note else None,
-            ),
+            briefing.usage,
+            briefing.compactions,
+            briefing.booked,
+            note.public() if note else None,
             "card" if briefing.cards and block.tier != "full" else block.tier,
             " ".join([*reasons, briefing.judgement]).strip(),
         )

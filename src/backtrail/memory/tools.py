@@ -1,4 +1,4 @@
-"""The model's four tools, for every host: how they are described, checked and run."""
+"""The model's four memory tools, the same in every host."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from backtrail.errors import BacktrailError
-from backtrail.memory.model import NOTE_LIMIT, Abilities, Tool, ToolResult
+from backtrail.memory.model import NOTE_LIMIT, Abilities, ToolResult
 from backtrail.memory.redaction import MASK
-from backtrail.memory.text import age, clean, one_line
+from backtrail.memory.text import age
+from backtrail.memory.toolbox import Toolbox
 from backtrail.memory.wrapper import wrap
 
 if TYPE_CHECKING:
@@ -142,38 +142,19 @@ class _Compact(_Call):
         return "A compaction is booked. Your note comes back after it. Go on with the task."
 
 
-_CALLS: dict[str, type[_Call]] = {
-    "checkpoint_write": _Write,
-    "checkpoint_read": _Read,
-    "context_status": _Status,
-    "context_compact": _Compact,
-}
-
-
-def _describe(name: str, call: type[_Call]) -> Tool:
-    """Some providers refuse references and defaults in a schema, so it has neither."""
-    schema = msgspec.json.schema(call)["$defs"][call.__name__]
-    description = one_line(schema.pop("description"))
-    del schema["title"]
-    for field in schema["properties"].values():
-        field.pop("default", None)
-    return Tool(name, description, schema, read_only=call in (_Read, _Status))
-
-
-TOOLS = [_describe(name, call) for name, call in _CALLS.items()]
+_TOOLBOX = Toolbox[_Call](
+    {
+        "checkpoint_write": _Write,
+        "checkpoint_read": _Read,
+        "context_status": _Status,
+        "context_compact": _Compact,
+    },
+    writing=(_Write, _Compact),
+)
+TOOLS = _TOOLBOX.tools
 
 
 def run(
     memory: "Memory", name: str, arguments: Mapping[str, Any], session: str, host: Abilities
 ) -> ToolResult:
-    if name not in _CALLS:
-        return ToolResult(f"There is no such tool. These exist: {', '.join(_CALLS)}.", True)
-    try:
-        if isinstance(arguments, Mapping):  # Models send null for what they mean to leave out.
-            arguments = {key: value for key, value in arguments.items() if value is not None}
-        call = msgspec.convert(arguments, _CALLS[name], strict=False)
-        return ToolResult(call.run(memory, session, host))
-    except (msgspec.ValidationError, UnicodeError) as error:
-        return ToolResult(clean(f"Wrong arguments for {name}: {error}."), True)
-    except BacktrailError as error:
-        return ToolResult(clean(str(error)), True)
+    return _TOOLBOX.run(name, arguments, lambda call: call.run(memory, session, host))

@@ -25,7 +25,8 @@ def trim(database: Database, workspace: int) -> None:
     stale = database.column(
         "SELECT session FROM notes WHERE workspace = ?"
         " GROUP BY session ORDER BY max(id) DESC LIMIT -1 OFFSET ?",
-        *(workspace, SESSIONS_KEPT),
+        workspace,
+        SESSIONS_KEPT,
     )
     for session in stale:
         with database.transaction():
@@ -38,13 +39,16 @@ def trim(database: Database, workspace: int) -> None:
         " FROM (SELECT id, length(text) + length(detail) + length(files) AS size FROM ledger"
         "  WHERE workspace = ?) WINDOW newer AS (ORDER BY id DESC))"
         " WHERE records > ? OR size > ? ORDER BY id",
-        *(workspace, LEDGER_RECORDS, LEDGER_CHARACTERS),
+        workspace,
+        LEDGER_RECORDS,
+        LEDGER_CHARACTERS,
     )
     ledger.delete(over)
     database.execute(
         "DELETE FROM briefings WHERE rowid IN (SELECT rowid FROM briefings WHERE workspace = ?"
         " ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
-        *(workspace, SESSIONS_KEPT),
+        workspace,
+        SESSIONS_KEPT,
     )
     ledger.index()
 
@@ -122,7 +126,10 @@ def purge_path(
                 database.execute(
                     "UPDATE notes SET text = ?, terms = ''"
                     " WHERE workspace = ? AND session = ? AND generation = ?",
-                    *(text, workspace, note.session, note.generation),
+                    text,
+                    workspace,
+                    note.session,
+                    note.generation,
                 )
     _remove_copies(database, workspace)
 

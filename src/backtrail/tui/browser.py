@@ -28,13 +28,27 @@ _PULSE_SECONDS = 0.5
 _CLOCK_SECONDS = 10
 _NOTHING_YET = "Nothing is recorded yet. Try `backtrail install`, or `backtrail run -- CMD`."
 _KEYS = [
-    *(("r", "roll back"), ("o", "only this"), ("s", "restore"), ("u", "redo"), ("/", "search")),
-    *(("q", "quit"), ("enter", "steps"), ("space", "tick"), ("f", "session"), ("tab", "pane")),
-    *(("w", "workspaces"), ("c", "settings"), ("?", "help")),
+    ("r", "roll back"),
+    ("o", "only this"),
+    ("s", "restore"),
+    ("u", "redo"),
+    ("/", "search"),
+    ("q", "quit"),
+    ("enter", "steps"),
+    ("space", "tick"),
+    ("f", "session"),
+    ("tab", "pane"),
+    ("w", "workspaces"),
+    ("c", "settings"),
+    ("?", "help"),
 ]
 _KEYS_WITH_TICKS = [
-    *(("t", "roll back ticked"), ("b", "restore before"), ("s", "restore after")),
-    *(("esc", "untick"), ("o", "only this turn"), ("?", "help")),
+    ("t", "roll back ticked"),
+    ("b", "restore before"),
+    ("s", "restore after"),
+    ("esc", "untick"),
+    ("o", "only this turn"),
+    ("?", "help"),
 ]
 
 

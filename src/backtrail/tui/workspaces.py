@@ -21,8 +21,11 @@ from backtrail.upkeep.keeper import Keeper
 from backtrail.upkeep.model import WorkspaceInfo
 
 _KEYS = [
-    *(("enter", "open"), ("p", "pause or resume"), ("d", "remove")),
-    *(("x", "free space"), ("esc", "back")),
+    ("enter", "open"),
+    ("p", "pause or resume"),
+    ("d", "remove"),
+    ("x", "free space"),
+    ("esc", "back"),
 ]
 _COLUMNS = "{:>8} {:>8} {:>8}  {:<11}"
 _STATE_CELLS = 10
@@ -84,7 +87,8 @@ class Workspaces(Screen[None]):
         if info.missing:
             state, style = "missing", RED
         columns = _COLUMNS.format(
-            *(f"{info.sessions:,}", f"{info.entries:,}"),
+            f"{info.sessions:,}",
+            f"{info.entries:,}",
             "" if info.size is None else size(info.size),
             ago(info.active) if info.active else "never",
         )

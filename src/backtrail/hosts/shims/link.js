@@ -1,5 +1,5 @@
 // One connection to the Backtrail service of a folder. Requests go one at a time and in order.
-// None of them throws or outlasts its deadline. The messages are defined in hosts/protocol.py.
+// None of them throws or outlasts its deadline. The messages are defined in hosts/shims/protocol.py.
 import { Buffer } from "node:buffer";
 import { spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
@@ -270,7 +270,7 @@ export class Link {
     const { python, home } = this.#config;
     const child = spawn(
       python,
-      ["-P", "-m", "backtrail.hosts.gateway", this.#folder, session, ...flags],
+      ["-P", "-m", "backtrail.hosts.shims.gateway", this.#folder, session, ...flags],
       {
         cwd: "/",
         env: { ...process.env, BACKTRAIL_HOME: process.env.BACKTRAIL_HOME || home },

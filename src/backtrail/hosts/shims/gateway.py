@@ -1,4 +1,4 @@
-"""Run by a shim: `python -m backtrail.hosts.gateway FOLDER SESSION [--again | --replace]`.
+"""A shim runs `python -m backtrail.hosts.shims.gateway FOLDER SESSION [--again | --replace]`.
 
 It starts the workspace's service and says where that listens. Where there can be no service, it
 stays and does the service's work over its standard input and output.
@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import cast
 
 from backtrail.errors import BacktrailError
-from backtrail.hosts import protocol
-from backtrail.hosts.protocol import Greeting, Notice
-from backtrail.hosts.pulse import Pulse
+from backtrail.hosts.heartbeat import Heartbeat
 from backtrail.hosts.routing import root_for
+from backtrail.hosts.shims import protocol
+from backtrail.hosts.shims.protocol import Greeting, Notice
 from backtrail.service import client, wire
 from backtrail.service.environment import find_places, service_allowed
 from backtrail.settings import Places
@@ -74,7 +74,7 @@ def _introduce(root: Path, places: Places, flags: tuple[str, ...]) -> Greeting |
 def _stand_in(root: Path, places: Places, shim: Channel) -> None:
     from backtrail.engine import Engine
     from backtrail.hosts.conductor import Conductor
-    from backtrail.hosts.shim import serve
+    from backtrail.hosts.shims.desk import serve
     from backtrail.service.attendant import Attendant
     from backtrail.upkeep.schedule import Schedule
 
@@ -92,7 +92,7 @@ def main(folder: str, session: str, *flags: str) -> None:
     shim = Channel(cast(socket.socket, _Pipes()))
     os.umask(0o077)
     try:
-        with Pulse().beating(shim):
+        with Heartbeat().beating(shim):
             places = find_places()
             root = root_for(places, session, folder)
             greeting = _introduce(root, places, flags) if service_allowed() else None

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from backtrail.display import ago, count, one_line
 from backtrail.errors import NotFoundError
-from backtrail.hosts.following import notice_of, some
-from backtrail.hosts.menus.dialogs import CANCEL, Flow, Visit, told
-from backtrail.hosts.menus.preview import at_stake, preview, totals
-from backtrail.hosts.protocol import Choice, Destination, Notice, Response
+from backtrail.hosts.shims.following import notice_of, some
+from backtrail.hosts.shims.menus.dialogs import CANCEL, Flow, Visit, told
+from backtrail.hosts.shims.menus.preview import at_stake, preview, totals
+from backtrail.hosts.shims.protocol import Choice, Destination, Notice, Response
 from backtrail.rewind.model import Follow, OnConflict, Plan, Redo, Restore, Result, Rollback
 from backtrail.rewind.wording import headline
 from backtrail.timeline.model import Entry, FileDiff

@@ -1,6 +1,5 @@
 """Answers the JavaScript shims: turns their events into the common ones, and runs their menus."""
 
-import importlib
 import json
 import logging
 import secrets
@@ -10,15 +9,15 @@ from typing import TypeVar
 import msgspec
 
 from backtrail.errors import BacktrailError
-from backtrail.hosts import events, protocol
+from backtrail.hosts import events, registry
 from backtrail.hosts.conductor import Conductor
-from backtrail.hosts.following import Consent, Thread, notice_of, some
-from backtrail.hosts.menus.dialogs import Flow, Visit, told
-from backtrail.hosts.menus.main import run_command
-from backtrail.hosts.menus.moving import ask_to_follow
-from backtrail.hosts.protocol import Line, Notice, Request, Response
-from backtrail.hosts.pulse import Pulse
-from backtrail.hosts.shimhost import ShimHost
+from backtrail.hosts.heartbeat import Heartbeat
+from backtrail.hosts.shims import protocol
+from backtrail.hosts.shims.following import Consent, Thread, notice_of, some
+from backtrail.hosts.shims.menus.dialogs import Flow, Visit, told
+from backtrail.hosts.shims.menus.main import run_command
+from backtrail.hosts.shims.menus.moving import ask_to_follow
+from backtrail.hosts.shims.protocol import Line, Notice, Request, Response
 from backtrail.memory.tools import TOOLS
 from backtrail.service import wire
 from backtrail.system.sockets import Channel
@@ -34,12 +33,12 @@ _SUMMARY = (
 )
 _MAIN_AGENT_ONLY = "Only the main agent keeps the note. Put what matters in your report to it."
 _REVERTED = "reverted"
+_heartbeat = Heartbeat()
 
 
 def serve(conductor: Conductor, channel: Channel, payload: bytes) -> None:
-    desk = _desk_of(conductor)
-    with desk.pulse.beating(channel):
-        response = desk.answer(payload)
+    with _heartbeat.beating(channel):
+        response = _desk_of(conductor).answer(payload)
     channel.send(wire.DONE, protocol.encode(response))
 
 
@@ -47,12 +46,6 @@ def _remember(table: dict[K, V], key: K, value: V) -> None:
     table[key] = value
     if len(table) > _REMEMBERED:
         del table[next(iter(table))]
-
-
-@cache
-def _host_named(name: str) -> ShimHost:
-    host: ShimHost = importlib.import_module(f"backtrail.hosts.{name}").HOST
-    return host
 
 
 def _session_in(transcript: str | None) -> str | None:
@@ -65,7 +58,6 @@ def _session_in(transcript: str | None) -> str | None:
 
 class Desk:
     def __init__(self, conductor: Conductor) -> None:
-        self.pulse = Pulse()
         self._conductor = conductor
         self._workspace = conductor.workspace
         self._menus: dict[str, tuple[Visit, Flow[Response]]] = {}
@@ -101,7 +93,7 @@ class Desk:
         return Response()
 
     def _handle(self, request: Request, *batch: events.Event) -> tuple[events.Reply, Response]:
-        abilities = _host_named(request.host).abilities
+        abilities = registry.shim_host(request.host).abilities
         reply = self._conductor.handle(request.host, abilities, request.session, batch)
         response = Response(
             notices=[Notice(warning, "warning") for warning in reply.warnings],
@@ -186,7 +178,7 @@ class Desk:
         return response
 
     def _begin_step(self, request: Request, step: protocol.Step, thread: Thread) -> Response:
-        call = _host_named(request.host).call_of(step, request.agent, request.deadline)
+        call = registry.shim_host(request.host).call_of(step, request.agent, request.deadline)
         if call is None:
             return Response(ignored=True)
         reply, response = self._handle(request, events.StepStarted(call))
@@ -196,7 +188,7 @@ class Desk:
         return response
 
     def _block(self, request: Request) -> str:
-        memory, abilities = self._workspace.memory, _host_named(request.host).abilities
+        memory, abilities = self._workspace.memory, registry.shim_host(request.host).abilities
         if not request.agent:
             return memory.block(request.session, abilities)
         # A sub-agent has seen none of the conversation, so it gets the record as it is now.
@@ -210,7 +202,7 @@ class Desk:
             return Response(summary=_SUMMARY)
         batch: list[events.Event] = [events.MessagesWanted(event.prompt, event.with_block)]
         if usage := event.usage:
-            threshold = int(_host_named(request.host).compacts_at(usage))
+            threshold = int(registry.shim_host(request.host).compacts_at(usage))
             compacts_at = threshold if threshold > 0 else None
             batch.insert(0, events.UsageReported(usage.tokens, usage.window, compacts_at))
         return self._handle(request, *batch)[1]
@@ -224,7 +216,7 @@ class Desk:
         return response
 
     def _visit(self, request: Request, event: protocol.Command | protocol.Move) -> Visit:
-        host = _host_named(request.host)
+        host = registry.shim_host(request.host)
         return Visit(self._workspace, host, request.session, event.can_ask, event.busy)
 
     def _resume(self, answer: protocol.Answer) -> Response:

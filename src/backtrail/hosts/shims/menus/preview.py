@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from backtrail.api import Workspace
 from backtrail.display import count, one_line, plain
-from backtrail.hosts.following import some
-from backtrail.hosts.protocol import Line, Tone
+from backtrail.hosts.shims.following import some
+from backtrail.hosts.shims.protocol import Line, Tone
 from backtrail.rewind.model import Plan, PlannedFile
 from backtrail.timeline.model import FileDiff, Patch
 

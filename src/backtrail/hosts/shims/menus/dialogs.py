@@ -7,9 +7,9 @@ from typing import TypeVar
 from backtrail.api import Workspace
 from backtrail.display import one_line
 from backtrail.errors import RefusedError, UsageError
-from backtrail.hosts.following import Thread
-from backtrail.hosts.protocol import Choice, Dialog, Line, Notice, Response
-from backtrail.hosts.shimhost import ShimHost
+from backtrail.hosts.shims.following import Thread
+from backtrail.hosts.shims.host import ShimHost
+from backtrail.hosts.shims.protocol import Choice, Dialog, Line, Notice, Response
 
 T = TypeVar("T")
 Flow = Generator[Dialog, int | None, T]

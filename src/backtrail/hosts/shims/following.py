@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from backtrail.api import Workspace
 from backtrail.display import count, plain
-from backtrail.hosts.protocol import Notice
+from backtrail.hosts.shims.protocol import Notice
 from backtrail.rewind.model import Follow, Result
 from backtrail.rewind.wording import outcome
 

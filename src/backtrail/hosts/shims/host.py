@@ -9,14 +9,14 @@ from typing import Any
 
 import msgspec
 
-from backtrail.hosts.protocol import Step, Usage
-from backtrail.hosts.wiring import Setup
+from backtrail.hosts.shims.protocol import Step, Usage
+from backtrail.hosts.wiring import Setup, Wiring
 from backtrail.memory.model import Abilities
 from backtrail.memory.tools import SKILLS, TOOLS
 from backtrail.timeline.model import ToolCall
 
 SKILL = SKILLS / "context-checkpoint" / "SKILL.md"
-_SOURCES = Path(__file__).with_name("shims")
+_SOURCES = Path(__file__).parent
 _COMMANDS = {
     "rollback": (
         "Take back the agent's turns, or manage Backtrail",
@@ -91,3 +91,28 @@ def host_folder(setup: Setup, variable: str, default: str) -> Path:
     given = setup.environment.get(variable, "").strip() or default
     is_under_home = given == "~" or given.startswith("~/")
     return setup.places.user_home / given[2:] if is_under_home else Path(given).absolute()
+
+
+def skill_files(folder: Path) -> dict[Path, bytes | None]:
+    return {folder / "skills" / SKILL.parent.name / SKILL.name: SKILL.read_bytes()}
+
+
+class ShimInstaller:
+    """By default, every file that `install` writes is wholly ours."""
+
+    name: str
+
+    def folder(self, setup: Setup) -> Path:
+        raise NotImplementedError
+
+    def install(self, setup: Setup) -> Wiring:
+        raise NotImplementedError
+
+    def is_present(self, setup: Setup) -> bool:
+        return self.folder(setup).is_dir() or setup.has_program(self.name)
+
+    def uninstall(self, setup: Setup) -> Wiring:
+        return Wiring(dict.fromkeys(self.install(setup).files))
+
+    def problems(self, setup: Setup) -> list[str]:
+        return []

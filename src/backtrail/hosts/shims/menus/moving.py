@@ -1,9 +1,9 @@
 """Before files follow a conversation: asks, but only if someone else's work is at stake."""
 
-from backtrail.hosts.following import Consent
-from backtrail.hosts.menus.dialogs import Flow, UnaskedError, Visit
-from backtrail.hosts.menus.preview import at_stake
-from backtrail.hosts.protocol import Choice, Notice, Response
+from backtrail.hosts.shims.following import Consent
+from backtrail.hosts.shims.menus.dialogs import Flow, UnaskedError, Visit
+from backtrail.hosts.shims.menus.preview import at_stake
+from backtrail.hosts.shims.protocol import Choice, Notice, Response
 from backtrail.rewind.model import Follow
 
 _CHOICES = [

@@ -1,0 +1,1 @@
+"""Edits a host's configuration files, keeping their comments and formatting."""

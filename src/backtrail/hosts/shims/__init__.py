@@ -1,0 +1,1 @@
+"""The JavaScript that pi, DSH and OpenCode load, and the Python that answers it."""
