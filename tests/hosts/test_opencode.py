@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from harness.process import wait_until
@@ -86,6 +87,53 @@ def test_its_own_revert_brings_memory_and_the_other_files_along(opencode, projec
     assert files(project) == earlier
     assert "Your note, generation 1" in request
     assert "note of third" not in request
+
+
+def test_a_fork_inherits_the_note_as_it_was_at_the_cut(opencode, project):
+    for name in ("first", "second", "third"):
+        note = Tool("checkpoint_write", {"content": f"Goal: note of {name}"})
+        opencode.prompt(name, Shell(f"touch {name}"), note)
+    cut = opencode.prompts()[2]["info"]["id"]
+    fork = opencode.api("POST", f"/session/{opencode.session_id}/fork", messageID=cut)
+    opencode.session_id = fork["id"]
+    opencode.stop()
+    [request] = opencode.prompt("forked")
+    assert "note of second" in str(request.body["messages"][:2])
+    assert "note of third" not in request
+
+    opencode.revert("second")
+    wait_until(lambda: files(project).keys() == {"first", "third"}, lambda: log(opencode))
+
+
+def preview_rollback(opencode):
+    opencode.prompt("work", Shell("echo made > a"))
+    _, listed, diffed, previewed = opencode.prompt(
+        "undo it", Tool("list_turns"), Tool("diff_turns"), Tool("rollback_preview")
+    )
+    assert "added a" in listed
+    assert "+made" in diffed
+    plan = re.search('plan="(.+)"', previewed.body["messages"][-1]["content"])[1]
+    return Tool("rollback_apply", {"plan": plan})
+
+
+def test_the_model_rolls_back_only_with_the_users_approval(opencode, project):
+    apply = preview_rollback(opencode)
+    for reply, left in (("reject", {"a": "made\n"}), ("once", {})):
+        opencode.begin(reply, apply)
+        [asked] = wait_until(lambda: opencode.api("GET", "/permission"))
+        assert asked["patterns"] == [apply.args["plan"]]
+        assert (project / "a").exists()
+        opencode.api("POST", f"/permission/{asked['id']}/reply", reply=reply)
+        opencode.wait()
+        assert files(project) == left
+
+
+def test_an_agent_that_is_allowed_everything_cannot_roll_back_unasked(opencode, project):
+    settings = json.loads(opencode.env["OPENCODE_CONFIG_CONTENT"])
+    settings["agent"] = {"build": {"permission": {"*": "allow"}}}
+    opencode.env["OPENCODE_CONFIG_CONTENT"] = json.dumps(settings)
+    assert "did not ask the user" in opencode.prompt("yes", preview_rollback(opencode))[-1]
+    assert files(project) == {"a": "made\n"}
 
 
 def test_a_patch_owns_the_paths_that_it_names():

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+from backtrail.hosts import tools
 from backtrail.hosts.patches import patched_paths
 from backtrail.hosts.shims.host import ShimHost, ShimInstaller, skill_files
 from backtrail.hosts.shims.protocol import Usage
 from backtrail.hosts.wiring import Setup, Wiring
+from backtrail.memory import tools as memory_tools
 from backtrail.memory.model import Abilities
 
 _MOST_OUTPUT = 32_000
@@ -35,7 +37,11 @@ HOST = ShimHost(
         "apply_patch": lambda given: patched_paths(str(given.get("patchText"))),
     },
     compacts_at=_compacts_at,
+    tools=(*memory_tools.TOOLS, *tools.TOOLS),
     extras={
+        "needsApproval": tools.APPLY,
+        "unapproved": "OpenCode did not ask the user, so nothing was changed. "
+        "They can roll back with /rollback.",
         # Titles and summaries are written without the note.
         "sidePrompts": ["You are a title generator", "You are a context summarization agent"],
         # OpenCode sends every command to the model.

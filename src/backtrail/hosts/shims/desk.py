@@ -9,7 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from backtrail.errors import BacktrailError
-from backtrail.hosts import events, registry
+from backtrail.hosts import events, registry, tools
 from backtrail.hosts.conductor import Conductor
 from backtrail.hosts.heartbeat import Heartbeat
 from backtrail.hosts.shims import protocol
@@ -18,7 +18,6 @@ from backtrail.hosts.shims.menus.dialogs import Flow, Visit, told
 from backtrail.hosts.shims.menus.main import run_command
 from backtrail.hosts.shims.menus.moving import ask_to_follow
 from backtrail.hosts.shims.protocol import Line, Notice, Request, Response
-from backtrail.memory.tools import TOOLS
 from backtrail.service import wire
 from backtrail.system.sockets import Channel
 
@@ -31,7 +30,7 @@ _SUMMARY = (
     "The earlier conversation was compacted at your own request. Your note and the user's "
     "requests are in your record; checkpoint_read returns the note and searches the rest."
 )
-_MAIN_AGENT_ONLY = "Only the main agent keeps the note. Put what matters in your report to it."
+_MAIN_AGENT_ONLY = "Only the main agent can use this tool. Put what matters in your report to it."
 _REVERTED = "reverted"
 _heartbeat = Heartbeat()
 
@@ -166,7 +165,7 @@ class Desk:
                 if event.consent:
                     response.notices += self._follow(thread, event.consent).notices
             finally:
-                thread.inherit(parent, set(event.kept))
+                thread.inherit(parent, {key: event.renamed.get(key, key) for key in event.kept})
         return response
 
     def _begin_turn(self, request: Request, prompt: str, thread: Thread) -> Response:
@@ -208,9 +207,15 @@ class Desk:
         return self._handle(request, *batch)[1]
 
     def _run_tool(self, request: Request, event: protocol.Tool) -> Response:
-        if request.agent and any(t.name == event.name and not t.read_only for t in TOOLS):
+        tool = registry.shim_host(request.host).own_tool(event.name)
+        if request.agent and tool and not tool.read_only:
             return Response(result=protocol.Result(text=_MAIN_AGENT_ONLY, is_error=True))
-        reply, response = self._handle(request, events.ToolCalled(event.name, event.input or {}))
+        arguments = event.input or {}
+        if tool and tool.name in tools.NAMES:
+            reply, response = self._handle(request)
+            reply.tool_result = tools.run(self._workspace, tool.name, arguments, request.session)
+        else:
+            reply, response = self._handle(request, events.ToolCalled(event.name, arguments))
         if result := reply.tool_result:
             response.result = protocol.Result(text=result.text, is_error=result.is_error)
         return response

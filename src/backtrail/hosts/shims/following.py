@@ -1,7 +1,7 @@
 """Ties a conversation's prompts to turns, so that files and memory can move with it."""
 
 import json
-from collections.abc import Container, Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -75,8 +75,13 @@ class Thread:
             self._save(mark for mark in marks if mark.key != key)
             self.workspace.memory.forget_turns(self.session, turns)
 
-    def inherit(self, parent: str, kept: Container[str]) -> None:
-        marks = [mark for mark in Thread(self.workspace, parent).marks() if mark.key in kept]
+    def inherit(self, parent: str, kept: Mapping[str, str]) -> None:
+        """`kept` maps the parent's keys to those of the fork."""
+        marks = [
+            mark._replace(key=kept[mark.key])
+            for mark in Thread(self.workspace, parent).marks()
+            if mark.key in kept
+        ]
         self._save(marks)
         last_turn = max((mark.turn for mark in marks), default=0)
         self.workspace.memory.inherit(self.session, parent, last_turn=last_turn)

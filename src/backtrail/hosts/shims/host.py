@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import msgspec
 
 from backtrail.hosts.shims.protocol import Step, Usage
 from backtrail.hosts.wiring import Setup, Wiring
-from backtrail.memory.model import Abilities
+from backtrail.memory.model import Abilities, Tool
 from backtrail.memory.tools import SKILLS, TOOLS
 from backtrail.timeline.model import ToolCall
 
@@ -35,15 +35,20 @@ class ShimHost:
     edits: Mapping[str, Callable[[Mapping[str, Any]], Iterable[object]]]
     """For each edit tool, the paths in its input."""
     compacts_at: Callable[[Usage], float]
+    tools: Sequence[Tool] = tuple(TOOLS)
+    """Ours, for its model."""
     commands: tuple[str, ...] = ("rollback",)
     rewind_hint: str = ""
     """How its user rewinds the conversation, where the shim cannot."""
     extras: Mapping[str, object] = field(default_factory=dict)
     """More for its shim to read."""
 
+    def own_tool(self, name: str) -> Tool | None:
+        return next((tool for tool in self.tools if tool.name == name), None)
+
     def call_of(self, step: Step, agent: str, deadline: float | None) -> ToolCall | None:
         """None for a tool that cannot write."""
-        if step.read_only or step.tool in self.harmless or any(t.name == step.tool for t in TOOLS):
+        if step.read_only or step.tool in self.harmless or self.own_tool(step.tool):
             return None
         given = step.input if isinstance(step.input, dict) else {}
         command, folder = (given.get(name) for name in ("command", "workdir"))
@@ -69,7 +74,7 @@ class ShimHost:
             "python": setup.python,
             "home": str(setup.places.home),
             "folder": str(folder),
-            "tools": msgspec.to_builtins(TOOLS),
+            "tools": msgspec.to_builtins(self.tools),
             "commands": [
                 {"name": name, "description": description, "words": words}
                 for name, (description, words) in _COMMANDS.items()

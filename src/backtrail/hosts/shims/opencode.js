@@ -7,6 +7,7 @@ export async function Backtrail({ client, directory }) {
   const states = new Map();
   const steps = new Map();
   const permissions = new Map();
+  const asked = new Set();
   const commands = new Set();
   let compaction;
 
@@ -39,6 +40,37 @@ export async function Backtrail({ client, directory }) {
     const reply = await link.send(who, event, signal);
     reply.notices?.forEach(toast);
     return reply;
+  }
+
+  async function messagesOf(id, query) {
+    const { data } = await client.session.messages({ path: { id }, query });
+    return data.map(({ info }) => info);
+  }
+
+  /** OpenCode names no parent, but a fork's messages are copies that keep their times. */
+  async function originOf(id) {
+    const [latest] = await messagesOf(id, { limit: 1 });
+    const { data: fork } = await client.session.get({ path: { id } });
+    if (!latest || latest.time.created >= fork.time.created) return undefined;
+    const promptsOf = async (id) => (await messagesOf(id)).filter(({ role }) => role === "user");
+    const copies = await promptsOf(id);
+    const sent = copies.at(-1).time.created;
+    for (const { id: parent, time } of (await client.session.list()).data) {
+      if (time.created > sent || time.updated < sent) continue;
+      const originals = await promptsOf(parent);
+      if (!copies.every((copy, at) => copy.time.created === originals[at]?.time.created)) continue;
+      const renamed = Object.fromEntries(copies.map((copy, at) => [originals[at].id, copy.id]));
+      return { parent, kept: Object.keys(renamed), renamed };
+    }
+    return undefined;
+  }
+
+  /** It waits for a session's first use, since a fork is announced before it is filled. */
+  async function inherit(state) {
+    if (state.isUsed) return;
+    state.isUsed = true;
+    const origin = await within(safely(originOf)(state.who.session), 5_000);
+    if (origin) await send(state, { type: "start", ...origin });
   }
 
   async function brief(state, prompt) {
@@ -95,7 +127,8 @@ export async function Backtrail({ client, directory }) {
       // A tool that fails has no `tool.execute.after`.
       if (part.state?.status === "error") endStep(part.callID, { output: part.state.error });
     },
-    "permission.asked"({ id, tool }) {
+    "permission.asked"({ id, tool, permission }) {
+      if (permission === config.needsApproval) asked.add(tool?.callID);
       permissions.set(id, steps.get(tool?.callID));
     },
     "permission.replied"({ requestID, reply }) {
@@ -126,6 +159,11 @@ export async function Backtrail({ client, directory }) {
   const hooks = {
     config(settings) {
       compaction = settings.compaction;
+      const { permission } = settings;
+      const rules = typeof permission === "string" ? { "*": permission } : permission;
+      // The last rule that matches wins.
+      if ((rules?.[config.needsApproval] ?? rules?.["*"]) !== "deny")
+        settings.permission = { ...rules, [config.needsApproval]: "ask" };
       settings.skills = {
         ...settings.skills,
         paths: [...(settings.skills?.paths ?? []), `${config.folder}/skills`],
@@ -150,6 +188,7 @@ export async function Backtrail({ client, directory }) {
       const state = await stateOf(sessionID);
       if (state.who.agent) return void (await send(state, { type: "agent" }));
       if (parts.some((part) => part.metadata?.backtrail)) return;
+      await inherit(state);
       const prompt = textOf(parts.filter((part) => !part.synthetic));
       state.prompts.push({ prompt, key: message.id });
       // A message that is sent during a turn waits for the next request, and so does its own turn.
@@ -204,6 +243,7 @@ export async function Backtrail({ client, directory }) {
     async "command.execute.before"({ command: name, sessionID, arguments: line }, { parts }) {
       if (!commands.has(name)) return;
       const state = await stateOf(sessionID);
+      await inherit(state);
       const ui = { canAsk: false, whileIdle: (go) => go(state.isBusy) };
       const { notices } = await link.converse(state.who, { type: "command", name, line }, ui);
       const text = notices.map((notice) => notice.text).join("\n");
@@ -219,7 +259,12 @@ export async function Backtrail({ client, directory }) {
   const tool = ({ name, description, schema }) => ({
     description,
     args: schema.properties,
-    async execute(input, { sessionID, abort }) {
+    async execute(input, { sessionID, callID, abort, ask }) {
+      if (name === config.needsApproval) {
+        await ask({ permission: name, patterns: [String(input.plan)], always: [], metadata: {} });
+        // An agent's own rules can allow everything, and then nobody has been asked.
+        if (!asked.delete(callID)) throw new Error(config.unapproved);
+      }
       const { result } = await send(await stateOf(sessionID), { type: "tool", name, input }, abort);
       if (result?.isError) throw new Error(result.text);
       return result?.text ?? "";

@@ -29,6 +29,8 @@ class Start(_Event):
     """The parent's transcript, from a host that does not give its id."""
     kept: list[str] = []
     """The keys of the prompts that a fork has kept."""
+    renamed: dict[str, str] = {}
+    """Their keys in the fork, where those differ."""
     consent: str | None = None
 
 
