@@ -249,6 +249,13 @@ class TestUncertainty:
         other.end()
         assert list(conflicts(local.ws, turn)) == ["b"]
 
+    def test_a_host_knows_of_another_command(self, local, agent):
+        agent.prompt()
+        agent.begin(command="make")
+        local.write({"a": "either\n"})
+        agent.end(uncertain=True)
+        assert "uncertain" in conflicts(local.ws)["a"]
+
     def test_an_overlap_with_a_denied_step_is_none(self, local, agent):
         other = Agent(local, "other")
         other.begin(command="make")

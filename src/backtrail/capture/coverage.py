@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Container
+from collections.abc import Collection, Container
 from dataclasses import dataclass
 from enum import IntEnum
 from hashlib import sha256
@@ -106,6 +106,10 @@ class Coverage:
         if top not in self._repositories:
             self._open_repository(top)
         return self._repositories[top][0]
+
+    def tops(self) -> Collection[bytes]:
+        """The git work trees that have been seen."""
+        return self._repositories.keys()
 
     def index_stamps(self) -> dict[bytes, bytes]:
         return {top: found.index_stamp() for top, (found, _) in self._repositories.items()}

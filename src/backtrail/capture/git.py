@@ -3,17 +3,15 @@
 import codecs
 import os
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
+from backtrail.capture.reftable import LogEntry, Stack
 from backtrail.settings import Places
 from backtrail.system.files import stamp_at
-
-if TYPE_CHECKING:
-    import pygit2
 
 _UNFINISHED = {
     b"MERGE_HEAD": "merge",
@@ -24,25 +22,29 @@ _UNFINISHED = {
 }
 # Reflog actions that bring in existing commits. After a reset or a commit, the files that
 # changed are the doing of whoever ran it.
-_BRINGS_IN = (b"checkout", b"pull", b"merge", b"rebase", b"clone", b"initial pull")
+_BRINGS_IN = (
+    b"checkout",
+    b"pull",
+    b"merge",
+    b"rebase",
+    b"clone",
+    b"initial pull",
+    b"commit (merge)",
+)
+_REFTABLE_HEAD = b"ref: refs/heads/.invalid"
+"""What the HEAD file says when the real one is in a reftable."""
 
 
 class Head(msgspec.Struct, frozen=True, array_like=True):
     branch: bytes | None
     """None while detached."""
     commit: str
-    reflog_size: int
+    reflog_position: int
+    """Where the next entry of its reflog will be."""
 
     def __str__(self) -> str:
         commit = self.commit[:8] or "no commit"
         return f"{os.fsdecode(self.branch)} ({commit})" if self.branch else commit
-
-
-class Blobs(NamedTuple):
-    """A path's content in two commits. None is "absent"."""
-
-    old: bytes | None
-    new: bytes | None
 
 
 class IgnoreConfig(NamedTuple):
@@ -71,9 +73,12 @@ class Repository:
             self._git = os.path.join(top, pointer)
         common = read_or_empty(self._git + b"/commondir").strip()
         self._common = os.path.join(self._git, common, b"")
+        self.objects = self._common + b"objects"
         self._top = top
+        self._tables = Stack(self._git + b"/reftable")
+        self._common_tables = Stack(self._common + b"reftable")
         self._index: tuple[bytes, Any] = (b"", ())
-        self._commit: tuple[object, str] = (None, "")
+        self._head: tuple[object, Head | None] = (None, None)
 
     def ignore_config(self, places: Places) -> IgnoreConfig:
         home, xdg = bytes(places.user_home), bytes(places.user_config)
@@ -118,81 +123,88 @@ class Repository:
 
     def head(self) -> Head | None:
         pointer = read_or_empty(self._git + b"/HEAD").strip()
+        if pointer == _REFTABLE_HEAD:
+            return self._head_in_tables()
         if not pointer:
             return None
         try:
-            reflog_size = os.stat(self._git + b"/logs/HEAD").st_size
+            position = os.stat(self._git + b"/logs/HEAD").st_size
         except OSError:
-            reflog_size = 0
-        if not pointer.startswith(b"ref: "):
-            return Head(None, pointer.decode(errors="replace"), reflog_size)
-        reference = pointer[5:]
-        key = (reference, reflog_size, stamp_at(self._common + reference))
-        if key != self._commit[0]:
-            self._commit = (key, self._resolve(reference))
-        return Head(reference.removeprefix(b"refs/heads/"), self._commit[1], reflog_size)
+            position = 0
+        loose = stamp_at(self._common + pointer.removeprefix(b"ref: "))
+        key = (pointer, position, loose or stamp_at(self._common + b"packed-refs"))
+        if key != self._head[0]:
+            self._head = (key, _head_at(pointer, position, self._resolve))
+        return self._head[1]
 
-    def _resolve(self, reference: bytes) -> str:
+    def _head_in_tables(self) -> Head | None:
+        key = (self._tables.stamp(), self._common_tables.stamp())
+        if key != self._head[0]:
+            pointer, position = self._tables.read(b"HEAD"), self._tables.last_update()
+            self._head = (key, _head_at(pointer, position, self._common_tables.read))
+        return self._head[1]
+
+    def _resolve(self, reference: bytes) -> bytes:
         from dulwich.errors import FileFormatException
         from dulwich.refs import DiskRefsContainer, Ref
 
         try:
-            return DiskRefsContainer(self._common)[Ref(reference)].decode(errors="replace")
+            return DiskRefsContainer(self._common)[Ref(reference)]
         except (KeyError, OSError, ValueError, FileFormatException):
-            return ""
+            return b""
 
     def unfinished(self) -> str | None:
         """The operation that git is in the middle of, if any."""
         present = (v for k, v in _UNFINISHED.items() if os.path.exists(self._git + b"/" + k))
         return next(present, None)
 
-    def moves_since(self, earlier: Head) -> list[tuple[str, str]]:
-        """The commits that checkouts, pulls, merges and rebases have moved HEAD between."""
-        try:
-            with open(self._git + b"/logs/HEAD", "rb") as reflog:
-                reflog.seek(earlier.reflog_size)
-                lines = reflog.read().splitlines()
-        except OSError:
-            return []
+    def merging(self) -> list[str]:
+        """The commits that an unfinished merge is bringing in."""
+        return read_or_empty(self._git + b"/MERGE_HEAD").decode(errors="replace").split()
+
+    def moves_between(self, earlier: Head, later: Head) -> list[tuple[str, str]] | None:
+        """The commits that checkouts, pulls, merges and rebases have moved HEAD between.
+
+        None if the reflog does not tell: it is turned off, or has been pruned meanwhile.
+        """
+        log = [
+            LogEntry(_commit_id(old), _commit_id(new), action)
+            for old, new, action in self._log_since(earlier.reflog_position)
+        ]
+        ends = (log[0].old, log[-1].new) if log else (earlier.commit, earlier.commit)
+        if ends != (earlier.commit, later.commit):
+            return None
         moves: list[tuple[str, str]] = []
-        for line in lines:
-            header, _, action = line.partition(b"\t")
-            commits = header.decode(errors="replace").split(" ")[:2]
-            if action.startswith(_BRINGS_IN) and len(commits) == 2:
-                old, new = commits
-                if moves and moves[-1][1] == old:
-                    old = moves.pop()[0]
-                moves.append((old, new))
+        for old, new, action in log:
+            if action.startswith(_BRINGS_IN):
+                continues = moves and moves[-1][1] == old
+                moves.append((moves.pop()[0] if continues else old, new))
         return [(old, new) for old, new in moves if old != new]
 
-    def brought_in(
-        self, old: str, new: str, paths: Iterable[bytes]
-    ) -> Iterable[tuple[bytes, Blobs]]:
-        """Those of `paths` that differ between two commits. A folder's content counts as empty."""
-        import pygit2
-
-        with suppress(pygit2.GitError, KeyError, ValueError):
-            repository = pygit2.Repository(os.fsdecode(self._git))
-            trees = [repository[c].peel(pygit2.Tree) if c.strip("0") else None for c in (old, new)]
-            for path in paths:
-                was, now = (_lookup(tree, path) for tree in trees)
-                if _identify(was) != _identify(now):
-                    yield path, Blobs(_content(was), _content(now))
+    def _log_since(self, position: int) -> list[LogEntry]:
+        if self._tables.stamp():
+            return self._tables.head_log(position)
+        log = []
+        with suppress(OSError, ValueError), open(self._git + b"/logs/HEAD", "rb") as reflog:
+            reflog.seek(position)
+            for line in reflog:
+                header, _, action = line.partition(b"\t")
+                old, new, *_author = header.decode(errors="replace").split(" ")
+                log.append(LogEntry(old, new, action))
+        return log
 
 
-def _lookup(tree: "pygit2.Tree | None", path: bytes) -> "pygit2.Object | None":
-    name = os.fsdecode(path)
-    return tree[name] if tree is not None and name in tree else None
+def _head_at(pointer: bytes, reflog_position: int, resolve: Callable[[bytes], bytes]) -> Head:
+    reference = pointer.removeprefix(b"ref: ")
+    if reference == pointer:
+        return Head(None, pointer.decode(errors="replace"), reflog_position)
+    commit = resolve(reference).decode(errors="replace")
+    return Head(reference.removeprefix(b"refs/heads/"), commit, reflog_position)
 
 
-def _identify(entry: "pygit2.Object | None") -> object:
-    return None if entry is None else (entry.id, entry.filemode)
-
-
-def _content(entry: "pygit2.Object | None") -> bytes | None:
-    if entry is None:
-        return None
-    return entry.read_raw() if entry.type_str == "blob" else b""
+def _commit_id(logged: str) -> str:
+    """A reflog has zeros for "no commit"."""
+    return logged if logged.strip("0") else ""
 
 
 def _read_index(path: bytes) -> Any:

@@ -14,6 +14,7 @@ from backtrail.rewind.plan import Move
 from backtrail.rewind.selection import Selection
 from backtrail.store.nodes import Kind, why_uncovered
 from backtrail.timeline import summary
+from backtrail.timeline.gitwork import nearest_top
 from backtrail.timeline.rows import AMONG, Change, EntryRow, Rows, Standing, Step, among
 
 _LONG_STEP_SECONDS = 10
@@ -98,9 +99,9 @@ class Undoing:
     ) -> EntryRow | None:
         """The latest turn that changed files and is still in effect."""
         within = Selection(Rollback(), "rollback", [], session, tops or set()).includes
-        of_session = ("session = ?", session) if session else ("? IS NULL", None)
+        whose = "session = ?" if session else "? IS NULL"
         for turn in self._newest_first(
-            f"kind = 'turn' AND NOT undone AND {of_session[0]}", of_session[1]
+            f"kind = 'turn' AND NOT undone AND {whose}", session or None
         ):
             changes = self._rows.changes("entry = ? AND NOT undone", turn.id)
             changes = [change for change in changes if within(change.path)]
@@ -160,7 +161,14 @@ class Undoing:
     ) -> None:
         ids = {change.step for change in changes if change.step}
         steps: dict[int | None, Step] = {s.id: s for s in self._rows.steps_with_ids(ids)}
-        obstacle = self._git_obstacle(entries)
+        branch = next((e.branch for e in reversed(entries) if e.branch is not None), None)
+        obstacle = self._git_obstacle(b"", branch)
+        nested = {
+            top: head.branch or b""
+            for step in sorted(steps.values(), key=lambda step: step.id)
+            for top, head in step.nested_heads.items()
+        }
+        nested_obstacles = {top: self._git_obstacle(top, then) for top, then in nested.items()}
         shared = self._rows.shared_among(changes)
         moved = set()
         for change in changes:
@@ -173,20 +181,24 @@ class Undoing:
             elif (path, change.snapshot) not in moved:
                 # Overlapping steps each have a row for the one change.
                 moved.add((path, change.snapshot))
-                doubt = obstacle or _doubt_about(change, step, change.id in shared)
+                doubt = (
+                    obstacle
+                    or (nested and nested_obstacles.get(nearest_top(path, nested)))
+                    or _doubt_about(change, step, change.id in shared)
+                )
                 ends = (change.before, change.after) if forward else (change.after, change.before)
                 selection.moves[path].append(Move(*ends, doubt))
                 if step and not forward and _is_long(step) and not step.names(path):
                     selection.unnamed.add(path)
 
-    def _git_obstacle(self, entries: list[EntryRow]) -> str:
-        repository = self._site.snapshotter.coverage.repository()
+    def _git_obstacle(self, top: bytes, then: bytes | None) -> str:
+        """`then` is the branch that the changes were made on, in the work tree at `top`."""
+        repository = self._site.snapshotter.coverage.repository(top)
         head = repository.head()
         if head is None:
             return ""
         if operation := repository.unfinished():
             return f"git is in the middle of a {operation}"
-        then = next((e.branch for e in reversed(entries) if e.branch is not None), None)
         if then is None or then == (head.branch or b""):
             return ""
         was, now = (

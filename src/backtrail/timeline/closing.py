@@ -5,19 +5,20 @@ import time
 from collections.abc import Callable
 
 from backtrail import paths
-from backtrail.capture.git import Blobs
 from backtrail.capture.named import capture_only
 from backtrail.capture.site import Site
 from backtrail.store.nodes import Kind, Node, is_folder
+from backtrail.store.trees import Difference
 from backtrail.timeline import summary
+from backtrail.timeline.gitwork import GitWork
 from backtrail.timeline.listener import Listener, StepReport
 from backtrail.timeline.model import Outcome
 from backtrail.timeline.rows import Change, Rows, Standing, Step, as_change
+from backtrail.timeline.shell import without_arguments
 
 # File times come from a clock that ticks every few milliseconds, and a killed process needs a
 # moment to stop writing.
 _CLOCK_SLACK = 0.05
-_LFS_POINTER = b"version https://git-lfs"
 
 
 def change_time(root: bytes, path: bytes) -> int:
@@ -37,6 +38,7 @@ class Closer:
         self._rows = rows
         self._listener = listener
         self._outside = outside
+        self._git_work = GitWork(site, rows)
 
     def close(
         self, step: Step, snapshot: int | None, outcome: Outcome, ended: float | None
@@ -56,13 +58,12 @@ class Closer:
                 step, changes if outcome.denied else self._untimely(step, changes, outcome)
             )
             changes = self._changes_of(step)
-            if ended is None or step.late:
+            if ended is None or step.late or outcome.uncertain:
                 rows.set_standing(changes, Standing.UNCERTAIN)
         if not outcome.denied:
             self._note_uncovered_targets(step, snapshot, {change.path for change in changes})
-            if step.head_before != step.head_after:
-                self._note_git_moves(step, changes)
-                rows.note_branch(step.entry, step.head_after)
+            self._git_work.settle(step, changes)
+        self._withhold_private_text(step, changes)
         if not step.edits:
             step.targets &= {at for c in changes for at in (c.path, *paths.ancestors(c.path))}
         step.pins, step.watched, step.transcript = step.pins & step.targets, {}, None
@@ -77,6 +78,15 @@ class Closer:
                     step.session, step.entry, step.tool, step.command, step.status, output, files
                 )
             )
+
+    def _withhold_private_text(self, step: Step, changes: list[Change]) -> None:
+        """A command that wrote a private file may spell out its content."""
+        written = (c.path for c in changes if c.after and c.after.has_content)
+        if step.command and self._site.privacy.among(written):
+            step.command, step.names_private = without_arguments(step.command), True
+        if step.is_prompt:
+            self._rows.update_entry(step.entry, "text = ?", step.command)
+            self._listener.turn_begun(step.session, step.entry, step.command)
 
     def _capture_targets_again(self, step: Step, at: float) -> int:
         assert step.before
@@ -122,50 +132,10 @@ class Closer:
             rows.add_changes(change._replace(entry=entry, step=None) for change in alone)
 
     def _note_uncovered_targets(self, step: Step, snapshot: int, noted: set[bytes]) -> None:
-        node = Node(Kind.IGNORED)
-        self._rows.add_changes(
-            Change(
-                *(0, step.entry, step.id, snapshot, path),
-                *(node if before else None, node if after else None),
-                *(time.time(), Standing.UNCOVERED),
-            )
+        node, now = Node(Kind.IGNORED), time.time()
+        touched = [
+            Difference(path, node if before else None, node if after else None)
             for path, before in step.watched.items()
             if path not in noted and (after := change_time(self._site.root, path)) != before
-        )
-
-    def _note_git_moves(self, step: Step, changes: list[Change]) -> None:
-        before, after = step.head_before, step.head_after
-        if before is None or after is None:
-            return
-        if (before.branch, before.commit) != (after.branch, after.commit):
-            self._rows.add_remark(
-                step.entry,
-                f"Git's HEAD moved from {before} to {after}. "
-                "A rollback changes files only: commits and branches stay.",
-            )
-        repository = self._site.snapshotter.coverage.repository()
-        spans = {span.path: span for span in summary.net_covered(changes)}
-        brought: dict[bytes, tuple[bool, bool]] = {}
-        for old, new in repository.moves_since(before):
-            for path, blobs in repository.brought_in(old, new, spans):
-                clean_before, clean_after = self._agrees(
-                    spans[path].before, spans[path].after, blobs
-                )
-                brought[path] = (brought.get(path, (clean_before,))[0], clean_after)
-        # Where git's work and the step's own meet in one file, neither can be undone alone.
-        for standing, clean in ((Standing.FROM_GIT, True), (Standing.UNCERTAIN, False)):
-            matching = (c for c in changes if c.path in brought and all(brought[c.path]) is clean)
-            self._rows.set_standing(matching, standing)
-
-    def _agrees(self, before: Node | None, after: Node | None, blobs: Blobs) -> tuple[bool, bool]:
-        return self._is_checkout_of(before, blobs.old), self._is_checkout_of(after, blobs.new)
-
-    def _is_checkout_of(self, node: Node | None, blob: bytes | None) -> bool:
-        if node is None or blob is None or is_folder(node):
-            return is_folder(node) or not (node or blob)
-        content = self._site.read(node)
-        return (
-            content == blob
-            or blob.startswith(_LFS_POINTER)
-            or content.replace(b"\r\n", b"\n") == blob
-        )
+        ]
+        self._rows.add_changes(as_change(d, step.entry, step.id, snapshot, now) for d in touched)

@@ -57,6 +57,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     denied: bool = False
     started: float | None = None
     """If it waited for permission: a time no later than when it began to run."""
+    uncertain: bool = False
+    """Someone else's command ran at the same time."""
 
 
 class Begun(Struct, frozen=True):

@@ -14,14 +14,18 @@ from backtrail.errors import NotFoundError, PausedError, UsageError
 from backtrail.store import workspaces
 from backtrail.timeline import transcripts
 from backtrail.timeline.closing import change_time
+from backtrail.timeline.gitwork import nested_heads
 from backtrail.timeline.listener import Listener
 from backtrail.timeline.model import STANDING_SESSION, Begun, Outcome, ToolCall
 from backtrail.timeline.observer import Observer
 from backtrail.timeline.rows import Step, storable
+from backtrail.timeline.shell import without_arguments
 from backtrail.timeline.targets import targets_of
 
 _TEXT_LIMIT = 4_000
 """Characters of a prompt or command that an entry keeps. The ledger has the whole prompt."""
+_RUN = "run"
+"""The host whose turns are one command each, and by default have that command as their text."""
 _PARTIAL = "The first snapshot was not ready, so only the files that the tool named were protected."
 _LATE = "A tool ran before its snapshot was done, so this turn is not fully protected."
 
@@ -81,11 +85,11 @@ class Recorder:
         if not session or storable(session) != session:
             raise UsageError("A session's name must be text, and not empty.")
         now = time.time()
-        started = self._database.value(
+        query = (
             "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?5, 0)"
-            " ON CONFLICT DO UPDATE SET active = ?5, ended = 0 RETURNING started",
-            *(self._site.id, session, host, parent, now),
+            " ON CONFLICT DO UPDATE SET active = ?5, ended = 0 RETURNING started"
         )
+        started = self._database.value(query, self._site.id, session, host, parent, now)
         if parent and started == now:
             self._listener.session_forked(session, parent)
 
@@ -103,11 +107,11 @@ class Recorder:
 
     def set_fact(self, session: str, name: str, value: Any) -> None:
         """Keep a JSON value for as long as the session's history. Unknown sessions keep none."""
-        self._database.execute(
+        query = (
             "INSERT OR REPLACE INTO session_facts"
-            " SELECT workspace, name, ?, ? FROM sessions WHERE workspace = ? AND name = ?",
-            *(name, msgspec.json.encode(value), self._site.id, session),
+            " SELECT workspace, name, ?, ? FROM sessions WHERE workspace = ? AND name = ?"
         )
+        self._database.execute(query, name, msgspec.json.encode(value), self._site.id, session)
 
     def save(self, text: str = "") -> int:
         """A checkpoint of the user's own, which retention never drops."""
@@ -149,7 +153,8 @@ class Recorder:
             turn = self._rows.add_entry(
                 "turn", prompt[:_TEXT_LIMIT], snapshot, snapshot, session, host
             )
-            self._listener.turn_begun(session, turn, prompt)
+            if host != _RUN:
+                self._listener.turn_begun(session, turn, prompt)
         return turn
 
     def end_turn(
@@ -168,7 +173,7 @@ class Recorder:
                 continue
             steps = [step for step in self._rows.open_steps() if step.entry == turn.id]
             # Two commands can run side by side in one session.
-            if only is None and turn.host == "run" and steps:
+            if only is None and turn.host == _RUN and steps:
                 continue
             for step in steps:
                 if not step.agent:
@@ -194,7 +199,7 @@ class Recorder:
             tool=storable(call.tool),
             key=storable(call.key),
             agent=storable(call.agent),
-            command=command[:_TEXT_LIMIT],
+            command=without_arguments(command) if targets.quotes_private else command[:_TEXT_LIMIT],
             edits=call.paths is not None,
             targets=frozenset(targets.written),
             pins=frozenset(() if partial else targets.pins),
@@ -206,6 +211,7 @@ class Recorder:
             started=time.time(),
             partial=partial,
             head_before=site.snapshotter.coverage.repository().head(),
+            nested_heads=nested_heads(site) if call.paths is None else {},
         )
         if step.pins:
             before = observer.look_again(step.pins).id
@@ -215,6 +221,8 @@ class Recorder:
             step.late = call.deadline is not None and step.started > call.deadline
             self._touch_session(session, host)
             step.entry = self._turn_for(step, call.turn, host)
+            if host == _RUN:
+                self._settle_prompt(step, command[:_TEXT_LIMIT])
             self._rows.add_step(step)
             self._rows.note_branch(step.entry, step.head_before)
             warning = _LATE if step.late else _PARTIAL if partial else ""
@@ -225,6 +233,15 @@ class Recorder:
                 self._rows.add_remark(step.entry, remark)
         observer.unsynced = False
         return Begun(step.entry, step.number, warning)
+
+    def _settle_prompt(self, step: Step, command: str) -> None:
+        """Memory hears of a command only at its end, when it is known what it wrote."""
+        prompt = self._rows.entry(step.entry).text
+        step.is_prompt = prompt == command
+        if step.is_prompt:
+            self._rows.update_entry(step.entry, "text = ?", step.command)
+        else:
+            self._listener.turn_begun(step.session, step.entry, prompt)
 
     def _turn_for(self, step: Step, wanted: int | None, host: str) -> int:
         rows = self._rows

@@ -87,6 +87,8 @@ class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
     watched: dict[bytes, int] = {}
     """Targets that are not covered, with their change times."""
     names_private: bool = False
+    is_prompt: bool = False
+    """Its command is also its turn's text."""
     pid: int | None = None
     transcript: Transcript | None = None
     transcript_offset: int = 0
@@ -101,6 +103,8 @@ class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
     """The host ran it before its snapshot was done."""
     head_before: Head | None = None
     head_after: Head | None = None
+    nested_heads: dict[bytes, Head] = {}
+    """Of nested repositories: all as it began; once it has ended, those that it changed."""
 
     def names(self, path: bytes) -> bool:
         return path in self.targets or any(f in self.targets for f in paths.ancestors(path))
@@ -194,18 +198,18 @@ class Rows:
         return sorted(self.steps("open"), key=lambda step: step.id)
 
     def add_step(self, step: Step) -> None:
-        step.id, step.number = self.database.row(
+        query = (
             "INSERT INTO steps (workspace, entry, number, before, open, data)"
             " SELECT ?1, ?2, coalesce(max(number), 0) + 1, ?3, 1, ?4"
-            " FROM steps WHERE workspace = ?1 AND entry = ?2 RETURNING id, number",
-            *(self.workspace, step.entry, step.before, _encode_step(step)),
+            " FROM steps WHERE workspace = ?1 AND entry = ?2 RETURNING id, number"
+        )
+        step.id, step.number = self.database.row(
+            query, self.workspace, step.entry, step.before, _encode_step(step)
         )
 
     def save_step(self, step: Step) -> None:
-        self.database.execute(
-            "UPDATE steps SET after = ?, open = ?, data = ? WHERE id = ?",
-            *(step.after, step.ended is None, _encode_step(step), step.id),
-        )
+        query = "UPDATE steps SET after = ?, open = ?, data = ? WHERE id = ?"
+        self.database.execute(query, step.after, step.ended is None, _encode_step(step), step.id)
 
     def changes(self, condition: str, *values: Any) -> list[Change]:
         """In the order in which they happened."""

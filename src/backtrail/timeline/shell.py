@@ -1,36 +1,40 @@
 """Finds the paths that a shell line names. It only reads the line; nothing is run."""
 
-import glob
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import islice
+from dataclasses import dataclass, field, replace
 from string import Template
+
+from backtrail.timeline.globbing import Globber
 
 _MAX_LINE = 16_000
 _MAX_WORD = 1024
-_MAX_MATCHES = 2_000
 _MAX_NESTING = 4
 _MAX_HEREDOCS = 32
 _OPERATORS = "();<>|&\n`"
 _HEREDOC = re.compile(r"""(?<!<)<<-?[ \t]*\\?(['"]?)([\w-]+)\1([^\n]*\n)""")
 _QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*"|\\.)|(?<![^\s;&|(])#[^\n]*""", re.S)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _PATH_LIKE = re.compile(r"[\w./@+~-]+")
+_PREFIX_ARGUMENT = re.compile(r"-.*|[\d.]+[smhd]?")
+_PROGRAM = re.compile(r"[\w./-]{0,200}")
 _SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "fish"})
 _PREFIXES = frozenset(
-    {"sudo", "env", "time", "nohup", "nice", "exec", "command", "xargs", "export"}
+    {"sudo", "env", "time", "nohup", "nice", "exec", "command", "xargs", "export", "timeout"}
     | {"if", "then", "else", "elif", "while", "until", "do", "{", "!"}
 )
 _ONLY_READ = frozenset(
     {"cat", "head", "tail", "less", "more", "wc", "ls", "du", "stat", "file", "tree", "diff", "cmp"}
-    | {"grep", "egrep", "rg", "jq", "echo", "printf", "test", "[", "source", ".", "sha256sum"}
+    | {"grep", "egrep", "jq", "echo", "printf", "test", "[", "source", ".", "sha256sum"}
 )
 _REMOVERS = frozenset({"rm", "mv", "shred", "trash", "rimraf", "rsync"})
+_TAKE_ONLY_PATHS = _REMOVERS | frozenset(
+    {"cat", "head", "tail", "less", "more", "wc", "ls", "du", "stat", "file", "source", "."}
+    | {"cp", "ln", "chmod", "touch", "mkdir", "sha256sum"}
+)
 
 
 @dataclass
@@ -43,57 +47,124 @@ class Mentions:
     """Written, along with the ignored things below them."""
     searched: list[str] = field(default_factory=list)
     """Read, along with everything below them."""
+    beside_text: list[str] = field(default_factory=list)
+    """Those of all these whose content the line may spell out, to write or to look for it."""
 
 
 def mentions_in(line: str, cwd: str, home: str) -> Mentions:
     found = Mentions()
-    _read_line(line, cwd, {"HOME": home}, found, _MAX_NESTING)
+    _Shell(cwd, {"HOME": home}, found, Globber(), _MAX_NESTING).read_line(line)
     return found
 
 
-def _read_line(
-    line: str, cwd: str, variables: dict[str, str], found: Mentions, nesting: int
-) -> None:
-    def expand(words: list[str]) -> list[str]:
-        return [path for word in words for path in _expand(word, cwd, variables)]
+def without_arguments(line: str) -> str:
+    """What can be kept of a line that may hold a private file's content."""
+    program = _PROGRAM.findall(line)[0]
+    return line if line == program else f"{program} [redacted]".lstrip()
 
-    # A here-document's body is data, although it can name a file that the command reads.
-    line, quoted = _cut_heredocs(line[: _MAX_LINE * 64])
-    outer_folders = []
-    for operator, words, inputs, outputs in _simple_commands(line[:_MAX_LINE]):
-        for sign in operator:
-            if sign == "(":
-                outer_folders.append(cwd)
-            elif sign == ")" and outer_folders:
-                cwd = outer_folders.pop()
-        found.read += expand(inputs)
-        found.written += expand(outputs)
-        while words and (words[0] in _PREFIXES or _ASSIGNMENT.match(words[0])):
-            name, _, value = words.pop(0).partition("=")
-            if value:
-                variables[name] = _substitute(value, cwd, variables)[:_MAX_WORD]
-        if not words:
-            continue
-        program, arguments = os.path.basename(words[0]), words[1:]
-        operands = list(_operands(arguments))
-        quoted += [word for word in arguments if not _PATH_LIKE.fullmatch(word)]
+
+@dataclass
+class _Shell:
+    cwd: str
+    variables: dict[str, str]
+    found: Mentions
+    globber: Globber
+    nesting: int
+
+    def read_line(self, line: str) -> None:
+        found = self.found
+        # A here-document's body is data, although it can name a file that the command reads.
+        line, texts = _cut_heredocs(line[: _MAX_LINE * 64])
+        outer_folders = []
+        for operator, words, inputs, outputs in _simple_commands(line[:_MAX_LINE]):
+            for sign in operator:
+                if sign == "(":
+                    outer_folders.append(self.cwd)
+                elif sign == ")" and outer_folders:
+                    self.cwd = outer_folders.pop()
+            read, written = self._expand(inputs), self._expand(outputs)
+            found.read += read
+            found.written += written
+            found.beside_text += read + written
+            if words := self._without_prefixes(words):
+                texts += self._read_command(os.path.basename(words[0]), words[1:])
+        fragments = dict.fromkeys(_PATH_LIKE.findall(" ".join(texts)[:_MAX_LINE]))
+        files = list(filter(os.path.isfile, (os.path.join(self.cwd, word) for word in fragments)))
+        found.read += files
+        found.beside_text += files
+
+    def _without_prefixes(self, words: list[str]) -> list[str]:
+        """From the program on. Assignments before it are noted."""
+        for at, word in enumerate(words):
+            if _ASSIGNMENT.match(word):
+                name, _, value = word.partition("=")
+                if value:
+                    self.variables[name] = self._substitute(value)[:_MAX_WORD]
+            elif word not in _PREFIXES and not (at and _PREFIX_ARGUMENT.fullmatch(word)):
+                return words[at:]
+        return []
+
+    def _read_command(self, program: str, arguments: list[str]) -> list[str]:
+        """Returns the arguments that are free text, in which a file may still be named."""
+        found = self.found
+        is_script = program in _SHELLS and any(re.fullmatch(r"-\w*c\w*", a) for a in arguments)
+        if (is_script or program == "eval") and self.nesting:
+            for script in arguments if is_script else [" ".join(arguments)]:
+                inner = replace(self, variables=dict(self.variables), nesting=self.nesting - 1)
+                inner.read_line(script)
+            return []
+        named = self._expand(_operands(arguments))
         if program in ("cd", "pushd"):
-            cwd = next(iter(expand(operands)), cwd)
-        elif program in _SHELLS and any(re.fullmatch(r"-\w*c\w*", a) for a in arguments):
-            for script in arguments if nesting else ():
-                _read_line(script, cwd, dict(variables), found, nesting - 1)
-        elif program.endswith("grep") and any(re.match(r"-\w*[rR]|--recur", a) for a in arguments):
-            found.searched += expand(operands if len(operands) > 1 else ["."])
+            self.cwd = next(iter(named), self.cwd)
+        elif _searches_folders(program, arguments):
+            # The first operand is the pattern, and an option's value looks like an operand.
+            found.searched += named if any(map(os.path.lexists, named[1:])) else [*named, self.cwd]
         elif program in _ONLY_READ:
-            found.read += expand(operands)
+            found.read += named
         elif program in _REMOVERS or (program == "find" and {"-delete", "rm"} & set(arguments)):
-            found.swept += expand(operands)
-        elif program == "git" and "clean" in operands[:1]:
-            found.swept += expand(operands[1:] or ["."])
+            found.swept += named
+        elif program == "git" and (cleaned := _git_cleans(arguments)):
+            found.swept += self._expand(cleaned)
         else:
-            found.written += expand(operands)
-    fragments = dict.fromkeys(_PATH_LIKE.findall(" ".join(quoted)[:_MAX_LINE]))
-    found.read += filter(os.path.isfile, (os.path.join(cwd, word) for word in fragments))
+            found.written += named
+        if program in _TAKE_ONLY_PATHS:
+            return []
+        found.beside_text += named
+        return [word for word in arguments if not _PATH_LIKE.fullmatch(word)]
+
+    def _substitute(self, word: str) -> str:
+        if word == "~" or word.startswith("~/"):
+            word = "${HOME}" + word[1:]
+        return Template(word).safe_substitute(self.variables, PWD=self.cwd) if "$" in word else word
+
+    def _expand(self, words: Iterable[str]) -> list[str]:
+        return [
+            path
+            for word in map(self._substitute, words)
+            if word and len(word) <= _MAX_WORD and "\n" not in word
+            for path in self.globber.expand(word, self.cwd)
+        ]
+
+
+def _searches_folders(program: str, arguments: list[str]) -> bool:
+    if program.endswith("grep"):
+        return any(re.match(r"-\w*[rR]|--recur", word) for word in arguments)
+    return program in ("rg", "ag", "ack")
+
+
+def _git_cleans(arguments: list[str]) -> list[str]:
+    """Where `git clean` removes files. Nothing for git's other commands."""
+    folder, operands, words = ".", [], iter(arguments)
+    for word in words:
+        if word == "-C":
+            folder = os.path.join(folder, next(words, ""))
+        elif re.fullmatch(r"-c|--exclude|-[dfnqxX]*e", word):
+            next(words, "")
+        elif not word.startswith("-"):
+            operands.append(word)
+    if operands[:1] != ["clean"]:
+        return []
+    return [os.path.join(folder, path).removeprefix("./") or "." for path in operands[1:] or ["."]]
 
 
 def _cut_heredocs(line: str) -> tuple[str, list[str]]:
@@ -145,30 +216,3 @@ def _simple_commands(line: str) -> Iterator[tuple[str, list[str], list[str], lis
                 operator, words, inputs, outputs = token, [], [], []
                 into = words
     yield operator, words, inputs, outputs
-
-
-def _substitute(word: str, cwd: str, variables: dict[str, str]) -> str:
-    if word == "~" or word.startswith("~/"):
-        word = "${HOME}" + word[1:]
-    return Template(word).safe_substitute(variables, PWD=cwd) if "$" in word else word
-
-
-def _expand(word: str, cwd: str, variables: dict[str, str]) -> Iterator[str]:
-    word = _substitute(word, cwd, variables)
-    if not word or len(word) > _MAX_WORD or "\n" in word:
-        return
-    for choice in islice(_choices(word), 64):
-        yield os.path.join(cwd, choice)
-        # Quotes are gone by now, so this may be a pattern for sed. Those can crawl from "/".
-        if glob.has_magic(choice) and (choice[0] != "/" or choice.startswith(cwd + "/")):
-            for match in islice(glob.iglob(choice, root_dir=cwd), _MAX_MATCHES):
-                yield os.path.join(cwd, match)
-
-
-def _choices(word: str) -> Iterator[str]:
-    braces = _BRACES.search(word)
-    if braces is None:
-        yield word
-        return
-    for choice in braces[1].split(","):
-        yield from _choices(word[: braces.start()] + choice + word[braces.end() :])

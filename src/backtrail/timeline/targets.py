@@ -24,6 +24,8 @@ class Targets:
     outside: list[str] = field(default_factory=list)
     """What an edit tool writes beyond the workspace."""
     names_private: bool = False
+    quotes_private: bool = False
+    """The line itself may hold a private file's content."""
 
 
 def targets_of(call: ToolCall, redacted_command: str, site: Site) -> Targets:
@@ -52,9 +54,12 @@ def targets_of(call: ToolCall, redacted_command: str, site: Site) -> Targets:
     if call.paths is None:
         seen = _inside(site, mentions.read + mentions.searched) + targets.written
         seen += _inside(site, map(os.path.realpath, filter(os.path.islink, mentions.read)))
-        targets.names_private = any(_is_private(site, path) for path in seen) or any(
+        private = {path for path in set(seen) if _is_private(site, path)}
+        targets.names_private = bool(private) or any(
             map(site.privacy.any_within, _inside(site, mentions.searched))
         )
+        if private:
+            targets.quotes_private = not private.isdisjoint(_inside(site, mentions.beside_text))
     return targets
 
 
