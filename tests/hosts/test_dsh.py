@@ -169,6 +169,7 @@ PATCH_FILES = {
     "block": f"# Mine.\n---\n- {DISABLED} # why\n- id: x\n  disabled: !!js 1 + 1\n",
     "indented": f"  - {DISABLED}",
     "windows": f"\ufeff- {DISABLED}\r\n",
+    "lone returns": f"# Mine.\r- {DISABLED}\r",
     "json": json.dumps([{"id": "session-title-llm", "disabled": True}], indent=2),
 }
 

@@ -126,6 +126,22 @@ def test_queued_messages_and_the_users_commands(pi, project, tmp_path):
     assert files(project).keys() == {"before", "early", "during"}
 
 
+def test_a_users_command_makes_only_what_overlaps_it_uncertain(pi, project, tmp_path):
+    def until(path):
+        return f"until [ -e {path} ]; do sleep 0.02; done"
+
+    steps = f"touch early; {until('named')}; touch during; {until(tmp_path / 'gate')}; touch late"
+    pi.begin("running", Shell(steps))
+    wait_until((project / "early").exists)
+    pi.rpc("bash", command="touch named; sh -c 'until ls | grep -q ^dur; do sleep 0.02; done'")
+    say(pi, "/rollback history")  # It is answered after the command's end has been noted.
+    (tmp_path / "gate").touch()
+    pi.wait()
+    assert turns(pi) == [("running", ["during", "early", "late"])]
+    assert "1 skipped" in say(pi, f"/rollback {id_of(pi, 'running')} files skip")
+    assert files(project).keys() == {"named", "during"}
+
+
 def test_escape_then_rollback(pi, project):
     pi.begin("stopped", Together([Write("a", "a"), Shell("touch b; sleep 600")]))
     wait_until(lambda: files(project).keys() == {"a", "b"})

@@ -12,8 +12,13 @@ from backtrail.memory.model import Abilities
 _PATCH = "cordis.patch.yml"
 _PLUGIN = "./backtrail/index.js"
 _ENTRY = json.dumps({"insert": [{"id": "backtrail", "name": _PLUGIN}]})
-_OURS = re.compile(rf"(?m)^(\ufeff?) *- {re.escape(_ENTRY)} *(?:\r?\n|\Z)|{re.escape(_ENTRY)},")
-_PREAMBLE = re.compile(r"\ufeff?(?:[ \t]*(?:#.*|%.*|---[ \t]*(?:#.*)?)?(?:\r?\n|\Z))*")
+_LINE_END = re.compile(r"\r\n?|\n")
+_OURS = re.compile(
+    rf"(?<![^\r\n\ufeff]) *- {re.escape(_ENTRY)} *(?:{_LINE_END.pattern}|\Z)|{re.escape(_ENTRY)},"
+)
+_PREAMBLE = re.compile(
+    rf"\ufeff?(?:[ \t]*(?:[#%][^\r\n]*|---[ \t]*(?:#[^\r\n]*)?)?(?:{_LINE_END.pattern}|\Z))*"
+)
 _FIRST_ITEM = re.compile(r"(?P<margin> *)-(?=\s)|(?:--- )?[ \t]*\[")
 _HARMLESS = """
     read read_image glob grep lsp skill web_fetch web_search todo_write ask_user_question
@@ -65,11 +70,11 @@ def _content_start(text: str) -> int:
 
 def _with_entry(path: Path, text: str) -> str:
     """Ours goes first in the list, which leaves the rest as it is and lets the user disable it."""
-    if re.search(rf"(?m)^[^#\n]*{re.escape(_PLUGIN)}", text):
+    if any(_PLUGIN in line.partition("#")[0] for line in _LINE_END.split(text)):
         return text
-    start, newline = _content_start(text), "\r\n" if "\r\n" in text else "\n"
+    start, newline = _content_start(text), next(iter(_LINE_END.findall(text)), "\n")
     if start == len(text):
-        unfinished = text.removeprefix("\ufeff") and not text.endswith("\n")
+        unfinished = text.removeprefix("\ufeff") and not text.endswith(("\r", "\n"))
         return f"{text}{newline if unfinished else ''}- {_ENTRY}{newline}"
     first = _FIRST_ITEM.match(text, start)
     if first is None:
@@ -80,7 +85,7 @@ def _with_entry(path: Path, text: str) -> str:
 
 
 def _without_entry(path: Path, text: str) -> str | None:
-    rest = _OURS.sub(r"\1", text)
+    rest = _OURS.sub("", text)
     if _with_entry(path, rest) == rest:
         raise unusable(path, f"the entry for {_PLUGIN} has been rewritten; delete it by hand")
     if rest == text or _content_start(rest) < len(rest):
@@ -106,7 +111,7 @@ class _Installer(ShimInstaller):
         patch = self.folder(setup) / _PATCH
         text = _with_entry(patch, read_text(patch) or "")
         advice = (
-            "Restart any DSH that is running. This covers every profile.",
+            "This covers every profile.",
             "For the desktop app: restart it, and if it has no /rollback, add the folder "
             f"{patch.with_name('backtrail')} as a plugin from within the app.",
         )

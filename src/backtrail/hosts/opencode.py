@@ -62,7 +62,7 @@ class _Installer(ShimInstaller):
         folder = self.folder(setup)
         files = HOST.files(folder / "backtrail", setup) | skill_files(folder / "backtrail")
         files[folder / "plugins" / "backtrail.js"] = _LOADER
-        return Wiring(files, ("Restart any OpenCode that is running.",))
+        return Wiring(files)
 
 
 INSTALLER = _Installer()

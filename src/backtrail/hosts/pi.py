@@ -48,8 +48,7 @@ class _Installer(ShimInstaller):
 
     def install(self, setup: Setup) -> Wiring:
         folder = self.folder(setup) / "extensions" / "backtrail"
-        files = HOST.files(folder, setup) | skill_files(folder)
-        return Wiring(files, ("Restart any pi that is running.",))
+        return Wiring(HOST.files(folder, setup) | skill_files(folder))
 
 
 INSTALLER = _Installer()

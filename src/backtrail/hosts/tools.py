@@ -70,7 +70,8 @@ class _List(_Call):
         if entry.session:
             other = plain(f"{entry.host or 'other'} session {entry.session[:8]}")
             facts.append("this session" if entry.session == session else other)
-        facts += ["rolled back"] * entry.undone + ["running"] * entry.running
+        undone = "rolled back" if entry.kind in ("turn", "outside") else "taken back"
+        facts += [undone] * entry.undone + ["running"] * entry.running
         yield ", ".join(facts) + (f': "{one_line(entry.text, 120)}"' if entry.text else "")
         if entry.files:
             yield "  " + ", ".join(_some([f"{f.change} {plain(f.path)}" for f in entry.files], 8))

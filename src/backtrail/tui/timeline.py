@@ -141,9 +141,10 @@ class Timeline(Menu):
                 STRUCK if entry.undone else None if entry.text else FAINT,
             ),
         ]
+        is_rewind = entry.kind in ("rollback", "restore", "redo")
         has_room = entry.files and (width >= _WIDE or not entry.undone)
         tags = [
-            [Segment("rolled back", RED)] * entry.undone,
+            [Segment("taken back" if is_rewind else "rolled back", RED)] * entry.undone,
             [Segment(f"{len(entry.pending):,} pending", YELLOW)] * bool(entry.pending),
             [Segment("running", YELLOW)] * entry.running,
             [Segment("!", YELLOW + BOLD)] * bool(entry.uncovered or entry.remarks),

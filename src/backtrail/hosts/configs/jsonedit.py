@@ -98,22 +98,15 @@ class JsonFile:
 
     def put(self, keys: Sequence[str], item: Any, is_ours: Callable[[Any], bool]) -> None:
         """Make `item` the only one of ours in a list. An older one is replaced where it stands."""
-        self.put_all(keys, [item], is_ours)
-
-    def put_all(
-        self, keys: Sequence[str], items: Sequence[Any], is_ours: Callable[[Any], bool]
-    ) -> None:
         present = self._container(keys, list)
+        places = [index for index, old in enumerate(present or ()) if is_ours(old)]
         if present is None:
-            self.set(keys, list(items))
-            return
-        places = [index for index, old in enumerate(present) if is_ours(old)]
-        for index, item in zip(places, items, strict=False):
-            if present[index] != item:
-                self._replace([*keys, index], item)
-        for item in items[len(places) :]:
+            self.set(keys, [item])
+        elif not places:
             self._insert(keys, "", item)
-        for index in reversed(places[len(items) :]):
+        elif present[places[0]] != item:
+            self._replace([*keys, places[0]], item)
+        for index in reversed(places[1:]):
             self.remove([*keys, index])
 
     def discard(self, keys: Keys, is_ours: Callable[[Any], bool]) -> None:

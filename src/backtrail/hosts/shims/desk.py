@@ -17,6 +17,7 @@ from backtrail.hosts.shims.following import Consent, Thread, notice_of, some
 from backtrail.hosts.shims.menus.dialogs import Flow, Visit, told
 from backtrail.hosts.shims.menus.main import run_command
 from backtrail.hosts.shims.menus.moving import ask_to_follow
+from backtrail.hosts.shims.overlap import Overlap, claim_of
 from backtrail.hosts.shims.protocol import Line, Notice, Request, Response
 from backtrail.service import wire
 from backtrail.system.sockets import Channel
@@ -63,6 +64,7 @@ class Desk:
         """Those that wait for an answer, by token."""
         self._turns: dict[str, int | None] = {}
         self._agent_blocks: dict[str, str] = {}
+        self._overlaps: dict[str, Overlap] = {}
 
     def answer(self, payload: bytes) -> Response:
         """It never raises: the agent must go on."""
@@ -108,8 +110,15 @@ class Desk:
                 return self._begin_step(request, event, thread)
             case protocol.Stepped(key=key, outcome=outcome):
                 key = f"{request.agent}/{key}" if request.agent else key
-                return self._handle(request, events.StepEnded(key, outcome))[1]
+                return self._handle(request, *self._overlap(request).end_step(key, outcome))[1]
+            case protocol.UserCommand(key=key, line=line, cwd=cwd):
+                root, home = self._workspace.root, self._workspace.places.user_home
+                claim = claim_of(key, line, cwd, root, home)
+                return self._handle(request, *self._overlap(request).begin_command(claim))[1]
+            case protocol.UserCommandEnded(key=key):
+                return self._handle(request, *self._overlap(request).end_command(key))[1]
             case protocol.Start():
+                self._overlaps.pop(request.session, None)
                 return self._start(request, event, thread)
             case protocol.End():
                 return self._handle(request, events.SessionEnded())[1]
@@ -120,6 +129,7 @@ class Desk:
             case protocol.Forget(key=key):
                 thread.forget(key)
             case protocol.Settled(interrupted=interrupted):
+                self._overlap(request).end_turn()
                 return self._handle(request, events.TurnEnded(interrupted))[1]
             case protocol.Agent():
                 return self._handle(request, events.AgentStarted(request.agent))[1]
@@ -144,6 +154,11 @@ class Desk:
             case protocol.Reverted(key=key):
                 return self._follow_revert(request, key, thread)
         return Response()
+
+    def _overlap(self, request: Request) -> Overlap:
+        if request.session not in self._overlaps:
+            _remember(self._overlaps, request.session, Overlap())
+        return self._overlaps[request.session]
 
     def _status(self) -> Line:
         if not self._workspace.recorder.is_recording():
@@ -180,7 +195,7 @@ class Desk:
         call = registry.shim_host(request.host).call_of(step, request.agent, request.deadline)
         if call is None:
             return Response(ignored=True)
-        reply, response = self._handle(request, events.StepStarted(call))
+        reply, response = self._handle(request, *self._overlap(request).begin_step(call))
         if reply.turn and reply.turn != self._turns.get(request.session):
             thread.extend_latest(reply.turn)
             _remember(self._turns, request.session, reply.turn)

@@ -80,7 +80,7 @@ class Thread:
         marks = [
             mark._replace(key=kept[mark.key])
             for mark in Thread(self.workspace, parent).marks()
-            if mark.key in kept
+            if mark.key is not None and mark.key in kept
         ]
         self._save(marks)
         last_turn = max((mark.turn for mark in marks), default=0)

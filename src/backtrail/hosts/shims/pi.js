@@ -1,4 +1,6 @@
 // Backtrail's pi extension.
+import { randomUUID } from "node:crypto";
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { join, relative } from "node:path";
 import config from "./config.js";
 import { Link, safely, textOf } from "./link.js";
@@ -32,6 +34,7 @@ export default function backtrail(pi) {
   let link, who, block, promptOptions, consent, lastDialog;
   let isRunning, isTurnBegun, isGoingOn, isOurMove;
   const steps = new Map();
+  const unseenCommands = new Set();
   const on = (name, handler) => pi.on(name, safely(handler));
 
   const show = safely((ctx, { status, notices = [] }) => {
@@ -113,6 +116,7 @@ export default function backtrail(pi) {
   on("before_agent_start", async ({ messageType, prompt, systemPromptOptions }, ctx) => {
     promptOptions = systemPromptOptions;
     if (who.agent) return undefined;
+    unseenCommands.forEach((end) => end());
     process.env[PARENT] = JSON.stringify({
       pid: process.pid,
       session: who.session,
@@ -140,6 +144,7 @@ export default function backtrail(pi) {
   on("agent_settled", async ({ aborted }, ctx) => {
     isRunning = isGoingOn = false;
     steps.clear();
+    unseenCommands.forEach((end) => end());
     if (who.agent) return;
     delete process.env[PARENT];
     await send(ctx, { type: "settled", interrupted: aborted }, AbortSignal.timeout(2_000));
@@ -171,11 +176,20 @@ export default function backtrail(pi) {
     await send(ctx, { type: "stepped", key, outcome }, ctx.signal);
   });
 
-  // pi does not say when the user's own command ends, so the agent's steps own nothing after it.
-  on("user_bash", async (_, ctx) => {
-    for (const key of steps.keys()) {
-      if (steps.delete(key)) await send(ctx, { type: "stepped", key });
-    }
+  // pi does not say when the user's own command ends, and wrapping it would take it from other
+  // extensions. So its process is watched. If none is seen, it counts as running until a run
+  // begins or ends.
+  on("user_bash", async ({ command: line, cwd }, ctx) => {
+    const key = randomUUID();
+    const stopLooking = () => (unsubscribe("child_process", look), unseenCommands.delete(end));
+    const end = () => (stopLooking(), send(ctx, { type: "usercommandended", key }));
+    const look = ({ process: child }) =>
+      child.once("spawn", () => {
+        if (child.spawnargs.at(-1).endsWith(line) && stopLooking()) child.once("exit", end);
+      });
+    await send(ctx, { type: "usercommand", key, line, cwd });
+    unseenCommands.add(end);
+    subscribe("child_process", look);
   });
 
   // Memory.

@@ -71,6 +71,18 @@ class Stepped(_Event):
     outcome: Outcome = Outcome()
 
 
+class UserCommand(_Event):
+    """A shell line of the user's own is about to run."""
+
+    key: str
+    line: str
+    cwd: str
+
+
+class UserCommandEnded(_Event):
+    key: str
+
+
 class Usage(_Message):
     tokens: int
     window: int
@@ -158,6 +170,8 @@ Event = (
     | Agent
     | Step
     | Stepped
+    | UserCommand
+    | UserCommandEnded
     | Brief
     | Block
     | Compacted

@@ -1,0 +1,73 @@
+"""Keeps the user's own commands apart from the agent's shell steps that they overlap.
+
+A step is cut where the overlap begins and ends. In between, the files that the user's command
+names are outside changes, and any other change is uncertain.
+"""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from backtrail.hosts.events import Event, StepEnded, StepStarted
+from backtrail.memory.redaction import redact
+from backtrail.timeline.model import Outcome, ToolCall
+from backtrail.timeline.shell import mentions_in
+
+
+def claim_of(key: str, line: str, cwd: str, root: Path, home: Path) -> ToolCall:
+    """A step that owns what the user's command names. `pytest src` does not name all of `src`."""
+    mentions = mentions_in(redact(line), cwd, str(home))
+    named = [*(path for path in mentions.written if not os.path.isdir(path)), *mentions.swept]
+    inside = tuple(path for path in named if root in Path(os.path.realpath(path)).parents)
+    return ToolCall(tool="your command", key=key, paths=inside)
+
+
+@dataclass
+class Overlap:
+    """What is running in one session. Each method yields the events that follow from a change."""
+
+    _steps: dict[str, ToolCall] = field(default_factory=dict)
+    _claims: dict[str, ToolCall] = field(default_factory=dict)
+
+    def begin_step(self, call: ToolCall) -> Iterator[Event]:
+        yield StepStarted(call)
+        if call.paths is None:
+            if not self._steps:
+                yield from map(StepStarted, self._claims.values())
+            self._steps[call.key] = call
+
+    def end_step(self, key: str, outcome: Outcome) -> Iterator[Event]:
+        if self._steps.pop(key, None) and self._claims:
+            outcome = replace(outcome, uncertain=True)
+            if not self._steps:
+                yield from map(_disowned, self._claims)
+        yield StepEnded(key, outcome)
+
+    def begin_command(self, claim: ToolCall) -> Iterator[Event]:
+        if not self._claims:
+            yield from self._cut(Outcome())
+        self._claims[claim.key] = claim
+        if self._steps:
+            yield StepStarted(claim)
+
+    def end_command(self, key: str) -> Iterator[Event]:
+        if self._claims.pop(key, None) and self._steps:
+            yield _disowned(key)
+            if not self._claims:
+                yield from self._cut(Outcome(uncertain=True))
+
+    def end_turn(self) -> None:
+        self._steps.clear()
+
+    def _cut(self, outcome: Outcome) -> Iterator[Event]:
+        for key, call in self._steps.items():
+            yield StepEnded(key, outcome)
+            yield StepStarted(replace(call, deadline=None))
+
+
+def _disowned(key: str) -> Event:
+    """What a denied step holds becomes an outside change."""
+    return StepEnded(key, Outcome(denied=True))
