@@ -41,6 +41,7 @@ def test_wrong_arguments(served):
         (["save", "--delete", "1"], 1, "not a save"),
         (["run", "--session", "", "rm", "a"], 2, "session's name"),
         (["run"], 2, "Missing argument"),
+        (["undo"], 2, "Did you mean 'rollback'"),
         (["-C", "nowhere", "log"], 1, "no folder"),
         (["-C", "/", "save"], 1, "never takes"),
         (["config", "max_file", "1"], 2, "Did you mean max_file_mb"),
@@ -86,3 +87,9 @@ def test_too_many_files_are_refused_before_any_is_stored(local, monkeypatch):
         assert store.execute("SELECT count(*) FROM objects").fetchone() == (0,)
     local.write({".backtrailignore": "bulk/\n"})
     assert local.ws.save() == 1
+
+
+def test_going_back_with_no_way_to_ask_says_so_at_once(recorded):
+    for arguments in (["rollback"], ["restore", "1", "--before"], ["redo"]):
+        refusal = recorded.cli(*arguments, code=2)
+        assert not refusal.out and "--yes" in refusal.err and "--dry-run" in refusal.err

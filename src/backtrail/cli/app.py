@@ -83,13 +83,27 @@ class TakesPaths(click.Command):
         return [*super().collect_usage_pieces(ctx), "[-- PATH...]"]
 
 
+class Bounded(click.Option):
+    """A number whose bounds only keep out nonsense, and are left out of the help."""
+
+    def get_help_extra(self, ctx: click.Context) -> click.types.OptionHelpExtra:
+        return {}
+
+
+def is_id(text: str) -> bool:
+    """Whether it is a number that SQLite can hold."""
+    return text.isascii() and text.isdigit() and len(text) < 19
+
+
 class _EntryId(click.ParamType):  # type: ignore[type-arg]
     name = "entry"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
         text = str(value).removeprefix("#")
-        if not (text.isascii() and text.isdigit() and len(text) < 19):
-            self.fail(f"{value!r} is not an entry's id. Paths go after `--`.", param, ctx)
+        if not is_id(text):
+            takes_paths = ctx and isinstance(ctx.command, TakesPaths)
+            hint = "Paths go after `--`." if takes_paths else "`backtrail log` lists the entries."
+            raise click.UsageError(f"{value!r} is not an entry's id. {hint}", ctx)
         return int(text)
 
 
@@ -97,6 +111,9 @@ ENTRY = _EntryId()
 PATH = click.Path(readable=False)
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+home_option = click.option(
+    "--home", metavar="DIR", help="Backtrail's folder, in place of BACKTRAIL_HOME."
+)
 private_option = click.option(
     "--private", is_flag=True, help="Print private files even when not on a terminal."
 )

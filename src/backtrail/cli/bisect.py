@@ -7,7 +7,7 @@ import time
 
 import click
 
-from backtrail.cli.app import ENTRY, App, json_option
+from backtrail.cli.app import ENTRY, App, Bounded, json_option
 from backtrail.cli.files import diffstat, dim
 from backtrail.cli.trial import Run, Trial, open_trial
 from backtrail.display import count, one_line, plain
@@ -26,6 +26,7 @@ _VERDICTS = {True: ("pass", "green"), False: ("fail", "red"), None: ("skip", "ye
 @click.option("--bad", type=ENTRY, metavar="N", help="CMD fails after entry N. Default: now.")
 @click.option(
     "--timeout",
+    cls=Bounded,
     type=click.FloatRange(0, 1e6, min_open=True),
     metavar="SECONDS",
     help="A run that takes longer fails.",

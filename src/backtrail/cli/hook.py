@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from backtrail.cli.app import App
+from backtrail.cli.app import App, home_option
 from backtrail.engine import Engine
 from backtrail.errors import explained
 from backtrail.hosts import hook as hooks
@@ -38,7 +38,7 @@ class _Harmless(click.Command):
 
 @click.command(cls=_Harmless)
 @click.argument("host")
-@click.option("--home", metavar="DIR", help="Backtrail's folder, in place of BACKTRAIL_HOME.")
+@home_option
 @click.option("--pid", default="", hidden=True)
 @click.option("--folder", default="", hidden=True)
 @click.option("--sent", type=float, default=time.time, hidden=True)

@@ -1,7 +1,7 @@
 """`install`, `uninstall` and `doctor`."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import click
@@ -16,6 +16,7 @@ from backtrail.hosts.wiring import Setup
 from backtrail.service import client
 from backtrail.upkeep.keeper import Keeper
 
+Plans = dict[Installation, list[Change]]
 _hosts_argument = click.argument(
     "hosts", nargs=-1, type=click.Choice(registry.NAMES, case_sensitive=False), metavar="[HOST...]"
 )
@@ -36,75 +37,99 @@ def _short(app: App, path: Path) -> str:
     return plain(f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path))
 
 
+class _Report:
+    """Says what happens as it does, or with --json once at the end."""
+
+    def __init__(self, app: App, as_json: bool) -> None:
+        self._terminal, self._as_json = app.terminal, as_json
+        self.say = app.terminal.aside if as_json else app.terminal.say
+        self.advice: dict[Installation, list[str]] = {}
+
+    def advise(self, installation: Installation, lines: Iterable[str]) -> None:
+        self.advice[installation] = list(dict.fromkeys(lines))
+        for line in self.advice[installation]:
+            self.say("  " + click.style(plain(line), fg="yellow"))
+
+    def finish(self, plans: Plans, dry_run: bool) -> None:
+        if dry_run:
+            self.say("This was a dry run: nothing was changed.")
+        if self._as_json:
+            self._terminal.json(
+                [
+                    {
+                        "name": installation.installer.name,
+                        "files": [{"path": str(c.path), "change": _verb(c)} for c in changes],
+                        "advice": self.advice.get(installation, []),
+                    }
+                    for installation, changes in plans.items()
+                ]
+            )
+
+
+def _verb(change: Change) -> str:
+    return "delete" if change.after is None else "create" if change.before is None else "edit"
+
+
 def _plan(
     app: App,
+    report: _Report,
     installations: list[Installation],
     changes_of: Callable[[Installation], list[Change]],
     with_lines: bool,
-) -> dict[Installation, list[Change]]:
+) -> Plans:
     """Shows each host's changes. One whose configuration is unusable is reported and left out."""
-    terminal, plans = app.terminal, {}
+    plans = {}
     for installation in installations:
         try:
             plans[installation] = changes = changes_of(installation)
         except RefusedError as error:
-            terminal.report(error)
+            app.terminal.report(error)
             continue
         if changes:
-            terminal.say(click.style(installation.installer.title, bold=True))
+            report.say(click.style(installation.installer.title, bold=True))
         for change in changes:
-            verb = "create" if change.before is None else "edit"
-            verb = "delete" if change.after is None else verb
-            terminal.say(f"  {dim(f'{verb:<6}')} {_short(app, change.path)}")
+            report.say(f"  {dim(f'{_verb(change):<6}')} {_short(app, change.path)}")
             for line in change.lines() if with_lines else ():
                 colour = "green" if line.startswith("+") else "red"
-                terminal.say("    " + click.style(plain(line, keep="\t"), fg=colour))
+                report.say("    " + click.style(plain(line, keep="\t"), fg=colour))
     return plans
-
-
-def _agrees(app: App, yes: bool, doing: str) -> bool:
-    if not yes:
-        app.terminal.require_interactive(doing)
-        if not app.terminal.confirm("Go ahead?"):
-            app.terminal.say("Nothing was changed.")
-            return False
-    return True
 
 
 @click.command()
 @_hosts_argument
 @yes_option
 @_dry_run_option
+@json_option
 @click.pass_obj
-def install(app: App, hosts: tuple[str, ...], yes: bool, dry_run: bool) -> int:
+def install(app: App, hosts: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) -> int:
     """Wire Backtrail into coding agents; by default, all that are on this machine.
 
     HOST is claude, codex, gemini, opencode, pi or dsh.
     """
-    setup, terminal = _setup(app), app.terminal
+    setup, report = _setup(app), _Report(app, as_json)
     names = hosts or [name for name in registry.NAMES if registry.installer(name).is_present(setup)]
     if not names:
         raise NotFoundError(
             "No coding agent was found on this machine.", f"Name one: {', '.join(registry.NAMES)}."
         )
     installations = _installations(setup, names)
-    plans = _plan(app, installations, Installation.to_install, dry_run)
+    plans = _plan(app, report, installations, Installation.to_install, dry_run)
     code = int(len(plans) < len(installations))
     if dry_run:
-        terminal.say("This was a dry run: nothing was changed.")
+        report.finish(plans, dry_run)
         return code
-    if any(plans.values()) and not _agrees(app, yes, "Installing"):
+    if any(plans.values()) and not (yes or app.terminal.agrees("Installing")):
         return 1
     for installation in plans:
         installer = installation.installer
         # Planned again, since a running host may have saved its settings while we asked.
         if changes := installation.to_install():
             installation.install(changes)
-            terminal.say(f"{installer.title} is wired up. Restart it if it is running.")
+            report.say(f"{installer.title} is wired up. Restart it if it is running.")
         else:
-            terminal.say(f"{installer.title} is already wired up.")
-        for line in dict.fromkeys([*installer.install(setup).advice, *installer.problems(setup)]):
-            terminal.say("  " + click.style(plain(line), fg="yellow"))
+            report.say(f"{installer.title} is already wired up.")
+        report.advise(installation, [*installer.install(setup).advice, *installer.problems(setup)])
+    report.finish(plans, dry_run)
     return code
 
 
@@ -113,38 +138,42 @@ def install(app: App, hosts: tuple[str, ...], yes: bool, dry_run: bool) -> int:
 @click.option("--erase", is_flag=True, help="Also erase all stored history and memory.")
 @yes_option
 @_dry_run_option
+@json_option
 @click.pass_obj
-def uninstall(app: App, hosts: tuple[str, ...], erase: bool, yes: bool, dry_run: bool) -> int:
-    """Take Backtrail out of coding agents; by default, all. History and memory stay."""
-    setup, terminal = _setup(app), app.terminal
+def uninstall(
+    app: App, hosts: tuple[str, ...], erase: bool, yes: bool, dry_run: bool, as_json: bool
+) -> int:
+    """Take Backtrail out of coding agents; by default, all. History and memory stay.
+
+    It asks first only with --erase.
+    """
+    setup, report = _setup(app), _Report(app, as_json)
     installations = _installations(setup, hosts or registry.NAMES)
-    plans = _plan(app, installations, Installation.to_uninstall, dry_run)
+    plans = _plan(app, report, installations, Installation.to_uninstall, dry_run)
     code = int(len(plans) < len(installations))
     if erase:
-        terminal.say(
-            f"Erase every workspace's history and memory in {_short(app, app.places.home)}"
-        )
+        report.say(f"Erase every workspace's history and memory in {_short(app, app.places.home)}")
     if dry_run:
-        terminal.say("This was a dry run: nothing was changed.")
+        report.finish(plans, dry_run)
         return code
-    if erase and not _agrees(app, yes, "Erasing"):
+    if erase and not (yes or app.terminal.agrees("Erasing")):
         return 1
     for installation, changes in plans.items():
         installer = installation.installer
         advice = installer.uninstall(setup).advice if changes else ()
         installation.uninstall(installation.to_uninstall())
         if changes:
-            terminal.say(f"Removed from {installer.title}. Restart it if it is running.")
-        for line in advice:
-            terminal.say("  " + plain(line))
+            report.say(f"Removed from {installer.title}. Restart it if it is running.")
+        report.advise(installation, advice)
     if not any(plans.values()) and not code:
-        terminal.say("There was nothing to remove.")
+        report.say("There was nothing to remove.")
     if erase:
         client.stop_all(app.places)
         Keeper(app.places).erase()
-        terminal.say("The stored history and memory are erased.")
+        report.say("The stored history and memory are erased.")
     elif any(plans.values()):
-        terminal.say(dim("History and memory are kept; `backtrail uninstall --erase` erases them."))
+        report.say(dim("History and memory are kept; `backtrail uninstall --erase` erases them."))
+    report.finish(plans, dry_run)
     return code
 
 
@@ -161,7 +190,9 @@ def doctor(app: App, as_json: bool) -> int:
         terminal.say(click.style(plain(problem), fg="red"))
     for host in report.hosts:
         if host.wired:
-            heard = f"last reported {ago(host.reported)}" if host.reported else "has not reported"
+            heard = (
+                f"last reported {ago(host.reported)}" if host.reported else "has not reported yet"
+            )
             state = click.style("wired up", fg="yellow" if host.problems else "green")
             state += f", {heard}"
         elif host.present:

@@ -5,7 +5,8 @@ import shlex
 
 import click
 
-from backtrail.cli.app import PATH, App, json_option
+from backtrail.cli import sessions
+from backtrail.cli.app import PATH, App, Bounded, json_option
 from backtrail.cli.files import dim, letter, totals
 from backtrail.display import ago, count, one_line, plain
 from backtrail.timeline.model import STANDING_SESSION, Entry, FileChange
@@ -14,16 +15,18 @@ from backtrail.timeline.patches import QUICK_FILES, is_quick_to_count
 _DEFAULT_LIMIT = 20
 _FILES_SHOWN = 5
 _COLOURS = {"turn": "cyan", "save": "green", "outside": "blue"}
+_REWINDS = ("rollback", "restore", "redo")
 _INDENT = " " * 6
 
 
 @click.command()
 @click.argument("path", required=False, type=PATH)
-@click.option("--session", metavar="S", help="Only this session's entries.")
+@click.option("--session", metavar="S", help="Only this session's entries. A host's name will do.")
 @click.option("--steps", is_flag=True, help="Show each turn's steps.")
 @click.option(
     "-n",
-    "limit",
+    "--limit",
+    cls=Bounded,
     type=click.IntRange(0, 10**9),
     metavar="N",
     help=f"Show N entries; 0 is all. Default: {_DEFAULT_LIMIT}, or all with --json.",
@@ -39,6 +42,7 @@ def log(
     """
     workspace, say = app.workspace, app.terminal.say
     full = None if path is None else app.path(path)
+    session = session and sessions.meant_by(workspace, session)
     if as_json:
         app.terminal.json(workspace.log(full, session=session, steps=steps, limit=limit or None))
         return
@@ -48,8 +52,9 @@ def log(
         nothing = "Nothing is recorded yet. Try `backtrail run -- CMD`, or `backtrail install`."
         say(nothing if path is None else f"No entry changed {plain(path)}.")
     within = "" if full is None else os.fsdecode(workspace.inquiry.locate(full))
+    short = sessions.short_names(workspace) | {STANDING_SESSION: ""}
     for entry in entries[: limit or None]:
-        _print_entry(app, entry, within)
+        _print_entry(app, entry, short.get(entry.session or "", ""), within)
     if limit and len(entries) > limit:
         say(dim("There are older entries: `backtrail log -n 0` lists them all."))
     if path is not None:
@@ -75,16 +80,16 @@ def _files_within(files: list[FileChange], top: str) -> list[FileChange]:
     return [file for file in files if (file.path + "/").startswith(top + "/")] if top else files
 
 
-def _print_entry(app: App, entry: Entry, within: str) -> None:
+def _print_entry(app: App, entry: Entry, session: str, within: str) -> None:
     say, width = app.terminal.say, app.terminal.columns - len(_INDENT)
-    who = [entry.host or "", "" if entry.session == STANDING_SESSION else (entry.session or "")[:8]]
+    undone = "taken back" if entry.kind in _REWINDS else "rolled back"
     pieces = [
         click.style(f"{entry.id:>4}", bold=True),
         click.style(entry.kind, fg=_COLOURS.get(entry.kind, "magenta")),
-        plain(" ".join(filter(None, who))),
+        plain(" ".join(filter(None, [entry.host, session]))),
         dim(ago(entry.time)),
         _totals(app, entry),
-        click.style("rolled back", fg="red") if entry.undone else "",
+        click.style(undone, fg="red") if entry.undone else "",
         click.style("running", fg="yellow") if entry.running else "",
     ]
     say("  ".join(filter(None, pieces)))

@@ -1,12 +1,11 @@
 """The `backtrail` command: finds the subcommand, runs it, and turns failures into messages."""
 
-import importlib
 import io
 import marshal
 import os
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -14,68 +13,20 @@ import click
 
 from backtrail.api import Workspace
 from backtrail.cli.app import App, Declined
+from backtrail.cli.catalogue import COMMANDS, InSections
 from backtrail.cli.terminal import Perform, Terminal
 from backtrail.display import plain
 from backtrail.errors import BacktrailError, explained
 from backtrail.service import wire
 from backtrail.system.sockets import Channel
 
-# Each command's module, in the order of `--help`. Only the one in use is imported.
-_MODULES = {
-    "run": "record",
-    "save": "record",
-    "log": "log",
-    "diff": "diff",
-    "show": "diff",
-    "rollback": "rewind",
-    "restore": "rewind",
-    "redo": "rewind",
-    "ui": "ui",
-    "blame": "blame",
-    "bisect": "bisect",
-    "export": "export",
-    "memory": "memory",
-    "recall": "memory",
-    "install": "install",
-    "uninstall": "install",
-    "doctor": "install",
-    "hook": "hook",
-    "mcp": "mcp",
-    "workspace": "workspace",
-    "gc": "upkeep",
-    "verify": "upkeep",
-    "purge": "upkeep",
-    "clear": "upkeep",
-    "status": "status",
-    "stop": "status",
-    "config": "config",
-    "completion": "config",
-    "finish-run": "record",
-}
 _HELP = ["-h", "--help"]
 
 
-class _Commands(Mapping[str, click.Command]):
-    def __getitem__(self, name: str) -> click.Command:
-        module = importlib.import_module(f"backtrail.cli.{_MODULES[name]}")
-        command: click.Command = getattr(module, name.replace("-", "_"))
-        return command
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(_MODULES)
-
-    def __len__(self) -> int:
-        return len(_MODULES)
-
-
-class _InOrder(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
-
-
 @click.group(
-    cls=_InOrder,
-    commands=_Commands(),
+    cls=InSections,
+    commands=COMMANDS,
+    epilog="`backtrail COMMAND --help` says more about each.",
     invoke_without_command=True,
     context_settings={"help_option_names": _HELP},
 )

@@ -2,20 +2,22 @@
 
 import click
 
-from backtrail.cli.app import App
+from backtrail.cli.app import App, home_option
 from backtrail.service.environment import find_places
 from backtrail.timeline.model import STANDING_SESSION
 
 
 @click.command()
-@click.option("--session", default=STANDING_SESSION, metavar="S", help="For calls that name none.")
+@click.option(
+    "--session", default=STANDING_SESSION, metavar="S", help="The session of calls that name none."
+)
 @click.option("--host", default="mcp", metavar="NAME", help="The client's name in the timeline.")
-@click.option("--home", metavar="DIR", help="Backtrail's folder, in place of BACKTRAIL_HOME.")
+@home_option
 @click.pass_obj
 def mcp(app: App, session: str, host: str, home: str | None) -> None:
     """Serve the memory and rollback tools to an MCP client, on standard input and output."""
     app.run_in_client()
-    # `--help` loads every command, and the SDK is slow to import.
+    # Completion loads every command, and the SDK is slow to import.
     from backtrail.mcp.server import ToolServer
 
     ToolServer(find_places(home), app.folder, host, session).run()

@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from backtrail.api import Workspace
+from backtrail.cli import sessions
 from backtrail.cli.app import PATH, App, json_option
 from backtrail.cli.files import dim
 from backtrail.display import ago, count, plain
@@ -15,8 +17,15 @@ from backtrail.timeline.model import STANDING_SESSION
 _NOTE_BYTES = 4 * NOTE_LIMIT + 16
 """More than the longest note can take in UTF-8."""
 _session_option: Callable[[Any], Any] = click.option(
-    "--session", default=STANDING_SESSION, metavar="S", help="Whose memory."
+    "--session", default=STANDING_SESSION, metavar="S", help="Default: the one that `run` uses."
 )
+
+
+def _whose(
+    app: App, given: str, look_up: Callable[[Workspace, str], str] = sessions.expanded
+) -> str:
+    """A session may have notes and no turns, and then its own name comes first."""
+    return given if app.workspace.memory.generations(given) else look_up(app.workspace, given)
 
 
 def _shown(text: str) -> str:
@@ -56,7 +65,11 @@ def _read_note(app: App, file: str) -> str:
 @_session_option
 @click.option("--topic", metavar="T", help="The task in one line. Default: the last note's.")
 @click.option(
-    "--keyword", "keywords", multiple=True, metavar="K", help="Repeatable. Default: the last's."
+    "--keyword",
+    "keywords",
+    multiple=True,
+    metavar="K",
+    help="A word that makes a prompt related. Repeatable. Default: the last note's.",
 )
 @json_option
 @click.pass_obj
@@ -65,7 +78,7 @@ def write(
 ) -> None:
     """Save a note in Markdown, from FILE or standard input."""
     # Opened first: a command that has read its input can no longer be handed back to the client.
-    part = app.workspace.memory
+    part, session = app.workspace.memory, _whose(app, session)
     note = part.write(
         _read_note(app, file), session=session, topic=topic, keywords=keywords or None
     )
@@ -87,6 +100,7 @@ def write(
 def read(app: App, session: str, generation: int | None, grep: str | None, as_json: bool) -> None:
     """Print a session's current note."""
     part, terminal = app.workspace.memory, app.terminal
+    session = _whose(app, session, sessions.meant_by)
     found: object
     if grep is None:
         found = note = part.read(session=session, generation=generation)
@@ -108,8 +122,8 @@ def read(app: App, session: str, generation: int | None, grep: str | None, as_js
 @json_option
 @click.pass_obj
 def preview(app: App, session: str, prompt: str, as_json: bool) -> None:
-    """Show what a session would be told after a compaction, and why."""
-    found = app.workspace.memory.preview(session=session, prompt=prompt)
+    """Show what a session is told after a compaction, and why."""
+    found = app.workspace.memory.preview(session=_whose(app, session), prompt=prompt)
     if as_json:
         app.terminal.json(found)
         return
@@ -131,11 +145,12 @@ def recall(app: App, query: tuple[str, ...], limit: int, as_json: bool) -> None:
         return
     if not matches:
         say("Nothing matches.")
+    short = sessions.short_names(app.workspace) | {STANDING_SESSION: ""}
     for match in matches:
         pieces = [
             click.style(f"{match.entry or '':>4}", bold=True),
             click.style(match.kind, fg="cyan"),
-            "" if match.session == STANDING_SESSION else plain(match.session),
+            plain(short.get(match.session, match.session)),
             dim(ago(match.time)),
             click.style("taken back", fg="red") if match.undone else "",
         ]

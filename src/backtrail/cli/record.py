@@ -15,8 +15,15 @@ _HOST = "run"
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@click.option("--session", default=STANDING_SESSION, metavar="S", help="The turn's session.")
-@click.option("-m", "--message", metavar="TEXT", help="What to call the turn.")
+@click.option(
+    "--session",
+    default=STANDING_SESSION,
+    metavar="S",
+    help="Default: one standing session per workspace.",
+)
+@click.option(
+    "-m", "--message", metavar="TEXT", help="What to call the turn. Default: the command."
+)
 @click.argument("command", nargs=-1, required=True, metavar="-- CMD...")
 @click.pass_obj
 def run(app: App, session: str, message: str | None, command: tuple[str, ...]) -> None:

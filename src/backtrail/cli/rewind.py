@@ -6,7 +6,7 @@ from typing import Any, TypedDict, TypeVar, Unpack
 
 import click
 
-from backtrail.cli import preview
+from backtrail.cli import preview, sessions
 from backtrail.cli.app import ENTRY, App, TakesPaths, json_option, yes_option
 from backtrail.cli.files import dim
 from backtrail.display import ago, one_line, plain
@@ -28,7 +28,7 @@ def _manner_options(command: Command) -> Command:
     on_conflict = click.option(
         "--on-conflict",
         type=click.Choice(["abort", "skip", "force"]),
-        help="Default: ask on a terminal, else abort.",
+        help="What to do about conflicts. Default: ask on a terminal, else abort.",
     )
     return yes_option(dry_run(on_conflict(json_option(command))))
 
@@ -36,8 +36,12 @@ def _manner_options(command: Command) -> Command:
 @click.command(cls=TakesPaths)
 @click.argument("entry", type=ENTRY, required=False, metavar="[N]")
 @click.option("--only", is_flag=True, help="Undo N alone, and keep its session's later turns.")
-@click.option("--session", metavar="S", help="Take this session's latest turn.")
-@click.option("-m", "--message", default="", metavar="WHY", help="The agent will remember this.")
+@click.option(
+    "--session", metavar="S", help="Take this session's latest turn. A host's name will do."
+)
+@click.option(
+    "-m", "--message", default="", metavar="WHY", help="The reason, which the agent will remember."
+)
 @_manner_options
 @click.pass_obj
 def rollback(
@@ -53,7 +57,10 @@ def rollback(
 
     N defaults to the latest turn that changed files and is still in effect.
     """
-    if entry is None and session is None:
+    _require_a_way_to_ask(app, manner["yes"], manner["dry_run"])
+    if session is not None:
+        session = sessions.meant_by(app.workspace, session)
+    elif entry is None:
         session = _choose_session(app)
     request = Rollback(entry=entry, only=only, session=session, paths=paths, reason=message)
     return _go_back(app, request, **manner)
@@ -85,23 +92,35 @@ def redo(app: App, **manner: Unpack[_Manner]) -> int:
     return _go_back(app, Redo(), **manner)
 
 
+def _require_a_way_to_ask(app: App, yes: bool, dry_run: bool) -> None:
+    if not (yes or dry_run):
+        hint = "Add --yes to go on, or --dry-run to see the plan."
+        app.terminal.require_interactive("Going back", hint)
+
+
 def _choose_session(app: App) -> str | None:
     live, terminal = app.workspace.rewinder.live_sessions(), app.terminal
     if len(live) < 2:
         return None
+    short = sessions.short_names(app.workspace)
     if not terminal.interactive:
-        names = ", ".join(session.name for session in live)
+        names = ", ".join(f"{short[session.name]} ({session.host})" for session in live)
         raise UsageError(f"Several sessions are live: {names}.", "Choose one with --session.")
     terminal.aside("Several sessions are live:")
     for number, session in enumerate(live, 1):
-        latest = app.workspace.log(session=session.name, limit=1)[0]
-        who = plain(f"{session.host} {session.name[:8]}")
-        text = one_line(latest.text, terminal.columns - 40)
+        who = plain(f"{session.host} {short[session.name]}")
+        text = one_line(_latest_work(app, session.name), terminal.columns - 40)
         terminal.aside(f"  {number}. {who}  {dim(ago(session.active))}  {text}")
     choices = {str(number): session.name for number, session in enumerate(live, 1)}
     if (answer := terminal.ask(f"Roll back which? [1-{len(live)}]")) not in choices:
         raise UsageError("No session was chosen, and nothing was changed.")
     return choices[answer]
+
+
+def _latest_work(app: App, session: str) -> str:
+    """The prompt of the turn that a rollback would start from, if that is a recent one."""
+    recent = app.workspace.log(session=session, limit=20)
+    return next((e.text for e in recent if e.kind == "turn" and e.files and not e.undone), "")
 
 
 def _go_back(
@@ -112,6 +131,7 @@ def _go_back(
     on_conflict: OnConflict | None,
     as_json: bool,
 ) -> int:
+    _require_a_way_to_ask(app, yes, dry_run)
     terminal, rewinder = app.terminal, app.workspace.rewinder
 
     def show(plan: Plan) -> None:
@@ -131,8 +151,6 @@ def _go_back(
     plan = result.plan if result else rewinder.plan(request)
     show(plan)
     if result is None or (result.aborted and on_conflict is None and terminal.interactive):
-        if not yes:
-            terminal.require_interactive("Going back")
         choice = _decide(app, plan, on_conflict)
         if choice is None:
             (terminal.aside if as_json else terminal.say)("Nothing was changed.")

@@ -85,14 +85,19 @@ class Terminal:
             self.aside(question, end=" ")
         return (self._perform(wire.READ_LINE, b"") or b"").decode(errors="replace").strip().lower()
 
-    def require_interactive(self, doing: str) -> None:
+    def require_interactive(self, doing: str, hint: str = "Add --yes to go on.") -> None:
         if not self.interactive:
-            raise UsageError(
-                f"{doing} asks first, and there is no terminal.", "Add --yes to go on."
-            )
+            raise UsageError(f"{doing} asks first, and there is no terminal.", hint)
 
     def confirm(self, question: str) -> bool:
         return self.ask(f"{question} [y/N]") in ("y", "yes")
+
+    def agrees(self, doing: str, question: str = "Go ahead?") -> bool:
+        """Ask before `doing` something, and say so if the answer is no."""
+        self.require_interactive(doing)
+        if not (confirmed := self.confirm(plain(question))):
+            self.aside("Nothing was changed.")
+        return confirmed
 
     def read_input(self, limit: int) -> bytes:
         """Standard input, up to `limit` bytes."""

@@ -19,16 +19,6 @@ def keeper_of(app: App) -> Keeper:
     return Keeper(app.places)
 
 
-def agreed(app: App, yes: bool, doing: str, question: str) -> bool:
-    if yes:
-        return True
-    app.terminal.require_interactive(doing)
-    if confirmed := app.terminal.confirm(plain(question)):
-        return confirmed
-    app.terminal.aside("Nothing was changed.")
-    return False
-
-
 @click.command()
 @json_option
 @click.pass_obj
@@ -119,7 +109,7 @@ def purge(
         if plan.remaining:
             terminal.aside("\n".join(["Other files have it too:", *_copies(app, plan.remaining)]))
             copies = terminal.confirm("Purge those as well?")
-        if not agreed(app, yes, "Purging", "It cannot be taken back. Purge?"):
+        if not terminal.agrees("Purging", "It cannot be taken back. Purge?"):
             return 1
     done = keeper.purge(app.root, full, copies=copies, dry_run=dry_run)
     if as_json:
@@ -149,7 +139,7 @@ def _copies(app: App, copies: list[Copy]) -> list[str]:
 
 
 @click.command()
-@click.option("--session", metavar="S", help="By default the only one, or the one that `run` uses.")
+@click.option("--session", metavar="S", help="Default: the only one, or the one that `run` uses.")
 @click.option("--all", "everything", is_flag=True, help="Every entry here, saves included.")
 @yes_option
 @json_option
@@ -161,7 +151,8 @@ def clear(app: App, session: str | None, everything: bool, yes: bool, as_json: b
         raise UsageError("Give either --session or --all.")
     name = None if everything else keeper.session(app.root, session)
     what = str(app.root) if name is None else f"session {name}"
-    if not agreed(app, yes, "Clearing", f"Delete the history and memory of {what} for good?"):
+    question = f"Delete the history and memory of {what} for good?"
+    if not (yes or app.terminal.agrees("Clearing", question)):
         return 1
     entries = keeper.clear_all(app.root) if name is None else keeper.clear(app.root, name)
     if as_json:

@@ -4,15 +4,16 @@ import os
 
 import click
 
-from backtrail.cli.app import PATH, App, json_option, yes_option
+from backtrail.cli.app import PATH, App, is_id, json_option, yes_option
 from backtrail.cli.files import dim
-from backtrail.cli.upkeep import agreed, keeper_of
+from backtrail.cli.upkeep import keeper_of
 from backtrail.display import ago, count, plain, size
 from backtrail.errors import UsageError
 from backtrail.settings import SettingsFile
 from backtrail.upkeep.model import WorkspaceInfo
 from backtrail.upkeep.register import Which
 
+_COLOURS = {"recording": "green", "paused": "yellow", "missing": "red"}
 which_argument = click.argument("which", metavar="[PATH|ID]", type=PATH, required=False)
 
 
@@ -20,7 +21,7 @@ def _resolve(app: App, which: str | None) -> Which:
     if which is None:
         return app.root
     number = which.removeprefix("#")
-    if number.isascii() and number.isdigit() and len(number) < 19:
+    if is_id(number):
         if os.path.isdir(app.path(which)):
             hint = f"Write './{which}' for the folder, or '#{number}' for the id."
             raise UsageError(f"{which} is both a folder and an id.", hint)
@@ -77,9 +78,6 @@ def list_workspaces(app: App, as_json: bool) -> None:
         )
 
 
-_COLOURS = {"recording": "green", "paused": "yellow", "missing": "red"}
-
-
 @workspace.command()
 @which_argument
 @json_option
@@ -105,7 +103,7 @@ def pause(app: App, which: str | None, as_json: bool) -> None:
 @click.option(
     "--delete-data/--keep-data",
     default=None,
-    help="What becomes of its history and memory. The default is delete_data_on_remove.",
+    help="What becomes of its history and memory. Default: delete_data_on_remove.",
 )
 @yes_option
 @json_option
@@ -120,7 +118,7 @@ def remove(app: App, which: str | None, delete_data: bool | None, yes: bool, as_
     deleting = settings.delete_data_on_remove if delete_data is None else delete_data
     fate = "delete for good" if deleting else "keep"
     question = f"Remove {info.path}, and {fate} its history ({_holdings(info)}) and memory?"
-    if not agreed(app, yes, "Removing a workspace", question):
+    if not (yes or app.terminal.agrees("Removing a workspace", question)):
         return 1
     keeper.remove(info.id, delete_data=deleting)
     if as_json:
