@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, cast
 
-from backtrail.errors import BacktrailError, explained
+from backtrail.errors import BacktrailError, RefusedError, explained
 from backtrail.rewind.model import OnConflict, Plan, Redo, Request, Restore, Result, Rollback
 from backtrail.service import client
 from backtrail.service.environment import find_places, service_allowed
@@ -240,6 +240,13 @@ def workspace_root(path: StrPath, places: Places) -> Path:
     """The root of the workspace that `path` is in. It also checks the settings and the store."""
     SettingsFile(places.settings).current()
     with explained(), closing(Database(places.home)) as database:
+        query = "SELECT 1 FROM workspaces WHERE path = ? AND last_entry"
+        if not os.path.lexists(path) and database.value(query, os.fsencode(os.path.realpath(path))):
+            raise RefusedError(
+                f"There is no folder {os.fspath(path)} any more, but its history is kept.",
+                "To get its files back, make the folder, and there run "
+                "`backtrail workspace relink`, then `backtrail log` and `backtrail restore`.",
+            )
         return find_root(database, Path(path), places.user_home)
 
 

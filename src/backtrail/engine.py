@@ -15,7 +15,7 @@ from backtrail.memory.scribe import Scribe
 from backtrail.rewind.journal import Journaller
 from backtrail.rewind.rewinder import Rewinder
 from backtrail.settings import Places, SettingsFile
-from backtrail.store import workspaces
+from backtrail.store import notices, workspaces
 from backtrail.store.database import Database, store_path
 from backtrail.system.files import folder_identity
 from backtrail.timeline.history import History
@@ -24,6 +24,10 @@ from backtrail.timeline.observer import Observer
 from backtrail.timeline.recorder import Recorder
 from backtrail.upkeep.schedule import Schedule
 from backtrail.upkeep.status import Overview
+
+_STRANDED = (
+    "An earlier folder at this path has a history. `backtrail workspace relink` brings it here."
+)
 
 
 class Parts:
@@ -61,6 +65,15 @@ class Engine:
         self._parts = Parts(self._site, self._resident)
         self._observer = self._parts._observer
         self._registered = workspaces.registration(self._site.database, self._site.id)
+        self._point_to_stranded_history()
+
+    def _point_to_stranded_history(self) -> None:
+        """A project that was deleted and made anew starts empty, with its files in the store."""
+        site = self._site
+        query = "SELECT id FROM workspaces WHERE path = ? AND last_entry"
+        recorded = site.database.column(query, site.root)
+        if recorded and site.id not in recorded:
+            notices.post(site.database, site.id, _STRANDED)
 
     def is_in_place(self) -> bool:
         """Whether the folder at the root's path is still the one that was opened."""

@@ -48,6 +48,14 @@ def test_a_branch_among_thousands_is_found(project, top):
     assert [file.path[-3:] for file in project.ws.rollback().changed] == ["own"]
 
 
+@pytest.mark.parametrize("path", [".git/HEAD", "sub/.git"])
+def test_a_pointer_that_a_crash_zeroed_does_no_harm(local, path):
+    local.write({path: bytes(21), "a": "a\n"})
+    Agent(local).turn("echo b > a")
+    local.ws.rollback()
+    assert local.read("a") == "a\n"
+
+
 class TestWhenTheReflogDoesNotTell:
     @pytest.fixture
     def agent(self, local):

@@ -14,6 +14,7 @@ from backtrail.timeline.shell import mentions_in
         "git clean -qfdx -e keep",
         "git -C app clean -qfdx",
         "git -c core.quotepath=off clean -qfdx",
+        "git stash -qa",
         "timeout 60 rm -r app",
         "nice -n 5 sh -c 'rm -r app'",
         "eval 'rm -r app'",
@@ -23,12 +24,36 @@ from backtrail.timeline.shell import mentions_in
 def test_ignored_files_that_a_line_removes_come_back(local, line):
     local.write({".gitignore": "data/\n", "app/x": "x\n", "app/data/only.csv": "1\n"})
     agent = Agent(local)
-    agent.run("git init -q; git add -A")
+    agent.run("git init -q; git add -A; git commit -qm start")
     before = local.tree()
     agent.turn(line)
     assert not (local / "app/data").exists()
     local.ws.rollback()
     assert local.tree() == before
+
+
+def test_a_recursive_chmod_is_undone_for_ignored_files_too(local):
+    local.write({".gitignore": ".env\ndata/\n", ".env": "A=1\n", "data/x": "1\n"})
+    before = local.tree()
+    Agent(local).turn("chmod -R 777 .")
+    local.ws.rollback()
+    assert local.tree() == before
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "mv .env conf; echo more >> conf",
+        "sed s/A/B/ .env > conf",
+        "cat .env 2>&1 | tr A B | tee conf",
+        "tr A B < .env > conf",
+    ],
+)
+def test_a_file_written_from_a_private_one_is_private(local, script):
+    local.write({".env": "A=hunter2\n"})
+    turn = local.turn(f". ./.env; echo plain > other; {script}")
+    exported = local.cli("export", turn).out
+    assert "hunter2" not in exported and "+plain" in exported
 
 
 def test_all_globs_of_a_line_share_one_budget(tmp_path, monkeypatch):

@@ -168,3 +168,13 @@ def test_erase_deletes_only_what_is_backtrails(local):
     (home() / "run" / "mine.txt").write_text("mine")
     keeper().erase()
     assert [path.name for path in home().rglob("*")] == ["run", "mine.txt"]
+
+
+def test_a_turn_that_deletes_the_whole_project_says_how_to_get_it_back(project):
+    project.write({"a": "only copy\n"})
+    assert "workspace relink" in project.cli("run", "--", "rm", "-r", project.root).err
+    project.root.mkdir()
+    assert "workspace relink" in project.cli("rollback", "--yes", code=1).err
+    project.cli("workspace", "relink")
+    project.cli("restore", 1, "--before", "--yes")
+    assert project.read("a") == "only copy\n"

@@ -194,7 +194,9 @@ class Coverage:
         return Verdict.IGNORED if inherited or name.endswith(_BUILD_PRODUCTS) else Verdict.PRIVATE
 
     def is_tracked(self, scope: Scope, path: bytes) -> bool:
-        top = scope.repository
+        return self.is_tracked_in(scope.repository, path)
+
+    def is_tracked_in(self, top: bytes, path: bytes) -> bool:
         return self.repository(top).tracks(path[len(top) + 1 :] if top else path)
 
 

@@ -55,6 +55,11 @@ class IgnoreConfig(NamedTuple):
     """The stamp of each file that this came from."""
 
 
+def _read_pointer(path: bytes) -> bytes:
+    """A file that names a folder or a reference. A crash can leave it full of null bytes."""
+    return read_or_empty(path).partition(b"\0")[0].strip()
+
+
 def read_or_empty(path: bytes) -> bytes:
     try:
         with open(path, "rb") as file:
@@ -69,9 +74,9 @@ class Repository:
     def __init__(self, top: bytes) -> None:
         self._git = os.path.join(top, b".git")
         if os.path.isfile(self._git):
-            pointer = read_or_empty(self._git).removeprefix(b"gitdir:").strip()
+            pointer = _read_pointer(self._git).removeprefix(b"gitdir:").strip()
             self._git = os.path.join(top, pointer)
-        common = read_or_empty(self._git + b"/commondir").strip()
+        common = _read_pointer(self._git + b"/commondir")
         self._common = os.path.join(self._git, common, b"")
         self.objects = self._common + b"objects"
         self._top = top
@@ -122,7 +127,7 @@ class Repository:
         return self._index[1]
 
     def head(self) -> Head | None:
-        pointer = read_or_empty(self._git + b"/HEAD").strip()
+        pointer = _read_pointer(self._git + b"/HEAD")
         if pointer == _REFTABLE_HEAD:
             return self._head_in_tables()
         if not pointer:

@@ -31,12 +31,16 @@ class Privacy:
     def among(self, candidates: Iterable[bytes]) -> set[bytes]:
         return self._matching("path", list(candidates))
 
+    def secrets_among(self, candidates: Iterable[bytes]) -> set[bytes]:
+        """Leaves out what is private only for sitting in an ignored folder, as build output is."""
+        return self._matching("path", list(candidates), "length(digest)")
+
     def copied_among(self, files: Iterable[Node]) -> set[bytes]:
         """The digests of those `files` that have the content of a private one."""
         return self._matching("digest", [f.digest for f in files if f.size >= _TELLTALE_BYTES])
 
-    def _matching(self, column: str, values: list[bytes]) -> set[bytes]:
-        where = f"workspace = {self._workspace} AND {column} IN ({{}})"
+    def _matching(self, column: str, values: list[bytes], condition: str = "1") -> set[bytes]:
+        where = f"workspace = {self._workspace} AND {condition} AND {column} IN ({{}})"
         return set(
             for_blobs(self._database, f"SELECT {column} FROM private_paths WHERE {where}", values)
         )

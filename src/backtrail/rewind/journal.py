@@ -51,7 +51,9 @@ class Journaller:
             writer.flush()
             site.database.execute(
                 "INSERT INTO journals VALUES (?, ?, ?)",
-                *(site.id, self._rows.add_snapshot(root), msgspec.msgpack.encode(journal)),
+                site.id,
+                self._rows.add_snapshot(root),
+                msgspec.msgpack.encode(journal),
             )
         problems = Applier(site, journal.actions, journal.token).run()
         return self._settle(journal, problems), problems

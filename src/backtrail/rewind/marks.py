@@ -38,7 +38,8 @@ def unflipping(rows: Rows, rewinds: Iterable[int]) -> list[Mark]:
         for entry, change, path, undone in rows.database.rows(
             "SELECT f.entry, f.change, c.path, f.undone FROM flips f"
             " LEFT JOIN changes c ON c.id = f.change WHERE f.workspace = ? AND f.rewind = ?",
-            *(rows.workspace, rewind),
+            rows.workspace,
+            rewind,
         )
     ]
 
@@ -50,6 +51,7 @@ def was_overtaken(rows: Rows, rewind: int) -> bool:
         " LEFT JOIN changes c ON c.id = f.change"
         " LEFT JOIN entries e ON e.workspace = f.workspace AND e.id = f.entry"
         " WHERE f.workspace = ? AND f.rewind = ?",
-        *(rows.workspace, rewind),
+        rows.workspace,
+        rewind,
     )
     return bool(flips and not holding)

@@ -131,7 +131,9 @@ class Restoring:
         entries = rows.entries(
             "id >= ? AND kind != 'save' AND id IS NOT ? AND NOT EXISTS (SELECT 1 FROM changes c"
             " WHERE c.workspace = entries.workspace AND c.entry = entries.id AND c.snapshot <= ?)",
-            *(first, request.asking_turn, cut),
+            first,
+            request.asking_turn,
+            cut,
         )
         marks += [Mark(entry.id, None, None, True) for entry in entries]
         return [

@@ -193,7 +193,10 @@ class Rewinder:
         private = self._site.privacy.among(targets)
         return [
             PlannedFile(
-                *(summary.display_path(d), d.before, d.after, d.path in private),
+                summary.display_path(d),
+                d.before,
+                d.after,
+                d.path in private,
                 merged=d.path in known.merged,
                 conflict=known.conflicts.get(d.path),
                 forceable=d.path not in stuck,

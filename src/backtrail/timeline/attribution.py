@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable
 
+from msgspec.structs import replace
+
 from backtrail import paths
-from backtrail.store.nodes import Kind, Node, is_folder
+from backtrail.store.nodes import Kind, Node, is_folder, same
 from backtrail.store.trees import Difference
 from backtrail.timeline import databases
 from backtrail.timeline.rows import Step
@@ -26,6 +28,13 @@ def is_newly_ignored(difference: Difference) -> bool:
     if before is None or after is None:
         return False
     return before.captured and not before.ignored and after.kind is Kind.IGNORED
+
+
+def _changes_only_mode(difference: Difference) -> bool:
+    _, before, after = difference
+    if before is None or after is None:
+        return False
+    return same(replace(before, mode=after.mode), after)
 
 
 class Attribution:
@@ -73,6 +82,9 @@ class Attribution:
             return in_unit or path in step.targets
         if not node.captured:
             # It is only reported, so a wrong guess loses nothing.
+            return True
+        if _changes_only_mode(difference) and paths.is_within(path, step.targets):
+            # No server does this to its own files, but `chmod -R .` does.
             return True
         return (
             after is None or self._names_ignored(step, path) or self._is_made_for(step, difference)

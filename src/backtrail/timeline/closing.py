@@ -10,7 +10,7 @@ from backtrail.capture.site import Site
 from backtrail.store.nodes import Kind, Node, is_folder
 from backtrail.store.trees import Difference
 from backtrail.timeline import summary
-from backtrail.timeline.gitwork import GitWork
+from backtrail.timeline.gitwork import GitWork, nearest_top
 from backtrail.timeline.listener import Listener, StepReport
 from backtrail.timeline.model import Outcome
 from backtrail.timeline.rows import Change, Rows, Standing, Step, as_change
@@ -63,6 +63,8 @@ class Closer:
         if not outcome.denied:
             self._note_uncovered_targets(step, snapshot, {change.path for change in changes})
             self._git_work.settle(step, changes)
+        if step.derived:
+            self._keep_derived_private(step, changes)
         self._withhold_private_text(step, changes)
         if not step.edits:
             step.targets &= {at for c in changes for at in (c.path, *paths.ancestors(c.path))}
@@ -78,6 +80,17 @@ class Closer:
                     step.session, step.entry, step.tool, step.command, step.status, output, files
                 )
             )
+
+    def _keep_derived_private(self, step: Step, changes: list[Change]) -> None:
+        """As for an exact copy, a file that git tracks is the user's to publish."""
+        coverage = self._site.snapshotter.coverage
+        self._site.privacy.add(
+            (change.path, change.after.digest)
+            for change in changes
+            if change.path in step.derived and change.after and change.after.has_content
+            if not coverage.is_tracked_in(nearest_top(change.path, coverage.tops()), change.path)
+        )
+        step.derived = frozenset()
 
     def _withhold_private_text(self, step: Step, changes: list[Change]) -> None:
         """A command that wrote a private file may spell out its content."""

@@ -137,7 +137,12 @@ class History:
                 steps[step.entry].append(_describe_step(step, by_step[step.id]))
         return [
             Entry(
-                *(row.id, row.kind, row.session, row.host, moment_at(row.time), row.text),
+                row.id,
+                row.kind,
+                row.session,
+                row.host,
+                moment_at(row.time),
+                row.text,
                 files=summary.file_changes(summary.net_covered(changes[row.id])),
                 undone=bool(row.undone),
                 running=bool(row.open),
@@ -166,7 +171,8 @@ class History:
         rows = self._site.database.rows(
             "SELECT name, host, parent, active, ended FROM sessions"
             f" WHERE workspace = ? AND {condition} ORDER BY active DESC",
-            *(self._site.id, *values),
+            self._site.id,
+            *values,
         )
         return [Session(n, host, p, moment_at(at), bool(ended)) for n, host, p, at, ended in rows]
 

@@ -50,7 +50,9 @@ class Inquiry:
             "SELECT before FROM entries WHERE workspace = ?1 AND before > ?2 AND before < ?3 UNION"
             " SELECT after FROM entries WHERE workspace = ?1 AND after > ?2 AND after < ?3"
             " ORDER BY 1",
-            *(self._site.id, start, end),
+            self._site.id,
+            start,
+            end,
         )
 
     def step_boundaries(self, start: int, end: int) -> list[int]:
@@ -92,12 +94,19 @@ class Inquiry:
         origins: dict[tuple[int, int | None, bool], Origin] = {}
 
         def origin_of(change: Change) -> Origin:
-            key = change.entry, change.step, change.standing == Standing.FROM_GIT
+            from_git = change.standing == Standing.FROM_GIT
+            key = change.entry, change.step, from_git
             if key not in origins:
                 entry, step = entries[change.entry], steps.get(change.step or 0)
                 origins[key] = Origin(
-                    *(entry.id, entry.kind, entry.session, entry.host, moment_at(entry.time)),
-                    *(entry.text, step.number if step else None, key[2]),
+                    entry.id,
+                    entry.kind,
+                    entry.session,
+                    entry.host,
+                    moment_at(entry.time),
+                    entry.text,
+                    step.number if step else None,
+                    from_git,
                 )
             return origins[key]
 
@@ -170,6 +179,8 @@ class Inquiry:
             return None
         deleted = self._rows.changes(
             "entry = ? AND +snapshot = ? AND after IS NULL AND instr(before, ?)",
-            *(creation.entry, creation.snapshot, node.digest),
+            creation.entry,
+            creation.snapshot,
+            node.digest,
         )
         return deleted[0].path if deleted else None

@@ -205,6 +205,7 @@ class Recorder:
             pins=frozenset(() if partial else targets.pins),
             watched={path: change_time(site.root, path) for path in targets.uncovered},
             names_private=targets.names_private,
+            derived=frozenset(targets.derived),
             pid=call.pid,
             transcript=call.transcript,
             transcript_offset=transcripts.length_of(call.transcript),

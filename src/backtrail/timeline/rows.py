@@ -87,6 +87,8 @@ class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
     watched: dict[bytes, int] = {}
     """Targets that are not covered, with their change times."""
     names_private: bool = False
+    derived: frozenset[bytes] = frozenset()
+    """What it would write from a private file."""
     is_prompt: bool = False
     """Its command is also its turn's text."""
     pid: int | None = None
@@ -171,11 +173,9 @@ class Rows:
             "UPDATE workspaces SET last_entry = last_entry + 1 WHERE id = ? RETURNING last_entry"
         )
         id: int = self.database.value(query, self.workspace)
-        self.database.execute(
-            "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL)",
-            *(self.workspace, id, kind, session, host, time.time(), text, before, after),
-            kind == "turn",
-        )
+        row = (id, kind, session, host, time.time(), text, before, after, kind == "turn")
+        query = "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, NULL)"
+        self.database.execute(query, self.workspace, *row)
         return id
 
     def update_entry(self, id: int, assignments: str, *values: Any) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from string import Template
+from typing import NamedTuple
 
 from backtrail.timeline.globbing import Globber
 
@@ -17,6 +18,7 @@ _MAX_HEREDOCS = 32
 _OPERATORS = "();<>|&\n`"
 _HEREDOC = re.compile(r"""(?<!<)<<-?[ \t]*\\?(['"]?)([\w-]+)\1([^\n]*\n)""")
 _QUOTED_OR_COMMENT = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*"|\\.)|(?<![^\s;&|(])#[^\n]*""", re.S)
+_JOINED_STREAMS = re.compile(r"(?<=\s)\d?>&\d\b")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _PATH_LIKE = re.compile(r"[\w./@+~-]+")
 _PREFIX_ARGUMENT = re.compile(r"-.*|[\d.]+[smhd]?")
@@ -37,6 +39,13 @@ _TAKE_ONLY_PATHS = _REMOVERS | frozenset(
 )
 
 
+class Flow(NamedTuple):
+    """What a pipeline or a copy reads, and the files that it writes."""
+
+    read: list[str]
+    written: list[str]
+
+
 @dataclass
 class Mentions:
     """Absolute paths, which need not exist."""
@@ -49,6 +58,7 @@ class Mentions:
     """Read, along with everything below them."""
     beside_text: list[str] = field(default_factory=list)
     """Those of all these whose content the line may spell out, to write or to look for it."""
+    flows: list[Flow] = field(default_factory=list)
 
 
 def mentions_in(line: str, cwd: str, home: str) -> Mentions:
@@ -76,6 +86,7 @@ class _Shell:
         # A here-document's body is data, although it can name a file that the command reads.
         line, texts = _cut_heredocs(line[: _MAX_LINE * 64])
         outer_folders = []
+        piped: list[str] = []
         for operator, words, inputs, outputs in _simple_commands(line[:_MAX_LINE]):
             for sign in operator:
                 if sign == "(":
@@ -86,8 +97,14 @@ class _Shell:
             found.read += read
             found.written += written
             found.beside_text += read + written
-            if words := self._without_prefixes(words):
-                texts += self._read_command(os.path.basename(words[0]), words[1:])
+            named, free_text = self._read_command(self._without_prefixes(words))
+            texts += free_text
+            piped = piped if operator == "|" else []
+            piped += read + named
+            is_tee = words[:1] == ["tee"]
+            if sinks := written + named if is_tee else written:
+                found.flows.append(Flow(piped, sinks))
+                piped = []
         fragments = dict.fromkeys(_PATH_LIKE.findall(" ".join(texts)[:_MAX_LINE]))
         files = list(filter(os.path.isfile, (os.path.join(self.cwd, word) for word in fragments)))
         found.read += files
@@ -104,15 +121,17 @@ class _Shell:
                 return words[at:]
         return []
 
-    def _read_command(self, program: str, arguments: list[str]) -> list[str]:
-        """Returns the arguments that are free text, in which a file may still be named."""
-        found = self.found
+    def _read_command(self, words: list[str]) -> tuple[list[str], list[str]]:
+        """Returns the paths that it names, and its free text, in which there may be more."""
+        if not words:
+            return [], []
+        found, program, arguments = self.found, os.path.basename(words[0]), words[1:]
         is_script = program in _SHELLS and any(re.fullmatch(r"-\w*c\w*", a) for a in arguments)
         if (is_script or program == "eval") and self.nesting:
             for script in arguments if is_script else [" ".join(arguments)]:
                 inner = replace(self, variables=dict(self.variables), nesting=self.nesting - 1)
                 inner.read_line(script)
-            return []
+            return [], []
         named = self._expand(_operands(arguments))
         if program in ("cd", "pushd"):
             self.cwd = next(iter(named), self.cwd)
@@ -121,16 +140,18 @@ class _Shell:
             found.searched += named if any(map(os.path.lexists, named[1:])) else [*named, self.cwd]
         elif program in _ONLY_READ:
             found.read += named
-        elif program in _REMOVERS or (program == "find" and {"-delete", "rm"} & set(arguments)):
+        elif _sweeps(program, arguments):
             found.swept += named
         elif program == "git" and (cleaned := _git_cleans(arguments)):
             found.swept += self._expand(cleaned)
         else:
             found.written += named
+        if program in ("cp", "mv"):
+            found.flows.append(Flow(named[:-1], named[-1:]))
         if program in _TAKE_ONLY_PATHS:
-            return []
+            return named, []
         found.beside_text += named
-        return [word for word in arguments if not _PATH_LIKE.fullmatch(word)]
+        return named, [word for word in arguments if not _PATH_LIKE.fullmatch(word)]
 
     def _substitute(self, word: str) -> str:
         if word == "~" or word.startswith("~/"):
@@ -152,8 +173,16 @@ def _searches_folders(program: str, arguments: list[str]) -> bool:
     return program in ("rg", "ag", "ack")
 
 
+def _sweeps(program: str, arguments: list[str]) -> bool:
+    if program == "find":
+        return not {"-delete", "rm", "chmod"}.isdisjoint(arguments)
+    if program == "chmod":
+        return any(re.match(r"-\w*R|--recur", word) for word in arguments)
+    return program in _REMOVERS
+
+
 def _git_cleans(arguments: list[str]) -> list[str]:
-    """Where `git clean` removes files. Nothing for git's other commands."""
+    """Where `git clean` or `git stash --all` removes ignored files."""
     folder, operands, words = ".", [], iter(arguments)
     for word in words:
         if word == "-C":
@@ -162,6 +191,8 @@ def _git_cleans(arguments: list[str]) -> list[str]:
             next(words, "")
         elif not word.startswith("-"):
             operands.append(word)
+    if operands[:1] == ["stash"] and any(re.fullmatch(r"-\w*a\w*|--all", a) for a in arguments):
+        return [folder]
     if operands[:1] != ["clean"]:
         return []
     return [os.path.join(folder, path).removeprefix("./") or "." for path in operands[1:] or ["."]]
@@ -197,6 +228,7 @@ def _simple_commands(line: str) -> Iterator[tuple[str, list[str], list[str], lis
     """The operator before each command, its words, and its input and output files."""
     # shlex would see a comment in `a#b`, and swallow the line break after a real one.
     line = _QUOTED_OR_COMMENT.sub(r"\1", line).replace("\\\n", "")
+    line = _JOINED_STREAMS.sub("", line)
     lexer = shlex.shlex(line, posix=True, punctuation_chars=_OPERATORS)
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     words: list[str] = []

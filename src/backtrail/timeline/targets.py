@@ -26,6 +26,8 @@ class Targets:
     names_private: bool = False
     quotes_private: bool = False
     """The line itself may hold a private file's content."""
+    derived: list[bytes] = field(default_factory=list)
+    """What the line writes from a secret, as in `sed s/a/b/ .env > conf`."""
 
 
 def targets_of(call: ToolCall, redacted_command: str, site: Site) -> Targets:
@@ -60,7 +62,14 @@ def targets_of(call: ToolCall, redacted_command: str, site: Site) -> Targets:
         )
         if private:
             targets.quotes_private = not private.isdisjoint(_inside(site, mentions.beside_text))
+            secrets = site.privacy.secrets_among(private)
+            targets.derived = _written_from(site, secrets, mentions)
     return targets
+
+
+def _written_from(site: Site, sources: set[bytes], mentions: Mentions) -> list[bytes]:
+    flows = (flow for flow in mentions.flows if not sources.isdisjoint(_inside(site, flow.read)))
+    return _inside(site, (path for flow in flows for path in flow.written))
 
 
 def _drop_secrets(mentions: Mentions, redacted: Mentions) -> None:

@@ -156,7 +156,9 @@ class Register:
             database.execute(
                 "UPDATE workspaces SET identity = ?, path = ?,"
                 " state = replace(state, 'removed', 'default') WHERE id = ?",
-                *(identity, path, source),
+                identity,
+                path,
+                source,
             )
             workspaces.invalidate(database, source)
 

@@ -18,7 +18,10 @@ _PINNED = (
     " OR id IN (SELECT entry FROM steps WHERE workspace = ?1 AND open))"
 )
 _SNAPSHOT_REFERENCES = (
-    *(("entries", "before"), ("entries", "after"), ("steps", "before"), ("steps", "after")),
+    ("entries", "before"),
+    ("entries", "after"),
+    ("steps", "before"),
+    ("steps", "after"),
     ("journals", "snapshot"),
 )
 
@@ -100,7 +103,8 @@ def drop_empty_sessions(database: Database, workspace: int, unused_since: float)
     database.execute(
         "DELETE FROM sessions WHERE workspace = ?1 AND active < ?2 AND NOT EXISTS"
         " (SELECT 1 FROM entries WHERE workspace = ?1 AND session = sessions.name)",
-        *(workspace, unused_since),
+        workspace,
+        unused_since,
     )
 
 
@@ -121,7 +125,9 @@ def drop_snapshots(database: Database, workspace: int, unused_since: float = 0) 
         # When a step ends, a change that was not its own makes an outside entry of its snapshot.
         " EXCEPT SELECT snapshot FROM changes WHERE workspace = ?1"
         " AND entry IN (SELECT entry FROM steps WHERE workspace = ?1 AND open)",
-        *(workspace, newest, head),
+        workspace,
+        newest,
+        head,
     )
     if unused:
         database.execute(f"DELETE FROM snapshots WHERE id {AMONG}", among(unused))
