@@ -89,7 +89,7 @@ def _print_entry(app: App, entry: Entry, session: str, within: str) -> None:
         plain(" ".join(filter(None, [entry.host, session]))),
         dim(ago(entry.time)),
         _totals(app, entry),
-        click.style(undone, fg="red") if entry.undone else "",
+        click.style("partly " * bool(entry.pending) + undone, fg="red") if entry.undone else "",
         click.style("running", fg="yellow") if entry.running else "",
     ]
     say("  ".join(filter(None, pieces)))
