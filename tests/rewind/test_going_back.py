@@ -281,3 +281,10 @@ class TestFollow:
         assert (local / "one").exists() and not (local / "two").exists()
         ws.redo()
         assert (local.read("a"), undone(ws)) == (numbered(l1="two", l9="user"), {one})
+
+
+def test_a_bare_rollback_points_to_skipped_files(local):
+    turn = local.turn("echo agent > a; touch b")
+    local.write({"a": "user\n"})
+    local.cli("rollback", "--yes", "--on-conflict", "skip", code=3)
+    assert f"`backtrail rollback {turn}` retries" in local.cli("rollback", "--yes", code=1).err

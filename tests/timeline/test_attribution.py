@@ -382,6 +382,12 @@ class TestGit:
         assert local.tree() == expected
         assert {"a", "b", "d/x"} <= {n.path for n in plan.kept if n.reason == "brought in by git"}
 
+    def test_a_merge_that_the_turn_took_back_stays_out(self, local, agent):
+        before = local.tree()
+        agent.turn("git merge -q other", "git reset -q --hard HEAD~; touch own")
+        local.ws.rollback()
+        assert local.tree() == before
+
     def test_a_file_that_both_git_and_the_step_changed_is_a_conflict(self, local, agent):
         agent.turn("git pull -q . other; echo own >> a")
         assert list(conflicts(local.ws)) == ["a"]

@@ -73,14 +73,14 @@ def outline(
     """`folder_at` says what a parent folder that has to be made again should be like."""
     result = Outline()
     for path, of_path in moves.items():
-        _plan_path(path, _joined(of_path), present, path in forced, result)
+        _plan_path(path, join_moves(of_path), present, path in forced, result)
     _keep_databases_whole(result, present, forced)
     _clear_folders(result, present, forced)
     _provide_parents(result, present, forced, folder_at)
     return result
 
 
-def _joined(moves: list[Move]) -> list[Move]:
+def join_moves(moves: list[Move]) -> list[Move]:
     """Moves that nobody came between count as one, so A to B to A is no move at all."""
     joined: list[Move] = []
     for move in moves:

@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -10,12 +11,21 @@ from backtrail.capture.site import Site
 from backtrail.errors import NotFoundError, UsageError
 from backtrail.rewind.marks import Mark, unflipping, was_overtaken
 from backtrail.rewind.model import Follow, Redo, Rollback
-from backtrail.rewind.plan import Move
+from backtrail.rewind.plan import Move, join_moves
 from backtrail.rewind.selection import Selection
 from backtrail.store.nodes import Kind, why_uncovered
 from backtrail.timeline import summary
 from backtrail.timeline.gitwork import nearest_top
-from backtrail.timeline.rows import AMONG, Change, EntryRow, Rows, Standing, Step, among
+from backtrail.timeline.rows import (
+    AMONG,
+    HAS_PENDING,
+    Change,
+    EntryRow,
+    Rows,
+    Standing,
+    Step,
+    among,
+)
 
 _LONG_STEP_SECONDS = 10
 _PAGE = 50
@@ -58,6 +68,9 @@ class Undoing:
         hint = "`backtrail log` shows the history; `backtrail restore N` goes to any of it."
         if not self._rows.entries("1 LIMIT 1"):
             hint = "Nothing is recorded yet. Try `backtrail run -- CMD`, or `backtrail install`."
+        condition = f"{HAS_PENDING} AND coalesce(session = ?, 1) ORDER BY id DESC LIMIT 1"
+        if pending := self._rows.entries(condition, request.session):
+            hint = f"`backtrail rollback {pending[0].id}` retries the files that were skipped."
         return NotFoundError(f"No turn{whose} that changed {what} is still in effect.", hint)
 
     def _check_paths_changed(self, selection: Selection, entries: list[EntryRow]) -> None:
@@ -161,14 +174,7 @@ class Undoing:
     ) -> None:
         ids = {change.step for change in changes if change.step}
         steps: dict[int | None, Step] = {s.id: s for s in self._rows.steps_with_ids(ids)}
-        branch = next((e.branch for e in reversed(entries) if e.branch is not None), None)
-        obstacle = self._git_obstacle(b"", branch)
-        nested = {
-            top: head.branch or b""
-            for step in sorted(steps.values(), key=lambda step: step.id)
-            for top, head in step.nested_heads.items()
-        }
-        nested_obstacles = {top: self._git_obstacle(top, then) for top, then in nested.items()}
+        obstacle_to = self._git_obstacles(entries, steps.values())
         shared = self._rows.shared_among(changes)
         moved = set()
         for change in changes:
@@ -181,15 +187,29 @@ class Undoing:
             elif (path, change.snapshot) not in moved:
                 # Overlapping steps each have a row for the one change.
                 moved.add((path, change.snapshot))
-                doubt = (
-                    obstacle
-                    or (nested and nested_obstacles.get(nearest_top(path, nested)))
-                    or _doubt_about(change, step, change.id in shared)
-                )
-                ends = (change.before, change.after) if forward else (change.after, change.before)
-                selection.moves[path].append(Move(*ends, doubt))
+                doubt = obstacle_to(path) or _doubt_about(change, step, change.id in shared)
+                selection.moves[path].append(_move(change, forward, doubt))
                 if step and not forward and _is_long(step) and not step.names(path):
                     selection.unnamed.add(path)
+        for path in _back_where_they_began(changes, forward):
+            selection.moves.pop(path, None)
+            selection.kept.pop(path, None)
+
+    def _git_obstacles(
+        self, entries: list[EntryRow], steps: Iterable[Step]
+    ) -> Callable[[bytes], str]:
+        """For a path, why the present state of its repository makes a change to it a conflict."""
+        branch = next((e.branch for e in reversed(entries) if e.branch is not None), None)
+        at_root = self._git_obstacle(b"", branch)
+        branches = {
+            top: head.branch or b""
+            for step in sorted(steps, key=lambda step: step.id)
+            for top, head in step.nested_heads.items()
+        }
+        nested = {top: self._git_obstacle(top, then) for top, then in branches.items()}
+        if at_root or not any(nested.values()):
+            return lambda _: at_root
+        return lambda path: nested.get(nearest_top(path, nested), "")
 
     def _git_obstacle(self, top: bytes, then: bytes | None) -> str:
         """`then` is the branch that the changes were made on, in the work tree at `top`."""
@@ -227,6 +247,22 @@ class Undoing:
             if selection.includes(span.path):
                 reason = "during the turn" if span.path in during_paths else "after the turn"
                 selection.kept.setdefault(span.path, f"changed outside {reason}")
+
+
+def _move(change: Change, forward: bool, doubt: str = "") -> Move:
+    if forward:
+        return Move(change.before, change.after, doubt)
+    return Move(change.after, change.before, doubt)
+
+
+def _back_where_they_began(changes: list[Change], forward: bool) -> list[bytes]:
+    """After a merge and a reset that took it back, undoing the reset alone would be a change."""
+    from_git = {change.path for change in changes if change.standing == Standing.FROM_GIT}
+    moves = defaultdict(list)
+    for change in changes:
+        if change.path in from_git:
+            moves[change.path].append(_move(change, forward))
+    return [path for path, of_path in moves.items() if not join_moves(of_path)]
 
 
 def _is_a_loss(change: Change) -> bool:

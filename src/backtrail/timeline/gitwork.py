@@ -38,14 +38,14 @@ class GitWork:
         by_top: dict[bytes, list[Change]] = defaultdict(list, {b"": []})
         tops = coverage.tops()
         for change in changes:
-            by_top[nearest_top(change.path, tops)].append(change)
+            by_top[nearest_top(change.path, tops) if len(tops) > 1 else b""].append(change)
         heads_before, step.nested_heads = step.nested_heads, {}
         for top, inside in by_top.items():
             before, after = step.head_before, step.head_after
             if top:
                 before, after = heads_before.get(top), coverage.repository(top).head()
                 step.nested_heads |= {top: after} if after else {}
-            if before and after and not step.edits:
+            if before and after and (before != after or not step.edits):
                 self._settle_repository(step, top, before, after, inside)
         if step.head_before != step.head_after:
             self._rows.note_branch(step.entry, step.head_after)

@@ -163,7 +163,7 @@ class History:
         name = storable(name)
         found = self._sessions("name = ?", name) or self._sessions("instr(name, ?) = 1", name)
         if len(found) != 1 or not name:
-            problem = "Several sessions start with" if found else "There is no session"
+            problem = "Several sessions start with" if found and name else "There is no session"
             raise NotFoundError(f"{problem} {name!r}.", "`backtrail status` lists the sessions.")
         return found[0]
 
