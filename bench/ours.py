@@ -12,7 +12,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import psutil
 from contestant import Contestant, disk_usage
 
 import backtrail
@@ -49,19 +48,23 @@ class Cli(Contestant):
     def roll_back(self) -> None:
         self.run(BACKTRAIL, "rollback", "--yes")
 
-    def service(self) -> psutil.Process:
-        return psutil.Process(self.workspace.status().service)
+    def service(self) -> int | None:
+        return self.workspace.status().service
 
     def peak_memory(self) -> int:
-        status = Path(f"/proc/{self.service().pid}/status").read_text()
+        status = Path(f"/proc/{self.service()}/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) * 1024
 
     def idle_cpu_seconds(self, seconds: float) -> float:
-        service = self.service()
-        time.sleep(4)
-        before = sum(service.cpu_times()[:2])
+        threads = Path(f"/proc/{self.service()}/task")
+
+        def used() -> float:
+            return sum(int(f.read_text().split()[0]) for f in threads.glob("*/schedstat")) / 1e9
+
+        time.sleep(5)
+        before = used()
         time.sleep(seconds)
-        return sum(service.cpu_times()[:2]) - before
+        return used() - before
 
     def stored_bytes(self) -> int:
         # The service saves its stat cache, and the last connection folds the WAL in.

@@ -2,7 +2,7 @@
 
 Usage: python bench/run.py LINUX_SOURCE [--shape NAME]... [--output results.json]
 
-It needs git 2.56 or later (for fsmonitor on Linux), jj and node on PATH. docs/performance.md
+It needs git 2.56 or later (for fsmonitor on Linux) and jj on PATH. docs/performance.md
 explains the method.
 """
 
