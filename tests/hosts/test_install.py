@@ -151,7 +151,7 @@ def test_the_applying_call_is_never_approved(local, home):
 
 def test_doctor_names_what_keeps_a_host_from_reporting(local, home):
     local.cli("install", "claude", "gemini", "--yes")
-    assert local.cli("doctor").out.count("wired up, no session yet") == 2
+    assert local.cli("doctor").out.count("wired up, has not reported") == 2
     for path, addition, cause in [
         (".claude/settings.json", '"disableAllHooks": true,', "disableAllHooks"),
         (".claude/settings.json", "// a comment\n", "remove its comments"),

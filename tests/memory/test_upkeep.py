@@ -36,7 +36,6 @@ def test_memory_outlives_the_file_history(local, memory, store, note):
     database.execute("UPDATE notes SET root = zeroblob(32)")
     text = memory.preview(session="s").text
     assert "token bucket" in text and "a.py" in text and "check its evidence again" in text
-    assert upkeep.remembers(*store, "s") and not upkeep.remembers(*store, "other")
 
 
 def test_forgetting_leaves_no_bytes(memory, shell, store, stored_bytes):

@@ -53,12 +53,6 @@ def trim(database: Database, workspace: int) -> None:
     ledger.index()
 
 
-def remembers(database: Database, workspace: int, session: str) -> bool:
-    """A session can have memory and no history: it only wrote notes, or retention has run."""
-    query = "SELECT 1 FROM {} WHERE workspace = ? AND session = ? LIMIT 1"
-    return any(database.value(query.format(t), workspace, session) for t in ("notes", "ledger"))
-
-
 def forget_session(database: Database, workspace: int, session: str) -> None:
     """Forks keep the notes that they inherited."""
     _forget(database, workspace, "session = ?", session)

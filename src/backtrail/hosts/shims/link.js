@@ -20,7 +20,7 @@ const COMMANDS = new Set(["command", "answer"]);
 // The user is waiting for these, or has just begun a turn, so they try a broken link again.
 const FRESH_STARTS = new Set([...COMMANDS, "move", "start", "turn"]);
 // Later events would be misread without these, so they are sent late if they must be.
-const OWED = new Set(["start", "turn", "mark", "agent", "compacted"]);
+const OWED = new Set(["start", "turn", "mark", "agent", "compacted", "usercommandended"]);
 
 class Silence extends Error {}
 

@@ -187,7 +187,8 @@ export default function backtrail(pi) {
       child.once("spawn", () => {
         if (child.spawnargs.at(-1).endsWith(line) && stopLooking()) child.once("exit", end);
       });
-    await send(ctx, { type: "usercommand", key, line, cwd });
+    const told = send(ctx, { type: "usercommand", key, line, cwd });
+    if (steps.size) await told;
     unseenCommands.add(end);
     subscribe("child_process", look);
   });
