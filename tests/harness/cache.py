@@ -13,6 +13,8 @@ PINS = {
     "node": ("conda", ["nodejs==24.16.0"]),
     # OpenCode downloads ripgrep when it is missing.
     "tools": ("conda", ["ripgrep", "tmux"]),
+    # New enough for reftable.
+    "git": ("conda", ["git>=2.45"]),
     "pi": ("npm", ["@earendil-works/pi-coding-agent@1.11.0"]),
     "dsh": ("pip", ["deepseek-harness-sdk==0.2.1rc2"]),
     "claude": ("npm", ["@anthropic-ai/claude-code@2.1.358"]),

@@ -186,10 +186,14 @@ def test_install_keeps_the_users_patches_and_covers_other_profiles(make_host, te
     assert patch.read_bytes() == text.encode()
 
 
-def test_a_patch_file_that_is_no_list_is_refused(tmp_path):
-    (tmp_path / "cordis.patch.yml").write_text("id: x\n")
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("id: x\n", "not a YAML list"), ("- id: x\n\tdisabled: true\n", "not valid YAML.*line 2")],
+)
+def test_a_patch_file_that_is_no_list_is_refused(tmp_path, text, cause):
+    (tmp_path / "cordis.patch.yml").write_text(text)
     setup = Setup(Places(tmp_path, tmp_path, tmp_path), {"DSH_HOME": str(tmp_path)})
-    with pytest.raises(RefusedError, match="not a YAML list"):
+    with pytest.raises(RefusedError, match=cause):
         INSTALLER.install(setup)
 
 

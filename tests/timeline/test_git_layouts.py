@@ -1,8 +1,10 @@
 """What git brought in is recognised wherever the repository is, and however it keeps its refs."""
 
+import os
 import subprocess
 
 import pytest
+from harness import cache
 from support import Agent
 
 HISTORY = """export GIT_COMMITTER_DATE='2020-01-01 00:00 +0000'
@@ -11,7 +13,8 @@ echo other > a; echo c > c; git add -A; git commit -qm other; git checkout -q ma
 
 
 @pytest.fixture(params=["nested", "reftable", "nested reftable"])
-def top(request, project):
+def top(request, project, monkeypatch):
+    monkeypatch.setenv("PATH", str(cache.bin_dir("git")), prepend=os.pathsep)
     folder = "lib/sub" if "nested" in request.param else "."
     options = ["--ref-format=reftable"] if "reftable" in request.param else []
     made = subprocess.run(["git", "init", "-qb", "main", *options, project / folder])

@@ -68,6 +68,16 @@ def _content_start(text: str) -> int:
     return preamble.end() if preamble else 0
 
 
+def _check_syntax(path: Path, text: str) -> None:
+    import yaml
+
+    try:
+        # Composing builds no objects, so DSH's own tags pass.
+        yaml.compose(text, yaml.SafeLoader)
+    except yaml.YAMLError as error:
+        raise unusable(path, f"it is not valid YAML: {' '.join(str(error).split())}") from error
+
+
 def _with_entry(path: Path, text: str) -> str:
     """Ours goes first in the list, which leaves the rest as it is and lets the user disable it."""
     if any(_PLUGIN in line.partition("#")[0] for line in _LINE_END.split(text)):
@@ -109,7 +119,8 @@ class _Installer(ShimInstaller):
 
     def install(self, setup: Setup) -> Wiring:
         patch = self.folder(setup) / _PATCH
-        text = _with_entry(patch, read_text(patch) or "")
+        _check_syntax(patch, text := read_text(patch) or "")
+        text = _with_entry(patch, text)
         advice = (
             "This covers every profile.",
             "For the desktop app: restart it, and if it has no /rollback, add the folder "
