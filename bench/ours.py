@@ -119,9 +119,12 @@ class Hook(Cli):
 
     def first_snapshot(self) -> None:
         self._fire("SessionStart", source="startup")
-        self._fire("UserPromptSubmit", prompt="Fix the build")
+        self.prompt()
         self.before_change()
         self.snapshot()
+
+    def prompt(self) -> None:
+        self._fire("UserPromptSubmit", prompt="Fix the build")
 
     def before_change(self) -> None:
         self._call = {

@@ -22,7 +22,8 @@ class Rules:
 
         `path` is relative to the folder of the rules, and ends in `name`.
         """
-        by_name, by_suffix, suffixes, name_patterns, path_patterns = self._compiled[is_folder]
+        matchers = self._for_folders if is_folder else self._for_files
+        by_name, by_suffix, suffixes, name_patterns, path_patterns = matchers
         if self._ignore_case:
             name = name.lower()
         # The last matching rule wins. A rule's number is odd if it ignores.
@@ -35,8 +36,12 @@ class Rules:
         return None if rule < 0 else bool(rule % 2)
 
     @cached_property
-    def _compiled(self) -> tuple["_Matchers", "_Matchers"]:
-        return self._compile(for_folders=False), self._compile(for_folders=True)
+    def _for_files(self) -> "_Matchers":
+        return self._compile(for_folders=False)
+
+    @cached_property
+    def _for_folders(self) -> "_Matchers":
+        return self._compile(for_folders=True)
 
     def _compile(self, for_folders: bool) -> "_Matchers":
         from dulwich.ignore import read_ignore_patterns
