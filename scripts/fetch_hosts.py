@@ -22,7 +22,7 @@ from harness import cache  # noqa: E402
 
 RATTLER = "py-rattler==0.30.0"
 CONDA_INSTALL = """
-import asyncio, sys
+import asyncio, os, sys
 from rattler import VirtualPackage, install, solve
 
 async def main(prefix, *specs):
@@ -30,6 +30,8 @@ async def main(prefix, *specs):
     await install(records, prefix, show_progress=False)
 
 asyncio.run(main(*sys.argv[1:]))
+# Its threads can crash an interpreter that is shutting down.
+os._exit(0)
 """
 NODE_ENV = {**os.environ, "PATH": f"{cache.bin_dir('node')}{os.pathsep}{os.environ['PATH']}"}
 
