@@ -200,6 +200,10 @@ class Coverage:
         return self.repository(top).tracks(path[len(top) + 1 :] if top else path)
 
 
+def is_pinnable(verdict: Verdict) -> bool:
+    return Verdict.PRIVATE <= verdict <= Verdict.IGNORED
+
+
 def has_secret_name(name: bytes) -> bool:
     return _SECRET_NAME.fullmatch(name) is not None
 

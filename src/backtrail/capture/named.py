@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from backtrail import paths
-from backtrail.capture.coverage import Verdict, has_secret_name
+from backtrail.capture.coverage import Verdict, has_secret_name, is_pinnable
 from backtrail.capture.reader import read_node
 from backtrail.capture.site import Site
 from backtrail.store.nodes import Kind, Node, is_folder
@@ -14,10 +14,6 @@ from backtrail.store.trees import EMPTY
 from backtrail.store.writer import Writer
 
 _MAX_NAMES = 10_000
-
-
-def is_pinnable(verdict: Verdict) -> bool:
-    return Verdict.PRIVATE <= verdict <= Verdict.IGNORED
 
 
 class Budget:

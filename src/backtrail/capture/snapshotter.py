@@ -9,7 +9,7 @@ from functools import cached_property
 
 from backtrail import paths
 from backtrail.capture.cache import DOUBT, Folder, StatCache
-from backtrail.capture.coverage import Coverage, Scope, Verdict, has_secret_name
+from backtrail.capture.coverage import Coverage, Scope, Verdict, has_secret_name, is_pinnable
 from backtrail.capture.privacy import Privacy
 from backtrail.capture.reader import Progress, read_all
 from backtrail.capture.scanner import Read, Scan, TooManyFilesError, stale_names
@@ -299,7 +299,7 @@ class Snapshotter:
         start = self._cache.top.descend(top) if self._cache else None
         for path, folder in start.walk(top) if start else ():
             for name, verdict in folder.verdicts.items():
-                if Verdict.PRIVATE <= verdict <= Verdict.IGNORED:
+                if is_pinnable(verdict):
                     yield paths.join(path, name)
 
     def unseen_changes(self) -> Iterator[tuple[bytes, set[bytes]]]:

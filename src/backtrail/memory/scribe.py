@@ -83,7 +83,7 @@ class Scribe:
         files = "\n".join(_paths(report.files))
         if report.command:
             command, output = clean(report.command), _tail(report.output)
-            if any(os.fsencode(file.path) in self._privacy for file in report.files[:_FILE_LIMIT]):
+            if self._privacy.among(os.fsencode(file.path) for file in report.files[:_FILE_LIMIT]):
                 # A command that writes a private file may spell out its content.
                 command, output = " ".join([*re.findall(r"^[\w./-]+", command), MASK]), ""
             self._ledger.add(

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from backtrail import paths
 from backtrail.capture.coverage import TEMPORARY_PREFIX
 from backtrail.capture.reader import read_node
+from backtrail.capture.scanner import GONE
 from backtrail.capture.site import Site
 from backtrail.errors import DamagedObjectError
 from backtrail.store import contents
@@ -29,7 +30,6 @@ MISSING = "its content is missing from the store"
 CHANGED = "changed since the preview"
 COLLIDES = "its name collides with another on this file system"
 _MOST_SYNCED_SINGLY = 300
-_GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 class Action(NamedTuple):
@@ -104,7 +104,7 @@ class Applier:
                 self._note_failure(action, error)
 
     def _note_failure(self, action: Action, error: OSError) -> None:
-        if error.errno in (*_GONE, errno.EEXIST, errno.ENOTEMPTY):
+        if error.errno in (*GONE, errno.EEXIST, errno.ENOTEMPTY):
             self._problems[action.path] = Problem(CHANGED)
             return
         problem = Problem(error.strerror or str(error), failed=True)
@@ -230,7 +230,7 @@ class Applier:
                 limit = action.target.size if action.target else 0
                 return same(read_node(name, folder, digest_of, limit), action.target)
         except OSError as error:
-            return action.target is None and error.errno in _GONE
+            return action.target is None and error.errno in GONE
 
     def _discard_staged(self) -> None:
         for path, action in self._staged.items():

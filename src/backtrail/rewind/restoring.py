@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from backtrail import paths
-from backtrail.capture.named import is_pinnable, pins_holding
+from backtrail.capture.coverage import is_pinnable
+from backtrail.capture.named import pins_holding
 from backtrail.errors import NotFoundError
 from backtrail.rewind.marks import Mark, unflipping
 from backtrail.rewind.model import Restore

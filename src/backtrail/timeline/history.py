@@ -217,8 +217,9 @@ class History:
 
     def _file_diffs(self, differences: Sequence[Difference], only: Sequence[str]) -> list[FileDiff]:
         tops = set(map(self._site.locate, only))
+        private = self._site.privacy.among(d.path for d in differences)
         return [
-            FileDiff(summary.display_path(d), d.before, d.after, d.path in self._site.privacy)
+            FileDiff(summary.display_path(d), d.before, d.after, d.path in private)
             for d in summary.worth_listing(differences)
             if not tops or paths.is_within(d.path, tops)
         ]

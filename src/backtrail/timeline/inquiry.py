@@ -124,7 +124,7 @@ class Inquiry:
         return result
 
     def private_among(self, located: Sequence[bytes]) -> set[bytes]:
-        return {path for path in located if path in self._site.privacy}
+        return self._site.privacy.among(located)
 
     def locate(self, path: str) -> bytes:
         return self._site.locate(path)

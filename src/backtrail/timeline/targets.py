@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from backtrail import paths
-from backtrail.capture.coverage import Verdict, has_secret_name
-from backtrail.capture.named import affordable, is_pinnable
+from backtrail.capture.coverage import Verdict, has_secret_name, is_pinnable
+from backtrail.capture.named import affordable
 from backtrail.capture.site import Site
 from backtrail.timeline import databases
 from backtrail.timeline.model import ToolCall
