@@ -117,6 +117,14 @@ def test_a_task_begun_in_claude_code_yields_a_card_in_pi(user, install):
     assert 'kind="card"' in request and "Regexes: too slow" in request
 
 
+def test_changing_another_sessions_files_yields_its_card_within_the_turn(host):
+    host.prompt("start", Shell("echo a > z.py"), ours("checkpoint_write", content=NOTE))
+    host.new_session()
+    first, *_, last = host.prompt("tidy up", Shell("echo b > z.py"), Shell("true"))
+    assert "Regexes: too slow" not in first
+    assert last.text.count("Regexes: too slow") == 1
+
+
 def test_two_hosts_share_one_timeline_and_one_memory(user, install, host_env):
     claude, codex = install("claude"), install("codex")
     note = ours("checkpoint_write", content=NOTE, topic="Zebra parser", keywords=["zebra parser"])

@@ -102,6 +102,15 @@ def test_another_sessions_note_comes_as_a_card(host):
     assert "content" in str(second.body["messages"][-1]["content"])
 
 
+def test_changing_another_sessions_files_yields_its_card_within_the_turn(host):
+    note = write_note("## Goal\nLimit logins\n## Rejected\nA leaky bucket")
+    host.prompt("start", Shell("echo a > z.py"), note)
+    host.new_session()
+    first, *_, last = host.prompt("tidy up", Shell("echo b > z.py"), Shell("true"))
+    assert "A leaky bucket" not in first
+    assert last.text.count("A leaky bucket") == 1
+
+
 def warnings(host):
     if host.name == "pi":
         return "\n".join(event["message"] for event in host.ui("notify"))

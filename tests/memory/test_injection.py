@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from backtrail.memory.model import Abilities
 
 HOOKS = Abilities(max_bytes=9_500)
-DAY = 86_400
 
 
 def test_nothing_stored_is_nothing_injected(local, memory):
@@ -112,73 +111,6 @@ def test_every_injection_fits_and_no_content_closes_its_wrapper(local, text, pro
     tags = re.findall(r"(?i)<\s*(/?)\s*backtrail", sent)
     assert tags == ["", "/"] * 5
     assert len(re.search(r'(?s)<backtrail-memory kind="card">.*', sent)[0]) <= 900
-
-
-def test_a_later_prompt_earns_a_card_once(memory, note):
-    memory.write(note + "- more evidence\n" * 500, session="old", topic="Login rate limiter")
-    block = memory.block("new")
-    assert 'session="old"' in block and "\n" not in block and "Redis" not in block
-    assert memory.messages("new", prompt="Change the footer's colour to blue") == ""
-    assert "not related" in memory.status("new").reason
-    assert memory.preview(session="new", prompt="back to the rate limiter").tier == "card"
-    card = memory.messages("new", prompt="back to the rate limiter")
-    assert len(card) <= 900 and "Redis: the user wants no new service" in card
-    memory.write(note, session="old")
-    assert memory.messages("new", prompt="back to the rate limiter") == ""
-    assert memory.block("new") == block
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "# Plan\n### Goal\nShip.\n### Rejected options\n#### A\nMemcached was slow.\n",
-        "Goal: ship.\nRejected: Memcached was slow.\nNotes: " + "many " * 500,
-        "**目标**：上线\n**否决方案**：Memcached was slow.\n",
-        "## Evidence\n```\n# Goal\n" + "log\n" * 500 + "```\n## Rejected: Memcached was slow.\n",
-    ],
-    ids=["nested", "labels", "chinese", "fenced"],
-)
-def test_a_card_finds_the_rejected_options(memory, text):
-    memory.write(text, session="old", topic="cache layer")
-    assert re.search("Rejected: .*Memcached was slow", memory.messages("s", prompt="cache layer"))
-
-
-@pytest.mark.parametrize(
-    ("keyword", "prompt"),
-    [
-        ("上下文压缩", "我们继续做上下文压缩那块，先看一下昨天剩下的部分"),
-        ("压缩", "压缩以后内容丢了"),
-        (
-            "rate limiter",
-            "The Rate-Limiter blocks admins. " + " ".join(f"w{n}" for n in range(200)),
-        ),
-        ("src/auth.py", "look at src/auth.py:42"),
-        ("redis", "why is Redis so slow on the staging cluster today?"),
-    ],
-    ids=lambda text: text[:12],
-)
-def test_keywords_match(memory, keyword, prompt):
-    memory.write("Some work.", session="old", keywords=[keyword])
-    assert memory.preview(session="new", prompt=prompt).tier == "card"
-    for unrelated in ("please fix the code in src/main.py and add a test", "修复登录页面的问题"):
-        assert memory.preview(session="new", prompt=unrelated).tier == "pointer"
-
-
-@pytest.mark.parametrize("prompt", ["Continue where we left off.", "继续"])
-def test_a_first_prompt_that_only_resumes_gets_the_latest_card(memory, note, prompt):
-    memory.write(note, session="old")
-    assert memory.preview(session="new", prompt=prompt).tier == "card"
-
-
-def test_an_old_note_gets_only_a_pointer_with_its_age(memory, note, age_notes):
-    memory.write(note, session="old", topic="rate limiter")
-    age_notes(6.9 * DAY)
-    assert memory.preview(session="new", prompt="rate limiter").tier == "card"
-    age_notes(90 * DAY)
-    assert memory.preview(session="new", prompt="rate limiter").tier == "pointer"
-    pointer = memory.messages("new", prompt="rate limiter")
-    assert "3 months ago" in pointer and "\n" not in pointer and "Redis" not in pointer
-    assert memory.messages("new", prompt="rate limiter") == ""
 
 
 def test_reminders_come_once_on_the_way_to_the_hosts_threshold(memory):

@@ -1,5 +1,6 @@
 """Stores written by each format version. scripts/make_store_fixture.py makes the current one."""
 
+import time
 from pathlib import Path
 
 import pytest
@@ -55,6 +56,14 @@ def test_memory_is_read(old):
     note = old.ws.memory.read(session="first")
     assert (note.text, list(note.keywords)) == ("Goal: ship the rate limiter", ["上下文压缩"])
     assert 2 in [match.entry for match in old.ws.memory.recall("rename limiter")]
+
+
+def test_a_stored_note_still_earns_a_card(old):
+    sql(f"UPDATE notes SET time = {time.time()}")
+    for prompt in ("the rate limiter is slow", "上下文压缩"):
+        assert old.ws.memory.preview(session="new", prompt=prompt).tier == "card"
+    record(old, {"main.py": "changed"})
+    assert old.ws.memory.preview(prompt="paint the footer").tier != "card"
 
 
 def test_the_schema_changes_only_with_the_format_version(local):

@@ -40,8 +40,10 @@ class Briefing(msgspec.Struct, omit_defaults=True):
     cards: list[str] = []
     """The sessions whose notes it has been sent a card for."""
     pointers: list[str] = []
+    files_judged: list[str] = []
+    """Its changed files, when they were last compared with other sessions' notes."""
     judgement: str = ""
-    """What the relevance gate made of the latest prompt."""
+    """What the relevance gate made of the latest prompt, or of the files since."""
 
     def lineage(self, session: str) -> Lineage:
         return [(session, LAST_TURN), *self.ancestors]

@@ -1,20 +1,18 @@
 """Decides what a session is told: the block that it keeps, and the messages that are due."""
 
-import time
 from collections.abc import Callable
 
+from backtrail.capture.site import Site
 from backtrail.display import count
-from backtrail.memory import digest, messages, relevance, sections
+from backtrail.memory import cards, digest, messages, relevance, sections
 from backtrail.memory.briefings import Briefing
 from backtrail.memory.drift import drift
 from backtrail.memory.ledger import Ledger
 from backtrail.memory.model import INJECTION_LIMIT, Abilities, Preview
-from backtrail.memory.notes import Candidate, NoteRow, Notes
-from backtrail.memory.text import Room, age, clean
+from backtrail.memory.notes import CARD_DAYS, Candidate, NoteRow, Notes
+from backtrail.memory.text import Room, age
 from backtrail.memory.wrapper import escape, wrap
-from backtrail.store.trees import Trees
 
-CARD_DAYS = 7
 SESSIONS_KEPT = 500
 _NOTICE_LIMIT = 1_500
 _RULES = (
@@ -34,7 +32,7 @@ class Injector:
         self,
         notes: Notes,
         ledger: Ledger,
-        trees: Trees,
+        site: Site,
         root_now: Callable[[], bytes | None],
         session: str,
         briefing: Briefing,
@@ -42,7 +40,7 @@ class Injector:
     ) -> None:
         self._notes = notes
         self._ledger = ledger
-        self._trees = trees
+        self._site = site
         self._root_now = root_now
         self._session = session
         self._briefing = briefing
@@ -52,7 +50,7 @@ class Injector:
         self.room = Room(host.max_characters, host.max_bytes)
 
     def drift_of(self, note: NoteRow, room: Room) -> str:
-        return drift(self._trees, note, self._root_now(), room)
+        return drift(self._site.trees, note, self._root_now(), room)
 
     def block(self, room: Room) -> Preview:
         briefing = self._briefing
@@ -128,45 +126,53 @@ class Injector:
         return due
 
     def earned(self, prompt: str) -> Preview | None:
-        """The card or pointer that `prompt` earns, if any."""
+        """The card or pointer that `prompt`, or else the work done so far, earns."""
+        return self._earned_by_prompt(prompt) or self._earned_by_files()
+
+    def _earned_by_prompt(self, prompt: str) -> Preview | None:
         if not prompt.strip() or not (others := self._others()):
             return None
-        briefing, prompt = self._briefing, clean(prompt[:20_000])
-        verdicts = relevance.judge(prompt, [other.terms for other in others])
-        oldest = time.time() - CARD_DAYS * 86400
-        related = [
-            (
-                other.time > oldest,
-                verdict.score,
-                other,
-                f"shares {', '.join(verdict.shared[:8])} with",
-            )
-            for other, verdict in zip(others, verdicts, strict=True)
-            if verdict.related
-        ]
-        if relevance.only_resumes(prompt) and self._is_new():
-            related = [(others[0].time > oldest, 1.0, others[0], "asks to go on, so it gets")]
+        matcher = self._matcher(others)
+        resumes = relevance.only_resumes(prompt) and self._is_new()
+        links = matcher.by_branch()
+        links += matcher.by_resuming() if resumes else matcher.by_prompt(prompt)
+        self._briefing.judgement = (
+            "The notes that go with the latest prompt were sent before."
+            if links
+            else "The latest prompt is not related to another session's note."
+        )
+        return self._best_unsent(links)
+
+    def _earned_by_files(self) -> Preview | None:
+        changed = sorted(relevance.last_changed(self._ledger, self._lineage))
+        # This runs after every tool call, and few of them change a further file.
+        if changed == self._briefing.files_judged:
+            return None
+        self._briefing.files_judged = changed
+        others = self._others()
+        return self._best_unsent(self._matcher(others).by_files(changed)) if others else None
+
+    def _matcher(self, others: list[Candidate]) -> cards.Matcher:
+        return cards.Matcher(others, relevance.task_branch(self._site.root))
+
+    def _best_unsent(self, links: list[cards.Link]) -> Preview | None:
+        briefing = self._briefing
         unsent = [
-            r
-            for r in related
-            if r[2].session not in briefing.cards + briefing.pointers * (not r[0])
+            link
+            for link in links
+            if link.note.session not in briefing.cards + briefing.pointers * (not link.is_recent)
         ]
         if not unsent:
-            briefing.judgement = (
-                "The notes that go with the latest prompt were sent before."
-                if related
-                else "The latest prompt is not related to another session's note."
-            )
             return None
-        is_recent, _, best, link = max(unsent)
-        note = self._load(best)
-        reason = f"The prompt {link} the note of session {best.session}, written {age(note.age)}"
-        if is_recent:
-            briefing.cards = [*briefing.cards, best.session]
+        best = max(unsent)
+        note = self._load(best.note)
+        reason = f"{best.reason} the note of session {note.session}, written {age(note.age)}"
+        if best.is_recent:
+            briefing.cards = [*briefing.cards, note.session]
             text = messages.card(note, self.drift_of(note, Room(110)), self.room.part(0.3))
             earned = Preview("card", f"{reason}.", text)
         else:
-            briefing.pointers = [*briefing.pointers, best.session]
+            briefing.pointers = [*briefing.pointers, note.session]
             reason += f"; after {CARD_DAYS} days a note gets only a pointer."
             earned = Preview("pointer", reason, messages.pointer(note))
         briefing.judgement = earned.reason

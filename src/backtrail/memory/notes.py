@@ -14,6 +14,7 @@ from backtrail.store.database import Database
 from backtrail.timeline.rows import AMONG, among
 
 GENERATIONS = 20
+CARD_DAYS = 7
 _TOPIC_LIMIT = 300
 _KEYWORDS_LIMIT = 50
 _TITLE_CHARACTERS = 80
@@ -59,7 +60,8 @@ class Candidate(NamedTuple):
 
     id: int
     session: str
-    time: float
+    is_recent: bool
+    """Enough so for a card."""
     terms: str
 
 
@@ -111,9 +113,10 @@ class Notes:
     def candidates(self, limit: int) -> list[Candidate]:
         """Each session's own current note, newest first."""
         rows = self._database.rows(
-            "SELECT id, session, time, terms FROM notes WHERE id IN ("
+            "SELECT id, session, time > ?, terms FROM notes WHERE id IN ("
             " SELECT max(id) FROM notes WHERE workspace = ? AND NOT undone AND author = session"
             " GROUP BY session ORDER BY 1 DESC LIMIT ?) ORDER BY id DESC",
+            time.time() - CARD_DAYS * 86400,
             self._workspace,
             limit,
         )

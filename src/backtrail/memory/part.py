@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from backtrail.errors import BacktrailError, NotFoundError, PausedError, RefusedError, UsageError
-from backtrail.memory import notes, relevance, search, sections, tools
+from backtrail.memory import notes, relevance, search, tools
 from backtrail.memory.briefings import LAST_TURN, Briefing, Briefings
 from backtrail.memory.injection import SESSIONS_KEPT, Injector
 from backtrail.memory.ledger import Ledger
@@ -33,7 +33,6 @@ from backtrail.timeline.rows import storable
 FRESH_MINUTES = 10
 """How recent a note must be for a compaction to be booked."""
 _SMALLEST_CAP = 4_000
-_FILES_DESCRIBED = 8
 
 
 def _checked(session: str) -> str:
@@ -72,8 +71,9 @@ class Memory:
                 "`backtrail workspace enable` turns it on.",
             )
         lineage = self._briefings.of(session).lineage(session)
-        files = self._ledger.files_touched(lineage, 50)[:_FILES_DESCRIBED]
-        terms = relevance.describe(topic, keywords, sections.purpose(text), files)
+        changed = relevance.last_changed(self._ledger, lineage)
+        branch = relevance.task_branch(self._observer.site.root)
+        terms = relevance.describe(text, topic, keywords, branch, changed)
         root, rows = self._root_now(), self._observer.rows
         with self._database.transaction(durable=True):
             in_effect = "session = ? AND kind = 'turn' AND NOT undone ORDER BY id DESC LIMIT 1"
@@ -205,8 +205,8 @@ class Memory:
     def _injector(self, session: str, briefing: Briefing, host: Abilities) -> Injector:
         if min(host.max_characters, host.max_bytes) < _SMALLEST_CAP:
             raise UsageError(f"A host's cap must be at least {_SMALLEST_CAP:,}.")
-        trees, root_now = self._observer.site.trees, cache(self._root_now)
-        return Injector(self._notes, self._ledger, trees, root_now, session, briefing, host)
+        site, root_now = self._observer.site, cache(self._root_now)
+        return Injector(self._notes, self._ledger, site, root_now, session, briefing, host)
 
     def _root_now(self) -> bytes | None:
         """Memory is of use without a snapshot, so it neither waits for a first one nor fails."""

@@ -1,42 +1,39 @@
-"""Judges whether a prompt takes up the task of an earlier note.
+"""Judges whether a session takes up the task of an earlier note, by its words, files or branch.
 
 A wrong card costs tokens and can mislead, while a missed one still leaves a pointer, so the gate
-leans towards no.
+leans towards no. Its numbers were fitted to trials; docs/memory.md says which.
 """
 
+import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from backtrail.memory.terms import fold, is_cjk, split_terms
+from backtrail.capture.git import Repository
+from backtrail.display import plain
+from backtrail.memory import sections
+from backtrail.memory.ledger import Ledger, Lineage
+from backtrail.memory.terms import fold, identifiers, split_terms
+from backtrail.memory.vocabulary import stem, telling
 
-THRESHOLD = 0.32
-"""Chosen on one half of the trials that bench/memory/relevance.py runs."""
+_FILES = 8
+_STEPS = 50
+_WORDS_BAR = 0.17
+_FILES_BAR = 0.5
+_HIGHEST_FILES_BAR = 0.75
+_BAR_GROWTH = 0.2
+"""The bars rise by this power of the notes that could get the card: each may match by chance."""
 _KEYWORD_WEIGHT = 3
-_WORD_WEIGHT = 1.5
-"""Against a pair of CJK characters, which is often only part of a word."""
+_REPEAT_BONUS = 0.25
+"""For each further part of a description that has the term."""
 _PROMPT_CHARACTERS = 4_000
 _PURPOSE_CHARACTERS = 300
-
-# Words that any task may use, and that therefore tell none apart.
-_COMMON_CHINESE = re.compile(
-    "修复|修改|问题|优化|增加|添加|新增|支持|调整|更新|删除|补充|一下|一些|一个|这个|那个|可以|需要"
-    "|没有|不能|无法|时候|情况|继续|帮我|代码|文件|功能|使用|处理|实现|解决|完善|相关|错误|异常|逻辑"
-    "|方式|导致|进行|什么|怎么|我们|现在|然后|已经|还是|如果|因为|所以|去掉|改成|避免|报错"
-    "|[的了和与及在是把吗呢吧请也都就时中]"
+_LASTING_BRANCH = re.compile(
+    r"main|master|trunk|dev(?:el(?:op(?:ment)?)?)?|next|staging|stable|prod(?:uction)?"
+    r"|release.*|v?\d+(?:\..*)?",
+    re.I,
 )
-_COMMON_ENGLISH = """
-    about add after again all also an and any are as at be because been before bug but by can change
-    check chore code continue could did do docs does done error feat feature file fix for from get
-    go goal had has have help here how if implement improve in index into is issue it its just let
-    like look make me more my need new no not now of ok on one only or other our out please problem
-    remove run see should so some still style support sure test than thanks that the their them then
-    there these they this to try up update us use want was we were what when where which while who
-    why will with work would write yes you your
-    src lib md ts tsx js jsx css scss py rs json txt
-"""
-_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|e|(?<!s)s)$")
 _RESUMING = re.compile(
     r"(?:please |let'?s |ok,? )?(?:continue|resume|carry on|keep going|pick up)"
     r"(?: (?:from )?where (?:we|you|i) left off"
@@ -45,65 +42,95 @@ _RESUMING = re.compile(
 )
 
 
-def _stem(term: str) -> str:
-    return _ENDING.sub("", term)
-
-
-_COMMON = frozenset(map(_stem, _COMMON_ENGLISH.split()))
-
-
-def _telling(text: str) -> dict[str, str]:
-    """Each term that may tell tasks apart, by its stem."""
-    terms = dict.fromkeys(split_terms(_COMMON_CHINESE.sub(" ", text))[0])
-    return {stem: t for t in terms if len(t) > 1 and (stem := _stem(t)) not in _COMMON}
+class Verdict(NamedTuple):
+    score: float
+    """Over 1 if the two are related."""
+    shared: list[str]
 
 
 def _phrase(text: str) -> str:
-    return f" {' '.join(map(_stem, split_terms(text)[0]))} "
+    return f" {' '.join(map(stem, split_terms(text)[0]))} "
 
 
-def describe(topic: str, keywords: Sequence[str], purpose: str, files: Iterable[str]) -> str:
+def last_changed(ledger: Ledger, lineage: Lineage) -> list[str]:
+    """The files that a session, and a note that it writes now, are known by."""
+    return ledger.files_touched(lineage, _STEPS)[:_FILES]
+
+
+def task_branch(root: bytes) -> str:
+    """The git branch that is checked out, or "" if none is, or its name says that it lasts."""
+    head = Repository(root).head()
+    name = plain(os.fsdecode(head.branch)) if head and head.branch else ""
+    return "" if _LASTING_BRANCH.fullmatch(name) else name
+
+
+def describe(
+    text: str, topic: str, keywords: Sequence[str], branch: str, changed: Sequence[str]
+) -> str:
     """What a note is about, in the form that is stored with it.
 
-    The first line has its terms, and each further line a keyword.
+    The first line has its terms, once for each part that has them. Then come a line for each
+    keyword, after a space; the branch, after an @; and each changed file, after a slash.
     """
-    names = (path.rpartition("/")[2] for path in files)
-    terms = _telling(" ".join([topic, *keywords, purpose[:_PURPOSE_CHARACTERS], *names]))
-    return "\n".join([" ".join(sorted(terms)), *filter(str.strip, map(_phrase, keywords))])
+    names = dict.fromkeys(path.rpartition("/")[2] for path in [*changed, *identifiers(text)])
+    purpose = sections.purpose(text)[:_PURPOSE_CHARACTERS]
+    parts = (" ".join([topic, *keywords]), purpose, " ".join([*names][:_FILES]))
+    terms = " ".join(sorted(term for part in parts for term in telling(part)))
+    phrases = filter(str.strip, map(_phrase, keywords))
+    return "\n".join([terms, *phrases, f"@{branch}", *(f"/{path}" for path in changed)])
 
 
-class Verdict(NamedTuple):
-    score: float
-    shared: list[str]
-
-    @property
-    def related(self) -> bool:
-        return self.score > THRESHOLD
+def branch_of(description: str) -> str:
+    return description.partition("\n@")[2].partition("\n")[0]
 
 
-def judge(prompt: str, descriptions: Sequence[str]) -> list[Verdict]:
-    """How well `prompt` goes with each note. A term that many of them have counts for less."""
+def judge_prompt(prompt: str, descriptions: Sequence[str], rivals: int) -> list[Verdict]:
+    """How well `prompt` goes with each note, when `rivals` of them could get the card.
+
+    A term that many notes have counts for less.
+    """
     prompt = prompt[:_PROMPT_CHARACTERS]
-    asked, spoken = _telling(prompt), _phrase(prompt)
-    notes = [description.split("\n") for description in descriptions]
-    overlaps = [asked.keys() & terms.split() for terms, *_ in notes]
-    distinct = dict(zip(descriptions, overlaps, strict=True)).values()
-    spread = Counter(term for shared in distinct for term in shared)
-    sizes = {term: 1 if is_cjk(term) else _WORD_WEIGHT for term in asked}
-    weights = {term: sizes[term] / notes_with_it**0.5 for term, notes_with_it in spread.items()}
-    prompt_size = sum(sizes.values()) or 1
-    verdicts = []
-    for (terms, *keywords), shared in zip(notes, overlaps, strict=True):
-        named = [keyword.strip() for keyword in keywords if keyword in spoken]
-        overlap = sum(weights[t] * (_KEYWORD_WEIGHT if t in named else 1) for t in shared)
-        # Notes are longer than prompts by nature, so their length counts against them less.
-        score = overlap / (prompt_size**0.5 * (terms.count(" ") + 2) ** 0.25)
+    asked, spoken = telling(prompt), _phrase(prompt)
+    notes = {description: description.split("\n") for description in descriptions}
+    overlaps = {key: asked.keys() & terms.split() for key, (terms, *_) in notes.items()}
+    spread = Counter(term for shared in overlaps.values() for term in shared)
+    # Every word counts here, since a chatty prompt shares more terms by chance.
+    bar = _WORDS_BAR * (len(spoken.split()) or 1) ** 0.5 * (rivals or 1) ** _BAR_GROWTH
+
+    def judge(shared: set[str], terms: str, *lines: str) -> Verdict:
+        named = [line.strip() for line in lines if line in spoken]
         # A keyword of several words is no coincidence, however long the prompt.
         phrases = [keyword for keyword in named if " " in keyword]
-        verdicts.append(
-            Verdict(score + len(phrases), sorted(map(asked.__getitem__, shared)) or phrases)
+        if not shared:
+            return Verdict(2 * len(phrases), phrases)
+        counts = Counter(terms.split())
+        overlap = sum(
+            (_KEYWORD_WEIGHT if term in named else 1 + _REPEAT_BONUS * (counts[term] - 1))
+            / spread[term] ** 0.5
+            for term in shared
         )
-    return verdicts
+        # Notes are longer than prompts by nature, so their length counts against them less.
+        score = overlap / bar / (len(counts) + 8) ** 0.25
+        return Verdict(score + 2 * len(phrases), sorted(map(asked.__getitem__, shared)))
+
+    return [judge(overlaps[key], *notes[key]) for key in descriptions]
+
+
+def judge_files(changed: Sequence[str], descriptions: Sequence[str]) -> list[Verdict]:
+    """How nearly the `changed` files are those of each note.
+
+    The measure is a cosine, in which the notes that have a file share its weight.
+    """
+    notes = {description: description.split("\n/")[1:] for description in descriptions}
+    spread = Counter(path for paths in notes.values() for path in paths)
+    bar = min(_HIGHEST_FILES_BAR, _FILES_BAR * len(notes) ** _BAR_GROWTH)
+
+    def judge(paths: list[str]) -> Verdict:
+        shared = [path for path in paths if path in changed]
+        overlap = sum(1 / spread[path] for path in shared)
+        return Verdict(overlap / bar / (len(changed) * len(paths) or 1) ** 0.5, shared)
+
+    return [judge(notes[key]) for key in descriptions]
 
 
 def only_resumes(prompt: str) -> bool:
