@@ -121,6 +121,12 @@ def main(paths: list[str]) -> None:
             f"a card, out of {SESSIONS} notes",
             lambda: memory.messages(next(fresh), prompt="go back to widget7 of part7"),
         )
+
+        def change_a_file() -> None:
+            with workspace.turn("edit", session="main"):
+                (workspace.root / next(fresh)).write_text("new")
+
+        timed("messages after a new file", lambda: memory.messages("main"), change_a_file)
         for query in QUERIES:
             timed(f"recall {query}", lambda query=query: memory.recall(query))
 

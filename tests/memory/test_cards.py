@@ -174,7 +174,7 @@ def test_a_task_branch_brings_up_its_latest_note(local, memory, note, branch):
     local.git("checkout", "-b", "elsewhere")
     memory.write("Some work.", session="newest")
     local.git("checkout", "-b", branch)
-    assert "Branch " in memory.preview(session="new", prompt="Continue").reason
+    assert "Git is on branch " in memory.preview(session="new", prompt="Continue").reason
     assert carded(memory, "Continue") == ["second"]
     assert carded(memory, UNRELATED) == []
 

@@ -49,7 +49,8 @@ class Matcher:
         notes = [note for note in self._others if relevance.branch_of(note.terms) == self._branch]
         if not (self._branch and notes and notes[-1].is_recent):
             return []
-        return [Link(True, _SAME_BRANCH_SCORE, notes[0], f"Branch {self._branch} is also that of")]
+        reason = f"Git is on branch {self._branch}, as it was for"
+        return [Link(True, _SAME_BRANCH_SCORE, notes[0], reason)]
 
     def by_resuming(self) -> list[Link]:
         latest = self._others[0]
