@@ -186,9 +186,10 @@ def main() -> None:
             from backtrail.system.children import exit_like, run_child
 
             command, folder, afterwards = marshal.loads(_child.pop())
-            status = run_child(command, folder)
+            status, tail = run_child(command, folder)
             if afterwards:
-                _dispatch([*afterwards, f"--status={status}"])
+                output = tail.decode(errors="replace")
+                _dispatch([*afterwards, f"--status={status}", f"--output={output}"])
             code = exit_like(status)
     except KeyboardInterrupt:
         code = 130

@@ -48,12 +48,13 @@ def run(app: App, session: str, message: str | None, command: tuple[str, ...]) -
 @click.option("--session", required=True)
 @click.option("--turn", type=int, required=True)
 @click.option("--status", type=int, required=True)
+@click.option("--output", required=True)
 @click.pass_obj
-def finish_run(app: App, session: str, turn: int, status: int) -> None:
+def finish_run(app: App, session: str, turn: int, status: int, output: str) -> None:
     """The second half of `run`: a request of its own, as the command may outlast a service."""
     workspace = app.workspace
     workspace.recorder.end_step(
-        str(turn), Outcome(status=128 - status if status < 0 else status), session
+        str(turn), Outcome(status=128 - status if status < 0 else status, output=output), session
     )
     workspace.recorder.end_turn(session, turn)
     if app.terminal.shows_errors:

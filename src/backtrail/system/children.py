@@ -6,6 +6,8 @@ import sys
 from contextlib import suppress
 from types import FrameType
 
+from backtrail.system.taps import Taps
+
 _FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
 _FORWARDED = (*_FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 # Python ignores these, and a child would inherit that.
@@ -13,9 +15,12 @@ _RESET = (signal.SIGPIPE, signal.SIGXFSZ)
 _ENDS_WITHOUT_A_CORE = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL)
 
 
-def run_child(command: list[str], folder: str) -> int:
-    """Its exit code, or minus the signal that ended it. Signals stay caught afterwards."""
-    child = 0
+def run_child(command: list[str], folder: str) -> tuple[int, bytes]:
+    """Its exit code, or minus the signal that ended it, and the end of what it wrote to pipes.
+
+    Signals stay caught afterwards.
+    """
+    child, taps = 0, Taps()
 
     def forward(number: int, _: FrameType | None) -> None:
         # The terminal has already sent what was typed to the whole foreground group.
@@ -29,16 +34,23 @@ def run_child(command: list[str], folder: str) -> int:
         signal.signal(number, forward)
     try:
         os.chdir(folder)
-        child = os.posix_spawnp(command[0], command, os.environ, setsigmask=mask, setsigdef=_RESET)
+        child = os.posix_spawnp(
+            command[0],
+            command,
+            os.environ,
+            file_actions=taps.file_actions,
+            setsigmask=mask,
+            setsigdef=_RESET,
+        )
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         print(f"Error: Cannot run {command[0]!r}: {cause}.", file=sys.stderr, flush=True)
-        return 126 if isinstance(error, PermissionError) else 127
+        return 126 if isinstance(error, PermissionError) else 127, b""
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    status = os.waitpid(child, 0)[1]
+    status = taps.relay_until_exit(child)
     child = 0
-    return os.waitstatus_to_exitcode(status)
+    return os.waitstatus_to_exitcode(status), taps.tail
 
 
 def _is_in_foreground() -> bool:
