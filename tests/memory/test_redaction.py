@@ -42,6 +42,37 @@ SECRETS = [
     ("数据库密码是{}，别改", "Abc12345"),
     ("密钥：{}", HEX),
     ("İİİ password: {} end", "hunter2"),
+    *(
+        (template, "Tr0ub4dor9xQ")
+        for template in [
+            "**Password:** {}",
+            "**Password**: `{}`",
+            "| password | {} |",
+            "| **API_KEY**   | `{}` | staging |",
+            "密码：“{}”，别改",
+            "密码是「{}」",
+            "密码＝{}",
+            "密码：\u3000{}",
+            "把密码改成{}",
+            'password: str = "{}"',
+            'const apiKey: string = "{}";',
+            'password = b"{}"',
+            'password="""{}"""',
+            'os.getenv("DB_PASSWORD", "{}")',
+            "os.environ.get('API_TOKEN', '{}')",
+            'process.env.DB_PASSWORD || "{}"',
+            "<password>{}</password>",
+            "- name: DB_PASSWORD\n  value: {}",
+            'PASSWORD          = "{}"',
+            "docker login -u me -p {} registry.example",
+            "redis-cli -h db -a {} ping",
+            "password is “{}”",
+            "the password for the admin user is {} now",
+            "change the password to {}",
+            "password:\xa0{}",
+        ]
+    ),
+    *(("DB_PASSWORD={}; make", secret) for secret in ["Abc(Tr0ub", "*Tr0ub", "ab;Tr0ub"]),
     ("Cookie: {}", "sid=abc; theme=dark"),
     ("a b\n{}\nc d", f"{BEGIN}\n{KEY_LINE}\nabc=\n{END}"),
     ("head of it:\n{}", f"{BEGIN}\n{KEY_LINE}\n{KEY_LINE}"),
@@ -64,6 +95,15 @@ HARMLESS = [
     "12 passed, 1 failed; tests pass: 12/13",
     "PWD=/home/me/project key: value, sort key=name",
     "cache key is user_profile_v2",
+    "USE_PASSWORD=true and PASSWORD=$(cat file)",
+    "def login(user: str, password: str = None): pass the password to hash()",
+    "| password | string | The user's password |",
+    "cat /etc/passwd | base64",
+    'fields = ["password", "username"]; os.getenv("TOKEN", "")',
+    "<password>${DB_PASSWORD}</password>",
+    "the password for admin is wrong",
+    "**Password:** see the vault",
+    "the login page; mkdir -p build",
     "修改密码页面，密钥管理",
 ]
 
@@ -83,7 +123,10 @@ def test_code_and_prose_stay_verbatim(text):
 @pytest.mark.timeout(60)
 @pytest.mark.parametrize(
     "unit",
-    ["a", "key=", "sk-", "sk-a", "eyJ", "://a:", "token='", "mysql ", "aB3", "key:a.", BEGIN, END],
+    [
+        *("a", "key=", "sk-", "sk-a", "eyJ", "://a:", "token='", "mysql ", "aB3", "key:a."),
+        *(BEGIN, END, "SECRET=", "token|", "<a</", " login ", "key for a ", "env('a"),
+    ],
 )
 def test_repetitive_text_is_not_quadratic(unit):
     assert redact(unit * (300_000 // len(unit)) + "\nthe last words").endswith("last words")

@@ -1,7 +1,8 @@
 """Takes secrets out of text before it is stored.
 
-Every pattern starts at a literal or at the start of a run, and none gives back what it has
-matched, so the time is linear in the text. Redacting twice changes nothing more.
+Every pattern starts at a literal or at the start of a run, and none gives back more than a bounded
+part of what it has matched, so the time is linear in the text.
+Redacting twice changes nothing more.
 """
 
 import re
@@ -34,7 +35,14 @@ _WORDS = re.compile(r"[A-Z]?[a-z]{3,}+|[A-Z]{4,}+(?![a-z])|[0-9a-f]{7,}+|\d{4,}+
 _KEY_EDGE = re.compile(r"-----(BEGIN|END) [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----")
 _KEY_BODY = re.compile(r"(?:\s|\\[nr]|[\w-]{1,20}: [^\n]{0,80}+|[A-Za-z0-9+/=]{16,}+)*+")
 
+# A shell or an env file ends a value only at a space, whatever punctuation it has.
+_ASSIGNED = re.compile(
+    r"(?:PASSWORD|PASSWD|PASSPHRASE|_PASS|_PWD|SECRET)="
+    r"(?![\"'`\\$%<{]|(?i:true|false|none|null)\b)([!#-&(-_a-~]{3,512})(?<![;,)\\])"
+)
+
 # These run on the lower-cased text.
+_LABEL = "(?:password|passwd|passphrase|secret|token|(?:api|access|secret)[_-]?key|密码|密钥)"
 _IN_CONTEXT = [
     (cue, re.compile(pattern))
     for cue, pattern in {
@@ -48,6 +56,14 @@ _IN_CONTEXT = [
         "curl ": r" (?:-u ?|--user[ =])[\"']?[^\s:]{1,64}+:([^\s\"']++)",
         "mysql": r"mysql[^\n|;&]{0,120}? -p([^\s]++)",
         "sshpass": r"sshpass -p ?(\S++)",
+        "redis-cli": r"redis-cli[^\n|;&]{0,120}? -a [\"']?([^\s\"']++)",
+        " login ": r" login(?: [^\n|;&]{0,120}?)? -p [\"']?([^\s\"']++)",
+        "</": rf"<[\w.:-]{{0,32}}{_LABEL}>([^<\n]{{3,512}}+)</",
+        "value:": rf"{_LABEL}[\"']?\n[ ]{{1,40}}+value: [\"']?([^\n\"']{{3,512}}+)",
+        "env": rf"env(?:iron)?(?:\.get|\.fetch)?\([\"']\w{{0,48}}{_LABEL}[\"'], ?(?:default=)?"
+        r"[\"']([^\n\"']{3,512}+)",
+        "|": rf"{_LABEL}[*`]{{0,2}}+ {{0,40}}+\| {{0,40}}+`?"
+        r"(?=[^\s|]{0,64}\d)([^\s|`]{6,128}+)`? {0,40}+\|",
         "sig=": r"[?&]sig=([\w%+/=]{16,}+)",
     }.items()
 ]
@@ -56,10 +72,13 @@ _KEY_WORDS = ("secret", "token", "key", "credential", "auth", "密钥", "秘钥"
 _NAME = re.compile("|".join(_PASSWORD_WORDS + _KEY_WORDS))
 _VALUE = re.compile(
     r"""(?P<suffix>s?(?:[_-]?(?:key|base|id|value|string|prod|dev|\d{1,3})){0,2})
-    (?:\\?["'`*\]]{0,2}+[ \t]{0,8}+(?P<sign>:=|=>|[:=：>])(?![=:])
-      | [ ]?(?P<verb>is\b:?|[是为][:：]?) | [ ])
-    [ \t]{0,8}+
-    (?:\\?(?P<quote>["'`])(?P<quoted>(?:(?!\\?(?P=quote))[^\n]){1,512}+)
+    (?:\\?["'`*\]]{0,2}+(?::[ ]?&?(?:str|string|bytes|secretstr)\b)?[ \t]{0,40}+
+        (?P<sign>:=|=>|[:=>]|(?:\|\||\?\?)(?=[ ]["']))(?![=:])(?:\*\*(?=[ \t]))?
+      | (?:[ ](?:for|of)(?:[ ][\w@.-]{1,40}+){1,3}?)?
+        [ ]?(?P<verb>is\b:?|to(?=[ ]["'`]|[ ][a-z]++\d)|(?:改成|[改设]置?为|[是为]):?)
+      | [ ])
+    [ \t]{0,40}+
+    (?:[bru]?\\?(?P<quote>["'`])(?:(?P=quote){2})?(?P<quoted>(?:(?!\\?(?P=quote))[^\n]){1,512}+)
       | (?P<bare>[!#-&(-+\--:<-_a-~]++))""",
     re.VERBOSE,
 )
@@ -72,6 +91,7 @@ _NAME_START = re.compile(r"[\w-]*+", re.ASCII)
 _MARKED_KEY = re.compile(r"(?:api|access|secret|private|account|license|master|signing)[ _-]?$")
 _NAME_REACH = 48
 _ASCII_LOWER = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
+_AS_ASCII = str.maketrans("“”「」『』‘’：＝\u3000\xa0", '""""""\'\':=  ')
 
 
 def redact(text: str) -> str:
@@ -79,7 +99,10 @@ def redact(text: str) -> str:
     lower = text.lower()
     if len(lower) != len(text):  # "İ" grows, and the offsets must agree.
         lower = text.translate(_ASCII_LOWER)
+    if not text.isascii():
+        lower = lower.translate(_AS_ASCII)
     spans = [*_private_keys(text), *_tokens(text), *_named_values(text, lower)]
+    spans += (assigned.span(1) for assigned in _ASSIGNED.finditer(text))
     for cue, pattern in _IN_CONTEXT:
         if cue in lower:
             spans += (m.span(1) for m in pattern.finditer(lower) if m[1][0] not in "${<")
