@@ -58,6 +58,12 @@ def test_a_card_finds_the_rejected_options(memory, text):
             "The Rate-Limiter blocks admins. " + " ".join(f"w{n}" for n in range(200)),
         ),
         ("src/auth.py", "look at src/auth.py:42"),
+        ("时区", "时区不对"),
+        ("邀请", "邀请链接打不开"),
+        ("theme", "finish the themes"),
+        ("merge", "finish the merge work"),
+        ("C++", "the C++ part"),
+        ("rate limiter", "Traceback line\n" * 5_000 + "please fix the rate limiter"),
         ("redis", "why is Redis so slow on the staging cluster today?"),
     ],
     ids=lambda text: text[:12],
@@ -65,14 +71,76 @@ def test_a_card_finds_the_rejected_options(memory, text):
 def test_keywords_match(memory, keyword, prompt):
     memory.write("Some work.", session="old", keywords=[keyword])
     assert memory.preview(session="new", prompt=prompt).tier == "card"
-    for unrelated in ("please fix the code in src/main.py and add a test", "修复登录页面的问题"):
+    for unrelated in ("please fix the code in src/main.py and test them", "修复登录页面的问题"):
         assert memory.preview(session="new", prompt=unrelated).tier == "pointer"
 
 
-@pytest.mark.parametrize("prompt", ["Continue where we left off.", "继续"])
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Continue where we left off.",
+        "go on",
+        "Please, continue",
+        "keep working, thanks!",
+        "continue from last time",
+        "继续",
+        "好的，继续吧",
+    ],
+)
 def test_a_first_prompt_that_only_resumes_gets_the_latest_card(memory, note, prompt):
     memory.write(note, session="old")
     assert memory.preview(session="new", prompt=prompt).tier == "card"
+
+
+def test_only_a_first_prompt_resumes(local, memory, note):
+    memory.write(note, session="old")
+    assert memory.preview(session="new", prompt="continue the footer").tier == "pointer"
+    edit(local, "new")
+    assert "not related" in memory.preview(session="new", prompt="continue").reason
+
+
+@pytest.mark.parametrize(("topic", "prompt"), [("请求超时", "超时了"), ("Dark theme", "themes?")])
+def test_a_word_that_resembles_a_common_one_counts(memory, topic, prompt):
+    memory.write("Some work.", session="old", topic=topic)
+    assert carded(memory, "I do not like them") == []
+    assert carded(memory, prompt) == ["old"]
+
+
+@pytest.mark.parametrize(
+    "rejected",
+    [
+        "### Rejected options\n#### Redis\nToo much.\n### Sizes\n",
+        "### 否决的方案\n- Redis: Too much.\n### Sizes\n",
+        "**Rejected:**\n- Redis\n- Too much.\n\n",
+        "Rejected: Redis. Too much.\n",
+        "- Rejected:\n  - Redis: Too much.\n",
+        "\nRejected\n--------\nRedis. Too much.\n## Decisions\n",
+    ],
+)
+def test_rejected_options_are_found_under_another_heading(memory, rejected):
+    decisions = "- A decision that takes up some room.\n" * 300
+    text = f"## Goal\nShip.\n## Decisions\n{decisions}{rejected}- Chosen: a bucket.\n{decisions}"
+    memory.write(text, session="old", topic="cache layer")
+    [line] = re.findall("(?m)^Rejected: .*", memory.messages("s", prompt="cache layer"))
+    assert "Redis" in line and line.endswith("Too much.")
+    assert "Too much." in memory.block("old")
+
+
+@pytest.mark.parametrize("way", ["rewind", "fork"])
+def test_a_card_that_left_the_conversation_can_be_earned_again(local, memory, note, way):
+    turns = []
+    for topic in ("cache layer", "rate limiter"):
+        memory.write("Some work.", session=topic[:4], keywords=[topic])
+        with local.ws.turn(topic, session="new") as turn:
+            turns.append(turn)
+            assert carded(memory, topic) == [topic[:4]]
+    if way == "fork":
+        memory.inherit("fork", "new", last_turn=turns[0])
+    else:
+        memory.forget_turns("new", turns[1:])
+    session = "fork" if way == "fork" else "new"
+    assert carded(memory, "cache layer", session) == []
+    assert carded(memory, "rate limiter", session) == ["rate"]
 
 
 def test_an_old_note_gets_only_a_pointer_with_its_age(memory, note, age_notes):
@@ -142,6 +210,24 @@ def test_changing_the_same_files_earns_a_card_once(local, memory, note):
     assert carded(memory) == carded(memory, "rate limiter") == []
 
 
+def test_a_tasks_third_session_gets_the_latest_card(local, memory):
+    for session in ("a", "b"):
+        edit(local, session, "auth.py", "limit.py")
+        memory.write("Some work.", session=session, topic=f"day{session}")
+    edit(local, "new", "auth.py", "limit.py")
+    assert carded(memory) == ["b"]
+
+
+def test_ignored_output_earns_no_card(local, memory):
+    local.write({".gitignore": "dist\n*.log\n"})
+    build = "rm -rf dist; mkdir dist; for n in 1 2 3 4 5 6 7 8; do echo $$ > dist/$n.js; done"
+    for session in ("old", "new"):
+        local.turn(f"touch {session}.py; {build}; echo $$ > test.log", session)
+        memory.write("Some work.", session=session)
+    assert "dist/1.js" in [file.path for file in local.ws.log()[0].files]
+    assert carded(memory) == []
+
+
 def test_a_file_that_every_task_changes_earns_no_card(local, memory):
     for session in ("a", "b", "c"):
         edit(local, session, "CHANGELOG.md", f"{session}.py")
@@ -188,9 +274,10 @@ def test_a_lasting_branch_says_nothing(local, memory, note, branch):
     assert carded(memory, UNRELATED) == []
 
 
-def test_a_branch_with_an_old_note_says_nothing(local, memory, note, age_notes):
+@pytest.mark.parametrize("author", ["older", "old", "new"])
+def test_a_branch_with_an_old_note_says_nothing(local, memory, note, age_notes, author):
     local.git("init", "-b", "mine")
-    memory.write("Some work.", session="older")
+    memory.write("Some work.", session=author)
     age_notes(8 * DAY)
     memory.write(note, session="old")
     assert carded(memory, UNRELATED) == []

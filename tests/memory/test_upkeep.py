@@ -63,3 +63,33 @@ def test_purging_a_path_removes_what_quotes_it(memory, shell, store, stored_byte
     assert b"uixoticq" not in stored_bytes()
     assert "It says [redacted], and this stays." in memory.block("s")
     assert memory.recall("make")[0].text == "$ make  [exit 2]"
+
+
+def test_purging_reaches_labels_and_notices_and_spares_the_rest(local, memory, stored_bytes):
+    local.write({"data": "quixoticq-kettle\n"})
+    local.turn("touch database.py; echo metadata ok", "s")
+    local.turn("touch more", "s")
+    local.ws.rollback(reason="quixoticq-kettle was wrong")
+    labels = {"topic": "Use quixoticq-kettle", "keywords": ["quixoticq-kettle", "rate limiter"]}
+    memory.write("It is quixoticq-kettle.", session="s", **labels)
+    local.cli("purge", "--yes", "data")
+    assert b"uixoticq" not in stored_bytes()
+    assert "[redacted] was wrong" in memory.messages("s")
+    assert memory.preview(session="new", prompt="the rate limiter").tier == "card"
+    assert any(
+        match.text.startswith("$ sh -ec 'touch database") for match in memory.recall("touch")
+    )
+
+
+def test_forgetting_a_session_thaws_only_the_blocks_that_quote_it(memory, shell, store):
+    memory.write("first", session="kept")
+    shell("make xylophonq", session="gone")
+    memory.write("work", session="gone", topic="zeppelinq")
+    memory.inherit("fork", "gone")
+    memory.compacted("fork")
+    frozen = memory.block("kept")
+    assert "zeppelinq" in memory.block("pointed") and "xylophonq" in memory.block("fork")
+    memory.write("second", session="kept")
+    upkeep.forget_session(*store, "gone")
+    assert memory.block("kept") == frozen
+    assert "zeppelinq" not in memory.block("pointed") and "xylophonq" not in memory.block("fork")

@@ -1,7 +1,7 @@
 """What each session has been told, and what is still due."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import msgspec
@@ -40,6 +40,8 @@ class Briefing(msgspec.Struct, omit_defaults=True):
     cards: list[str] = []
     """The sessions whose notes it has been sent a card for."""
     pointers: list[str] = []
+    sent_in: dict[str, int] = {}
+    """The turn in which each of those cards and pointers went out."""
     files_judged: list[str] = []
     """Its changed files, when they were last compared with other sessions' notes."""
     judgement: str = ""
@@ -47,6 +49,12 @@ class Briefing(msgspec.Struct, omit_defaults=True):
 
     def lineage(self, session: str) -> Lineage:
         return [(session, LAST_TURN), *self.ancestors]
+
+    def unsend(self, is_gone: Callable[[int], bool]) -> None:
+        """What went out in a turn that has left the conversation can be earned again."""
+        gone = {session for session, turn in self.sent_in.items() if is_gone(turn)}
+        self.cards = [session for session in self.cards if session not in gone]
+        self.pointers = [session for session in self.pointers if session not in gone]
 
     def thaw(self) -> None:
         self.block, self.block_sent = None, False

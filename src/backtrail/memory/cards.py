@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from backtrail.memory import relevance
-from backtrail.memory.notes import Candidate
-from backtrail.memory.text import clean
+from backtrail.memory.notes import Candidate, Notes
 
 _NAMED = 8
 _SAME_BRANCH_SCORE = 2
@@ -34,7 +33,7 @@ class Matcher:
     def by_prompt(self, prompt: str) -> list[Link]:
         descriptions = [other.terms for other in self._others]
         rivals = len({other.terms for other in self._recent})
-        verdicts = relevance.judge_prompt(clean(prompt[:20_000]), descriptions, rivals)
+        verdicts = relevance.judge_prompt(prompt, descriptions, rivals)
         return self._links(self._others, verdicts, "The prompt shares {} with")
 
     def by_files(self, changed: Sequence[str]) -> list[Link]:
@@ -44,10 +43,13 @@ class Matcher:
             self._recent, verdicts, "This session has changed {}, like the work behind"
         )
 
-    def by_branch(self) -> list[Link]:
+    def by_branch(self, store: Notes, session: str) -> list[Link]:
         """The branch's latest note, unless an old one shows that the branch outlives its tasks."""
         notes = [note for note in self._others if relevance.branch_of(note.terms) == self._branch]
-        if not (self._branch and notes and notes[-1].is_recent):
+        if not (self._branch and notes):
+            return []
+        old = store.old_descriptions([session, *(note.session for note in notes)])
+        if self._branch in map(relevance.branch_of, old):
             return []
         reason = f"Git is on branch {self._branch}, as it was for"
         return [Link(True, _SAME_BRANCH_SCORE, notes[0], reason)]

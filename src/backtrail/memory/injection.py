@@ -125,16 +125,16 @@ class Injector:
         briefing.rewinds, briefing.waking = [], False
         return due
 
-    def earned(self, prompt: str) -> Preview | None:
+    def earned(self, prompt: str, *, is_recorded: bool = True) -> Preview | None:
         """The card or pointer that `prompt`, or else the work done so far, earns."""
-        return self._earned_by_prompt(prompt) or self._earned_by_files()
+        return self._earned_by_prompt(prompt, is_recorded) or self._earned_by_files()
 
-    def _earned_by_prompt(self, prompt: str) -> Preview | None:
+    def _earned_by_prompt(self, prompt: str, is_recorded: bool) -> Preview | None:
         if not prompt.strip() or not (others := self._others()):
             return None
         matcher = self._matcher(others)
-        resumes = relevance.only_resumes(prompt) and self._is_new()
-        links = matcher.by_branch()
+        resumes = relevance.only_resumes(prompt) and self._is_new(is_recorded)
+        links = matcher.by_branch(self._notes, self._session)
         links += matcher.by_resuming() if resumes else matcher.by_prompt(prompt)
         self._briefing.judgement = (
             "The notes that go with the latest prompt were sent before."
@@ -144,7 +144,7 @@ class Injector:
         return self._best_unsent(links)
 
     def _earned_by_files(self) -> Preview | None:
-        changed = sorted(relevance.last_changed(self._ledger, self._lineage))
+        changed = sorted(relevance.last_changed(self._ledger, self._lineage, self._site.privacy))
         # This runs after every tool call, and few of them change a further file.
         if changed == self._briefing.files_judged:
             return None
@@ -175,9 +175,13 @@ class Injector:
             briefing.pointers = [*briefing.pointers, note.session]
             reason += f"; after {CARD_DAYS} days a note gets only a pointer."
             earned = Preview("pointer", reason, messages.pointer(note))
+        for prompt in self._ledger.latest(self._lineage, "prompt", 1):
+            briefing.sent_in = briefing.sent_in | {note.session: prompt.entry or 0}
         briefing.judgement = earned.reason
         return earned
 
-    def _is_new(self) -> bool:
+    def _is_new(self, prompt_is_recorded: bool) -> bool:
         prompts = self._ledger.latest(self._lineage, "prompt", 2)
-        return len(prompts) < 2 and self._notes.current(self._session) is None
+        return (
+            len(prompts) <= int(prompt_is_recorded) and self._notes.current(self._session) is None
+        )

@@ -34,12 +34,12 @@ def _introduction(note: NoteRow) -> str:
     return f'Your own note from another session, {age(note.age)}: "{note.title}".'
 
 
-def _how_to_read(note: NoteRow) -> str:
-    return f'checkpoint_read(session="{note.session[:ID_LENGTH]}")'
+def how_to_read(session: str) -> str:
+    return f'checkpoint_read(session="{session[:ID_LENGTH]}")'
 
 
 def pointer_line(note: NoteRow) -> str:
-    return f"{_introduction(note)} If it bears on the task: {_how_to_read(note)}."
+    return f"{_introduction(note)} If it bears on the task: {how_to_read(note.session)}."
 
 
 def pointer(note: NoteRow) -> str:
@@ -48,7 +48,7 @@ def pointer(note: NoteRow) -> str:
 
 def card(note: NoteRow, drift: str, room: Room) -> str:
     opening = _introduction(note)
-    closing = f"{drift}\nAll of it: {_how_to_read(note)}. {QUIETLY}"
+    closing = f"{drift}\nAll of it: {how_to_read(note.session)}. {QUIETLY}"
     parts = sections.outline(note.text)
     if parts.keys() >= {sections.GOAL, sections.REJECTED}:
         parts.pop(sections.OTHER, None)

@@ -68,6 +68,10 @@ class Candidate(NamedTuple):
 _COLUMNS = ", ".join(NoteRow._fields)
 
 
+def _oldest_for_a_card() -> float:
+    return time.time() - CARD_DAYS * 86400
+
+
 def checked_text(text: str) -> str:
     if "\0" in text:
         raise RefusedError("The note has null characters, so it is not text.", "Save it as UTF-8.")
@@ -116,11 +120,16 @@ class Notes:
             "SELECT id, session, time > ?, terms FROM notes WHERE id IN ("
             " SELECT max(id) FROM notes WHERE workspace = ? AND NOT undone AND author = session"
             " GROUP BY session ORDER BY 1 DESC LIMIT ?) ORDER BY id DESC",
-            time.time() - CARD_DAYS * 86400,
+            _oldest_for_a_card(),
             self._workspace,
             limit,
         )
         return list(map(Candidate._make, rows))
+
+    def old_descriptions(self, sessions: Sequence[str]) -> list[str]:
+        """Of every generation that is too old for a card."""
+        query = f"SELECT terms FROM notes WHERE workspace = ? AND session {AMONG} AND time <= ?"
+        return self._database.column(query, self._workspace, among(sessions), _oldest_for_a_card())
 
     def add(self, note: NoteRow) -> None:
         self._database.execute(

@@ -71,7 +71,7 @@ class Memory:
                 "`backtrail workspace enable` turns it on.",
             )
         lineage = self._briefings.of(session).lineage(session)
-        changed = relevance.last_changed(self._ledger, lineage)
+        changed = relevance.last_changed(self._ledger, lineage, self._observer.site.privacy)
         branch = relevance.task_branch(self._observer.site.root)
         terms = relevance.describe(text, topic, keywords, branch, changed)
         root, rows = self._root_now(), self._observer.rows
@@ -162,7 +162,7 @@ class Memory:
         briefing = self._briefings.of(_checked(session))
         briefing.judgement = ""
         injector = self._injector(session, briefing, host)
-        due, earned = injector.notices(), injector.earned(prompt)
+        due, earned = injector.notices(), injector.earned(prompt, is_recorded=False)
         due += [earned.text] if earned else []
         block = injector.fresh_block(injector.room.after(*due), with_ledger=True)
         if earned and block.tier != "full":

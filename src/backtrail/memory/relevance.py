@@ -11,14 +11,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from backtrail.capture.git import Repository
+from backtrail.capture.privacy import Privacy
 from backtrail.display import plain
 from backtrail.memory import sections
 from backtrail.memory.ledger import Ledger, Lineage
 from backtrail.memory.terms import fold, identifiers, split_terms
+from backtrail.memory.text import both_ends, clean
 from backtrail.memory.vocabulary import stem, telling
 
 _FILES = 8
 _STEPS = 50
+_PATHS = 500
 _WORDS_BAR = 0.17
 _FILES_BAR = 0.5
 _HIGHEST_FILES_BAR = 0.75
@@ -34,11 +37,12 @@ _LASTING_BRANCH = re.compile(
     r"|release.*|v?\d+(?:\..*)?",
     re.I,
 )
+_POLITE = "(?:please|let s|lets|ok|okay|now|yes|thanks|请|好的?|吧|谢谢|我们| )*+"
 _RESUMING = re.compile(
-    r"(?:please |let'?s |ok,? )?(?:continue|resume|carry on|keep going|pick up)"
-    r"(?: (?:from )?where (?:we|you|i) left off"
-    r"| (?:the|our|your) (?:last |previous )?(?:work|task))?"
-    r"|请?(?:继续|接着)(?:上次|之前|刚才)?的?(?:工作|任务|做)?吧?"
+    rf"{_POLITE}(?:(?:continue|resume|carry on|go on|keep (?:going|working)|pick up)(?: working)?"
+    r"(?: (?:from )?(?:where (?:we|you|i) left off|last time|yesterday)"
+    r"| (?:on |with )?(?:the|our|your) (?:last |previous )?(?:work|task))?"
+    rf"|(?:继续|接着)(?:上次|之前|刚才|昨天)?的?(?:工作|任务|做|干)?){_POLITE}"
 )
 
 
@@ -52,9 +56,14 @@ def _phrase(text: str) -> str:
     return f" {' '.join(map(stem, split_terms(text)[0]))} "
 
 
-def last_changed(ledger: Ledger, lineage: Lineage) -> list[str]:
-    """The files that a session, and a note that it writes now, are known by."""
-    return ledger.files_touched(lineage, _STEPS)[:_FILES]
+def last_changed(ledger: Ledger, lineage: Lineage, privacy: Privacy) -> list[str]:
+    """The files that a session, and a note that it writes now, are known by.
+
+    Ignored ones are left out, since every task rewrites the same logs and build output.
+    """
+    paths = ledger.files_touched(lineage, _STEPS)[:_PATHS]
+    ignored = privacy.among(map(os.fsencode, paths))
+    return [path for path in paths if os.fsencode(path) not in ignored][:_FILES]
 
 
 def task_branch(root: bytes) -> str:
@@ -84,45 +93,56 @@ def branch_of(description: str) -> str:
     return description.partition("\n@")[2].partition("\n")[0]
 
 
+def files_of(description: str) -> list[str]:
+    return description.split("\n/")[1:]
+
+
 def judge_prompt(prompt: str, descriptions: Sequence[str], rivals: int) -> list[Verdict]:
     """How well `prompt` goes with each note, when `rivals` of them could get the card.
 
     A term that many notes have counts for less.
     """
-    prompt = prompt[:_PROMPT_CHARACTERS]
+    prompt = clean(both_ends(prompt, _PROMPT_CHARACTERS))
     asked, spoken = telling(prompt), _phrase(prompt)
     notes = {description: description.split("\n") for description in descriptions}
-    overlaps = {key: asked.keys() & terms.split() for key, (terms, *_) in notes.items()}
+    # A keyword counts even if it is a common word.
+    named = {
+        key: {line.strip() for line in lines if line in spoken}
+        for key, (_, *lines) in notes.items()
+    }
+    overlaps = {
+        key: asked.keys() & terms.split() | named[key] for key, (terms, *_) in notes.items()
+    }
     spread = Counter(term for shared in overlaps.values() for term in shared)
     # Every word counts here, since a chatty prompt shares more terms by chance.
     bar = _WORDS_BAR * (len(spoken.split()) or 1) ** 0.5 * (rivals or 1) ** _BAR_GROWTH
 
-    def judge(shared: set[str], terms: str, *lines: str) -> Verdict:
-        named = [line.strip() for line in lines if line in spoken]
+    def judge(key: str) -> Verdict:
+        if not overlaps[key]:
+            return Verdict(0, [])
         # A keyword of several words is no coincidence, however long the prompt.
-        phrases = [keyword for keyword in named if " " in keyword]
-        if not shared:
-            return Verdict(2 * len(phrases), phrases)
-        counts = Counter(terms.split())
+        phrases = {keyword for keyword in named[key] if " " in keyword}
+        shared, counts = overlaps[key] - phrases, Counter(notes[key][0].split())
         overlap = sum(
-            (_KEYWORD_WEIGHT if term in named else 1 + _REPEAT_BONUS * (counts[term] - 1))
+            (_KEYWORD_WEIGHT if term in named[key] else 1 + _REPEAT_BONUS * (counts[term] - 1))
             / spread[term] ** 0.5
             for term in shared
         )
         # Notes are longer than prompts by nature, so their length counts against them less.
         score = overlap / bar / (len(counts) + 8) ** 0.25
-        return Verdict(score + 2 * len(phrases), sorted(map(asked.__getitem__, shared)))
+        return Verdict(score + 2 * len(phrases), sorted(asked.get(t, t) for t in shared or phrases))
 
-    return [judge(overlaps[key], *notes[key]) for key in descriptions]
+    return list(map(judge, descriptions))
 
 
 def judge_files(changed: Sequence[str], descriptions: Sequence[str]) -> list[Verdict]:
     """How nearly the `changed` files are those of each note.
 
-    The measure is a cosine, in which the notes that have a file share its weight.
+    The measure is a cosine, in which the tasks that have a file share its weight. Notes with the
+    very same files are taken for one task.
     """
-    notes = {description: description.split("\n/")[1:] for description in descriptions}
-    spread = Counter(path for paths in notes.values() for path in paths)
+    notes = {description: files_of(description) for description in descriptions}
+    spread = Counter(path for paths in set(map(frozenset, notes.values())) for path in paths)
     bar = min(_HIGHEST_FILES_BAR, _FILES_BAR * len(notes) ** _BAR_GROWTH)
 
     def judge(paths: list[str]) -> Verdict:
@@ -135,4 +155,4 @@ def judge_files(changed: Sequence[str], descriptions: Sequence[str]) -> list[Ver
 
 def only_resumes(prompt: str) -> bool:
     """Whether the prompt says to go on, and not with what."""
-    return bool(_RESUMING.fullmatch(fold(prompt[:200]).rstrip(".!。")))
+    return bool(_RESUMING.fullmatch(re.sub(r"\W+", " ", fold(prompt[:200]))))

@@ -12,7 +12,7 @@ from backtrail.memory.ledger import Ledger
 from backtrail.memory.notes import Notes
 from backtrail.memory.redaction import MASK, redact
 from backtrail.memory.terms import identifiers
-from backtrail.memory.text import ELLIPSIS, clean, shorten
+from backtrail.memory.text import ELLIPSIS, both_ends, clean, shorten
 from backtrail.store.database import Database
 from backtrail.timeline.listener import RewindReport, StepReport
 from backtrail.timeline.model import FileChange
@@ -66,12 +66,12 @@ class Scribe:
                 (name, min(turn, last_turn)) for name, turn in lineage[:_ANCESTORS]
             ]
             briefing.compactions, briefing.cards = inherited.compactions, inherited.cards
-            briefing.rewinds = inherited.rewinds
+            briefing.rewinds, briefing.sent_in = inherited.rewinds, inherited.sent_in
+            briefing.unsend(lambda turn: turn > last_turn)
             briefing.thaw()
 
     def turn_begun(self, session: str, turn: int, prompt: str) -> None:
-        if len(prompt) > PROMPT_LIMIT:
-            prompt = f"{prompt[: PROMPT_LIMIT // 2]}\n{ELLIPSIS}\n{prompt[-PROMPT_LIMIT // 2 :]}"
+        prompt = both_ends(prompt, PROMPT_LIMIT)
         text = clean(prompt)
         if text != prompt:  # A colour code may have hidden a secret.
             text = redact(text)
@@ -124,6 +124,7 @@ class Scribe:
         self._ledger.set_undone(session, turns, True)
         self._move_notes(turns, True)
         with self._briefings.editing(session) as briefing:
+            briefing.unsend(turns.__contains__)
             briefing.thaw()
 
     def _move_notes(self, turns: Sequence[int], undone: bool) -> set[str]:

@@ -72,6 +72,12 @@ class Room(NamedTuple):
         return taken
 
 
+def both_ends(text: str, characters: int) -> str:
+    """People put their own words before and after what they paste."""
+    half = characters // 2
+    return text if len(text) <= characters else f"{text[:half]}\n{ELLIPSIS}\n{text[-half:]}"
+
+
 def shorten(text: str, characters: int) -> str:
     return Room(characters).cut(one_line(text[: characters * 4]))
 

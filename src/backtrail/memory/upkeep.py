@@ -1,15 +1,19 @@
 """Keeps memory within its bound, and forgets on request. Call these outside a transaction."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 
 from backtrail.display import plain
-from backtrail.memory.briefings import Briefings
+from backtrail.memory import relevance
+from backtrail.memory.briefings import Briefing, Briefings
 from backtrail.memory.injection import SESSIONS_KEPT
 from backtrail.memory.ledger import Ledger
+from backtrail.memory.messages import how_to_read
 from backtrail.memory.notes import Notes
 from backtrail.memory.redaction import MASK
 from backtrail.memory.text import clean
+from backtrail.memory.wrapper import escape
 from backtrail.store.database import Database
 
 LEDGER_RECORDS = 100_000
@@ -55,12 +59,19 @@ def trim(database: Database, workspace: int) -> None:
 
 def forget_session(database: Database, workspace: int, session: str) -> None:
     """Forks keep the notes that they inherited."""
+    pointer = escape(how_to_read(session))
+
+    def quotes_it(briefing: Briefing, block: str) -> bool:
+        return session in dict(briefing.ancestors) or pointer in block
+
     _forget(database, workspace, "session = ?", session)
+    _remove_copies(database, workspace, quotes_it)
 
 
 def forget_workspace(database: Database, workspace: int) -> None:
     """Call before the workspace's row is deleted, which would leave its terms in the index."""
     _forget(database, workspace, "1")
+    _remove_copies(database, workspace)
 
 
 def _forget(database: Database, workspace: int, condition: str, *values: str) -> None:
@@ -70,16 +81,24 @@ def _forget(database: Database, workspace: int, condition: str, *values: str) ->
         for table in ("notes", "briefings"):
             query = f"DELETE FROM {table} WHERE workspace = ? AND {condition}"
             database.execute(query, workspace, *values)
-    _remove_copies(database, workspace)
 
 
-def _remove_copies(database: Database, workspace: int) -> None:
+def _remove_copies(
+    database: Database,
+    workspace: int,
+    quotes_it: Callable[[Briefing, str], bool] = lambda *_: True,
+    mask: Callable[[str], str] = str,
+) -> None:
     """Frozen blocks quote what was deleted, and FTS5 keeps its terms until segments are merged."""
     briefings = Briefings(database, workspace)
     with database.transaction():
         for session in briefings.sessions():
             with briefings.editing(session) as briefing:
-                briefing.block, briefing.judgement = None, ""
+                if briefing.block and quotes_it(briefing, briefing.block.text):
+                    briefing.block = None
+                briefing.judgement = ""
+                for rewind in briefing.rewinds:
+                    rewind.reason = mask(rewind.reason)
         # Merging leaves a lone segment as it is, so make sure of a second.
         database.execute("INSERT INTO ledger_index (rowid, terms) VALUES (0, '_')")
     with database.transaction():
@@ -98,7 +117,9 @@ def purge_path(
     or changed it. Lines of `contents`, its stored versions, are masked in prompts and notes.
     """
     shown = plain(os.fsdecode(path))
-    name = clean(os.fsdecode(os.path.basename(path)))
+    name = re.escape(clean(os.fsdecode(os.path.basename(path))))
+    named = re.compile(rf"(?<![\w.-]){name}(?![\w.-])")
+    changed = re.compile(rf"^{re.escape(shown)}(?:/|$)", re.M)
     mask = masker(contents)
     ledger = Ledger(database, workspace)
     ids = sorted(ledger.ids("1"))
@@ -108,24 +129,31 @@ def purge_path(
                 text, detail = mask(record.text), mask(record.detail)
                 if record.kind == "command":
                     detail = ""
-                    if name in record.text or f"\n{shown}" in f"\n{record.files}":
+                    if named.search(record.text) or changed.search(record.files):
                         text = MASK
                 elif record.kind == "prompt":
                     detail = "\n".join(filter(text.__contains__, record.detail.splitlines()))
                 if (text, detail) != (record.text, record.detail):
                     ledger.rewrite(record._replace(text=text, detail=detail))
+    _mask_notes(database, workspace, mask)
+    _remove_copies(database, workspace, mask=mask)
+
+
+def _mask_notes(database: Database, workspace: int, mask: Callable[[str], str]) -> None:
     with database.transaction():
         for note in Notes(database, workspace).select("1"):
-            if (text := mask(note.text)) != note.text:
+            text, topic, keywords = masked = mask(note.text), mask(note.topic), mask(note.keywords)
+            if masked != (note.text, note.topic, note.keywords):
+                branch, files = relevance.branch_of(note.terms), relevance.files_of(note.terms)
                 database.execute(
-                    "UPDATE notes SET text = ?, terms = ''"
+                    "UPDATE notes SET text = ?, topic = ?, keywords = ?, terms = ?"
                     " WHERE workspace = ? AND session = ? AND generation = ?",
-                    text,
+                    *masked,
+                    relevance.describe(text, topic, keywords.splitlines(), branch, files),
                     workspace,
                     note.session,
                     note.generation,
                 )
-    _remove_copies(database, workspace)
 
 
 def masker(contents: Iterable[bytes]) -> Callable[[str], str]:

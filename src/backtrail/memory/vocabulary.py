@@ -11,7 +11,7 @@ _COMMON_CHINESE = re.compile(
     "|方式|导致|进行|什么|怎么|我们|现在|然后|已经|还是|如果|因为|所以|去掉|改成|避免|报错"
     "|修正|改为|改动|部分|一点|应该|还有|但是|或者|以及|并且|这样|这里|之后|之前|目前|当前|正确|正常"
     "|成功|失败|出现|存在|不要|是否|通过|根据|对应|所有|其他"
-    "|[的了和与及在是把吗呢吧请也都就时中]"
+    "|[的了吗呢吧和与及是把也都就]"
 )
 _COMMON_ENGLISH = """
     about above actually after again against ago ahead all allow almost along already also always am
@@ -22,7 +22,7 @@ _COMMON_ENGLISH = """
     have he help her here him his how however if in include instead into is isn it its just keep
     know last later let like ll look lot made make many may maybe me mean might more most much must
     my need never new next nice no not nothing now of off ok okay on once one only or other our out
-    over own per please possible probably put quite rather re really right said same say see seem
+    over own per please possible probably put rather re really right said same say see seem
     set she should show since so some something start still such sure take tell than thanks that the
     their them then there these they thing think this those though through time to too tried try two
     under until up us use used using ve very via want was way we well went were what when where
@@ -30,16 +30,19 @@ _COMMON_ENGLISH = """
 
     add bug bugfix change changelog check chore clean cleanup code commit create docs error feat
     feature file fix hotfix implement improve improvement index issue merge minor optimization
-    optimize perf pr problem push readme refactor remove review run style support test tweak typo
-    update wip work write
+    optimize perf pr problem push readme redacted refactor remove review run style support test
+    tweak typo update wip work write
 
     com css http https js json jsx lib localhost md py rs scss src ts tsx txt www
 """
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|e|(?<!s)s)$")
+# Or else "note", "theme", "wipe" and "bite" would pass for common words.
+_KEEPS_ITS_E = ("not", "them", "wip", "bit")
 
 
 def stem(term: str) -> str:
-    return _ENDING.sub("", term)
+    root = _ENDING.sub("", term)
+    return f"{root}e" if root != term and root in _KEEPS_ITS_E else root
 
 
 _COMMON = frozenset(map(stem, _COMMON_ENGLISH.split()))

@@ -253,7 +253,7 @@ class Rows:
         return [(entry, os.fsdecode(text)) for entry, text in rows]
 
 
-def among(ids: Iterable[int]) -> str:
+def among(ids: Iterable[int | str]) -> str:
     """The parameter for `IN (SELECT value FROM json_each(?))`, which takes any number of ids."""
     return msgspec.json.encode(list(ids)).decode()
 
