@@ -17,6 +17,7 @@ class Taps:
     def __init__(self) -> None:
         self.tail = b""
         self.file_actions: list[tuple[int, int, int]] = []
+        self._buffer = memoryview(bytearray(_READ_BYTES))
         self._targets: dict[int, int] = {}
         self._inlets: dict[tuple[int, int], int] = {}
         for stream in (1, 2):
@@ -47,7 +48,7 @@ class Taps:
 
     def _relay(self, seconds: float) -> None:
         for outlet in select.select(list(self._targets), [], [], seconds)[0]:
-            data = os.read(outlet, _READ_BYTES)
+            data = self._buffer[: os.readv(outlet, [self._buffer])]
             self.tail = (self.tail + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
             if not (data and _write(self._targets[outlet], data)):
                 # If the reader has gone, this is how the command learns of it.
@@ -63,9 +64,8 @@ class Taps:
                 os.posix_spawnp("cat", ["cat"], os.environ, file_actions=actions)
 
 
-def _write(stream: int, data: bytes) -> bool:
+def _write(stream: int, rest: memoryview) -> bool:
     """False if nobody reads it any more."""
-    rest = memoryview(data)
     while rest:
         try:
             rest = rest[os.write(stream, rest) :]
