@@ -183,13 +183,13 @@ def main() -> None:
     try:
         code = _dispatch(sys.argv[1:])
         if _child:
-            from backtrail.system.children import exit_like, run_child
+            from backtrail.system.children import exit_code, exit_like, run_child
 
             command, folder, afterwards = marshal.loads(_child.pop())
             status, tail = run_child(command, folder)
             if afterwards:
                 output = tail.decode(errors="replace")
-                _dispatch([*afterwards, f"--status={status}", f"--output={output}"])
+                _dispatch([*afterwards, f"--status={exit_code(status)}", f"--output={output}"])
             code = exit_like(status)
     except KeyboardInterrupt:
         code = 130

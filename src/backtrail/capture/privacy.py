@@ -7,8 +7,8 @@ from backtrail.store.database import Database
 from backtrail.store.nodes import Node
 from backtrail.store.objects import for_blobs
 
-_TELLTALE_BYTES = 8
-"""Shorter content is too common to show that a file is a copy of a private one."""
+TELLTALE_BYTES = 8
+"""Shorter content is too common to show that one file is a copy of another."""
 
 
 class Privacy:
@@ -37,7 +37,7 @@ class Privacy:
 
     def copied_among(self, files: Iterable[Node]) -> set[bytes]:
         """The digests of those `files` that have the content of a private one."""
-        return self._matching("digest", [f.digest for f in files if f.size >= _TELLTALE_BYTES])
+        return self._matching("digest", [f.digest for f in files if f.size >= TELLTALE_BYTES])
 
     def _matching(self, column: str, values: list[bytes], condition: str = "1") -> set[bytes]:
         where = f"workspace = {self._workspace} AND {condition} AND {column} IN ({{}})"

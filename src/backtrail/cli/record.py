@@ -53,9 +53,7 @@ def run(app: App, session: str, message: str | None, command: tuple[str, ...]) -
 def finish_run(app: App, session: str, turn: int, status: int, output: str) -> None:
     """The second half of `run`: a request of its own, as the command may outlast a service."""
     workspace = app.workspace
-    workspace.recorder.end_step(
-        str(turn), Outcome(status=128 - status if status < 0 else status, output=output), session
-    )
+    workspace.recorder.end_step(str(turn), Outcome(status=status, output=output), session)
     workspace.recorder.end_turn(session, turn)
     if app.terminal.shows_errors:
         entry = workspace.history.entry(turn)

@@ -60,10 +60,15 @@ def _is_in_foreground() -> bool:
     return False
 
 
+def exit_code(status: int) -> int:
+    """As a shell reports it."""
+    return 128 - status if status < 0 else status
+
+
 def exit_like(status: int) -> int:
     """Die of the same signal, so that a calling shell stops its loop; else give the exit code."""
     if -status in _ENDS_WITHOUT_A_CORE:
         if -status != signal.SIGKILL:
             signal.signal(-status, signal.SIG_DFL)
         os.kill(os.getpid(), -status)
-    return 128 - status if status < 0 else status
+    return exit_code(status)

@@ -4,6 +4,7 @@ import os
 import select
 import stat
 from contextlib import suppress
+from functools import cached_property
 
 _TAIL_BYTES = 8_000
 _READ_BYTES = 1 << 20
@@ -17,12 +18,15 @@ class Taps:
     def __init__(self) -> None:
         self.tail = b""
         self.file_actions: list[tuple[int, int, int]] = []
-        self._buffer = memoryview(bytearray(_READ_BYTES))
         self._targets: dict[int, int] = {}
         self._inlets: dict[tuple[int, int], int] = {}
         for stream in (1, 2):
             with suppress(OSError):
                 self._tap(stream)
+
+    @cached_property
+    def _buffer(self) -> memoryview:
+        return memoryview(bytearray(_READ_BYTES))
 
     def _tap(self, stream: int) -> None:
         status = os.fstat(stream)

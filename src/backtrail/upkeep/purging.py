@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from backtrail import paths
-from backtrail.capture.privacy import Privacy
+from backtrail.capture.privacy import TELLTALE_BYTES, Privacy
 from backtrail.errors import DamagedObjectError, NotFoundError, RefusedError, UsageError
 from backtrail.memory import upkeep as memory
 from backtrail.store import contents, workspaces
@@ -27,8 +27,6 @@ from backtrail.upkeep.model import Copy, Purge
 from backtrail.upkeep.sweeping import sweep
 
 _NOT_CAPTURED = Node(Kind.EXCLUDED)
-_TELLTALE_BYTES = 8
-"""Shorter content is too common to show that one file is a copy of another."""
 _QUOTABLE_BYTES = 32 << 20
 """How much of the purged text is looked for in prompts, commands and notes."""
 
@@ -57,7 +55,7 @@ def purge(database: Database, workspace: int, path: bytes, copies: bool, dry_run
     exists = os.path.lexists(os.path.join(workspaces.path_of(database, workspace), path))
     if not (versions or exists or path in _purged_paths(database, workspace)):
         raise NotFoundError(f"{name} is neither in the workspace nor in its history.")
-    telltales = {node.digest for node in versions if node.size >= _TELLTALE_BYTES}
+    telltales = {node.digest for node in versions if node.size >= TELLTALE_BYTES}
     going: list[Copy] = []
     remaining: list[Copy] = []
     plans = []
