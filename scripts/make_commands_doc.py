@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from backtrail.cli.catalogue import COMMANDS, SECTIONS
-from backtrail.cli.main import backtrail
-from backtrail.upkeep.configuring import all_settings, as_toml
+from backtrail.ui.cli.commands import COMMANDS, SECTIONS
+from backtrail.ui.cli.main import backtrail
+from backtrail.upkeep.config import all_settings, as_toml
 
 PAGE = Path(__file__).parent.parent / "docs" / "commands.md"
 _PART = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -94,7 +94,7 @@ def record(ws):
 
 async def photograph(ws):
     # Its palette depends on the environment that `main` sets.
-    from backtrail.tui.app import BacktrailApp
+    from backtrail.ui.tui.app import BacktrailApp
 
     app = BacktrailApp(ws)
     async with app.run_test(size=SIZE) as pilot:

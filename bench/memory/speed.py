@@ -20,10 +20,10 @@ from scratch import scratch_workspace
 
 from backtrail import Workspace
 from backtrail.memory.ledger import Ledger
+from backtrail.memory.ledger_writer import LedgerWriter
 from backtrail.memory.model import Abilities
-from backtrail.memory.scribe import Scribe
+from backtrail.record.listener import StepReport
 from backtrail.store.database import Database
-from backtrail.timeline.listener import StepReport
 
 RECORDS = 100_000
 SESSIONS = 500
@@ -66,7 +66,7 @@ def samples(paths: list[str]) -> list[tuple[str, str]]:
 def fill(workspace: Workspace, paths: list[str]) -> None:
     with closing(Database(workspace.places.home)) as database:
         id = database.value("SELECT id FROM workspaces")
-        scribe, turn, steps = Scribe(database, id), 0, []
+        scribe, turn, steps = LedgerWriter(database, id), 0, []
         with database.transaction():
             for number, (command, text) in enumerate(islice(cycle(samples(paths)), RECORDS)):
                 if command:

@@ -8,13 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, cast
 
 from backtrail.errors import BacktrailError, RefusedError, explained
-from backtrail.rewind.model import OnConflict, Plan, Redo, Request, Restore, Result, Rollback
-from backtrail.service import client
-from backtrail.service.environment import find_places, service_allowed
-from backtrail.settings import Places, SettingsFile
-from backtrail.store.database import Database
-from backtrail.store.workspaces import find_root
-from backtrail.timeline.model import (
+from backtrail.record.model import (
     STANDING_SESSION,
     Entry,
     FileChange,
@@ -23,13 +17,19 @@ from backtrail.timeline.model import (
     Patch,
     ToolCall,
 )
+from backtrail.rewind.model import OnConflict, Plan, Redo, Request, Restore, Result, Rollback
+from backtrail.service import client
+from backtrail.service.environment import find_places, service_allowed
+from backtrail.settings import Places, SettingsFile
+from backtrail.store.database import Database
+from backtrail.store.workspaces import find_root
 
 if TYPE_CHECKING:
-    from backtrail.memory.part import Memory
+    from backtrail.history.history import History
+    from backtrail.history.lookups import Lookups
+    from backtrail.memory.memory import Memory
+    from backtrail.record.recorder import Recorder
     from backtrail.rewind.rewinder import Rewinder
-    from backtrail.timeline.history import History
-    from backtrail.timeline.inquiry import Inquiry
-    from backtrail.timeline.recorder import Recorder
     from backtrail.upkeep.keeper import Keeper
     from backtrail.upkeep.status import Overview, Status
 
@@ -112,7 +112,7 @@ class Workspace:
         """Called during a long snapshot with the bytes read so far, and in all."""
         self.recorder = cast("Recorder", _Part(self, "recorder"))
         self.history = cast("History", _Part(self, "history"))
-        self.inquiry = cast("Inquiry", _Part(self, "inquiry"))
+        self.lookups = cast("Lookups", _Part(self, "lookups"))
         self.rewinder = cast("Rewinder", _Part(self, "rewinder"))
         self.memory = cast("Memory", _Part(self, "memory"))
         self.overview = cast("Overview", _Part(self, "overview"))

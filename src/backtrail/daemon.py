@@ -8,11 +8,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from backtrail.platform import sockets
 from backtrail.service import wire
 from backtrail.service.client import START_SECONDS, lifetime_lock
 from backtrail.service.environment import find_places
 from backtrail.settings import Places
-from backtrail.system import sockets
 
 _LOG_BYTES = 1 << 20
 
@@ -51,22 +51,22 @@ def _serve(listener: socket.socket, address: bytes, root: Path, places: Places) 
 
     from backtrail.api import Workspace
     from backtrail.engine import Engine
-    from backtrail.hosts.conductor import Conductor
-    from backtrail.service.attendant import Attendant
+    from backtrail.hosts.dispatcher import Dispatcher
+    from backtrail.service.background import BackgroundWork
     from backtrail.service.server import Handler, Server, serve_call
     from backtrail.upkeep.schedule import Schedule
 
     engine = Engine(root, places, resident=True)
 
     def serve_command(channel: sockets.Channel, payload: bytes) -> None:
-        from backtrail.cli.main import serve
+        from backtrail.ui.cli.main import serve
 
         serve(Workspace(root, places, engine), channel, payload)
 
-    conductor = Conductor(engine)
+    dispatcher = Dispatcher(engine)
 
     def host_handler(module: str) -> Handler:
-        return lambda *request: importlib.import_module(module).serve(conductor, *request)
+        return lambda *request: importlib.import_module(module).serve(dispatcher, *request)
 
     handlers: dict[bytes, Handler] = {
         wire.CALL: partial(serve_call, engine),
@@ -74,8 +74,8 @@ def _serve(listener: socket.socket, address: bytes, root: Path, places: Places) 
         wire.HOOK: host_handler("backtrail.hosts.hook"),
         wire.SHIM: host_handler("backtrail.hosts.shims.desk"),
     }
-    attendant = Attendant(engine, Schedule(places).collect_if_due)
-    server = Server(listener, address, engine, handlers, attendant)
+    background = BackgroundWork(engine, Schedule(places).collect_if_due)
+    server = Server(listener, address, engine, handlers, background)
     signal.signal(signal.SIGTERM, lambda *_: server.leave())
     # Snapshots make many small objects and no cycles.
     gc.freeze()

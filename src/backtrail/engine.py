@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from backtrail.capture.reader import Progress
-from backtrail.capture.site import Site
+from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import BacktrailError, RefusedError, explained
-from backtrail.memory.part import Memory
-from backtrail.memory.redaction import redact
-from backtrail.memory.scribe import Scribe
+from backtrail.history.history import History
+from backtrail.history.lookups import Lookups
+from backtrail.memory.ledger_writer import LedgerWriter
+from backtrail.memory.memory import Memory
+from backtrail.platform.files import folder_identity
+from backtrail.privacy.redaction import redact
+from backtrail.record.observer import Observer
+from backtrail.record.recorder import Recorder
 from backtrail.rewind.journal import Journaller
 from backtrail.rewind.rewinder import Rewinder
 from backtrail.settings import Places, SettingsFile
 from backtrail.store import notices, workspaces
 from backtrail.store.database import Database, store_path
-from backtrail.system.files import folder_identity
-from backtrail.timeline.history import History
-from backtrail.timeline.inquiry import Inquiry
-from backtrail.timeline.observer import Observer
-from backtrail.timeline.recorder import Recorder
 from backtrail.upkeep.schedule import Schedule
 from backtrail.upkeep.status import Overview
 
@@ -33,13 +33,13 @@ _STRANDED = (
 class Parts:
     """What a caller can reach. Each public method of each part is an operation."""
 
-    def __init__(self, site: Site, resident: bool) -> None:
-        listener = Scribe(site.database, site.id)
-        self._observer = observer = Observer(site, listener)
+    def __init__(self, workspace: OpenWorkspace, resident: bool) -> None:
+        listener = LedgerWriter(workspace.database, workspace.id)
+        self._observer = observer = Observer(workspace, listener)
         self._journaller = Journaller(observer, listener)
         self.recorder = Recorder(observer, listener, redact, resident)
         self.history = History(observer)
-        self.inquiry = Inquiry(observer, self.history)
+        self.lookups = Lookups(observer, self.history)
         self.rewinder = Rewinder(observer, self.history, self._journaller, redact)
         self.memory = Memory(observer, self.recorder.is_recording)
         self.overview = Overview(observer, self.recorder, self.history, resident)
@@ -60,20 +60,20 @@ class Engine:
             self._open()
 
     def _open(self) -> None:
-        self._site = Site(self.root, self.places)
-        self._processes = workspaces.lock_of(self._site.database, self._site.id)
-        self._parts = Parts(self._site, self._resident)
+        self._workspace = OpenWorkspace(self.root, self.places)
+        self._processes = workspaces.lock_of(self._workspace.database, self._workspace.id)
+        self._parts = Parts(self._workspace, self._resident)
         self._observer = self._parts._observer
-        self._registered = workspaces.registration(self._site.database, self._site.id)
+        self._registered = workspaces.registration(self._workspace.database, self._workspace.id)
         self._point_to_stranded_history()
 
     def _point_to_stranded_history(self) -> None:
         """A project that was deleted and made anew starts empty, with its files in the store."""
-        site = self._site
+        workspace = self._workspace
         query = "SELECT id FROM workspaces WHERE path = ? AND last_entry"
-        recorded = site.database.column(query, site.root)
-        if recorded and site.id not in recorded:
-            notices.post(site.database, site.id, _STRANDED)
+        recorded = workspace.database.column(query, workspace.root)
+        if recorded and workspace.id not in recorded:
+            notices.post(workspace.database, workspace.id, _STRANDED)
 
     def is_in_place(self) -> bool:
         """Whether the folder at the root's path is still the one that was opened."""
@@ -91,11 +91,11 @@ class Engine:
         progress: Progress | None = None,
     ) -> Any:
         with self.locked() as parts:
-            self._site.snapshotter.progress = progress
+            self._workspace.snapshotter.progress = progress
             try:
                 return getattr(getattr(parts, part), method)(*arguments, **keywords)
             finally:
-                self._site.snapshotter.progress = None
+                self._workspace.snapshotter.progress = None
 
     @contextmanager
     def locked(self) -> Iterator[Parts]:
@@ -105,7 +105,7 @@ class Engine:
                 yield self._parts
                 return
             self._catch_up()
-            with self._processes.held(), self._site.database.using_objects():
+            with self._processes.held(), self._workspace.database.using_objects():
                 self._inside = True
                 try:
                     self._prepare()
@@ -120,21 +120,21 @@ class Engine:
                 "If it was made anew, `backtrail workspace relink` there brings back its history.",
             )
         self.settings = self._settings.current()
-        self._site.database.check_format()
-        known = workspaces.registration(self._site.database, self._site.id)
+        self._workspace.database.check_format()
+        known = workspaces.registration(self._workspace.database, self._workspace.id)
         if known is None or self._registered is None or known.identity != self._registered.identity:
             # It was removed or relinked.
             self._release()
             self._open()
 
     def _prepare(self) -> None:
-        site = self._site
-        site.configure(self.settings, may_watch=self._resident)
-        known = workspaces.registration(site.database, site.id)
+        workspace = self._workspace
+        workspace.configure(self.settings, may_watch=self._resident)
+        known = workspaces.registration(workspace.database, workspace.id)
         if known is None or self._registered is None:
             raise RefusedError(f"The workspace {self.root} has just been removed.")
         if known.epoch != self._registered.epoch:
-            site.forget()
+            workspace.forget()
         self._registered = known
         self._observer.adopt(known.head)
         self._parts._journaller.recover()
@@ -153,10 +153,10 @@ class Engine:
         with self.locked() as parts:
             if not parts.recorder.take_turn_ended():
                 return
-            unseen = self._site.snapshotter.unseen_changes()
+            unseen = self._workspace.snapshotter.unseen_changes()
         found = list(unseen)
         with self.locked() as parts:
-            self._site.snapshotter.doubt_names(found)
+            self._workspace.snapshotter.doubt_names(found)
             if found and parts.recorder.is_recording():
                 self._observer.observe()
 
@@ -168,7 +168,7 @@ class Engine:
 
     def save_cache(self) -> None:
         with self.locked():
-            self._site.snapshotter.save_cache()
+            self._workspace.snapshotter.save_cache()
 
     def close(self) -> None:
         with self._threads:
@@ -180,5 +180,5 @@ class Engine:
             self._release()
 
     def _release(self) -> None:
-        self._site.close()
+        self._workspace.close()
         self._processes.close()

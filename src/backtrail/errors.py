@@ -6,6 +6,8 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from backtrail.text.message import hint_for
+
 
 class BacktrailError(Exception):
     """A failure with a message for the user and, where one exists, a next step."""
@@ -15,7 +17,7 @@ class BacktrailError(Exception):
     def __init__(self, message: str, hint: str = "") -> None:
         super().__init__(message, hint)
         self.message = message
-        self.hint = hint
+        self.hint = hint or hint_for(message)
 
     def __str__(self) -> str:
         return f"{self.message} {self.hint}".strip()

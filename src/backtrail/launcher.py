@@ -10,8 +10,8 @@ import posix
 import sys
 import time
 
+from backtrail.platform.sockets import Channel, connect
 from backtrail.service import wire
-from backtrail.system.sockets import Channel, connect
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -174,7 +174,7 @@ def _dispatch(arguments: list[str]) -> int:
             return 1
         if done is not None:
             return int(done)
-    from backtrail.cli.main import run_here
+    from backtrail.ui.cli.main import run_here
 
     return run_here(arguments, terminal, perform)
 
@@ -183,7 +183,7 @@ def main() -> None:
     try:
         code = _dispatch(sys.argv[1:])
         if _child:
-            from backtrail.system.children import exit_code, exit_like, run_child
+            from backtrail.platform.children import exit_code, exit_like, run_child
 
             command, folder, afterwards = marshal.loads(_child.pop())
             status, tail = run_child(command, folder)

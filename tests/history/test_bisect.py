@@ -5,9 +5,9 @@ import psutil
 import pytest
 
 from backtrail import ToolCall
-from backtrail.cli.trial import open_trial
-from backtrail.system import mounts
-from backtrail.timeline import borrowing
+from backtrail.history.bisect import dependencies
+from backtrail.platform import mounts
+from backtrail.ui.cli.bisect_runner import open_trial
 
 
 def turn_of(project, *steps):
@@ -108,9 +108,9 @@ def trial_on_first_state(request, local, monkeypatch):
         pytest.skip("user namespaces are not allowed here")
 
     def run(script):
-        inquiry = local.ws.inquiry
-        with open_trial(local.ws, inquiry.present().root) as trial:
-            root = inquiry.moment(1, before=True).root
+        lookups = local.ws.lookups
+        with open_trial(local.ws, lookups.present().root) as trial:
+            root = lookups.moment(1, before=True).root
             result = trial.run(root, ["sh", "-ec", script], str(local.root), None)
         assert result.status == 0, result.output
         return result.output.split()
@@ -148,7 +148,7 @@ def test_git_works_on_a_copy_of_the_repository(local, trial_on_first_state):
 
 
 def test_large_dependencies_past_the_budget_are_linked(local, trial_on_first_state, monkeypatch):
-    monkeypatch.setattr(borrowing, "COPIED_BYTES", 0)
+    monkeypatch.setattr(dependencies, "COPIED_BYTES", 0)
     local.write({"node_modules/big": bytes(2 << 20), "node_modules/small": "x"})
     turn_of(local, {"a": "x"})
     assert trial_on_first_state("stat -c %h node_modules/*") == ["2", "1"]

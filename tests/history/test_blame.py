@@ -1,6 +1,6 @@
 import random
 
-from backtrail.timeline.blame import blame
+from backtrail.history.blame import blame
 
 
 def authors(project, path):
@@ -63,7 +63,7 @@ def test_versions_that_share_only_parts_of_lines_come_out_whole(local):
         text = "".join(chance.choices("ab\n", k=chance.randint(0, 9)))
         with local.ws.turn():
             local.write({"f": text})
-        assert [line.content.decode() for line in blame(local.ws.inquiry, "f")] == text.splitlines()
+        assert [line.content.decode() for line in blame(local.ws.lookups, "f")] == text.splitlines()
 
 
 def test_what_cannot_be_blamed_is_explained(local):

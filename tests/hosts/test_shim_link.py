@@ -11,7 +11,7 @@ from harness.shims import service, turns
 from support import stop_services
 
 import backtrail.hosts
-from backtrail.system.locks import FileLock
+from backtrail.platform.locks import FileLock
 
 LINK = Path(backtrail.hosts.__file__).with_name("shims") / "link.js"
 DRIVER = f"""

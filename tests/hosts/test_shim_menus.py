@@ -7,16 +7,16 @@ import pytest
 from support import Project
 
 from backtrail.engine import Engine
-from backtrail.hosts.conductor import Conductor
+from backtrail.hosts.dispatcher import Dispatcher
 from backtrail.hosts.shims.desk import Desk
 from backtrail.hosts.shims.protocol import encode
-from backtrail.rewind import undoing
+from backtrail.rewind import select_undo
 from backtrail.service.environment import find_places
 
 
 class Shim:
     def __init__(self, project, engine):
-        self.project, self.desk, self.dialogs = project, Desk(Conductor(engine)), []
+        self.project, self.desk, self.dialogs = project, Desk(Dispatcher(engine)), []
         self.send("start")
 
     def send(self, type, session="s", **fields):
@@ -170,7 +170,7 @@ def test_previews_hold_neither_private_content_nor_control_characters(shim):
 
 
 def test_with_no_ui_a_move_keeps_what_may_be_the_users(shim, monkeypatch):
-    monkeypatch.setattr(undoing, "_LONG_STEP_SECONDS", -1)
+    monkeypatch.setattr(select_undo, "_LONG_STEP_SECONDS", -1)
     shim.turn("three", {"a": "3\n", "b": "3\n"}, command="sed -i s/2/3/ a")
     move = {"left": ["one", "two", "three"], "reached": ["one", "two"]}
     consent = shim.send("move", **move)["consent"]

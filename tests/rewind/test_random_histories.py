@@ -15,7 +15,7 @@ from support import numbered, tree_of
 
 from backtrail.api import ConflictError
 from backtrail.capture import reader, scanner
-from backtrail.capture.site import Site
+from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import NotFoundError
 from backtrail.rewind.model import Follow, Redo, Restore
 from backtrail.service.environment import find_places
@@ -209,7 +209,7 @@ def test_the_watcher_and_the_saved_cache_agree_with_a_fresh_scan(
     local.git("init", "-q")
 
     def site(name, watch=False):
-        opened = Site(local.root, find_places(Path(tmp_path, name)))
+        opened = OpenWorkspace(local.root, find_places(Path(tmp_path, name)))
         opened.configure(Settings(), may_watch=watch)
         return closing(opened)
 

@@ -8,7 +8,7 @@ from store_support import is_stored, keeper, record, sql
 from support import Agent
 
 from backtrail.store.objects import digest_of
-from backtrail.upkeep import sweeping
+from backtrail.upkeep import sweep as sweeping
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ from enum import IntEnum
 from hashlib import sha256
 
 from backtrail import paths
-from backtrail.capture.git import IgnoreConfig, Repository
-from backtrail.capture.ignore import Rules, rules_from
+from backtrail.git.ignore import Rules, rules_from
+from backtrail.git.repository import IgnoreConfig, Repository
+from backtrail.platform.files import stamp_at
+from backtrail.platform.replace import is_git_folder_name
 from backtrail.settings import MB, Places, Settings
-from backtrail.system.files import stamp_at
-from backtrail.system.replace import is_git_folder_name
 
 PRIVATE_FILE_BYTES = 5 * MB
 TEMPORARY_PREFIX = b".backtrail-tmp-"

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from backtrail import paths
 from backtrail.capture.coverage import Verdict, has_secret_name, is_pinnable
 from backtrail.capture.reader import read_node
-from backtrail.capture.site import Site
+from backtrail.capture.workspace import OpenWorkspace
 from backtrail.store.nodes import Kind, Node, is_folder
 from backtrail.store.trees import EMPTY
 from backtrail.store.writer import Writer
@@ -19,9 +19,9 @@ _MAX_NAMES = 10_000
 class Budget:
     """What one tool call may have captured: as many bytes as the largest covered file."""
 
-    def __init__(self, site: Site) -> None:
-        self._root = site.root
-        self._bytes = site.snapshotter.coverage.max_file_bytes
+    def __init__(self, workspace: OpenWorkspace) -> None:
+        self._root = workspace.root
+        self._bytes = workspace.snapshotter.coverage.max_file_bytes
         self._names = _MAX_NAMES
 
     def spend(self, top: bytes) -> list[bytes] | None:
@@ -51,30 +51,34 @@ class Budget:
                 continue
 
 
-def affordable(site: Site, wanted: Iterable[bytes]) -> list[bytes]:
-    budget = Budget(site)
+def affordable(workspace: OpenWorkspace, wanted: Iterable[bytes]) -> list[bytes]:
+    budget = Budget(workspace)
     return [path for path in wanted if budget.spend(path) is not None]
 
 
-def pins_holding(site: Site, top: bytes, node: Node) -> Iterator[bytes]:
+def pins_holding(workspace: OpenWorkspace, top: bytes, node: Node) -> Iterator[bytes]:
     """The pins that capture what `node` has at `top`, and nothing that has joined it since."""
-    inside = site.trees.walk(node.digest, top) if is_folder(node) else ()
+    inside = workspace.trees.walk(node.digest, top) if is_folder(node) else ()
     for path, held in ((top, node), *inside):
         if held.captured:
             yield path + b"/" if is_folder(held) else path
 
 
-def capture_only(site: Site, named: Iterable[bytes]) -> bytes:
+def capture_only(workspace: OpenWorkspace, named: Iterable[bytes]) -> bytes:
     """A tree of just the named paths, for a step that cannot wait for a first snapshot."""
-    snapshotter, budget, writer = site.snapshotter, Budget(site), Writer(site.objects)
+    snapshotter, budget, writer = (
+        workspace.snapshotter,
+        Budget(workspace),
+        Writer(workspace.objects),
+    )
     edits: dict[bytes, dict[bytes, Node | None]] = defaultdict(dict)
     limit, private = snapshotter.coverage.max_file_bytes, []
-    top = os.open(site.root, os.O_RDONLY | os.O_DIRECTORY)
+    top = os.open(workspace.root, os.O_RDONLY | os.O_DIRECTORY)
     try:
         for name in filter(None, named):
             found = budget.spend(name)
             for path in (*paths.ancestors(name), *(found or [name])):
-                if not os.path.lexists(os.path.join(site.root, path)):
+                if not os.path.lexists(os.path.join(workspace.root, path)):
                     continue
                 verdict = snapshotter.verdict_on(path)
                 node: Node | None
@@ -91,7 +95,7 @@ def capture_only(site: Site, named: Iterable[bytes]) -> bytes:
                         private.append((path, b""))
     finally:
         os.close(top)
-    root = site.trees.edit(EMPTY, edits, writer.put)
-    site.privacy.add(private)
+    root = workspace.trees.edit(EMPTY, edits, writer.put)
+    workspace.privacy.add(private)
     writer.flush()
     return root

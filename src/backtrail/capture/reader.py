@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from backtrail import paths
 from backtrail.capture.coverage import Verdict
 from backtrail.capture.scanner import GONE, UNREADABLE, Read, uncovered
+from backtrail.platform.files import read_stamp, stamp_of
 from backtrail.store.contents import WHOLE_BYTES, Put, put_chunks
 from backtrail.store.nodes import Kind, Node
-from backtrail.system.files import read_stamp, stamp_of
 
 Progress = Callable[[int, int], None]
 """Takes the bytes read so far, and the bytes to read in all."""

@@ -14,10 +14,10 @@ from backtrail import paths
 from backtrail.capture.cache import DOUBT, Folder, StatCache
 from backtrail.capture.coverage import PRIVATE_FILE_BYTES, RULE_NAMES, Coverage, Scope, Verdict
 from backtrail.errors import RefusedError
+from backtrail.platform.files import read_stamp, stamps_answering_to, stamps_in
+from backtrail.platform.watcher import Watcher
 from backtrail.store.nodes import Kind, Node
 from backtrail.store.trees import EMPTY
-from backtrail.system.files import read_stamp, stamps_answering_to, stamps_in
-from backtrail.system.watcher import Watcher
 
 MAX_FILES = 1_000_000
 _COUNT_AHEAD_AT = 120_000

@@ -10,17 +10,17 @@ from functools import cached_property
 from backtrail import paths
 from backtrail.capture.cache import DOUBT, Folder, StatCache
 from backtrail.capture.coverage import Coverage, Scope, Verdict, has_secret_name, is_pinnable
-from backtrail.capture.privacy import Privacy
 from backtrail.capture.reader import Progress, read_all
 from backtrail.capture.scanner import Read, Scan, TooManyFilesError, stale_names
 from backtrail.errors import DamagedObjectError
+from backtrail.platform.files import is_local
+from backtrail.platform.watcher import Watcher
+from backtrail.privacy.private_paths import Privacy
 from backtrail.settings import Places, Settings
 from backtrail.store.nodes import Kind, Node
 from backtrail.store.objects import Objects
 from backtrail.store.trees import EMPTY, Trees
 from backtrail.store.writer import Writer
-from backtrail.system.files import is_local
-from backtrail.system.watcher import Watcher
 
 _REFUSAL_SECONDS = 60
 

@@ -11,7 +11,7 @@ from backtrail.hosts import events
 from backtrail.hosts.events import Event, Reply
 from backtrail.hosts.transcript import dig
 from backtrail.memory.model import Abilities
-from backtrail.timeline.model import ToolCall, Transcript
+from backtrail.record.model import ToolCall, Transcript
 
 SERVER = "backtrail"
 """The MCP server's name in every host."""

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from backtrail.memory.model import ToolResult
-from backtrail.timeline.model import Outcome, ToolCall
+from backtrail.record.model import Outcome, ToolCall
 
 
 class SessionStarted(Struct):

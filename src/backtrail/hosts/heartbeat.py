@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from backtrail.platform.sockets import Channel
 from backtrail.service import wire
-from backtrail.system.sockets import Channel
 
 _BEAT_SECONDS = 1
 _BUSY_CPU_SECONDS = 0.003

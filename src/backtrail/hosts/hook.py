@@ -11,14 +11,14 @@ import msgspec
 
 from backtrail.errors import BacktrailError, PausedError, UsageError
 from backtrail.hosts import registry, rewinds
-from backtrail.hosts.conductor import Conductor
 from backtrail.hosts.dialect import PATIENCE_SECONDS, Request, Trail
+from backtrail.hosts.dispatcher import Dispatcher
 from backtrail.hosts.heartbeat import Heartbeat
 from backtrail.hosts.routing import root_for
 from backtrail.hosts.transcript import dig, parse
+from backtrail.platform.sockets import Channel
 from backtrail.service import wire
 from backtrail.settings import Places
-from backtrail.system.sockets import Channel
 
 _TRAIL = "hooks"
 _PROMPT_EVENTS = ("UserPromptSubmit", "BeforeAgent")
@@ -52,10 +52,10 @@ def failure(error: Exception, hook: dict[str, Any]) -> bytes:
     return unprotected(str(error)) if is_due and not isinstance(error, PausedError) else b""
 
 
-def answer(conductor: Conductor, request: Request, hook: dict[str, Any]) -> bytes:
-    engine, workspace, session = conductor.engine, conductor.workspace, hook["session_id"]
+def answer(dispatcher: Dispatcher, request: Request, hook: dict[str, Any]) -> bytes:
+    engine, workspace, session = dispatcher.engine, dispatcher.workspace, hook["session_id"]
     # Taking the lock once is faster, but nobody may wait for a first snapshot while holding it.
-    is_settled = conductor.knows(session) and engine.wait_for_first_snapshot(0)
+    is_settled = dispatcher.knows(session) and engine.wait_for_first_snapshot(0)
     with engine.locked() if is_settled else nullcontext():
         stored = workspace.recorder.fact(session, _TRAIL) or {}
         trail = msgspec.convert(stored, Trail)
@@ -65,7 +65,7 @@ def answer(conductor: Conductor, request: Request, hook: dict[str, Any]) -> byte
         with suppress(BacktrailError):
             if span := dialect.rewound():
                 warnings = rewinds.follow(workspace, session, *span)
-        reply = conductor.handle(request.host, dialect.abilities, session, dialect.events())
+        reply = dispatcher.handle(request.host, dialect.abilities, session, dialect.events())
         output = dialect.output(reply)
         trail.pid = request.pid
         if msgspec.to_builtins(trail) != stored:
@@ -80,16 +80,16 @@ def _encode(event: str, output: dict[str, Any], warnings: list[str]) -> bytes:
     return json.dumps(whole).encode() if whole else b""
 
 
-def serve(conductor: Conductor, channel: Channel, payload: bytes) -> None:
-    request, engine = Request(*marshal.loads(payload)), conductor.engine
+def serve(dispatcher: Dispatcher, channel: Channel, payload: bytes) -> None:
+    request, engine = Request(*marshal.loads(payload)), dispatcher.engine
     hook: dict[str, Any] = {}
     _heartbeat.begin(channel, request.sent + PATIENCE_SECONDS)
     try:
         hook = read(request)
-        is_ours = conductor.knows(hook["session_id"]) or (
+        is_ours = dispatcher.knows(hook["session_id"]) or (
             root_of(engine.places, request, hook, str(engine.root)) == engine.root
         )
-        ending = (wire.DONE, answer(conductor, request, hook)) if is_ours else (wire.DECLINED, b"")
+        ending = (wire.DONE, answer(dispatcher, request, hook)) if is_ours else (wire.DECLINED, b"")
     except Exception as error:
         ending = wire.DONE, failure(error, hook)
     if _heartbeat.end(channel):

@@ -1,8 +1,8 @@
 """Follows a host's own rewind: memory goes back, and the user hears of the files that did not."""
 
 from backtrail.api import Workspace
-from backtrail.display import count, plain
 from backtrail.rewind.model import Follow
+from backtrail.text.display import count, plain
 
 _NAMED = 5
 _TURNS = 500

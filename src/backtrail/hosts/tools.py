@@ -9,13 +9,13 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from backtrail.api import Workspace
-from backtrail.display import ago, count, one_line, plain
 from backtrail.errors import RefusedError
 from backtrail.memory.model import ToolResult
 from backtrail.memory.toolbox import Toolbox
-from backtrail.rewind.model import Note, Plan, PlannedFile, Redo, Rollback
-from backtrail.rewind.wording import headline, outcome
-from backtrail.timeline.model import STANDING_SESSION, Entry, FileDiff
+from backtrail.record.model import STANDING_SESSION, Entry, FileDiff
+from backtrail.rewind.model import PathReason, Plan, PlannedFile, Redo, Rollback
+from backtrail.text.display import ago, count, one_line, plain
+from backtrail.text.plans import headline, outcome
 
 APPLY = "rollback_apply"
 """The one tool that changes files. No installer may approve it in advance."""
@@ -36,7 +36,7 @@ def _section(title: str, lines: Sequence[str]) -> list[str]:
     return [title, *(f"  {line}" for line in _some(lines))] if lines else []
 
 
-def _noted(notes: Iterable[Note]) -> list[str]:
+def _noted(notes: Iterable[PathReason]) -> list[str]:
     return [plain(f"{note.path}: {note.reason}") for note in notes]
 
 

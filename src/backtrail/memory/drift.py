@@ -2,14 +2,14 @@
 
 from itertools import islice
 
-from backtrail.display import plain
 from backtrail.errors import DamagedObjectError
 from backtrail.memory.notes import NoteRow
 from backtrail.memory.text import Room, listing
 from backtrail.memory.wrapper import escape
+from backtrail.record.attribution import is_real
+from backtrail.record.summary import display_path
 from backtrail.store.trees import Difference, Trees
-from backtrail.timeline.attribution import is_real
-from backtrail.timeline.summary import display_path
+from backtrail.text.display import plain
 
 _COUNTED = 500
 _UNKNOWN = "Which files changed since it was written is not known: check its evidence again."

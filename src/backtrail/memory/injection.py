@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from backtrail.capture.site import Site
-from backtrail.display import count
+from backtrail.capture.workspace import OpenWorkspace
 from backtrail.memory import cards, digest, messages, relevance, sections
 from backtrail.memory.briefings import Briefing
 from backtrail.memory.drift import drift
@@ -12,6 +11,7 @@ from backtrail.memory.model import INJECTION_LIMIT, Abilities, Preview
 from backtrail.memory.notes import CARD_DAYS, Candidate, NoteRow, Notes
 from backtrail.memory.text import Room, age
 from backtrail.memory.wrapper import escape, wrap
+from backtrail.text.display import count
 
 SESSIONS_KEPT = 500
 _NOTICE_LIMIT = 1_500
@@ -32,7 +32,7 @@ class Injector:
         self,
         notes: Notes,
         ledger: Ledger,
-        site: Site,
+        workspace: OpenWorkspace,
         root_now: Callable[[], bytes | None],
         session: str,
         briefing: Briefing,
@@ -40,7 +40,7 @@ class Injector:
     ) -> None:
         self._notes = notes
         self._ledger = ledger
-        self._site = site
+        self._workspace = workspace
         self._root_now = root_now
         self._session = session
         self._briefing = briefing
@@ -50,7 +50,7 @@ class Injector:
         self.room = Room(host.max_characters, host.max_bytes)
 
     def drift_of(self, note: NoteRow, room: Room) -> str:
-        return drift(self._site.trees, note, self._root_now(), room)
+        return drift(self._workspace.trees, note, self._root_now(), room)
 
     def block(self, room: Room) -> Preview:
         briefing = self._briefing
@@ -144,7 +144,9 @@ class Injector:
         return self._best_unsent(links)
 
     def _earned_by_files(self) -> Preview | None:
-        changed = sorted(relevance.last_changed(self._ledger, self._lineage, self._site.privacy))
+        changed = sorted(
+            relevance.last_changed(self._ledger, self._lineage, self._workspace.privacy)
+        )
         # This runs after every tool call, and few of them change a further file.
         if changed == self._briefing.files_judged:
             return None
@@ -153,7 +155,7 @@ class Injector:
         return self._best_unsent(self._matcher(others).by_files(changed)) if others else None
 
     def _matcher(self, others: list[Candidate]) -> cards.Matcher:
-        return cards.Matcher(others, relevance.task_branch(self._site.root))
+        return cards.Matcher(others, relevance.task_branch(self._workspace.root))
 
     def _best_unsent(self, links: list[cards.Link]) -> Preview | None:
         briefing = self._briefing

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from backtrail.display import count
 from backtrail.memory import sections
 from backtrail.memory.briefings import Rewind
 from backtrail.memory.model import Usage
 from backtrail.memory.notes import NoteRow
 from backtrail.memory.text import Room, age, listing, shorten
 from backtrail.memory.wrapper import escape, wrap
+from backtrail.text.display import count
 
 CARD_LIMIT = 900
 ID_LENGTH = 64

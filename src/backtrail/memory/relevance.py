@@ -10,14 +10,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from backtrail.capture.git import Repository
-from backtrail.capture.privacy import Privacy
-from backtrail.display import plain
+from backtrail.git.repository import Repository
 from backtrail.memory import sections
 from backtrail.memory.ledger import Ledger, Lineage
 from backtrail.memory.terms import fold, identifiers, split_terms
 from backtrail.memory.text import both_ends, clean
 from backtrail.memory.vocabulary import stem, telling
+from backtrail.privacy.private_paths import Privacy
+from backtrail.text.display import plain
 
 _FILES = 8
 _STEPS = 50

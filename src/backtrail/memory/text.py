@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from backtrail.display import count
-from backtrail.timeline.rows import storable
+from backtrail.record.rows import storable
+from backtrail.text.display import count
 
 _CONTROLS = re.compile(
     r"\x1b\[[0-?]*+[ -/]*+[@-~]|\x1b\][^\x07\x1b\n]*+(?:\x07|\x1b\\)"

@@ -5,9 +5,9 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from backtrail.display import plain
 from backtrail.errors import BacktrailError
 from backtrail.memory.model import Tool, ToolResult
+from backtrail.text.display import plain
 
 Call = TypeVar("Call", bound=msgspec.Struct)
 

@@ -9,13 +9,13 @@ import msgspec
 from msgspec import Meta
 
 from backtrail.memory.model import NOTE_LIMIT, Abilities, ToolResult
-from backtrail.memory.redaction import MASK
 from backtrail.memory.text import age
 from backtrail.memory.toolbox import Toolbox
 from backtrail.memory.wrapper import wrap
+from backtrail.privacy.redaction import MASK
 
 if TYPE_CHECKING:
-    from backtrail.memory.part import Memory
+    from backtrail.memory.memory import Memory
 
 SKILLS = Path(__file__).with_name("skills")
 """A folder of skills, each `NAME/SKILL.md`, for hosts to ship."""

@@ -4,17 +4,17 @@ import os
 import re
 from collections.abc import Callable, Iterable
 
-from backtrail.display import plain
 from backtrail.memory import relevance
 from backtrail.memory.briefings import Briefing, Briefings
 from backtrail.memory.injection import SESSIONS_KEPT
 from backtrail.memory.ledger import Ledger
 from backtrail.memory.messages import how_to_read
 from backtrail.memory.notes import Notes
-from backtrail.memory.redaction import MASK
 from backtrail.memory.text import clean
 from backtrail.memory.wrapper import escape
+from backtrail.privacy.redaction import MASK
 from backtrail.store.database import Database
+from backtrail.text.display import plain
 
 LEDGER_RECORDS = 100_000
 LEDGER_CHARACTERS = 100_000_000

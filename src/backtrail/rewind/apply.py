@@ -17,14 +17,14 @@ from backtrail import paths
 from backtrail.capture.coverage import TEMPORARY_PREFIX
 from backtrail.capture.reader import read_node
 from backtrail.capture.scanner import GONE
-from backtrail.capture.site import Site
+from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import DamagedObjectError
+from backtrail.platform.files import names_in, stamps_answering_to
+from backtrail.platform.replace import check_name, opened_folder, write_new_file
+from backtrail.platform.syncing import Releaser, Syncer
 from backtrail.store import contents
 from backtrail.store.nodes import Kind, Node, is_folder, same
 from backtrail.store.objects import digest_of, make_pack
-from backtrail.system.files import names_in, stamps_answering_to
-from backtrail.system.replace import check_name, opened_folder, write_new_file
-from backtrail.system.syncing import Releaser, Syncer
 
 MISSING = "its content is missing from the store"
 CHANGED = "changed since the preview"
@@ -51,8 +51,8 @@ class _HeldBack(Exception):
 
 
 class Applier:
-    def __init__(self, site: Site, actions: Iterable[Action], token: str) -> None:
-        self._site = site
+    def __init__(self, workspace: OpenWorkspace, actions: Iterable[Action], token: str) -> None:
+        self._workspace = workspace
         self._actions = sorted(actions)
         prefix = TEMPORARY_PREFIX + token.encode()
         self._temporary = {a.path: b"%s-%d" % (prefix, n) for n, a in enumerate(self._actions)}
@@ -60,9 +60,9 @@ class Applier:
         self._vacated = {_folded(a.path) for a in self._actions if _needs_removal(a)}
         self._problems: dict[bytes, Problem] = {}
         self._staged: dict[bytes, Action] = {}
-        wholesale = len(self._actions) > _MOST_SYNCED_SINGLY and site.snapshotter.is_local
+        wholesale = len(self._actions) > _MOST_SYNCED_SINGLY and workspace.snapshotter.is_local
         self._syncer: Syncer[Action] = Syncer(wholesale)
-        self._releaser = Releaser(site.snapshotter.is_local)
+        self._releaser = Releaser(workspace.snapshotter.is_local)
 
     def resume(self) -> dict[bytes, Problem]:
         """Finish what a crash interrupted, at whichever point."""
@@ -74,7 +74,7 @@ class Applier:
 
     def run(self) -> dict[bytes, Problem]:
         """The actions that were not carried out, and why."""
-        self._site.objects.drop_cache()
+        self._workspace.objects.drop_cache()
         actions = self._actions
         folders = [action for action in actions if is_folder(action.current)]
         try:
@@ -117,21 +117,21 @@ class Applier:
         """A folder whose mode is changing anyway must not block what happens inside it."""
         assert action.current
         if action.current.mode & stat.S_IRWXU != stat.S_IRWXU:
-            with opened_folder(self._site.root, action.path) as folder:
+            with opened_folder(self._workspace.root, action.path) as folder:
                 os.fchmod(folder, action.current.mode | stat.S_IRWXU)
 
     def _stage(self, action: Action) -> None:
         target, name = action.target, self._temporary[action.path]
         assert target
         self._staged[action.path] = action
-        with opened_folder(self._site.root, action.staging) as folder:
+        with opened_folder(self._workspace.root, action.staging) as folder:
             if target.kind is Kind.LINK:
-                os.symlink(self._site.read(target), name, dir_fd=folder)
+                os.symlink(self._workspace.read(target), name, dir_fd=folder)
                 return
             like = os.fstat(folder)
             if action.current and action.current.has_content:
                 like = os.lstat(paths.split(action.path)[1], dir_fd=folder)
-            pieces = contents.pieces(self._site.objects, target)
+            pieces = contents.pieces(self._workspace.objects, target)
             self._syncer.add(write_new_file(folder, name, pieces, target.mode, like), action)
 
     def _wait_for_syncs(self) -> None:
@@ -141,7 +141,7 @@ class Applier:
 
     def _remove(self, action: Action) -> None:
         parent, name = paths.split(action.path)
-        with opened_folder(self._site.root, parent) as folder:
+        with opened_folder(self._workspace.root, parent) as folder:
             if not stamps_answering_to(folder, [check_name(name)]):
                 return
             if is_folder(action.current):
@@ -156,11 +156,11 @@ class Applier:
         if self._problems.get(parent) == Problem(COLLIDES):
             raise _HeldBack(COLLIDES)
         check_name(name)
-        with opened_folder(self._site.root, parent) as folder:
+        with opened_folder(self._workspace.root, parent) as folder:
             if is_folder(action.target):
                 self._make_folder(folder, name)
                 return
-            elsewhere = opened_folder(self._site.root, action.staging)
+            elsewhere = opened_folder(self._workspace.root, action.staging)
             with nullcontext(folder) if action.staging == parent else elsewhere as staging:
                 if action.current is None or _needs_removal(action):
                     self._check_vacant(folder, action.path)
@@ -207,7 +207,7 @@ class Applier:
             raise _HeldBack(CHANGED)
 
     def _keep(self, data: bytes) -> bytes:
-        objects, digest = self._site.objects, digest_of(data)
+        objects, digest = self._workspace.objects, digest_of(data)
         try:
             objects.get(digest)
         except DamagedObjectError:
@@ -216,7 +216,7 @@ class Applier:
         return digest
 
     def _names_in(self, path: bytes) -> set[bytes]:
-        with opened_folder(self._site.root, path) as folder:
+        with opened_folder(self._workspace.root, path) as folder:
             return names_in(folder)
 
     def _is_done(self, action: Action, names: Callable[[bytes], set[bytes]]) -> bool:
@@ -226,7 +226,7 @@ class Applier:
             for above, part in map(paths.split, (action.path, *paths.ancestors(action.path))):
                 if part not in names(above):
                     return action.target is None
-            with opened_folder(self._site.root, parent) as folder:
+            with opened_folder(self._workspace.root, parent) as folder:
                 limit = action.target.size if action.target else 0
                 return same(read_node(name, folder, digest_of, limit), action.target)
         except OSError as error:
@@ -234,7 +234,7 @@ class Applier:
 
     def _discard_staged(self) -> None:
         for path, action in self._staged.items():
-            with suppress(OSError), opened_folder(self._site.root, action.staging) as folder:
+            with suppress(OSError), opened_folder(self._workspace.root, action.staging) as folder:
                 os.unlink(self._temporary[path], dir_fd=folder)
         self._staged.clear()
 
@@ -243,7 +243,7 @@ class Applier:
             node = action.current if action.path in self._problems else action.target
             if node and is_folder(node):
                 try:
-                    with opened_folder(self._site.root, action.path) as folder:
+                    with opened_folder(self._workspace.root, action.path) as folder:
                         if stat.S_IMODE(os.fstat(folder).st_mode) != node.mode:
                             os.fchmod(folder, node.mode)
                 except OSError as error:
@@ -252,7 +252,7 @@ class Applier:
 
     def _sync_folders(self) -> None:
         for parent, action in self._parents.items():
-            with suppress(OSError), opened_folder(self._site.root, parent) as folder:
+            with suppress(OSError), opened_folder(self._workspace.root, parent) as folder:
                 self._syncer.add(os.dup(folder), action)
         self._wait_for_syncs()
 

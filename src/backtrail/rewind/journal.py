@@ -6,16 +6,16 @@ from collections.abc import Mapping
 import msgspec
 
 from backtrail import paths
+from backtrail.record import summary
+from backtrail.record.listener import Listener, RewindReport
+from backtrail.record.model import EntryKind, Outcome
+from backtrail.record.observer import Claim, Observer
+from backtrail.record.rows import AMONG, among
 from backtrail.rewind.apply import Action, Applier, Problem
-from backtrail.rewind.marks import Mark, set_marks
+from backtrail.rewind.flags import UndoneFlag, set_marks
 from backtrail.store import notices
 from backtrail.store.trees import EMPTY, Difference
 from backtrail.store.writer import Writer
-from backtrail.timeline import summary
-from backtrail.timeline.listener import Listener, RewindReport
-from backtrail.timeline.model import EntryKind, Outcome
-from backtrail.timeline.observer import Claim, Observer
-from backtrail.timeline.rows import AMONG, among
 
 
 class Journal(msgspec.Struct):
@@ -25,7 +25,7 @@ class Journal(msgspec.Struct):
     before: int
     """The safety snapshot."""
     actions: list[Action]
-    marks: list[Mark]
+    marks: list[UndoneFlag]
     pins: list[bytes]
     token: str = msgspec.field(default_factory=lambda: os.urandom(6).hex())
 
@@ -33,61 +33,65 @@ class Journal(msgspec.Struct):
 class Journaller:
     def __init__(self, observer: Observer, listener: Listener) -> None:
         self._observer = observer
-        self._site = observer.site
+        self._workspace = observer.workspace
         self._rows = observer.rows
         self._listener = listener
 
     def carry_out(self, journal: Journal) -> tuple[int | None, Mapping[bytes, Problem]]:
         """The new entry, and the paths that were left as they are."""
-        site, writer = self._site, Writer(self._site.objects)
+        workspace, writer = self._workspace, Writer(self._workspace.objects)
         # A tree of everything to be written keeps merged content from the collector.
         needed = {
             b"%d" % n: a.target
             for n, a in enumerate(journal.actions)
             if a.target and a.target.has_content
         }
-        root = site.trees.edit(EMPTY, {b"": needed}, writer.put)
-        with site.database.transaction(durable=True):
+        root = workspace.trees.edit(EMPTY, {b"": needed}, writer.put)
+        with workspace.database.transaction(durable=True):
             writer.flush()
-            site.database.execute(
+            workspace.database.execute(
                 "INSERT INTO journals VALUES (?, ?, ?)",
-                site.id,
+                workspace.id,
                 self._rows.add_snapshot(root),
                 msgspec.msgpack.encode(journal),
             )
-        problems = Applier(site, journal.actions, journal.token).run()
+        problems = Applier(workspace, journal.actions, journal.token).run()
         return self._settle(journal, problems), problems
 
     def recover(self) -> None:
         """Finish a rewind that a crash interrupted, and leave word of it."""
-        site = self._site
-        data = site.database.value("SELECT data FROM journals WHERE workspace = ?", site.id)
+        workspace = self._workspace
+        data = workspace.database.value(
+            "SELECT data FROM journals WHERE workspace = ?", workspace.id
+        )
         if data is None:
             return
         journal = msgspec.msgpack.decode(data, type=Journal)
         # As for the rewind itself, the space kept free is there for this.
-        site.objects.reserve = 0
-        problems = Applier(site, journal.actions, journal.token).resume()
+        workspace.objects.reserve = 0
+        problems = Applier(workspace, journal.actions, journal.token).resume()
         entry = self._settle(journal, problems)
         left = "".join(f" {os.fsdecode(p)} was left: {why.reason}." for p, why in problems.items())
         outcome = f"has now been finished, as entry {entry}" if entry else "was dropped"
-        notices.post(site.database, site.id, f"An interrupted {journal.kind} {outcome}.{left}")
+        notices.post(
+            workspace.database, workspace.id, f"An interrupted {journal.kind} {outcome}.{left}"
+        )
 
     def _settle(self, journal: Journal, problems: Mapping[bytes, Problem]) -> int | None:
-        site, rows = self._site, self._rows
+        workspace, rows = self._workspace, self._rows
         done = [action for action in journal.actions if action.path not in problems]
-        site.snapshotter.doubt_paths(action.path for action in journal.actions)
-        forget = ("DELETE FROM journals WHERE workspace = ?", site.id)
+        workspace.snapshotter.doubt_paths(action.path for action in journal.actions)
+        forget = ("DELETE FROM journals WHERE workspace = ?", workspace.id)
         if problems and not done:
-            site.database.execute(*forget)
+            workspace.database.execute(*forget)
             return None
         entry = 0
 
         def make_entry(snapshot: int) -> int:
             nonlocal entry
-            host = site.database.value(
+            host = workspace.database.value(
                 "SELECT host FROM sessions WHERE workspace = ? AND name = ?",
-                site.id,
+                workspace.id,
                 journal.session,
             )
             entry = rows.add_entry(
@@ -97,7 +101,7 @@ class Journaller:
 
         claim = Claim({action.path: action.target for action in done}, make_entry)
         with self._observer.observing(journal.pins, durable=True, claim=claim) as snapshot:
-            rows.note_branch(entry, site.snapshotter.coverage.repository().head())
+            rows.note_branch(entry, workspace.snapshotter.coverage.repository().head())
             pending = {at for path in problems for at in (path, *paths.ancestors(path))}
             pending.difference_update(action.path for action in done)
             flipped = set_marks(rows, entry, (m for m in journal.marks if m.path not in pending))
@@ -112,7 +116,7 @@ class Journaller:
                     entry, journal.kind, journal.session, journal.reason, files, undone, redone
                 )
             )
-            site.database.execute(*forget)
+            workspace.database.execute(*forget)
         return entry
 
     def _end_turns(self, turns: list[int], snapshot: int) -> None:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from backtrail.timeline.model import EntryKind, FileDiff
+from backtrail.record.model import EntryKind, FileDiff
 
 OnConflict = Literal["abort", "skip", "force"]
 
@@ -67,7 +67,7 @@ class PlannedFile(FileDiff, frozen=True):
     """It changed during a long command that did not name it, so it may be someone else's."""
 
 
-class Note(Struct, frozen=True):
+class PathReason(Struct, frozen=True):
     path: str
     reason: str
 
@@ -86,10 +86,10 @@ class Plan(Struct, frozen=True):
     kind: EntryKind
     subjects: list[Subject]
     files: list[PlannedFile]
-    missing: list[Note]
+    missing: list[PathReason]
     """Files that are skipped because the store lacks their content."""
-    uncovered: list[Note]
-    kept: list[Note]
+    uncovered: list[PathReason]
+    kept: list[PathReason]
     """Others' changes, and git's, that stay."""
     remarks: list[str]
     changes_timeline: bool
@@ -112,9 +112,9 @@ class Result(Struct, frozen=True):
     aborted: bool = False
     """It had conflicts, and nothing was changed."""
     changed: list[PlannedFile] = []
-    skipped: list[Note] = []
+    skipped: list[PathReason] = []
     """For a conflict or missing content. They stay pending."""
-    failed: list[Note] = []
+    failed: list[PathReason] = []
     """They could not be written, and stay pending."""
 
     @property

@@ -8,13 +8,13 @@ from typing import NamedTuple, Protocol
 from msgspec.structs import replace
 
 from backtrail import paths
-from backtrail.display import count
+from backtrail.capture import databases
 from backtrail.errors import DamagedObjectError
 from backtrail.store.nodes import Kind, Node, bare, is_folder, is_uncovered, same, why_uncovered
-from backtrail.timeline import databases
+from backtrail.text.display import count
 
 
-class Move(NamedTuple):
+class Transition(NamedTuple):
     """One change to make to a path, which is expected to stand at `source`."""
 
     source: Node | None
@@ -65,7 +65,7 @@ class _Conflict(Exception):
 
 
 def outline(
-    moves: Mapping[bytes, list[Move]],
+    moves: Mapping[bytes, list[Transition]],
     present: Present,
     forced: Container[bytes],
     folder_at: Callable[[bytes], Node],
@@ -80,19 +80,19 @@ def outline(
     return result
 
 
-def join_moves(moves: list[Move]) -> list[Move]:
+def join_moves(moves: list[Transition]) -> list[Transition]:
     """Moves that nobody came between count as one, so A to B to A is no move at all."""
-    joined: list[Move] = []
+    joined: list[Transition] = []
     for move in moves:
         if joined and same(joined[-1].target, move.source):
             earlier = joined.pop()
-            move = Move(earlier.source, move.target, earlier.doubt or move.doubt)
+            move = Transition(earlier.source, move.target, earlier.doubt or move.doubt)
         joined.append(move)
     return [move for move in joined if not same(move.source, move.target)]
 
 
 def _plan_path(
-    path: bytes, moves: list[Move], present: Present, force: bool, into: Outline
+    path: bytes, moves: list[Transition], present: Present, force: bool, into: Outline
 ) -> None:
     current = target = bare(present.find(path))
     if moves and is_uncovered(current):
@@ -117,7 +117,7 @@ def _plan_path(
             into.merged.add(path)
 
 
-def _follow(current: Node | None, move: Move, present: Present, force: bool) -> Node | None:
+def _follow(current: Node | None, move: Transition, present: Present, force: bool) -> Node | None:
     source, target, _ = move
     if same(current, source) or same(current, target):
         return target

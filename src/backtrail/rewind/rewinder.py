@@ -11,12 +11,17 @@ from msgspec.structs import replace
 
 from backtrail import paths
 from backtrail.errors import DamagedObjectError, UsageError
+from backtrail.history.history import History
+from backtrail.record import summary
+from backtrail.record.model import Session
+from backtrail.record.observer import Observer, Snapshot
+from backtrail.record.rows import storable
 from backtrail.rewind.apply import CHANGED, MISSING, Action
 from backtrail.rewind.journal import Journal, Journaller
 from backtrail.rewind.model import (
     Follow,
-    Note,
     OnConflict,
+    PathReason,
     Plan,
     PlannedFile,
     Redo,
@@ -26,17 +31,12 @@ from backtrail.rewind.model import (
     Subject,
 )
 from backtrail.rewind.plan import Outline, outline
-from backtrail.rewind.present import SnapshotView
-from backtrail.rewind.restoring import Restoring
+from backtrail.rewind.select_restore import RestoreSelector
+from backtrail.rewind.select_undo import UndoSelector
 from backtrail.rewind.selection import Selection
-from backtrail.rewind.undoing import Undoing
+from backtrail.rewind.snapshot_view import SnapshotView
 from backtrail.store.nodes import Kind, Node, bare, is_folder, same
 from backtrail.store.trees import Difference
-from backtrail.timeline import summary
-from backtrail.timeline.history import History
-from backtrail.timeline.model import Session
-from backtrail.timeline.observer import Observer, Snapshot
-from backtrail.timeline.rows import storable
 
 _LIVE_SECONDS = 15 * 60
 _MOST_REREAD = 200
@@ -68,11 +68,11 @@ class Rewinder:
         redact: Callable[[str], str],
     ) -> None:
         self._observer = observer
-        self._site = observer.site
+        self._workspace = observer.workspace
         self._history = history
         self._journaller = journaller
         self._redact = redact
-        self._undoing = Undoing(observer.site, observer.rows)
+        self._undoing = UndoSelector(observer.workspace, observer.rows)
 
     def live_sessions(self) -> list[Session]:
         """The sessions in use that have something to roll back. With several, ask which."""
@@ -123,28 +123,30 @@ class Rewinder:
 
     @contextmanager
     def _drafting(self, request: Request) -> Iterator[_Draft]:
-        site, observer = self._site, self._observer
+        workspace, observer = self._workspace, self._observer
         # The space kept free is there for this.
-        site.objects.reserve = 0
+        workspace.objects.reserve = 0
         selection = self._select(request)
         # The watcher cannot see every write, so look at what is at stake again.
-        site.snapshotter.doubt_paths(selection.moves, by_stamp=len(selection.moves) > _MOST_REREAD)
+        workspace.snapshotter.doubt_paths(
+            selection.moves, by_stamp=len(selection.moves) > _MOST_REREAD
+        )
         safety = observer.look_again(selection.pins())
 
         def folder_at(path: bytes) -> Node:
             try:
-                node = bare(site.trees.find(selection.model_root or b"", path))
+                node = bare(workspace.trees.find(selection.model_root or b"", path))
             except DamagedObjectError:
                 node = None
             return node if node and is_folder(node) else _NEW_FOLDER
 
-        with closing(SnapshotView(site, safety.root)) as present:
+        with closing(SnapshotView(workspace, safety.root)) as present:
             yield _Draft(selection, safety, present, folder_at)
 
     def _select(self, request: Request) -> Selection:
         if isinstance(request, Restore):
-            restoring = Restoring(self._observer, request)
-            self._site.snapshotter.doubt_watcher()
+            restoring = RestoreSelector(self._observer, request)
+            self._workspace.snapshotter.doubt_watcher()
             return restoring.select(self._observer.observe().root)
         if isinstance(request, Follow):
             self._observer.observe()
@@ -190,7 +192,7 @@ class Rewinder:
     ) -> list[PlannedFile]:
         differences = draft.differences(targets)
         listed = {difference.path for difference in summary.worth_listing(differences)}
-        private = self._site.privacy.among(targets)
+        private = self._workspace.privacy.among(targets)
         return [
             PlannedFile(
                 summary.display_path(d),
@@ -234,8 +236,8 @@ class Rewinder:
         return Result(plan, entry, changed=changed, skipped=_notes(skipped), failed=_notes(failed))
 
 
-def _notes(reasons: Mapping[bytes, str]) -> list[Note]:
-    return [Note(os.fsdecode(path), reason) for path, reason in sorted(reasons.items())]
+def _notes(reasons: Mapping[bytes, str]) -> list[PathReason]:
+    return [PathReason(os.fsdecode(path), reason) for path, reason in sorted(reasons.items())]
 
 
 def _path_of(file: PlannedFile) -> bytes:

@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from backtrail import paths
-from backtrail.rewind.marks import Mark
+from backtrail.record.model import EntryKind
+from backtrail.record.rows import EntryRow
+from backtrail.rewind.flags import UndoneFlag
 from backtrail.rewind.model import Request
-from backtrail.rewind.plan import Move
+from backtrail.rewind.plan import Transition
 from backtrail.store.nodes import is_folder
-from backtrail.timeline.model import EntryKind
-from backtrail.timeline.rows import EntryRow
 
 
 @dataclass
@@ -20,8 +20,8 @@ class Selection:
     session: str | None
     tops: set[bytes] = field(default_factory=set)
     """The paths that the request is limited to, if any."""
-    moves: dict[bytes, list[Move]] = field(default_factory=lambda: defaultdict(list))
-    marks: list[Mark] = field(default_factory=list)
+    moves: dict[bytes, list[Transition]] = field(default_factory=lambda: defaultdict(list))
+    marks: list[UndoneFlag] = field(default_factory=list)
     unnamed: set[bytes] = field(default_factory=set)
     uncovered: dict[bytes, str] = field(default_factory=dict)
     kept: dict[bytes, str] = field(default_factory=dict)

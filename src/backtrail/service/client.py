@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from backtrail.errors import ServiceError, explained
+from backtrail.platform import sockets
+from backtrail.platform.files import make_private_folder
+from backtrail.platform.locks import FileLock
 from backtrail.service import wire
 from backtrail.settings import Places
-from backtrail.system import sockets
-from backtrail.system.files import make_private_folder
-from backtrail.system.locks import FileLock
 
 START_SECONDS = 10
 _STOP_SECONDS = 8

@@ -12,11 +12,11 @@ from contextlib import closing, suppress
 
 from backtrail.engine import Engine
 from backtrail.errors import BacktrailError
+from backtrail.platform.files import stamp_at
+from backtrail.platform.sockets import Channel
 from backtrail.service import wire
-from backtrail.service.attendant import Attendant
+from backtrail.service.background import BackgroundWork
 from backtrail.store.database import store_path
-from backtrail.system.files import stamp_at
-from backtrail.system.sockets import Channel
 
 Handler = Callable[[Channel, bytes], None]
 """Serves one request, and ends it with a DONE, FAILED or DECLINED frame."""
@@ -54,13 +54,13 @@ class Server:
         address: bytes,
         engine: Engine,
         handlers: Mapping[bytes, Handler],
-        attendant: Attendant,
+        background: BackgroundWork,
     ) -> None:
         self._listener = listener
         self._address = address
         self._engine = engine
         self._handlers = handlers
-        self._attendant = attendant
+        self._background = background
         self._installation = os.fsencode(wire.INSTALLATION)
         self._store = bytes(store_path(engine.places.home))
         self._ground = self._read_ground()
@@ -80,7 +80,7 @@ class Server:
         return self._read_ground() != self._ground or not self._engine.is_in_place()
 
     def _is_idle(self) -> bool:
-        unused = time.monotonic() - self._attendant.last_request
+        unused = time.monotonic() - self._background.last_request
         return unused > self._engine.settings.idle_minutes * 60 and not self._requests
 
     def leave(self) -> None:
@@ -124,6 +124,6 @@ class Server:
         if self._leaving or kind not in self._handlers:
             channel.send(wire.DECLINED)
             return
-        self._attendant.note_request()
+        self._background.note_request()
         self._handlers[kind](channel, body)
-        self._attendant.note_request()
+        self._background.note_request()

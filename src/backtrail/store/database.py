@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from backtrail.errors import RefusedError, StoreError
+from backtrail.platform.files import make_private_folder
+from backtrail.platform.locks import FileLock
 from backtrail.settings import scratch_of
-from backtrail.system.files import make_private_folder
-from backtrail.system.locks import FileLock
 
 FORMAT_VERSION = 1
 _SCHEMA_FILES = ("schema.sql", "memory.sql")

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from backtrail.errors import RefusedError
+from backtrail.platform.files import folder_identity
+from backtrail.platform.locks import FileLock
 from backtrail.store.database import Database
-from backtrail.system.files import folder_identity
-from backtrail.system.locks import FileLock
 
 State = Literal["default", "enabled", "paused", "removed"]
 

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from backtrail.settings import MB, Settings
 from backtrail.store.database import Database
 from backtrail.upkeep import retention
-from backtrail.upkeep.marking import STORED_SIZE, Marker, stored_sizes
+from backtrail.upkeep.mark import STORED_SIZE, Marker, stored_sizes
 from backtrail.upkeep.retention import DAY, Candidate
 
 _FILL = 0.95

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from backtrail.errors import explained
+from backtrail.platform.files import remove_tree
 from backtrail.settings import Places, SettingsFile
 from backtrail.store.database import Database, store_path
-from backtrail.system.files import remove_tree
-from backtrail.upkeep import collecting, purging, verifying
+from backtrail.upkeep import collection as collecting
+from backtrail.upkeep import purge as purging
+from backtrail.upkeep import verification as verifying
 from backtrail.upkeep.model import Collection, Purge, Verification, WorkspaceInfo
-from backtrail.upkeep.register import Register, Which
-from backtrail.upkeep.sweeping import sweep
+from backtrail.upkeep.sweep import sweep
+from backtrail.upkeep.workspaces import Register, Which
 
 
 class Keeper:

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from backtrail.record.model import STANDING_SESSION
+from backtrail.record.rows import AMONG, HAS_PENDING, among
 from backtrail.settings import Settings
 from backtrail.store import workspaces
 from backtrail.store.database import Database
-from backtrail.timeline.model import STANDING_SESSION
-from backtrail.timeline.rows import AMONG, HAS_PENDING, among
 
 DAY = 86_400
 _ENTRIES_AT_ONCE = 25

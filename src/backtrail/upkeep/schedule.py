@@ -10,10 +10,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from backtrail.errors import BacktrailError, explained
+from backtrail.platform.locks import FileLock
 from backtrail.settings import Places
 from backtrail.store import notices
 from backtrail.store.database import Database, store_path
-from backtrail.system.locks import FileLock
 
 INTERVAL_SECONDS = 300
 _NICENESS = 5

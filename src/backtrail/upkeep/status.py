@@ -5,14 +5,14 @@ import os
 from msgspec import Struct
 
 from backtrail.errors import StoreError
+from backtrail.history.history import History
+from backtrail.record.model import Entry, Session
+from backtrail.record.observer import Observer
+from backtrail.record.recorder import Recorder
+from backtrail.record.rows import HAS_PENDING
 from backtrail.settings import MB
 from backtrail.store import notices
 from backtrail.store.database import FORMAT_VERSION
-from backtrail.timeline.history import History
-from backtrail.timeline.model import Entry, Session
-from backtrail.timeline.observer import Observer
-from backtrail.timeline.recorder import Recorder
-from backtrail.timeline.rows import HAS_PENDING
 
 _SESSIONS_SHOWN = 10
 
@@ -42,36 +42,38 @@ class Overview:
     def __init__(
         self, observer: Observer, recorder: Recorder, history: History, resident: bool
     ) -> None:
-        self._site = observer.site
+        self._workspace = observer.workspace
         self._rows = observer.rows
         self._recorder = recorder
         self._history = history
         self._resident = resident
 
     def status(self) -> Status:
-        site, database = self._site, self._site.database
+        workspace, database = self._workspace, self._workspace.database
         latest = self._history.log(limit=1)
         problem = None
         try:
-            site.objects.check_space(0)
+            workspace.objects.check_space(0)
         except StoreError as error:
             problem = str(error)
         return Status(
-            workspace=os.fsdecode(site.root),
+            workspace=os.fsdecode(workspace.root),
             recording=self._recorder.is_recording(),
             problem=problem,
             warning=notices.trouble(database),
             service=os.getpid() if self._resident else None,
-            watching=site.snapshotter.watching,
-            entries=database.value("SELECT count(*) FROM entries WHERE workspace = ?", site.id),
+            watching=workspace.snapshotter.watching,
+            entries=database.value(
+                "SELECT count(*) FROM entries WHERE workspace = ?", workspace.id
+            ),
             latest=latest[0] if latest else None,
             pending=[entry.id for entry in self._rows.entries(f"{HAS_PENDING} ORDER BY id")],
             sessions=self._history.sessions()[:_SESSIONS_SHOWN],
             store=str(database.path),
             store_bytes=database.size(),
-            store_budget_bytes=int(site.settings.store_budget_mb * MB),
+            store_budget_bytes=int(workspace.settings.store_budget_mb * MB),
         )
 
     def notices(self) -> list[str]:
         """What happened with nobody watching. Each is handed out once."""
-        return notices.take(self._site.database, self._site.id)
+        return notices.take(self._workspace.database, self._workspace.id)

@@ -10,7 +10,7 @@ import msgspec
 
 from backtrail.errors import BacktrailError
 from backtrail.hosts import events, registry, tools
-from backtrail.hosts.conductor import Conductor
+from backtrail.hosts.dispatcher import Dispatcher
 from backtrail.hosts.heartbeat import Heartbeat
 from backtrail.hosts.shims import protocol
 from backtrail.hosts.shims.following import Consent, Thread, notice_of, some
@@ -19,8 +19,8 @@ from backtrail.hosts.shims.menus.main import run_command
 from backtrail.hosts.shims.menus.moving import ask_to_follow
 from backtrail.hosts.shims.overlap import Overlap, claim_of
 from backtrail.hosts.shims.protocol import Line, Notice, Request, Response
+from backtrail.platform.sockets import Channel
 from backtrail.service import wire
-from backtrail.system.sockets import Channel
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -36,9 +36,9 @@ _REVERTED = "reverted"
 _heartbeat = Heartbeat()
 
 
-def serve(conductor: Conductor, channel: Channel, payload: bytes) -> None:
+def serve(dispatcher: Dispatcher, channel: Channel, payload: bytes) -> None:
     with _heartbeat.beating(channel):
-        response = _desk_of(conductor).answer(payload)
+        response = _desk_of(dispatcher).answer(payload)
     channel.send(wire.DONE, protocol.encode(response))
 
 
@@ -57,9 +57,9 @@ def _session_in(transcript: str | None) -> str | None:
 
 
 class Desk:
-    def __init__(self, conductor: Conductor) -> None:
-        self._conductor = conductor
-        self._workspace = conductor.workspace
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
+        self._workspace = dispatcher.workspace
         self._menus: dict[str, tuple[Visit, Flow[Response]]] = {}
         """Those that wait for an answer, by token."""
         self._turns: dict[str, int | None] = {}
@@ -95,7 +95,7 @@ class Desk:
 
     def _handle(self, request: Request, *batch: events.Event) -> tuple[events.Reply, Response]:
         abilities = registry.shim_host(request.host).abilities
-        reply = self._conductor.handle(request.host, abilities, request.session, batch)
+        reply = self._dispatcher.handle(request.host, abilities, request.session, batch)
         response = Response(
             notices=[Notice(warning, "warning") for warning in reply.warnings],
             status=_UNPROTECTED if reply.unprotected else None,
@@ -163,13 +163,13 @@ class Desk:
     def _status(self) -> Line:
         if not self._workspace.recorder.is_recording():
             return Line("○ paused", "muted")
-        if self._conductor.engine.settings.follow_conversation:
+        if self._dispatcher.engine.settings.follow_conversation:
             return Line("● following", "success")
         return Line("● recording", "accent")
 
     def _is_following(self) -> bool:
         recording = self._workspace.recorder.is_recording()
-        return recording and self._conductor.engine.settings.follow_conversation
+        return recording and self._dispatcher.engine.settings.follow_conversation
 
     def _start(self, request: Request, event: protocol.Start, thread: Thread) -> Response:
         parent = (event.parent or _session_in(event.parent_file)) if thread.is_new() else None

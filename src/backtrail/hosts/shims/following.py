@@ -7,10 +7,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from backtrail.api import Workspace
-from backtrail.display import count, plain
 from backtrail.hosts.shims.protocol import Notice
 from backtrail.rewind.model import Follow, Result
-from backtrail.rewind.wording import outcome
+from backtrail.text.display import count, plain
+from backtrail.text.plans import outcome
 
 _MARKS = "marks"
 _NAMES_TOLD = 3

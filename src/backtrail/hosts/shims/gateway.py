@@ -17,10 +17,10 @@ from backtrail.hosts.heartbeat import Heartbeat
 from backtrail.hosts.routing import root_for
 from backtrail.hosts.shims import protocol
 from backtrail.hosts.shims.protocol import Greeting, Notice
+from backtrail.platform.sockets import Channel, connect
 from backtrail.service import client, wire
 from backtrail.service.environment import find_places, service_allowed
 from backtrail.settings import Places
-from backtrail.system.sockets import Channel, connect
 
 _SILENT_SECONDS = 3
 _BUSY_SECONDS = 60
@@ -73,19 +73,19 @@ def _introduce(root: Path, places: Places, flags: tuple[str, ...]) -> Greeting |
 
 def _stand_in(root: Path, places: Places, shim: Channel) -> None:
     from backtrail.engine import Engine
-    from backtrail.hosts.conductor import Conductor
+    from backtrail.hosts.dispatcher import Dispatcher
     from backtrail.hosts.shims.desk import serve
-    from backtrail.service.attendant import Attendant
+    from backtrail.service.background import BackgroundWork
     from backtrail.upkeep.schedule import Schedule
 
     with closing(Engine(root, places, resident=True)) as engine:
-        conductor = Conductor(engine)
-        attendant = Attendant(engine, Schedule(places).collect_if_due)
+        dispatcher = Dispatcher(engine)
+        background = BackgroundWork(engine, Schedule(places).collect_if_due)
         shim.send(wire.DONE, protocol.encode(Greeting()))
         while True:
             payload = shim.receive()[1].partition(b"\0")[2]
-            attendant.note_request()
-            serve(conductor, shim, payload)
+            background.note_request()
+            serve(dispatcher, shim, payload)
 
 
 def main(folder: str, session: str, *flags: str) -> None:

@@ -13,7 +13,7 @@ from backtrail.hosts.shims.protocol import Step, Usage
 from backtrail.hosts.wiring import Setup, Wiring
 from backtrail.memory.model import Abilities, Tool
 from backtrail.memory.tools import SKILLS, TOOLS
-from backtrail.timeline.model import ToolCall
+from backtrail.record.model import ToolCall
 
 SKILL = SKILLS / "context-checkpoint" / "SKILL.md"
 _SOURCES = Path(__file__).parent

@@ -12,9 +12,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from backtrail.hosts.events import Event, StepEnded, StepStarted
-from backtrail.memory.redaction import redact
-from backtrail.timeline.model import Outcome, ToolCall
-from backtrail.timeline.shell import mentions_in
+from backtrail.privacy.redaction import redact
+from backtrail.record.model import Outcome, ToolCall
+from backtrail.shell.mentions import mentions_in
 
 
 def claim_of(key: str, line: str, cwd: str, root: Path, home: Path) -> ToolCall:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from backtrail.timeline.model import Outcome
+from backtrail.record.model import Outcome
 
 Tone = Literal["text", "muted", "accent", "success", "warning", "error"]
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from backtrail.api import Workspace
-from backtrail.display import one_line
 from backtrail.errors import RefusedError, UsageError
 from backtrail.hosts.shims.following import Thread
 from backtrail.hosts.shims.host import ShimHost
 from backtrail.hosts.shims.protocol import Choice, Dialog, Line, Notice, Response
+from backtrail.text.display import one_line
 
 T = TypeVar("T")
 Flow = Generator[Dialog, int | None, T]

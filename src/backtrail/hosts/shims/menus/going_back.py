@@ -2,15 +2,15 @@
 
 from contextlib import suppress
 
-from backtrail.display import ago, count, one_line
 from backtrail.errors import NotFoundError
 from backtrail.hosts.shims.following import notice_of, some
 from backtrail.hosts.shims.menus.dialogs import CANCEL, Flow, Visit, told
 from backtrail.hosts.shims.menus.preview import at_stake, preview, totals
 from backtrail.hosts.shims.protocol import Choice, Destination, Notice, Response
+from backtrail.record.model import Entry, FileDiff
 from backtrail.rewind.model import Follow, OnConflict, Plan, Redo, Restore, Result, Rollback
-from backtrail.rewind.wording import headline
-from backtrail.timeline.model import Entry, FileDiff
+from backtrail.text.display import ago, count, one_line
+from backtrail.text.plans import headline
 
 _LOOKED_AT = 300
 _TURNS_LISTED = 90

@@ -1,9 +1,9 @@
 """The commands' first dialogs."""
 
-from backtrail.display import count, plain
 from backtrail.hosts.shims.menus import going_back, managing
 from backtrail.hosts.shims.menus.dialogs import Flow, UnaskedError, Visit, told
 from backtrail.hosts.shims.protocol import Choice, Line, Response
+from backtrail.text.display import count, plain
 
 _SUBMENUS = {
     "history": going_back.history,

@@ -1,10 +1,10 @@
 """Workspaces, settings, clearing a session and collecting garbage."""
 
-from backtrail.display import count, plain, size
 from backtrail.hosts.shims.menus.dialogs import Flow, Visit, told
 from backtrail.hosts.shims.protocol import Choice, Line, Response
 from backtrail.settings import Settings, SettingsFile
-from backtrail.upkeep.configuring import change_setting, setting_named
+from backtrail.text.display import count, plain, size
+from backtrail.upkeep.config import change_setting, setting_named
 from backtrail.upkeep.keeper import Keeper
 from backtrail.upkeep.model import WorkspaceInfo
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from backtrail.api import Workspace
-from backtrail.display import count, one_line, plain
 from backtrail.hosts.shims.following import some
 from backtrail.hosts.shims.protocol import Line, Tone
+from backtrail.record.model import FileDiff, Patch
 from backtrail.rewind.model import Plan, PlannedFile
-from backtrail.timeline.model import FileDiff, Patch
+from backtrail.text.display import count, one_line, plain
 
 _FILES_SHOWN = 8
 _SUBJECTS_SHOWN = 3

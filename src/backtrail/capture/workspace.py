@@ -1,0 +1,58 @@
+"""One workspace, opened: its root and its handles on the store."""
+
+import os
+from pathlib import Path
+
+from backtrail import paths
+from backtrail.capture.snapshotter import Snapshotter
+from backtrail.errors import UsageError
+from backtrail.settings import MB, Places, Settings
+from backtrail.store import contents, workspaces
+from backtrail.store.database import Database
+from backtrail.store.nodes import Node
+from backtrail.store.objects import Objects
+from backtrail.store.trees import Trees
+
+
+class OpenWorkspace:
+    def __init__(self, root: Path, places: Places) -> None:
+        self.root = bytes(root)
+        self.places = places
+        self.settings = Settings()
+        self.database = Database(places.home)
+        self.id = workspaces.register(self.database, self.root)
+        self.objects = Objects(self.database)
+        self.trees = Trees(self.objects)
+        self.snapshotter = Snapshotter(self.root, self.id, places, self.objects, self.trees)
+        self.privacy = self.snapshotter.privacy
+
+    def configure(self, settings: Settings, may_watch: bool) -> None:
+        self.settings = settings
+        self.objects.reserve = int(settings.min_free_mb * MB)
+        self.snapshotter.configure(settings, may_watch)
+
+    def locate(self, path: str) -> bytes:
+        """The workspace path that a user means by `path`, which is absolute or from the root."""
+        full = os.path.normpath(os.path.join(self.root, os.fsencode(path)))
+        if b"\0" in full:
+            raise UsageError("A path cannot contain a null character.")
+        # History is looked up as written: a folder of then may be a link by now.
+        if full.startswith(self.root + b"/"):
+            return full[len(self.root) + 1 :]
+        located = paths.relative(self.root, full)
+        if located is None:
+            raise UsageError(f"{path} is outside the workspace {os.fsdecode(self.root)}.")
+        return located
+
+    def read(self, node: Node | None) -> bytes:
+        return contents.read(self.objects, node)
+
+    def forget(self) -> None:
+        """Drop all that is held in memory: the store was purged or repaired."""
+        self.snapshotter.reset()
+        self.trees.drop_cache()
+        self.objects.drop_cache()
+
+    def close(self) -> None:
+        self.snapshotter.reset()
+        self.database.close()

@@ -1,0 +1,1 @@
+"""Git's repositories, ignore rules, merges and patch format."""

@@ -1,0 +1,1 @@
+"""The log, diffs, blame, export and bisect."""

@@ -1,0 +1,1 @@
+"""Finds the turn that broke a check."""

@@ -1,0 +1,186 @@
+"""Short look-ups for blame, bisect and export, whose long work is done outside the lock."""
+
+import os
+from collections.abc import Sequence
+
+from backtrail import paths
+from backtrail.capture.reader import read_node
+from backtrail.errors import NotFoundError, RefusedError
+from backtrail.git.patches import TEXT_LIMIT
+from backtrail.history.history import History, moment_at
+from backtrail.history.model import Edit, Moment, Origin
+from backtrail.record.observer import Observer
+from backtrail.record.rows import AMONG, Change, Standing, among
+from backtrail.record.states import state_of
+from backtrail.store import workspaces
+from backtrail.store.nodes import Node, is_uncovered, same, why_uncovered
+from backtrail.store.objects import digest_of
+from backtrail.store.writer import Writer
+
+_LAST_SNAPSHOT = 2**62
+
+
+class Lookups:
+    def __init__(self, observer: Observer, history: History) -> None:
+        self._observer = observer
+        self._workspace = observer.workspace
+        self._rows = observer.rows
+        self._history = history
+
+    def objects(self, digests: Sequence[bytes]) -> list[bytes]:
+        return list(map(self._workspace.objects.get, digests))
+
+    def present(self, look: bool = True) -> Moment:
+        """The latest snapshot. With `look` it is taken now, unless recording is off."""
+        observer, workspace = self._observer, self._workspace
+        if observer.head is None:
+            hint = "Try `backtrail run -- CMD`, or `backtrail install`."
+            raise NotFoundError("Nothing is recorded in this workspace yet.", hint)
+        known = workspaces.registration(workspace.database, workspace.id)
+        state = known.state if known else "removed"
+        recording = state == "enabled" or (state == "default" and workspace.settings.auto_enable)
+        return Moment(*(observer.observe() if look and recording else observer.head))
+
+    def moment(self, entry: int, *, before: bool = False, step: int | None = None) -> Moment:
+        return Moment(*state_of(self._rows, self._rows.entry(entry), before, step))
+
+    def entry_boundaries(self, start: int, end: int) -> list[int]:
+        """The snapshots between two others at which an entry began or ended, oldest first."""
+        return self._workspace.database.column(
+            "SELECT before FROM entries WHERE workspace = ?1 AND before > ?2 AND before < ?3 UNION"
+            " SELECT after FROM entries WHERE workspace = ?1 AND after > ?2 AND after < ?3"
+            " ORDER BY 1",
+            self._workspace.id,
+            start,
+            end,
+        )
+
+    def step_boundaries(self, start: int, end: int) -> list[int]:
+        """The whole snapshots between two others at which a step began or ended."""
+        steps = self._rows.steps("before < ? AND coalesce(after > ?, 1)", end, start)
+        ends = {at for step in steps if not step.partial for at in (step.before, step.after)}
+        return sorted(at for at in ends if at and start < at < end)
+
+    def rewinds_since(self, snapshot: int) -> list[int]:
+        """The snapshots that later rollbacks, restores and redos led to, newest first."""
+        condition = "kind IN ('rollback', 'restore', 'redo') AND after > ? ORDER BY id DESC"
+        return [entry.after or 0 for entry in self._rows.entries(condition, snapshot)]
+
+    def name_of(self, snapshot: int) -> str:
+        """Such as "after step 2 of turn 7"."""
+        rows = self._rows
+        for side in ("after", "before"):
+            for entry in rows.entries(f"{side} = ? ORDER BY id LIMIT 1", snapshot):
+                return f"{side} {'turn' if entry.kind == 'turn' else 'entry'} {entry.id}"
+            for step in rows.steps(f"{side} = ? LIMIT 1", snapshot):
+                return f"{side} step {step.number} of turn {step.entry}"
+        return "now"
+
+    def root_of(self, snapshot: int) -> bytes:
+        if (root := self._rows.root_of(snapshot)) is None:
+            raise NotFoundError("Part of the history has just been dropped.", "Try again.")
+        return root
+
+    def edits(self, start: int, end: int) -> list[Edit]:
+        """What changed from one snapshot to a later one, in order."""
+        return self._edits(self._rows.changes("snapshot > ? AND snapshot <= ?", start, end))
+
+    def _edits(self, changes: Sequence[Change]) -> list[Edit]:
+        rows = self._rows
+        # Commands that ran side by side each have a row for the same change.
+        unique = list({(change.snapshot, change.path): change for change in changes}.values())
+        entries = {e.id: e for e in rows.entries(f"id {AMONG}", among({c.entry for c in unique}))}
+        steps = {s.id: s for s in rows.steps_with_ids({c.step for c in unique if c.step})}
+        origins: dict[tuple[int, int | None, bool], Origin] = {}
+
+        def origin_of(change: Change) -> Origin:
+            from_git = change.standing == Standing.FROM_GIT
+            key = change.entry, change.step, from_git
+            if key not in origins:
+                entry, step = entries[change.entry], steps.get(change.step or 0)
+                origins[key] = Origin(
+                    entry.id,
+                    entry.kind,
+                    entry.session,
+                    entry.host,
+                    moment_at(entry.time),
+                    entry.text,
+                    step.number if step else None,
+                    from_git,
+                )
+            return origins[key]
+
+        return [Edit(c.path, c.before, c.after, origin_of(c)) for c in unique]
+
+    def tree_with(self, root: bytes, edits: Sequence[Edit]) -> bytes:
+        """A state that may never have existed: `root` with only some edits. Nothing keeps it."""
+        by_folder: dict[bytes, dict[bytes, Node | None]] = {}
+        for edit in edits:
+            folder, name = paths.split(edit.path)
+            by_folder.setdefault(folder, {})[name] = edit.after
+        writer = Writer(self._workspace.objects)
+        result = self._workspace.trees.edit(root, by_folder, writer.put)
+        writer.flush()
+        return result
+
+    def private_among(self, located: Sequence[bytes]) -> set[bytes]:
+        return self._workspace.privacy.among(located)
+
+    def locate(self, path: str) -> bytes:
+        return self._workspace.locate(path)
+
+    def lineage(self, path: str, *, private: bool = False) -> tuple[list[Edit], Node]:
+        """Every recorded edit of a text file, through renames, and the file as it is now."""
+        workspace = self._workspace
+        located = workspace.locate(path)
+        name, node = os.fsdecode(located) or ".", self._node_now(located)
+        if node is None:
+            hint = "`backtrail log PATH` shows when it was deleted, and how to bring it back."
+            raise NotFoundError(f"There is no file {name}.", hint)
+        if not node.has_content:
+            what = f"not covered ({why_uncovered(node)})" if is_uncovered(node) else "a folder"
+            raise NotFoundError(f"{name} is {what}.")
+        if located in workspace.privacy and not private:
+            raise RefusedError(f"{name} is private.", "Add --private to print it all the same.")
+        if node.size > TEXT_LIMIT:
+            raise RefusedError(f"{name} is over {TEXT_LIMIT >> 20} MiB: too large to compare.")
+        return self._edits(self._changes_through_renames(located)), node
+
+    def _node_now(self, path: bytes) -> Node | None:
+        """A snapshot may mean a whole scan, so none is taken for a file that is as it was."""
+        workspace = self._workspace
+        known = workspace.trees.find(self.present(look=False).root, path)
+        if known and known.has_content:
+            top = os.open(workspace.root, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                if same(known, read_node(path, top, digest_of, TEXT_LIMIT)):
+                    return known
+            finally:
+                os.close(top)
+        return workspace.trees.find(self.present().root, path)
+
+    def _changes_through_renames(self, path: bytes) -> list[Change]:
+        """A rename is a step that creates the very content that it deletes elsewhere."""
+        rows, until = self._rows, _LAST_SNAPSHOT
+        found: list[Change] = []
+        while changes := rows.changes("path = ? AND snapshot < ?", path, until):
+            for change in reversed(changes):
+                if change.before is None and (source := self._renamed_from(change)):
+                    path, until = source, change.snapshot
+                    break
+                found.append(change)
+            else:
+                break
+        return found[::-1]
+
+    def _renamed_from(self, creation: Change) -> bytes | None:
+        node = creation.after
+        if node is None or not node.has_content or not node.size:
+            return None
+        deleted = self._rows.changes(
+            "entry = ? AND +snapshot = ? AND after IS NULL AND instr(before, ?)",
+            creation.entry,
+            creation.snapshot,
+            node.digest,
+        )
+        return deleted[0].path if deleted else None

@@ -1,0 +1,36 @@
+"""What the lookups reports to blame, bisect and export."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from backtrail.record.model import EntryKind
+from backtrail.store.nodes import Node
+
+REWINDS = ("rollback", "restore", "redo")
+
+
+class Moment(Struct, frozen=True):
+    snapshot: int
+    root: bytes
+
+
+class Origin(Struct, frozen=True):
+    """The entry, and the step in it, that made an edit."""
+
+    entry: int
+    kind: EntryKind
+    session: str | None
+    host: str | None
+    time: datetime
+    text: str
+    step: int | None
+    from_git: bool
+    """A checkout or pull in that step brought it in."""
+
+
+class Edit(Struct, frozen=True):
+    path: bytes
+    before: Node | None
+    after: Node | None
+    origin: Origin

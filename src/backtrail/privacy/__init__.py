@@ -1,0 +1,1 @@
+"""Private content, redaction and purging."""

@@ -1,0 +1,1 @@
+"""Turns, steps and attribution."""

@@ -1,0 +1,120 @@
+"""Tells what git's checkouts, pulls and merges brought in from what a step did itself."""
+
+import os
+from collections import defaultdict
+from collections.abc import Container, Iterable
+
+from backtrail import paths
+from backtrail.capture.workspace import OpenWorkspace
+from backtrail.git.repository import Head, Repository
+from backtrail.record import summary
+from backtrail.record.rows import Change, Rows, Standing, Step
+from backtrail.store.nodes import Node, is_folder
+from backtrail.store.trees import Difference
+
+_LFS_POINTER = b"version https://git-lfs"
+
+
+def nested_heads(workspace: OpenWorkspace) -> dict[bytes, Head]:
+    coverage = workspace.snapshotter.coverage
+    return {
+        top: head for top in coverage.tops() if top and (head := coverage.repository(top).head())
+    }
+
+
+def nearest_top(path: bytes, tops: Container[bytes]) -> bytes:
+    """The innermost of the work trees `tops` that holds `path`, or else the root."""
+    return next((folder for folder in paths.ancestors(path) if folder in tops), b"")
+
+
+class GitWork:
+    def __init__(self, workspace: OpenWorkspace, rows: Rows) -> None:
+        self._workspace = workspace
+        self._rows = rows
+
+    def settle(self, step: Step, changes: list[Change]) -> None:
+        """Mark git's part in a step that has ended, and keep the nested heads that concern it."""
+        coverage = self._workspace.snapshotter.coverage
+        by_top: dict[bytes, list[Change]] = defaultdict(list, {b"": []})
+        tops = coverage.tops()
+        for change in changes:
+            by_top[nearest_top(change.path, tops) if len(tops) > 1 else b""].append(change)
+        heads_before, step.nested_heads = step.nested_heads, {}
+        for top, inside in by_top.items():
+            before, after = step.head_before, step.head_after
+            if top:
+                before, after = heads_before.get(top), coverage.repository(top).head()
+                step.nested_heads |= {top: after} if after else {}
+            if before and after and (before != after or not step.edits):
+                self._settle_repository(step, top, before, after, inside)
+        if step.head_before != step.head_after:
+            self._rows.note_branch(step.entry, step.head_after)
+
+    def _settle_repository(
+        self, step: Step, top: bytes, before: Head, after: Head, changes: list[Change]
+    ) -> None:
+        if (before.branch, before.commit) != (after.branch, after.commit):
+            where = f" in {os.fsdecode(top)}" if top else ""
+            self._rows.add_remark(
+                step.entry,
+                f"Git's HEAD{where} moved from {before} to {after}. "
+                "A rollback changes files only: commits and branches stay.",
+            )
+        repository = self._workspace.snapshotter.coverage.repository(top)
+        if not changes or (before == after and not repository.merging()):
+            return
+        start = len(top) + 1 if top else 0
+        spans = {span.path[start:]: span for span in summary.net_covered(changes)}
+        standings = self._standings(repository, before, after, step.started, spans)
+        for standing in (Standing.FROM_GIT, Standing.UNCERTAIN):
+            matching = (c for c in changes if standings.get(c.path[start:]) is standing)
+            self._rows.set_standing(matching, standing)
+
+    def _standings(
+        self,
+        repository: Repository,
+        before: Head,
+        after: Head,
+        started: float,
+        spans: dict[bytes, Difference],
+    ) -> dict[bytes, Standing]:
+        """Of those paths that git had a hand in, or may have had."""
+        moves = repository.moves_between(before, after)
+        # A merge that has stopped at a conflict has brought in files, but not yet moved HEAD.
+        doubtful = [(after.commit, other) for other in repository.merging()]
+        if moves == [] and not doubtful:
+            return {}
+        from backtrail.git.commits import UNREADABLE, Commits
+
+        try:
+            commits = Commits(repository.objects)
+            if moves is None and not commits.were_made_since(before.commit, after.commit, started):
+                doubtful.append((before.commit, after.commit))
+            clean_before, clean_after = {}, {}
+            for old, new in moves or ():
+                for path, blobs in commits.differing(old, new, spans):
+                    if path not in clean_before:
+                        clean_before[path] = self._is_checkout_of(spans[path].before, blobs.old)
+                    clean_after[path] = self._is_checkout_of(spans[path].after, blobs.new)
+            unsure = [
+                path for old, new in doubtful for path, _ in commits.differing(old, new, spans)
+            ]
+        except UNREADABLE:
+            return _all(spans, Standing.UNCERTAIN)
+        # Where git's work and the step's own meet in one file, neither can be undone alone.
+        clean = (path for path in clean_after if clean_before[path] and clean_after[path])
+        return _all([*clean_after, *unsure], Standing.UNCERTAIN) | _all(clean, Standing.FROM_GIT)
+
+    def _is_checkout_of(self, node: Node | None, blob: bytes | None) -> bool:
+        if node is None or blob is None or is_folder(node):
+            return is_folder(node) or not (node or blob)
+        content = self._workspace.read(node)
+        return (
+            content == blob
+            or blob.startswith(_LFS_POINTER)
+            or content.replace(b"\r\n", b"\n") == blob
+        )
+
+
+def _all(marked: Iterable[bytes], standing: Standing) -> dict[bytes, Standing]:
+    return dict.fromkeys(marked, standing)

@@ -1,0 +1,280 @@
+"""Records sessions, turns and steps as a host reports them."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from backtrail.capture.named import capture_only
+from backtrail.errors import NotFoundError, PausedError, UsageError
+from backtrail.record import transcripts
+from backtrail.record.git_changes import nested_heads
+from backtrail.record.listener import Listener
+from backtrail.record.model import STANDING_SESSION, Begun, Outcome, ToolCall
+from backtrail.record.observer import Observer
+from backtrail.record.rows import Step, storable
+from backtrail.record.step_end import change_time
+from backtrail.record.targets import targets_of
+from backtrail.shell.mentions import without_arguments
+from backtrail.store import workspaces
+
+_TEXT_LIMIT = 4_000
+"""Characters of a prompt or command that an entry keeps. The ledger has the whole prompt."""
+_RUN = "run"
+"""The host whose turns are one command each, and by default have that command as their text."""
+_PARTIAL = "The first snapshot was not ready, so only the files that the tool named were protected."
+_LATE = "A tool ran before its snapshot was done, so this turn is not fully protected."
+
+
+class Recorder:
+    def __init__(
+        self, observer: Observer, listener: Listener, redact: Callable[[str], str], resident: bool
+    ) -> None:
+        self._observer = observer
+        self._workspace = observer.workspace
+        self._rows = observer.rows
+        self._database = observer.workspace.database
+        self._listener = listener
+        self._redact = redact
+        self._resident = resident
+        self._turn_ended = False
+
+    def _state(self) -> str:
+        known = workspaces.registration(self._database, self._workspace.id)
+        return known.state if known else "removed"
+
+    def is_recording(self) -> bool:
+        state = self._state()
+        return state == "enabled" or (state != "paused" and self._workspace.settings.auto_enable)
+
+    def take_turn_ended(self) -> bool:
+        """Whether a turn has ended since the last call."""
+        ended, self._turn_ended = self._turn_ended, False
+        return ended
+
+    def _check_recording(self) -> None:
+        if not self.is_recording():
+            raise PausedError(
+                "Recording is off in this workspace.", "`backtrail workspace enable` turns it on."
+            )
+        query = "UPDATE workspaces SET state = 'default' WHERE id = ? AND state = 'removed'"
+        if self._state() == "removed":
+            self._database.execute(query, self._workspace.id)
+
+    def start_session(self, session: str, host: str, parent: str | None = None) -> None:
+        """Note a session, new or resumed. `parent` is the session that it was forked from.
+
+        In the service, this also starts the workspace's first snapshot in the background.
+        """
+        self._check_recording()
+        with self._database.transaction():
+            self._touch_session(session, host, parent)
+        workspace = self._workspace
+        if (
+            self._resident
+            and self._observer.head is None
+            and not workspace.snapshotter.has_saved_cache()
+        ):
+            self._observer.first.start(
+                Path(os.fsdecode(workspace.root)), workspace.places, workspace.settings
+            )
+
+    def _touch_session(self, session: str, host: str, parent: str | None = None) -> None:
+        if not session or storable(session) != session:
+            raise UsageError("A session's name must be text, and not empty.")
+        now = time.time()
+        query = (
+            "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?5, 0)"
+            " ON CONFLICT DO UPDATE SET active = ?5, ended = 0 RETURNING started"
+        )
+        started = self._database.value(query, self._workspace.id, session, host, parent, now)
+        if parent and started == now:
+            self._listener.session_forked(session, parent)
+
+    def end_session(self, session: str) -> None:
+        """It may still be resumed."""
+        self.end_turn(session)
+        query = "UPDATE sessions SET ended = 1 WHERE workspace = ? AND name = ?"
+        self._database.execute(query, self._workspace.id, session)
+
+    def fact(self, session: str, name: str) -> Any:
+        """What `set_fact` stored, or None."""
+        query = "SELECT value FROM session_facts WHERE workspace = ? AND session = ? AND name = ?"
+        value = self._database.value(query, self._workspace.id, session, name)
+        return None if value is None else msgspec.json.decode(value)
+
+    def set_fact(self, session: str, name: str, value: Any) -> None:
+        """Keep a JSON value for as long as the session's history. Unknown sessions keep none."""
+        query = (
+            "INSERT OR REPLACE INTO session_facts"
+            " SELECT workspace, name, ?, ? FROM sessions WHERE workspace = ? AND name = ?"
+        )
+        self._database.execute(query, name, msgspec.json.encode(value), self._workspace.id, session)
+
+    def save(self, text: str = "") -> int:
+        """A checkpoint of the user's own, which retention never drops."""
+        self._check_recording()
+        with self._observer.observing(durable=True) as snapshot:
+            return self._rows.add_entry("save", self._clean(text), snapshot.id, snapshot.id)
+
+    def delete_save(self, entry: int) -> None:
+        kind = self._rows.entry(entry).kind
+        if kind != "save":
+            raise NotFoundError(f"Entry {entry} is not a save, but of the kind {kind}.")
+        query = "DELETE FROM entries WHERE workspace = ? AND id = ?"
+        self._database.execute(query, self._workspace.id, entry)
+
+    def _clean(self, text: str) -> str:
+        return self._redacted_start(text)[:_TEXT_LIMIT]
+
+    def _redacted_start(self, text: str) -> str:
+        """Cut late enough that a secret across the limit is still recognised."""
+        return self._redact(storable(text[: _TEXT_LIMIT * 4]))
+
+    @contextmanager
+    def _at_boundary(self, durable: bool = True) -> Iterator[int | None]:
+        """A transaction, with a snapshot unless that would mean waiting for the first."""
+        if self._observer.first.running:
+            with self._database.transaction(durable=durable):
+                yield None
+        else:
+            with self._observer.observing(durable=durable) as snapshot:
+                yield snapshot.id
+
+    def begin_turn(self, prompt: str, session: str = STANDING_SESSION, host: str = "api") -> int:
+        """Start a turn, and end the session's last one if its host never did."""
+        self._check_recording()
+        prompt = self._redact(storable(prompt))
+        with self._at_boundary() as snapshot:
+            self._touch_session(session, host)
+            self._close_turns(session, None, snapshot, None)
+            turn = self._rows.add_entry(
+                "turn", prompt[:_TEXT_LIMIT], snapshot, snapshot, session, host
+            )
+            if host != _RUN:
+                self._listener.turn_begun(session, turn, prompt)
+        return turn
+
+    def end_turn(
+        self, session: str = STANDING_SESSION, turn: int | None = None, interrupted: bool = False
+    ) -> None:
+        """`interrupted` says that the steps still running have just been stopped."""
+        if self._rows.entries("open AND session = ? LIMIT 1", session):
+            with self._at_boundary() as snapshot:
+                self._close_turns(session, turn, snapshot, time.time() if interrupted else None)
+
+    def _close_turns(
+        self, session: str, only: int | None, snapshot: int | None, ended: float | None
+    ) -> None:
+        for turn in self._rows.entries("open AND session = ?", session):
+            if only not in (None, turn.id):
+                continue
+            steps = [step for step in self._rows.open_steps() if step.entry == turn.id]
+            # Two commands can run side by side in one session.
+            if only is None and turn.host == _RUN and steps:
+                continue
+            for step in steps:
+                if not step.agent:
+                    self._observer.closer.close(step, snapshot, Outcome(), ended)
+            if turn.before is None and not self._rows.steps("entry = ? LIMIT 1", turn.id):
+                self._rows.update_entry(turn.id, "before = ?, after = ?", snapshot, snapshot)
+            self._rows.update_entry(turn.id, "open = 0")
+            self._turn_ended = True
+
+    def begin_step(
+        self, call: ToolCall, session: str = STANDING_SESSION, host: str = "api"
+    ) -> Begun:
+        """Call just before a tool that can write. It does not wait for a first snapshot."""
+        self._check_recording()
+        workspace, observer = self._workspace, self._observer
+        partial = observer.first.running
+        before = None if partial else observer.observe().id
+        command = self._redacted_start(call.command)
+        targets = targets_of(call, command, workspace)
+        step = Step(
+            entry=0,
+            session=session,
+            tool=storable(call.tool),
+            key=storable(call.key),
+            agent=storable(call.agent),
+            command=without_arguments(command) if targets.quotes_private else command[:_TEXT_LIMIT],
+            edits=call.paths is not None,
+            targets=frozenset(targets.written),
+            pins=frozenset(() if partial else targets.pins),
+            watched={path: change_time(workspace.root, path) for path in targets.uncovered},
+            names_private=targets.names_private,
+            derived=frozenset(targets.derived),
+            pid=call.pid,
+            transcript=call.transcript,
+            transcript_offset=transcripts.length_of(call.transcript),
+            started=time.time(),
+            partial=partial,
+            head_before=workspace.snapshotter.coverage.repository().head(),
+            nested_heads=nested_heads(workspace) if call.paths is None else {},
+        )
+        if step.pins:
+            before = observer.look_again(step.pins).id
+        named_only = capture_only(workspace, sorted(step.targets)) if partial else b""
+        with self._database.transaction(durable=partial or observer.unsynced):
+            step.before, step.started = before or self._rows.add_snapshot(named_only), time.time()
+            step.late = call.deadline is not None and step.started > call.deadline
+            self._touch_session(session, host)
+            step.entry = self._turn_for(step, call.turn, host)
+            if host == _RUN:
+                self._settle_prompt(step, command[:_TEXT_LIMIT])
+            self._rows.add_step(step)
+            self._rows.note_branch(step.entry, step.head_before)
+            warning = _LATE if step.late else _PARTIAL if partial else ""
+            remarks = [
+                f"{path} is outside the workspace, and not covered." for path in targets.outside
+            ]
+            for remark in filter(None, [warning, *remarks]):
+                self._rows.add_remark(step.entry, remark)
+        observer.unsynced = False
+        return Begun(step.entry, step.number, warning)
+
+    def _settle_prompt(self, step: Step, command: str) -> None:
+        """Memory hears of a command only at its end, when it is known what it wrote."""
+        prompt = self._rows.entry(step.entry).text
+        step.is_prompt = prompt == command
+        if step.is_prompt:
+            self._rows.update_entry(step.entry, "text = ?", step.command)
+        else:
+            self._listener.turn_begun(step.session, step.entry, prompt)
+
+    def _turn_for(self, step: Step, wanted: int | None, host: str) -> int:
+        rows = self._rows
+        found = rows.entries("id = ? AND kind = 'turn'", wanted) if wanted else []
+        turn = found[0] if found else rows.latest_turn(step.session)
+        before = None if step.partial or step.late else step.before
+        if turn is None or turn.undone:
+            text = turn.text if turn else ""
+            return rows.add_entry("turn", text, before, before, step.session, host)
+        # If nothing has happened since the prompt, start from here: this has the pinned files.
+        is_first = before and not rows.steps("entry = ? LIMIT 1", turn.id)
+        if is_first and (turn.before is None or not rows.entries("id > ? LIMIT 1", turn.id)):
+            rows.update_entry(turn.id, "before = ?, after = ?", before, before)
+        return turn.id
+
+    def end_step(
+        self, key: str, outcome: Outcome | None = None, session: str = STANDING_SESSION
+    ) -> None:
+        """Call when the tool has run, failed or been denied. An unknown `key` is ignored."""
+        if (step := self._open_step(session, key)) is None:
+            return
+        # Nothing can be lost before the next tool runs, and the service syncs in the meantime.
+        with self._at_boundary(durable=step.partial or not self._resident) as snapshot:
+            # The snapshot may have shown the step to be over already.
+            if step := self._open_step(session, key, step.id):
+                self._observer.closer.close(step, snapshot, outcome or Outcome(), time.time())
+
+    def _open_step(self, session: str, key: str, id: int | None = None) -> Step | None:
+        key = storable(key)
+        for step in reversed(self._rows.open_steps()):
+            if (step.session, step.key) == (session, key) and id in (None, step.id):
+                return step
+        return None

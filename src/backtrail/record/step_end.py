@@ -1,0 +1,158 @@
+"""Ends a step: settles which of the changes filed under it are really its own."""
+
+import os
+import time
+from collections.abc import Callable
+
+from backtrail import paths
+from backtrail.capture.named import capture_only
+from backtrail.capture.workspace import OpenWorkspace
+from backtrail.record import summary
+from backtrail.record.git_changes import GitWork, nearest_top
+from backtrail.record.listener import Listener, StepReport
+from backtrail.record.model import Outcome
+from backtrail.record.rows import Change, Rows, Standing, Step, as_change
+from backtrail.shell.mentions import without_arguments
+from backtrail.store.nodes import Kind, Node, is_folder
+from backtrail.store.trees import Difference
+
+# File times come from a clock that ticks every few milliseconds, and a killed process needs a
+# moment to stop writing.
+_CLOCK_SLACK = 0.05
+
+
+def change_time(root: bytes, path: bytes) -> int:
+    """In nanoseconds; 0 if nothing is there."""
+    try:
+        return os.lstat(os.path.join(root, path)).st_ctime_ns
+    except OSError:
+        return 0
+
+
+class Closer:
+    def __init__(
+        self,
+        workspace: OpenWorkspace,
+        rows: Rows,
+        listener: Listener,
+        outside: Callable[[int | None, int], int],
+    ) -> None:
+        """`outside` gives the entry for outside changes between two snapshots."""
+        self._workspace = workspace
+        self._rows = rows
+        self._listener = listener
+        self._outside = outside
+        self._git_work = GitWork(workspace, rows)
+
+    def close(
+        self, step: Step, snapshot: int | None, outcome: Outcome, ended: float | None
+    ) -> None:
+        """`ended` is None if the step's end cannot be learned."""
+        rows = self._rows
+        if step.partial:
+            snapshot = self._capture_targets_again(step, ended or time.time())
+        assert snapshot is not None, "only a partial step runs before there is a snapshot"
+        step.after, step.status = snapshot, outcome.status
+        step.ended = time.time() if ended is None else ended
+        step.started = max(step.started, outcome.started or 0)
+        step.head_after = self._workspace.snapshotter.coverage.repository().head()
+        changes = self._changes_of(step)
+        if changes:
+            self._disown(
+                step, changes if outcome.denied else self._untimely(step, changes, outcome)
+            )
+            changes = self._changes_of(step)
+            if ended is None or step.late or outcome.uncertain:
+                rows.set_standing(changes, Standing.UNCERTAIN)
+        if not outcome.denied:
+            self._note_uncovered_targets(step, snapshot, {change.path for change in changes})
+            self._git_work.settle(step, changes)
+        if step.derived:
+            self._keep_derived_private(step, changes)
+        self._withhold_private_text(step, changes)
+        if not step.edits:
+            step.targets &= {at for c in changes for at in (c.path, *paths.ancestors(c.path))}
+        step.pins, step.watched, step.transcript = step.pins & step.targets, {}, None
+        rows.save_step(step)
+        if not step.partial:
+            rows.update_entry(step.entry, "after = ?", snapshot)
+        if not outcome.denied:
+            output = "" if step.names_private else outcome.output
+            files = summary.file_changes(summary.net_covered(changes))
+            self._listener.step_ended(
+                StepReport(
+                    step.session, step.entry, step.tool, step.command, step.status, output, files
+                )
+            )
+
+    def _keep_derived_private(self, step: Step, changes: list[Change]) -> None:
+        """As for an exact copy, a file that git tracks is the user's to publish."""
+        coverage = self._workspace.snapshotter.coverage
+        self._workspace.privacy.add(
+            (change.path, change.after.digest)
+            for change in changes
+            if change.path in step.derived and change.after and change.after.has_content
+            if not coverage.is_tracked_in(nearest_top(change.path, coverage.tops()), change.path)
+        )
+        step.derived = frozenset()
+
+    def _withhold_private_text(self, step: Step, changes: list[Change]) -> None:
+        """A command that wrote a private file may spell out its content."""
+        written = (c.path for c in changes if c.after and c.after.has_content)
+        if step.command and self._workspace.privacy.among(written):
+            step.command, step.names_private = without_arguments(step.command), True
+        if step.is_prompt:
+            self._rows.update_entry(step.entry, "text = ?", step.command)
+            self._listener.turn_begun(step.session, step.entry, step.command)
+
+    def _capture_targets_again(self, step: Step, at: float) -> int:
+        assert step.before
+        root = capture_only(self._workspace, sorted(step.targets))
+        snapshot = self._rows.add_snapshot(root)
+        differences = self._workspace.trees.diff(self._rows.root_of(step.before), root)
+        self._rows.add_changes(as_change(d, step.entry, step.id, snapshot, at) for d in differences)
+        return snapshot
+
+    def _changes_of(self, step: Step) -> list[Change]:
+        return self._rows.changes("entry = ? AND step = ?", step.entry, step.id)
+
+    def _untimely(self, step: Step, changes: list[Change], outcome: Outcome) -> list[Change]:
+        """The changes made while the step waited for permission, or after it was interrupted."""
+        assert step.ended is not None
+        untimely, uncertain, timely = [], [], set()
+        for change in changes:
+            if outcome.started and change.time < outcome.started - _CLOCK_SLACK:
+                untimely.append(change)
+            elif change.time <= step.ended + _CLOCK_SLACK:
+                timely.add(change.path)
+            elif change.after is None:
+                # A deletion leaves no time of its own, only its folder's.
+                uncertain += [] if step.names(change.path) else [change]
+            elif step.names(change.path) and change.path not in timely and change.after.has_content:
+                uncertain.append(change)
+            else:
+                untimely.append(change)
+        self._rows.set_standing(uncertain, Standing.UNCERTAIN)
+        # A folder's time is that of the last thing put in it.
+        needed = {folder for path in timely for folder in paths.ancestors(path)}
+        return [c for c in untimely if not (c.path in needed and is_folder(c.after))]
+
+    def _disown(self, step: Step, changes: list[Change]) -> None:
+        rows = self._rows
+        if not changes:
+            return
+        shared = rows.shared_among(changes)
+        alone = [c for c in changes if c.standing != Standing.UNCOVERED and c.id not in shared]
+        rows.database.execute_many("DELETE FROM changes WHERE id = ?", ((c.id,) for c in changes))
+        if alone and not step.partial:
+            entry = self._outside(step.before, alone[-1].snapshot)
+            rows.add_changes(change._replace(entry=entry, step=None) for change in alone)
+
+    def _note_uncovered_targets(self, step: Step, snapshot: int, noted: set[bytes]) -> None:
+        node, now = Node(Kind.IGNORED), time.time()
+        touched = [
+            Difference(path, node if before else None, node if after else None)
+            for path, before in step.watched.items()
+            if path not in noted and (after := change_time(self._workspace.root, path)) != before
+        ]
+        self._rows.add_changes(as_change(d, step.entry, step.id, snapshot, now) for d in touched)

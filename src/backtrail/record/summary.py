@@ -1,0 +1,55 @@
+"""Reduces rows of changes to what they come to, path by path."""
+
+import os
+from collections.abc import Iterable, Sequence
+
+from backtrail import paths
+from backtrail.record.model import FileChange, Uncovered, change_kind
+from backtrail.record.rows import Change, Standing
+from backtrail.store.nodes import is_folder, same, why_uncovered
+from backtrail.store.trees import Difference
+
+
+def net(changes: Iterable[Change]) -> list[Difference]:
+    """Each path from its first state to its last, unless those are the same."""
+    spans: dict[bytes, Difference] = {}
+    for change in changes:
+        before = spans[change.path].before if change.path in spans else change.before
+        spans[change.path] = Difference(change.path, before, change.after)
+    return [span for _, span in sorted(spans.items()) if not same(span.before, span.after)]
+
+
+def net_covered(changes: Iterable[Change]) -> list[Difference]:
+    return net(change for change in changes if change.standing != Standing.UNCOVERED)
+
+
+def net_uncovered(changes: Iterable[Change]) -> list[Uncovered]:
+    found = {
+        change.path: why_uncovered(change.after, change.before)
+        for change in changes
+        if change.standing == Standing.UNCOVERED
+    }
+    return [Uncovered(os.fsdecode(path), reason) for path, reason in sorted(found.items())]
+
+
+def is_plain_folder(difference: Difference) -> bool:
+    return all(is_folder(node) for node in difference[1:] if node)
+
+
+def worth_listing(differences: Sequence[Difference]) -> Sequence[Difference]:
+    """Leaves out each folder that the paths inside it already imply."""
+    if not any(map(is_plain_folder, differences)):
+        return differences
+    parents = {paths.split(difference.path)[0] for difference in differences}
+    return [d for d in differences if d.path not in parents or not is_plain_folder(d) or all(d[1:])]
+
+
+def display_path(difference: Difference) -> str:
+    return os.fsdecode(difference.path) + "/" * is_plain_folder(difference)
+
+
+def file_changes(differences: Sequence[Difference]) -> list[FileChange]:
+    return [
+        FileChange(display_path(difference), change_kind(difference.before, difference.after))
+        for difference in worth_listing(differences)
+    ]

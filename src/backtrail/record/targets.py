@@ -1,0 +1,113 @@
+"""What a tool call's arguments mean for the workspace."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from backtrail import paths
+from backtrail.capture import databases
+from backtrail.capture.coverage import Verdict, has_secret_name, is_pinnable
+from backtrail.capture.named import affordable
+from backtrail.capture.workspace import OpenWorkspace
+from backtrail.record.model import ToolCall
+from backtrail.shell.mentions import Mentions, mentions_in
+
+_IN_NO_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
+
+
+@dataclass
+class Targets:
+    written: list[bytes] = field(default_factory=list)
+    pins: list[bytes] = field(default_factory=list)
+    uncovered: list[bytes] = field(default_factory=list)
+    outside: list[str] = field(default_factory=list)
+    """What an edit tool writes beyond the workspace."""
+    names_private: bool = False
+    quotes_private: bool = False
+    """The line itself may hold a private file's content."""
+    derived: list[bytes] = field(default_factory=list)
+    """What the line writes from a secret, as in `sed s/a/b/ .env > conf`."""
+
+
+def targets_of(call: ToolCall, redacted_command: str, workspace: OpenWorkspace) -> Targets:
+    cwd = os.path.join(os.fsdecode(workspace.root), _nameable(call.cwd))
+    targets = Targets()
+    if call.paths is None:
+        place = (cwd.rstrip("/") or "/", str(workspace.places.user_home))
+        mentions = mentions_in(_nameable(call.command), *place)
+        if redacted_command != call.command:
+            _drop_secrets(mentions, mentions_in(_nameable(redacted_command), *place))
+    else:
+        named = [os.path.join(cwd, _nameable(path)) for path in call.paths]
+        # Writing to a link changes the file that it leads to.
+        real = [os.path.realpath(path) for path in named]
+        mentions = Mentions(written=named + real)
+        targets.outside = [path for path in real if not _inside(workspace, [path])]
+    swept = _inside(workspace, mentions.swept)
+    targets.written = list(dict.fromkeys(_inside(workspace, mentions.written) + swept))
+    verdicts = {path: workspace.snapshotter.verdict_on(path) for path in targets.written if path}
+    wanted = [path for path, verdict in verdicts.items() if is_pinnable(verdict)]
+    wanted += [sidecar for path in wanted for sidecar in _existing_sidecars(workspace, path)]
+    wanted += [path for top in swept for path in workspace.snapshotter.ignored_within(top)]
+    targets.pins = affordable(workspace, dict.fromkeys(wanted))
+    pinned = set(targets.pins)
+    targets.uncovered = [p for p, v in verdicts.items() if v >= Verdict.IGNORED and p not in pinned]
+    if call.paths is None:
+        seen = _inside(workspace, mentions.read + mentions.searched) + targets.written
+        seen += _inside(workspace, map(os.path.realpath, filter(os.path.islink, mentions.read)))
+        private = {path for path in set(seen) if _is_private(workspace, path)}
+        targets.names_private = bool(private) or any(
+            map(workspace.privacy.any_within, _inside(workspace, mentions.searched))
+        )
+        if private:
+            targets.quotes_private = not private.isdisjoint(
+                _inside(workspace, mentions.beside_text)
+            )
+            secrets = workspace.privacy.secrets_among(private)
+            targets.derived = _written_from(workspace, secrets, mentions)
+    return targets
+
+
+def _written_from(workspace: OpenWorkspace, sources: set[bytes], mentions: Mentions) -> list[bytes]:
+    flows = (
+        flow for flow in mentions.flows if not sources.isdisjoint(_inside(workspace, flow.read))
+    )
+    return _inside(workspace, (path for flow in flows for path in flow.written))
+
+
+def _drop_secrets(mentions: Mentions, redacted: Mentions) -> None:
+    """Any word may be a path, but targets are stored, and a password must not be."""
+    harmless = {*redacted.written, *redacted.swept}
+    for words in (mentions.written, mentions.swept):
+        words[:] = [word for word in words if word in harmless or os.path.lexists(word)]
+
+
+def _nameable(text: str) -> str:
+    """A host's JSON can carry characters that no file name has. Node writes U+FFFD for them."""
+    return _IN_NO_NAME.sub("\ufffd", text)
+
+
+def _inside(workspace: OpenWorkspace, absolute: Iterable[str]) -> list[bytes]:
+    located = (
+        paths.relative(workspace.root, os.fsencode(path)) for path in dict.fromkeys(absolute)
+    )
+    return [path for path in located if path is not None]
+
+
+def _existing_sidecars(workspace: OpenWorkspace, path: bytes) -> list[bytes]:
+    found = os.path.isfile(os.path.join(workspace.root, path))
+    return databases.sidecars(path) if found else []
+
+
+def _is_private(workspace: OpenWorkspace, path: bytes) -> bool:
+    if not path or path in workspace.privacy:
+        return bool(path)
+    if not os.path.isfile(os.path.join(workspace.root, path)):
+        # It may be about to be made, and printed.
+        return has_secret_name(paths.split(path)[1])
+    return workspace.snapshotter.verdict_on(path) not in (
+        Verdict.COVERED,
+        Verdict.TRACKED,
+        Verdict.REGENERATED,
+    )

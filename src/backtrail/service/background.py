@@ -1,0 +1,54 @@
+"""The service's work between requests. When nothing has happened, it sleeps and uses no CPU."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from backtrail.engine import Engine
+from backtrail.errors import BacktrailError
+
+_TICK_SECONDS = 0.5
+_QUIET_SECONDS = 1.0
+
+
+class BackgroundWork:
+    def __init__(self, engine: Engine, collect: Callable[[], None]) -> None:
+        self._engine = engine
+        self._collect = collect
+        self._wanted = threading.Event()
+        self.last_request = time.monotonic()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def note_request(self) -> None:
+        self.last_request = time.monotonic()
+        if not self._wanted.is_set():
+            self._wanted.set()
+
+    def _run(self) -> None:
+        while self._wanted.wait():
+            time.sleep(_TICK_SECONDS)
+            self._wanted.clear()
+            try:
+                if self._attend():
+                    self._wanted.set()
+            except BacktrailError:
+                # The next request meets the same fault, and has someone to tell.
+                continue
+            except Exception:
+                logging.exception("Background work failed")
+
+    def _attend(self) -> bool:
+        """Whether there is more to do."""
+        # First, because a full disk, which fails the rest, is when it is needed most.
+        self._collect()
+        running = self._engine.follow_running_steps()
+        if time.monotonic() - self.last_request < _QUIET_SECONDS:
+            self._engine.checkpoint()
+            return True
+        self._engine.reconcile()
+        if not running:
+            self._engine.save_cache()
+        with self._engine.locked() as parts:
+            indexed = parts.memory.catch_up()
+        return running or not indexed

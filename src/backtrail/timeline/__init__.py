@@ -1,1 +1,0 @@
-"""What happened and who did it: entries, turns, steps and the changes that each owns."""

@@ -1,0 +1,160 @@
+"""`bisect`."""
+
+import os
+import re
+import shutil
+import time
+
+import click
+
+from backtrail.errors import NotFoundError, UsageError
+from backtrail.history.bisect.search import Bisection
+from backtrail.history.model import Edit, Origin
+from backtrail.text.display import count, one_line, plain
+from backtrail.ui.cli.app import ENTRY, App, Bounded, json_option
+from backtrail.ui.cli.bisect_runner import Run, Trial, open_trial
+from backtrail.ui.cli.files import diffstat, dim
+
+_TAIL_LINES = 12
+_FILES_SHOWN = 10
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+_VERDICTS = {True: ("pass", "green"), False: ("fail", "red"), None: ("skip", "yellow")}
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option("--good", type=ENTRY, metavar="N", help="CMD passes after entry N. Default: search.")
+@click.option("--bad", type=ENTRY, metavar="N", help="CMD fails after entry N. Default: now.")
+@click.option(
+    "--timeout",
+    cls=Bounded,
+    type=click.FloatRange(0, 1e6, min_open=True),
+    metavar="SECONDS",
+    help="A run that takes longer fails.",
+)
+@json_option
+@click.argument("command", nargs=-1, required=True, metavar="-- CMD...")
+@click.pass_obj
+def bisect(
+    app: App,
+    good: int | None,
+    bad: int | None,
+    timeout: float | None,
+    as_json: bool,
+    command: tuple[str, ...],
+) -> None:
+    """Find the turn and the step after which a command began to fail.
+
+    It runs in a scratch copy. Exit code 0 passes, 125 skips the state, and any other fails.
+    """
+    app.run_in_client()
+    if "/" not in command[0] and not shutil.which(command[0]):
+        hint = "For a shell line, use `backtrail bisect -- sh -c 'LINE'`."
+        raise UsageError(f"There is no command {command[0]!r}.", hint)
+    workspace, terminal, lookups = app.workspace, app.terminal, app.workspace.lookups
+    first = None if good is None else lookups.moment(good)
+    present = lookups.present()
+    last = present if bad is None else lookups.moment(bad)
+    if first and first.snapshot >= last.snapshot:
+        raise UsageError(f"No file changed between entry {good} and the failing state.")
+    runs: list[Run] = []
+
+    def check(root: bytes, snapshot: int | None) -> bool | None:
+        started = time.monotonic()
+        runs.append(run := trial.run(root, command, os.path.realpath(app.folder), timeout))
+        name = "now" if snapshot == present.snapshot else snapshot and lookups.name_of(snapshot)
+        word, colour = _VERDICTS[run.passed]
+        took = "timed out" if run.status is None else f"{time.monotonic() - started:.1f} s"
+        name = name or "with only some of the changes that were made at once"
+        terminal.aside(f"{click.style(word, fg=colour)}  {name}  {dim(took)}")
+        return run.passed
+
+    if terminal.shows_errors:
+        terminal.aside(dim("Running it in a scratch copy of the workspace…"))
+    with open_trial(workspace, present.root) as trial:
+        try:
+            suspects = Bisection(lookups, workspace.history, check).run(last, first)
+        except NotFoundError:
+            _print_output(app, runs[:1])
+            raise
+        finally:
+            _warn_of_loan(app, trial)
+        if not suspects:
+            raise NotFoundError("It began to fail in a part of the history that is not kept.")
+        if as_json:
+            terminal.json(_as_json(suspects, len(runs)))
+        else:
+            _print_output(app, [run for run in runs if run.passed is False][-1:])
+            _print_finding(app, [edits[0].origin for edits in suspects])
+        # Removing a large copy takes a while.
+        terminal.flush()
+
+
+def _warn_of_loan(app: App, trial: Trial) -> None:
+    loan = trial.stage.loan
+    for paths, fate in (
+        (loan.missing, "could not be copied"),
+        (loan.shared - loan.missing, "were too large to copy, so the command used the originals"),
+    ):
+        if paths:
+            files = count(len(paths), "uncovered file")
+            app.terminal.warn(f"{files}, such as {os.fsdecode(min(paths))}, {fate}.")
+
+
+def _print_output(app: App, runs: list[Run]) -> None:
+    for run in runs:
+        if lines := _COLOUR_CODE.sub("", run.output).rstrip().splitlines()[-_TAIL_LINES:]:
+            app.terminal.aside("")
+        for line in lines:
+            app.terminal.aside(dim("│ " + plain(line, keep="\t")))
+
+
+def _name(origin: Origin) -> str:
+    if origin.kind == "outside":
+        return f"entry {origin.entry}, an edit made outside the agent"
+    step = f", step {origin.step}" if origin.step else ""
+    return f"{origin.kind} {origin.entry}{step}"
+
+
+def _print_finding(app: App, suspects: list[Origin]) -> None:
+    history, say, width = app.workspace.history, app.terminal.say, app.terminal.columns - 4
+    say()
+    if len(suspects) > 1:
+        say("Some states could not be tested. It began to fail with one of these:")
+    for origin in suspects:
+        lead = f"It began to fail with {_name(origin)}." if len(suspects) == 1 else _name(origin)
+        say(click.style(lead, bold=True))
+        if origin.text:
+            say("  " + one_line(f"{origin.host or origin.kind}: {origin.text}", width))
+        for step in history.entry(origin.entry, steps=True).steps or ():
+            if step.number == origin.step:
+                say("  " + dim(one_line(f"{step.tool} {step.text}", width)))
+        for line in diffstat(
+            app.workspace, history.changes(origin.entry, origin.step), most=_FILES_SHOWN
+        ):
+            say(line)
+    first = suspects[0]
+    say()
+    if first.from_git:
+        say("A checkout or pull brought that in, and a rollback keeps git's changes.")
+    elif first.kind == "turn":
+        say("To undo it and its session's later turns (add --only to keep those):")
+    else:
+        say("To undo it:")
+    say("  " + click.style(_remedy(first), bold=True))
+
+
+def _remedy(origin: Origin) -> str:
+    if origin.from_git:
+        return f"backtrail restore {origin.entry} --before --step {origin.step}"
+    return f"backtrail rollback {origin.entry}"
+
+
+def _as_json(suspects: list[list[Edit]], runs: int) -> dict[str, object]:
+    first = suspects[0][0].origin
+    return {
+        **{name: getattr(first, name) for name in ("entry", "step", "kind", "host", "text")},
+        "files": sorted({os.fsdecode(edit.path) for edit in suspects[0]}),
+        "suspects": [{"entry": e.origin.entry, "step": e.origin.step} for e, *_ in suspects],
+        "runs": runs,
+        "command": _remedy(first),
+    }

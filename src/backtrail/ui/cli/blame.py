@@ -1,0 +1,85 @@
+"""`blame`."""
+
+import click
+
+from backtrail.history import blame as blaming
+from backtrail.history.model import Origin
+from backtrail.text.display import ago, one_line, plain
+from backtrail.ui.cli.app import PATH, App, json_option, private_option
+from backtrail.ui.cli.files import dim
+
+_COLOURS = ("cyan", "green", "magenta", "yellow")
+
+
+@click.command()
+@click.argument("path", type=PATH)
+@private_option
+@json_option
+@click.pass_obj
+def blame(app: App, path: str, private: bool, as_json: bool) -> None:
+    """Show who wrote each line of a file: which turn, or you."""
+    terminal = app.terminal
+    lines = blaming.blame(app.workspace.lookups, app.path(path), private=private or terminal.shows)
+    if as_json:
+        terminal.json([_as_json(number, line) for number, line in enumerate(lines, 1)])
+        return
+    from rich.cells import cell_len
+
+    prompt_cells = min(max(terminal.columns // 5, 12), 32) if terminal.shows else 40
+    origins = {line.origin for line in lines}
+    id_cells = max((len(str(origin.entry)) for origin in origins if origin), default=0)
+    labels = {origin: _label(origin, id_cells, prompt_cells) for origin in origins}
+    label_cells, digits = max(map(cell_len, labels.values()), default=0), len(str(len(lines)))
+
+    def margin(origin: Origin | None) -> str:
+        label = labels[origin] + " " * (label_cells - cell_len(labels[origin]))
+        if origin is None:
+            return dim(label)
+        colour = "blue" if origin.kind == "outside" else _COLOURS[origin.entry % len(_COLOURS)]
+        return click.style(label, fg=colour)
+
+    style = str if terminal.colour else click.unstyle
+    margins, gutter = (
+        {origin: style(margin(origin)) for origin in origins},
+        style(dim(f"{{:>{digits}}} │")),
+    )
+    for number, (content, origin) in enumerate(lines, 1):
+        # Expanded here, as a terminal would count from the margin.
+        text = plain(content.removesuffix(b"\r").decode(errors="surrogateescape").expandtabs())
+        terminal.write(f"{margins[origin]} {gutter.format(number)} {text}\n".encode())
+    turns = {origin.entry: origin for origin in origins if origin and origin.text}
+    if terminal.shows and turns:
+        terminal.say()
+        for entry, origin in sorted(turns.items()):
+            lead = f"{entry:>{id_cells}} {_author(origin)}, {ago(origin.time)}:"
+            terminal.say(
+                f"{dim(lead)} {one_line(origin.text, max(terminal.columns - len(lead) - 1, 20))}"
+            )
+
+
+def _author(origin: Origin | None) -> str:
+    if origin is None:
+        return "before recording"
+    return (
+        "git"
+        if origin.from_git
+        else "you"
+        if origin.kind == "outside"
+        else plain(origin.host or "")
+    )
+
+
+def _label(origin: Origin | None, id_cells: int, prompt_cells: int) -> str:
+    if origin is None:
+        return _author(origin)
+    return f"{origin.entry:>{id_cells}} {_author(origin)} {one_line(origin.text, prompt_cells)}"
+
+
+def _as_json(number: int, line: blaming.BlamedLine) -> dict[str, object]:
+    fields = ("entry", "step", "kind", "session", "host", "time", "text")
+    return {
+        "line": number,
+        "content": line.content.decode(errors="surrogateescape"),
+        "author": _author(line.origin),
+        **{name: getattr(line.origin, name, None) for name in fields},
+    }

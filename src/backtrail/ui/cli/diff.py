@@ -1,0 +1,127 @@
+"""`diff` and `show`."""
+
+import codecs
+from collections.abc import Iterator, Sequence
+
+import click
+
+from backtrail.api import Workspace
+from backtrail.errors import UsageError
+from backtrail.git import headers
+from backtrail.record.model import FileDiff, Patch
+from backtrail.text.display import plain
+from backtrail.ui.cli.app import ENTRY, PATH, App, TakesPaths, json_option, private_option
+from backtrail.ui.cli.files import diffstat
+from backtrail.ui.cli.terminal import Terminal
+
+_BATCH_BYTES = 4 << 20
+_WITHHELD = {
+    "binary": "Binary file",
+    "private": "Private file; --private shows it",
+    "too large": "Too large to compare by line",
+    "uncovered": "Not covered",
+    "damaged": "Its content is missing from the store",
+}
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+@click.command(cls=TakesPaths)
+@click.argument("start", type=ENTRY, required=False, metavar="[N")
+@click.argument("end", type=ENTRY, required=False, metavar="[M]]")
+@click.option("--now", is_flag=True, help="Compare with the files as they are now.")
+@click.option("--stat", is_flag=True, help="Only list the files, with their line counts.")
+@private_option
+@json_option
+@click.pass_obj
+def diff(
+    app: App,
+    start: int | None,
+    end: int | None,
+    now: bool,
+    stat: bool,
+    private: bool,
+    as_json: bool,
+    paths: tuple[str, ...],
+) -> None:
+    """Show what changed from before entry N to after M.
+
+    N defaults to the latest turn that changed files, and M to N.
+    """
+    if now and end is not None:
+        raise UsageError("Give either a second entry or --now, not both.")
+    workspace, terminal = app.workspace, app.terminal
+    files = workspace.diff(start, end, now=now, paths=paths)
+    patches = _patches(workspace, files, private or terminal.shows or stat, hunks=not stat)
+    if as_json:
+        terminal.json([_as_json(file, patch, stat) for file, patch in patches])
+    elif stat:
+        for line in diffstat(workspace, files):
+            terminal.say(line)
+    else:
+        for file, patch in patches:
+            _print_patch(terminal, file, patch)
+    if not files and terminal.shows and not as_json:
+        terminal.say("No differences.")
+
+
+def _patches(
+    workspace: Workspace, files: Sequence[FileDiff], private: bool, hunks: bool
+) -> Iterator[tuple[FileDiff, Patch]]:
+    """A few at a time, so that memory stays flat and the agent's calls get their turn."""
+    batch: list[FileDiff] = []
+    weight = 0
+    for file in files:
+        batch.append(file)
+        weight += 20_000 + sum(node.size for node in (file.before, file.after) if node)
+        if weight > _BATCH_BYTES or file is files[-1]:
+            patches = workspace.history.patches(batch, private=private, hunks=hunks)
+            yield from zip(batch, patches, strict=True)
+            batch, weight = [], 0
+
+
+def _as_json(file: FileDiff, patch: Patch, stat: bool) -> dict[str, object]:
+    fields = {"path": file.path, "change": file.change, "private": file.private}
+    fields |= {"added": patch.added, "removed": patch.removed, "withheld": patch.withheld}
+    return fields if stat else fields | {"patch": patch.hunks.decode(errors="surrogateescape")}
+
+
+def _print_patch(terminal: Terminal, file: FileDiff, patch: Patch) -> None:
+    if file.path.endswith("/") or patch.withheld == "uncovered":
+        what = "Not covered" if patch.withheld else "Folder"
+        terminal.say(click.style(f"{what}, {file.change}: {plain(file.path)}", bold=True))
+        return
+    header = headers.header(file) + (headers.file_names(file) if patch.hunks else b"")
+    if terminal.shows or terminal.colour:
+        for line in header.decode(errors="surrogateescape").split("\n")[:-1]:
+            terminal.say(click.style(plain(line, keep="\t"), bold=True))
+        for line in patch.hunks.decode(errors="surrogateescape").split("\n")[:-1]:
+            text = plain(line.removesuffix("\r"), keep="\t")
+            terminal.say(click.style(text, fg=_COLOURS[line[0]]) if line[:1] in _COLOURS else text)
+    else:
+        terminal.write(header + patch.hunks)
+    if patch.withheld:
+        terminal.say(f"({_WITHHELD[patch.withheld]})")
+
+
+@click.command()
+@click.argument("entry", type=ENTRY, metavar="N")
+@click.argument("path", type=PATH)
+@click.option("--before", is_flag=True, help="As it was before the entry, not after.")
+@private_option
+@json_option
+@click.pass_obj
+def show(app: App, entry: int, path: str, before: bool, private: bool, as_json: bool) -> None:
+    """Print a file as it was after entry N."""
+    history, terminal = app.workspace.history, app.terminal
+    digests = history.chunks(
+        entry, app.path(path), before=before, private=private or terminal.shows
+    )
+    chunks = map(history.chunk, digests)
+    if as_json:
+        terminal.json({"path": path, "content": b"".join(chunks).decode(errors="surrogateescape")})
+    elif terminal.shows:
+        for text in codecs.iterdecode(chunks, "utf-8", "surrogateescape"):
+            terminal.write(plain(text.replace("\r\n", "\n"), keep="\n\t").encode())
+    else:
+        for chunk in chunks:
+            terminal.write(chunk)

@@ -1,0 +1,93 @@
+"""`hook`: the slow way, for when the launcher has found no service to take an event."""
+
+import json
+import marshal
+import os
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from backtrail.engine import Engine
+from backtrail.errors import explained
+from backtrail.hosts import hook as hooks
+from backtrail.hosts.dialect import Request
+from backtrail.hosts.dispatcher import Dispatcher
+from backtrail.service import client, wire
+from backtrail.service.environment import find_places, service_allowed
+from backtrail.settings import Places
+from backtrail.ui.cli.app import App, home_option
+
+_ATTEMPTS = 3
+_INPUT_BYTES = 64 << 20
+_REPLACED = "Backtrail: its service hung, and has been replaced."
+
+
+class _Harmless(click.Command):
+    """Hosts take exit code 2, which a usage error has, as an order to block the prompt."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            ctx.obj.terminal.write(hooks.unprotected(error.format_message()))
+            ctx.exit(0)
+
+
+@click.command(cls=_Harmless)
+@click.argument("host")
+@home_option
+@click.option("--pid", default="", hidden=True)
+@click.option("--folder", default="", hidden=True)
+@click.option("--sent", type=float, default=time.time, hidden=True)
+@click.option("--hung", default="", hidden=True)
+@click.pass_obj
+def hook(
+    app: App, host: str, home: str | None, pid: str, folder: str, sent: float, hung: str
+) -> None:
+    """Take one event from HOST on standard input. `install` sets this up; it always exits 0."""
+    app.run_in_client()
+    request = Request(host, app.terminal.read_input(_INPUT_BYTES), sent, pid, folder)
+    event: dict[str, Any] = {}
+    try:
+        with explained():
+            places = find_places(home)
+            if hung:
+                client.stop(wire.address(bytes(places.home), os.fsencode(hung)), patience=0)
+            event = hooks.read(request)
+            answer = _answer(places, request, event)
+    except Exception as error:
+        answer = hooks.failure(error, event)
+    if hung:
+        whole = json.loads(answer or "{}")
+        whole["systemMessage"] = f"{_REPLACED}\n{whole.get('systemMessage', '')}".strip()
+        answer = json.dumps(whole).encode()
+    app.terminal.write(answer)
+
+
+def _answer(places: Places, request: Request, event: dict[str, Any]) -> bytes:
+    root = hooks.root_of(places, request, event, ".")
+    for _ in range(_ATTEMPTS if service_allowed() else 0):
+        if (answer := _ask_service(root, places, request)) is not None:
+            return answer
+    with closing(Engine(root, places)) as engine:
+        return hooks.answer(Dispatcher(engine), request, event)
+
+
+def _ask_service(root: Path, places: Places, request: Request) -> bytes | None:
+    """None if none could be started, or it was just leaving."""
+    if (channel := client.reach(root, places)) is None:
+        return None
+    body = marshal.dumps(tuple(request._replace(folder=str(root))))
+    with closing(channel), suppress(ConnectionError, EOFError):
+        channel.socket.settimeout(client.START_SECONDS)
+        try:
+            channel.send(wire.HOOK, os.fsencode(wire.INSTALLATION) + b"\0" + body)
+            while (frame := channel.receive())[0] == wire.PROGRESS:
+                continue
+        except TimeoutError:
+            return hooks.unprotected("Its service does not answer.")
+        return frame[1] if frame[0] == wire.DONE else None
+    return None

@@ -1,0 +1,86 @@
+"""`run` and `save`."""
+
+import os
+import shlex
+
+import click
+
+from backtrail.errors import PausedError, ServiceError, StoreError
+from backtrail.record.model import STANDING_SESSION, Outcome, ToolCall
+from backtrail.text.display import count, plain
+from backtrail.ui.cli.app import ENTRY, App, json_option
+from backtrail.ui.cli.files import totals
+
+_HOST = "run"
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option(
+    "--session",
+    default=STANDING_SESSION,
+    metavar="S",
+    help="Default: one standing session per workspace.",
+)
+@click.option(
+    "-m", "--message", metavar="TEXT", help="What to call the turn. Default: the command."
+)
+@click.argument("command", nargs=-1, required=True, metavar="-- CMD...")
+@click.pass_obj
+def run(app: App, session: str, message: str | None, command: tuple[str, ...]) -> None:
+    """Record a command as one turn, and exit as it does."""
+    line, afterwards = shlex.join(command), []
+    folder = os.path.realpath(app.folder) if app.root else ""
+    try:
+        recorder = app.workspace.recorder
+        turn = recorder.begin_turn(line if message is None else message, session, _HOST)
+        call = ToolCall(
+            tool="shell", key=str(turn), command=line, cwd=folder, turn=turn, pid=app.terminal.pid
+        )
+        if warning := recorder.begin_step(call, session, _HOST).warning:
+            app.terminal.warn(warning)
+        afterwards = ["-C", str(app.root), "finish-run", f"--session={session}", f"--turn={turn}"]
+    except (PausedError, StoreError, ServiceError) as error:
+        app.terminal.warn(f"This command runs unprotected. {error}")
+    app.terminal.run_afterwards(list(command), folder, afterwards)
+
+
+@click.command(hidden=True)
+@click.option("--session", required=True)
+@click.option("--turn", type=int, required=True)
+@click.option("--status", type=int, required=True)
+@click.option("--output", required=True)
+@click.pass_obj
+def finish_run(app: App, session: str, turn: int, status: int, output: str) -> None:
+    """The second half of `run`: a request of its own, as the command may outlast a service."""
+    workspace = app.workspace
+    workspace.recorder.end_step(str(turn), Outcome(status=status, output=output), session)
+    workspace.recorder.end_turn(session, turn)
+    if app.terminal.shows_errors:
+        entry = workspace.history.entry(turn)
+        if entry.files:
+            summary = totals(workspace, workspace.history.changes(turn))
+            hint = click.style("`backtrail rollback` undoes it.", dim=True)
+            app.terminal.aside(f"Recorded turn {turn}: {summary}. {hint}")
+        if entry.uncovered:
+            names = ", ".join(plain(file.path) for file in entry.uncovered[:3])
+            total = count(len(entry.uncovered), "path")
+            app.terminal.aside(click.style(f"Also touched {total} not covered: {names}", dim=True))
+
+
+@click.command()
+@click.option("-m", "--message", default="", metavar="TEXT", help="What to call the checkpoint.")
+@click.option("--delete", type=ENTRY, metavar="N", help="Delete checkpoint N instead.")
+@json_option
+@click.pass_obj
+def save(app: App, message: str, delete: int | None, as_json: bool) -> None:
+    """Make a checkpoint of your own, which is kept until you delete it."""
+    if delete is None:
+        entry = app.workspace.save(message)
+        said = f"Saved as entry {entry}. `backtrail restore {entry}` comes back to it."
+    else:
+        app.workspace.recorder.delete_save(entry := delete)
+        said = f"Deleted save {entry}."
+    if as_json:
+        app.terminal.json({"id": entry})
+    else:
+        app.terminal.say(said)

@@ -1,0 +1,203 @@
+"""`rollback`, `restore` and `redo`."""
+
+import shlex
+from collections.abc import Callable
+from typing import Any, TypedDict, TypeVar, Unpack
+
+import click
+
+from backtrail.errors import UsageError
+from backtrail.rewind.model import OnConflict, Plan, Redo, Request, Restore, Result, Rollback
+from backtrail.text.display import ago, one_line, plain
+from backtrail.ui.cli import preview, sessions
+from backtrail.ui.cli.app import ENTRY, App, TakesPaths, json_option, yes_option
+from backtrail.ui.cli.files import dim
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+class _Manner(TypedDict):
+    yes: bool
+    dry_run: bool
+    on_conflict: OnConflict | None
+    as_json: bool
+
+
+def _manner_options(command: Command) -> Command:
+    dry_run = click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
+    on_conflict = click.option(
+        "--on-conflict",
+        type=click.Choice(["abort", "skip", "force"]),
+        help="What to do about conflicts. Default: ask on a terminal, else abort.",
+    )
+    return yes_option(dry_run(on_conflict(json_option(command))))
+
+
+@click.command(cls=TakesPaths)
+@click.argument("entry", type=ENTRY, required=False, metavar="[N]")
+@click.option("--only", is_flag=True, help="Undo N alone, and keep its session's later turns.")
+@click.option(
+    "--session", metavar="S", help="Take this session's latest turn. A host's name will do."
+)
+@click.option(
+    "-m", "--message", default="", metavar="WHY", help="The reason, which the agent will remember."
+)
+@_manner_options
+@click.pass_obj
+def rollback(
+    app: App,
+    entry: int | None,
+    only: bool,
+    session: str | None,
+    message: str,
+    paths: tuple[str, ...],
+    **manner: Unpack[_Manner],
+) -> int:
+    """Undo turn N and its session's later turns, keeping your own edits.
+
+    N defaults to the latest turn that changed files and is still in effect.
+    """
+    _require_a_way_to_ask(app, manner["yes"], manner["dry_run"])
+    if session is not None:
+        session = sessions.meant_by(app.workspace, session)
+    elif entry is None:
+        session = _choose_session(app)
+    request = Rollback(entry=entry, only=only, session=session, paths=paths, reason=message)
+    return _go_back(app, request, **manner)
+
+
+@click.command(cls=TakesPaths)
+@click.argument("entry", type=ENTRY, metavar="N")
+@click.option("--before", is_flag=True, help="As they were before it, not after.")
+@click.option("--step", type=int, metavar="K", help="At step K of the turn.")
+@_manner_options
+@click.pass_obj
+def restore(
+    app: App,
+    entry: int,
+    before: bool,
+    step: int | None,
+    paths: tuple[str, ...],
+    **manner: Unpack[_Manner],
+) -> int:
+    """Make the files as they were after entry N, whoever changed them."""
+    return _go_back(app, Restore(entry=entry, before=before, step=step, paths=paths), **manner)
+
+
+@click.command()
+@_manner_options
+@click.pass_obj
+def redo(app: App, **manner: Unpack[_Manner]) -> int:
+    """Take back the latest rollback or restore, keeping later edits."""
+    return _go_back(app, Redo(), **manner)
+
+
+def _require_a_way_to_ask(app: App, yes: bool, dry_run: bool) -> None:
+    if not (yes or dry_run):
+        hint = "Add --yes to go on, or --dry-run to see the plan."
+        app.terminal.require_interactive("Going back", hint)
+
+
+def _choose_session(app: App) -> str | None:
+    live, terminal = app.workspace.rewinder.live_sessions(), app.terminal
+    if len(live) < 2:
+        return None
+    short = sessions.short_names(app.workspace)
+    if not terminal.interactive:
+        names = ", ".join(f"{short[session.name]} ({session.host})" for session in live)
+        raise UsageError(f"Several sessions are live: {names}.", "Choose one with --session.")
+    terminal.aside("Several sessions are live:")
+    for number, session in enumerate(live, 1):
+        who = plain(f"{session.host} {short[session.name]}")
+        text = one_line(_latest_work(app, session.name), terminal.columns - 40)
+        terminal.aside(f"  {number}. {who}  {dim(ago(session.active))}  {text}")
+    choices = {str(number): session.name for number, session in enumerate(live, 1)}
+    if (answer := terminal.ask(f"Roll back which? [1-{len(live)}]")) not in choices:
+        raise UsageError("No session was chosen, and nothing was changed.")
+    return choices[answer]
+
+
+def _latest_work(app: App, session: str) -> str:
+    """The prompt of the turn that a rollback would start from, if that is a recent one."""
+    recent = app.workspace.log(session=session, limit=20)
+    return next((e.text for e in recent if e.kind == "turn" and e.files and not e.undone), "")
+
+
+def _go_back(
+    app: App,
+    request: Request,
+    yes: bool,
+    dry_run: bool,
+    on_conflict: OnConflict | None,
+    as_json: bool,
+) -> int:
+    _require_a_way_to_ask(app, yes, dry_run)
+    terminal, rewinder = app.terminal, app.workspace.rewinder
+
+    def show(plan: Plan) -> None:
+        if not as_json or (terminal.interactive and not dry_run and not yes):
+            for line in preview.preview(app.workspace, plan, terminal.columns, whole=dry_run):
+                (terminal.aside if as_json else terminal.say)(line)
+
+    if dry_run:
+        show(plan := rewinder.plan(request))
+        if as_json:
+            terminal.json(preview.plan_as_json(plan))
+        else:
+            terminal.say("This was a dry run: nothing was changed.")
+        stuck = [f for f in plan.conflicts if on_conflict != "force" or not f.forceable]
+        return 3 if stuck or plan.missing else 0
+    result = rewinder.apply(request, on_conflict or "abort") if yes else None
+    plan = result.plan if result else rewinder.plan(request)
+    show(plan)
+    if result is None or (result.aborted and on_conflict is None and terminal.interactive):
+        choice = _decide(app, plan, on_conflict)
+        if choice is None:
+            (terminal.aside if as_json else terminal.say)("Nothing was changed.")
+            return 3 if plan.conflicts else 1
+        result = rewinder.apply(plan, choice)
+    _report(app, result, plan, as_json)
+    return result.exit_code
+
+
+def _decide(app: App, plan: Plan, on_conflict: OnConflict | None) -> OnConflict | None:
+    """None if the user cancels."""
+    if plan.conflicts and on_conflict is None:
+        answers: dict[str, OnConflict] = {
+            "s": "skip",
+            "skip": "skip",
+            "f": "force",
+            "force": "force",
+        }
+        return answers.get(app.terminal.ask("[s]kip the conflicts, [f]orce them, or [C]ancel?"))
+    pointless = not plan.changes_timeline or (plan.conflicts and on_conflict == "abort")
+    return on_conflict or "abort" if pointless or app.terminal.confirm("Go ahead?") else None
+
+
+def _report(app: App, result: Result, shown: Plan, as_json: bool) -> None:
+    terminal = app.terminal
+    if as_json:
+        terminal.json(preview.result_as_json(result))
+        return
+    if result.aborted:
+        for file in result.plan.conflicts:
+            if file not in shown.conflicts:
+                terminal.say(f"{plain(file.path)}: {plain(file.conflict or '')}")
+    for line in preview.summary(result):
+        terminal.say(line)
+    if result.aborted:
+        terminal.say(
+            dim("Add --on-conflict skip to leave those files, or force to overwrite them.")
+        )
+    elif result.entry and result.plan.kind != "redo":
+        terminal.say(dim("`backtrail redo` takes this back."))
+    if result.entry and (result.skipped or result.failed) and result.plan.kind != "restore":
+        terminal.say(dim(f"`backtrail rollback {_retry_arguments(result.plan)}` retries the rest."))
+
+
+def _retry_arguments(plan: Plan) -> str:
+    """They must not reach further than the rollback that they retry."""
+    request = plan.request if isinstance(plan.request, Rollback) else Rollback()
+    only = ["--only"] if request.only else []
+    paths = ["--", *request.paths] if request.paths else []
+    return plain(shlex.join([str(plan.subjects[0].id), *only, *paths]))

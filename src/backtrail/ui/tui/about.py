@@ -1,0 +1,36 @@
+"""All that is known of one entry, in words: its prompt, its states and the note of its time."""
+
+from rich.segment import Segment
+
+from backtrail.memory.model import Note
+from backtrail.record.model import Entry
+from backtrail.ui.tui.palette import FAINT, KEY, YELLOW
+from backtrail.ui.tui.text import Line, wrapped
+
+_LISTED = 20
+
+
+def describe(entry: Entry, step: int | None, note: Note | None, width: int) -> list[Line]:
+    when = f"{entry.time.astimezone():%Y-%m-%d %H:%M:%S}"
+    facts = [entry.host, entry.session and f"session {entry.session}", when]
+    lines = wrapped(" · ".join(filter(None, facts)), width, FAINT)
+    lines += wrapped(entry.text, width) if entry.text else []
+    for found in entry.steps or ():
+        if found.number == step:
+            lines += _heading(f"Step {step}") + wrapped(f"{found.tool} {found.text}", width)
+    warnings = [
+        *(f"Not covered: {file.path} ({file.reason})" for file in entry.uncovered[:_LISTED]),
+        *(f"Still to roll back: {path}" for path in entry.pending[:_LISTED]),
+        *entry.remarks,
+    ]
+    if warnings:
+        lines += [[], *wrapped("\n".join(warnings), width, YELLOW)]
+    if note is None:
+        return [*lines, [], *wrapped("The agent had written no note by then.", width, FAINT)]
+    lines += _heading(f"The note at that time (generation {note.generation})")
+    lines += wrapped(note.topic, width, FAINT) if note.topic else []
+    return lines + wrapped(note.text, width)
+
+
+def _heading(text: str) -> list[Line]:
+    return [[], [Segment(f" {text}", KEY)]]

@@ -1,0 +1,258 @@
+"""The main screen: the timeline above, and the chosen row's details below."""
+
+import asyncio
+import time
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.segment import Segment
+from textual import events, on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from backtrail.api import Workspace
+from backtrail.errors import BacktrailError
+from backtrail.rewind.model import Redo, Request, Restore, Rollback
+from backtrail.text.display import ago, count, one_line
+from backtrail.ui.tui import tasks
+from backtrail.ui.tui.details import Details, View
+from backtrail.ui.tui.palette import BADGE, BOLD, FAINT, YELLOW
+from backtrail.ui.tui.text import Line, from_home, joined, key_hints, span, spread, tail_of
+from backtrail.ui.tui.timeline import Timeline
+from backtrail.ui.tui.widgets import Bar, Menu, Pane
+
+if TYPE_CHECKING:
+    from textual.widgets import Input
+
+_PULSE_SECONDS = 0.5
+_CLOCK_SECONDS = 10
+_NOTHING_YET = "Nothing is recorded yet. Try `backtrail install`, or `backtrail run -- CMD`."
+_KEYS = [
+    ("r", "roll back"),
+    ("o", "only this"),
+    ("s", "restore"),
+    ("u", "redo"),
+    ("/", "search"),
+    ("q", "quit"),
+    ("enter", "steps"),
+    ("space", "tick"),
+    ("f", "session"),
+    ("tab", "pane"),
+    ("w", "workspaces"),
+    ("c", "settings"),
+    ("?", "help"),
+]
+_KEYS_WITH_TICKS = [
+    ("t", "roll back ticked"),
+    ("b", "restore before"),
+    ("s", "restore after"),
+    ("esc", "untick"),
+    ("o", "only this turn"),
+    ("?", "help"),
+]
+
+
+class Browser(Screen[None]):
+    AUTO_FOCUS = "#timeline"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("r", "rollback(False)"),
+        Binding("o", "rollback(True)"),
+        Binding("t", "rollback_ticked"),
+        Binding("s", "restore(False)"),
+        Binding("b", "restore(True)"),
+        Binding("u", "redo"),
+        Binding("space", "tick"),
+        Binding("slash", "search"),
+        Binding("f", "choose_session"),
+        Binding("escape", "back"),
+        Binding("z", "zoom"),
+        Binding("w", "workspaces"),
+        Binding("c", "settings"),
+        Binding("question_mark", "help"),
+        Binding("q,ctrl+c", "app.quit"),
+        *(Binding(str(view.value), f"view({view.value})") for view in View),
+    ]
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self._timeline = Timeline(workspace)
+        self._details = Details(workspace)
+        self._search_box: Input | None = None
+        self._search = ""
+        self._session: str | None = None
+        self._recording = True
+
+    def compose(self) -> ComposeResult:
+        self._timeline.border_title = "Timeline"
+        yield Bar(self._draw_header, "header")
+        yield self._timeline
+        yield self._details
+        yield Bar(lambda w: key_hints(_KEYS_WITH_TICKS if self._details.ticked else _KEYS, w))
+
+    def on_mount(self) -> None:
+        self._follow()
+        self.set_interval(_CLOCK_SECONDS, self._timeline.refresh)
+
+    def _draw_header(self, width: int) -> Line:
+        workspace = self._workspace
+        facts = [
+            [Segment("recording is off", YELLOW)] * (not self._recording),
+            [span(f"session {self._session[:8]}", YELLOW)] if self._session else [],
+            [Segment(f"/{one_line(self._search, 20)}", YELLOW)] if self._search else [],
+            [Segment(count(len(self._timeline.ids), "entry", "entries"), FAINT)],
+        ]
+        right = [*joined(facts, " · "), Segment(" ")]
+        room = width - Segment.get_line_length(right) - 14
+        root = tail_of(from_home(workspace.root, workspace.places.user_home), room)
+        return spread([Segment(" backtrail ", BADGE), Segment(f" {root}", BOLD)], right, width)
+
+    def _refresh_bars(self) -> None:
+        self.query(Bar).refresh()
+
+    def _follow(self, from_top: bool = False) -> None:
+        """Load the timeline, and again whenever it changes."""
+
+        async def follow() -> None:
+            seen, told, first = None, "", from_top
+            while True:
+                started = time.monotonic()
+                try:
+                    pulse = await asyncio.to_thread(self._workspace.history.pulse)
+                    if pulse != seen:
+                        await self._load(first)
+                        seen, first = pulse, False
+                except BacktrailError as error:
+                    if told != str(error):
+                        tasks.tell(self, told := str(error), failed=True)
+                await asyncio.sleep(max(_PULSE_SECONDS, time.monotonic() - started))
+
+        tasks.start(self, "follow", follow)
+
+    async def _load(self, from_top: bool) -> None:
+        filtered = self._search or self._session
+        self._timeline.empty_text = "Nothing matches. Esc shows all." if filtered else _NOTHING_YET
+        await self._timeline.load(self._session, self._search, from_top)
+        self._show_details()
+        self._recording = await asyncio.to_thread(self._workspace.recorder.is_recording)
+        self._refresh_bars()
+
+    @on(Menu.Moved, "#timeline")
+    def _show_details(self) -> None:
+        had_ticks = bool(self._details.ticked)
+        self._details.show(self._timeline.place, self._search)
+        if had_ticks:
+            self._refresh_bars()
+
+    def action_view(self, view: int) -> None:
+        self._details.switch_to(View(view))
+        self._refresh_bars()
+
+    def action_tick(self) -> None:
+        self._details.toggle_tick()
+        self._refresh_bars()
+
+    def action_zoom(self) -> None:
+        if self.maximized:
+            self.minimize()
+        elif isinstance(self.focused, Pane):
+            self.maximize(self.focused, container=False)
+
+    def action_back(self) -> None:
+        if self._details.ticked and not self._search_box:
+            self._details.clear_ticks()
+            self._refresh_bars()
+        else:
+            self._session = self._session if self._search or self._search_box else None
+            self._search = ""
+            self._close_search()
+            self._follow()
+
+    async def action_search(self) -> None:
+        from textual.widgets import Input
+
+        if self._search_box:
+            return
+        self.minimize()
+        self._search_box = Input(
+            self._search, "Search prompts and paths", compact=True, classes="search"
+        )
+        await self.mount(self._search_box, before=self._timeline)
+        self.set_focus(self._search_box)
+
+    def on_input_changed(self, event: "Input.Changed") -> None:
+        if self._search_box and event.value != self._search:
+            self._search = event.value
+            self._follow(from_top=True)
+
+    def on_input_submitted(self) -> None:
+        self._close_search()
+
+    def on_descendant_blur(self, event: events.DescendantBlur) -> None:
+        if event.widget is self._search_box:
+            self._close_search()
+
+    def _close_search(self) -> None:
+        if box := self._search_box:
+            self._search_box = None
+            self.set_focus(self._timeline)
+            box.remove()
+
+    def action_choose_session(self) -> None:
+        from backtrail.ui.tui.dialogs import Pick
+
+        async def choose() -> None:
+            sessions = await asyncio.to_thread(self._workspace.history.sessions)
+            rows = [[Segment("All sessions")]] + [
+                [span(f"{s.host:<12} "), span(f"{ago(s.active):<11} ", FAINT), span(s.name)]
+                for s in sessions
+            ]
+            index = await self.app.push_screen_wait(Pick("Show one session", rows))
+            if index is not None:
+                self._session = sessions[index - 1].name if index else None
+                self._follow(from_top=True)
+
+        tasks.start(self, "dialog", choose)
+
+    def action_rollback(self, only: bool) -> None:
+        if place := self._timeline.place:
+            self._go_back(Rollback(entry=place.entry, only=only, paths=self._details.ticked))
+
+    def action_rollback_ticked(self) -> None:
+        if self._details.ticked:
+            self.action_rollback(only=False)
+        else:
+            tasks.tell(self, "No file is ticked. Space ticks the one under the cursor.")
+
+    def action_restore(self, before: bool) -> None:
+        if place := self._timeline.place:
+            paths = self._details.ticked
+            self._go_back(Restore(entry=place.entry, before=before, step=place.step, paths=paths))
+
+    def action_redo(self) -> None:
+        self._go_back(Redo())
+
+    def _go_back(self, request: Request) -> None:
+        from backtrail.ui.tui.preview import Preview
+
+        def afterwards(changed: bool | None) -> None:
+            if changed:
+                self._details.clear_ticks()
+                self._follow()
+
+        self.app.push_screen(Preview(self._workspace, request), afterwards)
+
+    def action_workspaces(self) -> None:
+        from backtrail.ui.tui.workspaces import Workspaces
+
+        self.app.push_screen(Workspaces(self._workspace), lambda _: self._follow())
+
+    def action_settings(self) -> None:
+        from backtrail.ui.tui.settings import SettingsScreen
+
+        self.app.push_screen(SettingsScreen(self._workspace.places), lambda _: self._follow())
+
+    def action_help(self) -> None:
+        from backtrail.ui.tui.dialogs import Help
+
+        self.app.push_screen(Help())

@@ -1,0 +1,120 @@
+"""Small windows over a screen. In each, Esc leaves without doing anything."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, ClassVar, TypeVar
+
+from rich.segment import Segment
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widget import Widget
+
+from backtrail.text.display import plain
+from backtrail.ui.tui.palette import BOLD, KEY
+from backtrail.ui.tui.text import Key, Line, key_hints, wrapped
+from backtrail.ui.tui.widgets import Bar, Choices, Pager
+
+if TYPE_CHECKING:
+    from textual.widgets import Input
+
+Answer = TypeVar("Answer")
+
+_HELP = {
+    "Go back (each shows a preview first)": [
+        ("r", "Roll back this turn and its session's later turns"),
+        ("o", "Roll back only this turn"),
+        ("space t", "Tick files, and roll back only those"),
+        ("s b", "Restore the state after, or before, this row"),
+        ("space b", "Bring back a file that this row deleted"),
+        ("u", "Redo: take back the latest rollback or restore"),
+    ],
+    "Look": [
+        ("enter", "Open a turn into its steps"),
+        ("1 2 3 4", "Its changes; before it or after it against now; its note"),
+        ("/ f", "Search prompts and paths; show one session"),
+        ("tab z", "Next pane; fill the screen with this pane"),
+        ("esc", "Clear the ticks, then the search, then the session"),
+        ("w c q", "Workspaces; settings; quit"),
+    ],
+    "Marks": [
+        ("● ○ ◆", "A turn; changes made outside the agent; a save"),
+        ("!", "Something was not covered, or git moved: see view 4"),
+    ],
+}
+
+
+class Dialog(ModalScreen[Answer | None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
+
+    def __init__(self, title: str, keys: Sequence[Key], *body: Widget) -> None:
+        super().__init__()
+        self._window = Vertical(*body, Bar(lambda width: key_hints(keys, width)), id="dialog")
+        self._window.border_title = Content(plain(title))
+
+    def compose(self) -> ComposeResult:
+        yield self._window
+
+
+class _Words(Pager):
+    def __init__(self, lay_out: Callable[[int], Sequence[Line]]) -> None:
+        super().__init__()
+        self._lay_out = lay_out
+
+
+class Notice(Dialog[bool]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,q,question_mark", "dismiss")]
+
+    def __init__(self, title: str, lay_out: Callable[[int], Sequence[Line]]) -> None:
+        super().__init__(title, [("esc", "close")], _Words(lay_out))
+
+
+class Help(Notice):
+    def __init__(self) -> None:
+        lines: list[Line] = []
+        for heading, keys in _HELP.items():
+            lines.append([Segment(f" {heading}", BOLD)])
+            lines += ([Segment(f"   {key:<9}", KEY), Segment(text)] for key, text in keys)
+        super().__init__("Keys", lambda _: lines)
+
+
+class Confirm(Dialog[bool]):
+    """Only `y` agrees; Enter does not."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "dismiss(True)"),
+        Binding("n,q", "dismiss"),
+    ]
+
+    def __init__(self, title: str, question: str, action: str) -> None:
+        words = _Words(lambda width: [*wrapped(question, width), []])
+        super().__init__(title, [("y", action), ("esc", "cancel")], words)
+
+
+class Pick(Dialog[int]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "pick"), Binding("q", "dismiss")]
+
+    def __init__(self, title: str, rows: Sequence[Line]) -> None:
+        self._menu, self._count = Choices(lambda index, _: rows[index]), len(rows)
+        super().__init__(title, [("enter", "choose"), ("esc", "cancel")], self._menu)
+
+    def on_mount(self) -> None:
+        self._menu.set_rows(self._count)
+
+    def action_pick(self) -> None:
+        self.dismiss(self._menu.cursor)
+
+
+class Ask(Dialog[str]):
+    AUTO_FOCUS = "Input"
+
+    def __init__(self, title: str, question: str, value: str) -> None:
+        from textual.widgets import Input
+
+        words = _Words(lambda width: wrapped(question, width))
+        box = Input(plain(value), compact=True)
+        super().__init__(title, [("enter", "save"), ("esc", "cancel")], words, box)
+
+    def on_input_submitted(self, event: "Input.Submitted") -> None:
+        self.dismiss(event.value)

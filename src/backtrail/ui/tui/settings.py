@@ -1,0 +1,85 @@
+"""The screen of settings."""
+
+from typing import ClassVar
+
+from rich.segment import Segment
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from backtrail.errors import BacktrailError, explained
+from backtrail.settings import Places, Settings, SettingsFile
+from backtrail.ui.tui import tasks
+from backtrail.ui.tui.dialogs import Ask
+from backtrail.ui.tui.palette import BADGE, BOLD, FAINT, YELLOW
+from backtrail.ui.tui.text import Line, fit, from_home, key_hints, span
+from backtrail.ui.tui.widgets import Bar, Choices
+from backtrail.upkeep.config import all_settings, as_toml, change_setting
+
+_KEYS = [("enter", "change"), ("d", "back to the default"), ("esc", "back")]
+_NAME_CELLS, _VALUE_CELLS = 23, 12
+
+
+class SettingsScreen(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter,space", "change"),
+        Binding("d", "reset"),
+        Binding("escape,q", "dismiss"),
+    ]
+
+    def __init__(self, places: Places) -> None:
+        super().__init__()
+        self._places = places
+        self._settings = list(all_settings().values())
+        self._values = Settings()
+        self._menu = Choices(self._draw)
+
+    def compose(self) -> ComposeResult:
+        where = from_home(self._places.settings, self._places.user_home)
+        title = [Segment(" settings ", BADGE), span(f" For every workspace, in {where}", FAINT)]
+        yield Bar(lambda width: fit(title, width), "header")
+        yield self._menu
+        yield Bar(
+            lambda _: [Segment(f" {self._settings[self._menu.cursor].description}.")], "remark"
+        )
+        yield Bar(lambda width: key_hints(_KEYS, width))
+
+    def on_mount(self) -> None:
+        self._menu.set_rows(len(self._settings))
+        self._save(None)
+
+    def on_menu_moved(self) -> None:
+        self.query(Bar).refresh()
+
+    def _draw(self, index: int, _: int) -> Line:
+        name, default, description = self._settings[index]
+        value = getattr(self._values, name)
+        return [
+            Segment(f"{name:<{_NAME_CELLS}}"),
+            *fit([span(as_toml(value), None if value == default else YELLOW + BOLD)], _VALUE_CELLS),
+            Segment(f" {description}", FAINT),
+        ]
+
+    def action_change(self) -> None:
+        name, _, description = self._settings[self._menu.cursor]
+        value = getattr(self._values, name)
+        if isinstance(value, bool):
+            self._save(as_toml(not value))
+        else:
+            self.app.push_screen(Ask(name, f"{description}.", as_toml(value)), self._save)
+
+    def action_reset(self) -> None:
+        self._save(as_toml(self._settings[self._menu.cursor].default))
+
+    def _save(self, text: str | None) -> None:
+        """Then show what the file holds."""
+        try:
+            with explained():
+                if text is not None:
+                    change_setting(
+                        self._places.settings, self._settings[self._menu.cursor].name, text
+                    )
+            self._values = SettingsFile(self._places.settings).current()
+        except BacktrailError as error:
+            tasks.tell(self, str(error), failed=True)
+        self._menu.refresh()

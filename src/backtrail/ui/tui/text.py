@@ -1,0 +1,89 @@
+"""Lines of styled text. They are built from segments, so nothing is ever parsed as markup."""
+
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from pathlib import Path
+
+from rich.cells import cell_len, chop_cells
+from rich.console import Console
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+
+from backtrail.text.display import count, plain
+from backtrail.ui.tui.palette import FAINT, GREEN, KEY, RED
+
+Line = list[Segment]
+Key = tuple[str, str]
+"""A key, and what it does."""
+
+_KEY_NAMES = {"esc": "escape", "/": "slash", "?": "question_mark"}
+_CONSOLE = Console()
+
+
+def span(text: str, style: Style | None = None) -> Segment:
+    return Segment(plain(text), style)
+
+
+def fit(line: Line, width: int) -> Line:
+    """Padded, or cut with an ellipsis."""
+    if Segment.get_line_length(line) <= width or width < 1:
+        return Segment.adjust_line_length(line, max(width, 0))
+    return [*Segment.adjust_line_length(line, width - 1), Segment("…", FAINT)]
+
+
+def spread(left: Line, right: Line, width: int) -> Line:
+    """The left part gives way."""
+    return [*fit(left, width - Segment.get_line_length(right)), *right]
+
+
+def joined(parts: Iterable[Line], between: str = " ") -> Line:
+    gap = Segment(between, FAINT)
+    return [segment for part in parts if part for segment in (gap, *part)][1:]
+
+
+def wrapped(text: str, width: int, style: Style | None = None, indent: str = " ") -> list[Line]:
+    safe = Text(plain(text.replace("\r\n", "\n"), keep="\n\t").expandtabs(4))
+    lines = safe.wrap(_CONSOLE, max(width - len(indent) - 1, 8))
+    return [[Segment(indent + line.plain, style)] for line in lines]
+
+
+def folded(line: Line, width: int) -> list[Line]:
+    """Cut into as many lines as it takes, with every character kept."""
+    text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+    ends = accumulate(map(len, chop_cells(text.plain, max(width, 2))[:-1]))
+    return [list(part.render(_CONSOLE)) for part in text.divide(ends)]
+
+
+def tail_of(text: str, width: int) -> str:
+    """A path's end says most."""
+    text = plain(text)
+    return (
+        text
+        if cell_len(text) <= width
+        else "…" + chop_cells(text[::-1], max(width - 1, 2))[0][::-1]
+    )
+
+
+def from_home(path: Path, home: Path) -> str:
+    return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
+
+
+def plus_minus(added: int, removed: int) -> Line:
+    signs = (("+", added, GREEN), ("-", removed, RED))
+    return joined([Segment(f"{sign}{lines:,}", style)] for sign, lines, style in signs if lines)
+
+
+def totals(files: int, lines: tuple[int, int] | None) -> Line:
+    return joined([[Segment(count(files, "file"), FAINT)], plus_minus(*lines) if lines else []])
+
+
+def key_hints(keys: Sequence[Key], width: int) -> Line:
+    """As many as fit, and always the last. A click on one presses it."""
+    hints = []
+    for key, action in keys:
+        click = Style(meta={"key": _KEY_NAMES.get(key, key)})
+        hints.append([Segment(f" {key}", KEY + click), Segment(f" {action} ", click)])
+    while len(hints) > 1 and sum(map(Segment.get_line_length, hints)) > width:
+        del hints[-2]
+    return [segment for hint in hints for segment in hint]

@@ -1,0 +1,87 @@
+"""One collection: retention, then the sweep, then the budget."""
+
+import time
+from collections.abc import Container
+from contextlib import suppress
+
+from backtrail.memory import upkeep as memory
+from backtrail.platform.files import remove_tree
+from backtrail.settings import Settings
+from backtrail.store import notices, workspaces
+from backtrail.store.database import Database
+from backtrail.text.display import size
+from backtrail.upkeep import budget, retention
+from backtrail.upkeep.model import Collection
+from backtrail.upkeep.retention import DAY
+from backtrail.upkeep.sweep import sweep
+
+
+def collect(database: Database, settings: Settings, thorough: bool) -> Collection:
+    now, before, limit = time.time(), database.size(), budget.budget_bytes(settings)
+    dropped = 0
+    for workspace in database.column("SELECT id FROM workspaces"):
+        dropped += _retain(database, workspace, settings, now)
+        memory.trim(database, workspace)
+    _drop_strangers(database)
+    clear_scratch(database, older_than=now - DAY)
+    scanned, freed = sweep(database, thorough or before > limit)
+    while database.size() > limit:
+        entries, used = dropped, database.size()
+        for workspace, excess in budget.choose(database, settings, now).items():
+            dropped += _retain(database, workspace, settings, now, excess)
+        freed += sweep(database, thorough=True).freed
+        # The choice rests on estimates, so go on for as long as it helps.
+        if dropped == entries and database.size() >= used:
+            break
+    after, problem = database.size(), None
+    if after > limit:
+        problem = (
+            f"The store takes {size(after)}, over its budget of {size(limit)}. What is left is "
+            "the last 24 hours' sessions, saves, pending conflicts and memory. Raise "
+            "store_budget_mb, or make room with `backtrail workspace remove`, `clear` or `purge`."
+        )
+    notices.set_trouble(database, problem)
+    return Collection(
+        scanned=scanned,
+        freed=freed,
+        live=database.value("SELECT count(*) FROM objects"),
+        dropped_entries=dropped,
+        freed_bytes=max(0, before - after),
+        store_bytes=after,
+        budget_bytes=limit,
+        problem=problem,
+    )
+
+
+def _retain(
+    database: Database, workspace: int, settings: Settings, now: float, excess: Container[int] = ()
+) -> int:
+    """Drop what has expired, and what the budget has no room for. Returns how many entries."""
+    candidates = retention.judge(database, workspace, settings, now)
+    going = [c.entry for c in candidates if c.expired or (c.entry in excess and not c.protected)]
+    dropped = retention.drop_entries(database, workspace, going, judged=now)
+    retention.drop_empty_sessions(database, workspace, now - max(settings.keep_days, 1) * DAY)
+    retention.drop_snapshots(database, workspace, now - DAY if budget.PRESENT in excess else 0)
+    return dropped
+
+
+def _drop_strangers(database: Database) -> None:
+    """Folders that were only ever looked at, and are gone."""
+    stranger = f"state = 'default' AND NOT {workspaces.KNOWN}"
+    for workspace in database.column(f"SELECT id FROM workspaces WHERE {stranger}"):
+        if not workspaces.is_in_place(database, workspace):
+            with workspaces.locked(database, workspace):
+                database.execute(f"DELETE FROM workspaces WHERE id = ? AND {stranger}", workspace)
+    locks = set(database.home.glob("run/workspace-*.lock"))
+    ids = database.column("SELECT id FROM workspaces")
+    # Ids are never reused, so nobody has a use for the lock of one that is gone.
+    for lock in locks.difference(workspaces.lock_path(database, id) for id in ids):
+        lock.unlink(missing_ok=True)
+
+
+def clear_scratch(database: Database, older_than: float) -> None:
+    """What killed processes left behind."""
+    for path in database.scratch.iterdir():
+        with suppress(OSError):
+            if path.lstat().st_mtime < older_than:
+                remove_tree(path)

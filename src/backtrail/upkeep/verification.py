@@ -1,0 +1,117 @@
+"""Checks every object against its hash, and finds the entries that damage reaches."""
+
+import os
+import sqlite3
+from collections import defaultdict
+from itertools import groupby, islice
+from operator import itemgetter
+
+from backtrail import paths
+from backtrail.errors import DamagedObjectError
+from backtrail.store import contents, workspaces
+from backtrail.store.database import Database
+from backtrail.store.nodes import Kind, Node, unpack_node
+from backtrail.store.objects import Objects, digest_of
+from backtrail.store.trees import Trees
+from backtrail.upkeep.mark import ENTRY_ROOTS, Marker
+from backtrail.upkeep.model import Affected, Verification
+
+_PATHS_NAMED = 10
+
+
+def verify(database: Database) -> Verification:
+    try:
+        faults = database.column("PRAGMA integrity_check(10)")
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_CORRUPT:
+            raise
+        faults = [str(error)]
+    if faults != ["ok"]:
+        # Writing to a broken database could only make it worse.
+        return Verification(False, 0, 0, [], faults)
+    objects = Objects(database)
+    checked, corrupt = _check_objects(objects)
+    # Writers reuse any object that is listed, so a corrupt one must not stay so.
+    objects.forget(corrupt)
+    marker = Marker(database)
+    marker.catch_up()
+    lost = marker.live - objects.present(marker.fresh)
+    affected = []
+    if lost:
+        search = _Search(objects, lost)
+        for workspace in database.column("SELECT id FROM workspaces"):
+            affected += _affected_in(database, workspace, search)
+            with workspaces.locked(database, workspace):
+                workspaces.invalidate(database, workspace)
+    damaged = len(lost.union(digest for digest, _ in corrupt))
+    return Verification(not damaged, checked, damaged, affected, [])
+
+
+def _check_objects(objects: Objects) -> tuple[int, list[tuple[bytes, int]]]:
+    """How many there are, and the bad ones with their packs."""
+    rows = objects.database.rows("SELECT pack, digest, start, size FROM objects ORDER BY pack")
+    corrupt = []
+    for pack, members in groupby(rows, itemgetter(0)):
+        try:
+            data = memoryview(objects.unpack(pack))
+        except DamagedObjectError:
+            corrupt += [(digest, pack) for _, digest, _, _ in members]
+            continue
+        for _, digest, start, size in members:
+            if digest_of(data[start : start + size]) != digest:
+                corrupt.append((digest, pack))
+    return len(rows), corrupt
+
+
+def _affected_in(database: Database, workspace: int, search: "_Search") -> list[Affected]:
+    found: dict[int, list[bytes]] = defaultdict(list)
+    query = "SELECT entry, path, before, after FROM changes WHERE workspace = ?"
+    for entry, path, *nodes in database.rows(query, workspace):
+        if any(node and search.is_lost(node) for node in map(unpack_node, nodes)):
+            found[entry].append(path)
+    for entry in database.column("SELECT id FROM entries WHERE workspace = ?", workspace):
+        for root in database.column(ENTRY_ROOTS, workspace, entry):
+            found[entry] += search.lost_below(root)
+    name = os.fsdecode(workspaces.path_of(database, workspace))
+    return [
+        Affected(name, entry, [os.fsdecode(p) or "." for p in islice(unique, _PATHS_NAMED)])
+        for entry, lost in sorted(found.items())
+        if (unique := dict.fromkeys(lost))
+    ]
+
+
+class _Search:
+    def __init__(self, objects: Objects, lost: set[bytes]) -> None:
+        self._objects = objects
+        self._trees = Trees(objects)
+        self._lost = lost
+        self._below: dict[bytes, list[bytes]] = {}
+
+    def is_lost(self, node: Node) -> bool:
+        try:
+            return node.has_content and not self._lost.isdisjoint(
+                contents.chunk_digests(self._objects, node)
+            )
+        except DamagedObjectError:
+            return True
+
+    def lost_below(self, tree: bytes) -> list[bytes]:
+        """The first few paths. An empty one is the folder's own listing."""
+        if tree not in self._below:
+            self._below[tree] = self._look(tree)[:_PATHS_NAMED]
+        return self._below[tree]
+
+    def _look(self, tree: bytes) -> list[bytes]:
+        try:
+            part = self._trees.load(tree)
+        except DamagedObjectError:
+            return [b""]
+        if isinstance(part, list):
+            return [path for bucket, _ in part for path in self.lost_below(bucket)]
+        found = []
+        for name, node in part.items():
+            if node.kind is Kind.FOLDER:
+                found += [paths.join(name, inner) for inner in self.lost_below(node.digest)]
+            elif self.is_lost(node):
+                found.append(name)
+        return found

@@ -1,0 +1,50 @@
+from support import Project
+
+from backtrail.settings import SettingsFile
+from backtrail.upkeep.config import all_settings
+from backtrail.upkeep.keeper import Keeper
+
+
+def test_pausing_removing_and_opening_workspaces(local, browse, tmp_path):
+    for name in ("kept", "doomed"):
+        with Project(tmp_path / name) as other:
+            other.write({"file": "x"})
+            other.ws.save()
+    local.ws.save()
+    keeper = Keeper(local.ws.places)
+
+    async def scenario(user):
+        await user.press("w", "doomed")
+        await user.press("p", "paused")
+        await user.press("escape", "recording is off")
+        assert not local.ws.recorder.is_recording()
+        await user.press("w", "doomed")
+        await user.press("down d", "deleted for good")
+        await user.press("enter escape")
+        assert len(keeper.workspaces()) == 3
+        await user.press("d", "deleted for good")
+        await user.press("y", "Removed")
+        await user.press("x", "Free space")
+        await user.press("y", "Freed")
+        await user.press("end enter")
+
+    assert browse(local, scenario) == tmp_path / "kept"
+    assert {info.path for info in keeper.workspaces()} == {str(local.root), str(tmp_path / "kept")}
+    assert (tmp_path / "doomed/file").read_text() == "x"
+
+
+def test_changing_settings(local, browse):
+    settings = SettingsFile(local.ws.places.settings)
+    to_keep_days = "down " * list(all_settings()).index("keep_days")
+
+    async def scenario(user):
+        await user.press("c", "keep_days")
+        await user.press(f"enter {to_keep_days} enter", "enter save")
+        await user.press("x enter", "no value for keep_days")
+        await user.press("enter", "enter save")
+        await user.press("7 enter")
+        await user.until(lambda: settings.current().keep_days == 7)
+        await user.press("d escape question_mark", "Bring back a file")
+
+    browse(local, scenario)
+    assert (settings.current().auto_enable, settings.current().keep_days) == (False, 30)
