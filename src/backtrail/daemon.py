@@ -46,7 +46,6 @@ def main(home: str, root: str) -> None:
 
 def _serve(listener: socket.socket, address: bytes, root: Path, places: Places) -> None:
     import gc
-    import importlib
     from functools import partial
 
     from backtrail.api import Workspace
@@ -65,14 +64,22 @@ def _serve(listener: socket.socket, address: bytes, root: Path, places: Places) 
 
     dispatcher = Dispatcher(engine)
 
-    def host_handler(module: str) -> Handler:
-        return lambda *request: importlib.import_module(module).serve(dispatcher, *request)
+    def serve_hook(channel: sockets.Channel, payload: bytes) -> None:
+        from backtrail.hosts import hook
+
+        hook.serve(dispatcher, channel, payload)
+
+    def serve_shim(channel: sockets.Channel, payload: bytes) -> None:
+        from backtrail.hosts.shims import desk
+        from backtrail.ui import menus
+
+        desk.serve(dispatcher, menus, channel, payload)
 
     handlers: dict[bytes, Handler] = {
         wire.CALL: partial(serve_call, engine),
         wire.COMMAND: serve_command,
-        wire.HOOK: host_handler("backtrail.hosts.hook"),
-        wire.SHIM: host_handler("backtrail.hosts.shims.desk"),
+        wire.HOOK: serve_hook,
+        wire.SHIM: serve_shim,
     }
     background = BackgroundWork(engine, Schedule(places).collect_if_due)
     server = Server(listener, address, engine, handlers, background)

@@ -12,11 +12,12 @@ from backtrail.hosts.shims.desk import Desk
 from backtrail.hosts.shims.protocol import encode
 from backtrail.rewind import select_undo
 from backtrail.service.environment import find_places
+from backtrail.ui import menus
 
 
 class Shim:
     def __init__(self, project, engine):
-        self.project, self.desk, self.dialogs = project, Desk(Dispatcher(engine)), []
+        self.project, self.desk, self.dialogs = project, Desk(Dispatcher(engine), menus), []
         self.send("start")
 
     def send(self, type, session="s", **fields):

@@ -98,3 +98,10 @@ def _from_json(value: Any) -> Any:
 
 def _class_in(module: str) -> str:
     return f"{module.title().replace('_', '')}Cause"
+
+
+def in_english(value: object) -> str:
+    """The `enc_hook` that msgspec needs for a `Message`, since it refuses subclasses of `str`."""
+    if not isinstance(value, Message):
+        raise NotImplementedError(type(value))
+    return str(value)

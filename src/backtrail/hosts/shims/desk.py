@@ -14,9 +14,7 @@ from backtrail.hosts.dispatcher import Dispatcher
 from backtrail.hosts.heartbeat import Heartbeat
 from backtrail.hosts.shims import protocol
 from backtrail.hosts.shims.following import Consent, Thread, notice_of, some
-from backtrail.hosts.shims.menus.dialogs import Flow, Visit, told
-from backtrail.hosts.shims.menus.main import run_command
-from backtrail.hosts.shims.menus.moving import ask_to_follow
+from backtrail.hosts.shims.menus import Caller, Flow, Menus
 from backtrail.hosts.shims.overlap import Overlap, claim_of
 from backtrail.hosts.shims.protocol import Line, Notice, Request, Response
 from backtrail.platform.sockets import Channel
@@ -36,9 +34,9 @@ _REVERTED = "reverted"
 _heartbeat = Heartbeat()
 
 
-def serve(dispatcher: Dispatcher, channel: Channel, payload: bytes) -> None:
+def serve(dispatcher: Dispatcher, menus: Menus, channel: Channel, payload: bytes) -> None:
     with _heartbeat.beating(channel):
-        response = _desk_of(dispatcher).answer(payload)
+        response = _desk_of(dispatcher, menus).answer(payload)
     channel.send(wire.DONE, protocol.encode(response))
 
 
@@ -57,10 +55,11 @@ def _session_in(transcript: str | None) -> str | None:
 
 
 class Desk:
-    def __init__(self, dispatcher: Dispatcher) -> None:
+    def __init__(self, dispatcher: Dispatcher, menus: Menus) -> None:
         self._dispatcher = dispatcher
         self._workspace = dispatcher.workspace
-        self._menus: dict[str, tuple[Visit, Flow[Response]]] = {}
+        self._menus = menus
+        self._open_menus: dict[str, tuple[Caller, Flow[Response]]] = {}
         """Those that wait for an answer, by token."""
         self._turns: dict[str, int | None] = {}
         self._agent_blocks: dict[str, str] = {}
@@ -143,10 +142,8 @@ class Desk:
                 return self._run_tool(request, event)
             case protocol.Command():
                 self._handle(request, events.SessionStarted())
-                visit = self._visit(request, event)
-                visit.command, visit.words = event.name, event.line.split()
-                visit.branch, visit.place = event.branch, event.place
-                return self._advance(visit, run_command(visit), None)
+                caller = self._caller(request, event)
+                return self._advance(caller, self._menus.run_command(caller, event), None)
             case protocol.Answer():
                 return self._resume(event)
             case protocol.Move():
@@ -235,18 +232,18 @@ class Desk:
             response.result = protocol.Result(text=result.text, is_error=result.is_error)
         return response
 
-    def _visit(self, request: Request, event: protocol.Command | protocol.Move) -> Visit:
+    def _caller(self, request: Request, event: protocol.Command | protocol.Move) -> Caller:
         host = registry.shim_host(request.host)
-        return Visit(self._workspace, host, request.session, event.can_ask, event.busy)
+        return Caller(self._workspace, host, request.session, event.can_ask, event.busy)
 
     def _resume(self, answer: protocol.Answer) -> Response:
-        if answer.token not in self._menus:
-            return told("That menu has expired, and nothing was changed. Open it again.")
-        visit, flow = self._menus.pop(answer.token)
-        visit.can_ask, visit.busy = answer.can_ask, answer.busy
-        return self._advance(visit, flow, answer.choice)
+        if answer.token not in self._open_menus:
+            return _told("That menu has expired, and nothing was changed. Open it again.")
+        caller, flow = self._open_menus.pop(answer.token)
+        caller.can_ask, caller.busy = answer.can_ask, answer.busy
+        return self._advance(caller, flow, answer.choice)
 
-    def _advance(self, visit: Visit, flow: Flow[Response], choice: int | None) -> Response:
+    def _advance(self, caller: Caller, flow: Flow[Response], choice: int | None) -> Response:
         try:
             dialog = flow.send(choice)
         except StopIteration as finished:
@@ -254,7 +251,7 @@ class Desk:
             response.status = self._status()
             return response
         token = secrets.token_hex(8)
-        _remember(self._menus, token, (visit, flow))
+        _remember(self._open_menus, token, (caller, flow))
         return Response(dialog=dialog, token=token)
 
     def _move(self, request: Request, event: protocol.Move, thread: Thread) -> Response:
@@ -264,8 +261,9 @@ class Desk:
         follow = thread.move(event.left, event.reached)
         if not (self._is_following() and (follow.leave or follow.enter)):
             return Response()
-        visit = self._visit(request, event)
-        return self._advance(visit, ask_to_follow(visit, follow, not event.is_done), None)
+        caller = self._caller(request, event)
+        flow = self._menus.ask_to_follow(caller, follow, not event.is_done)
+        return self._advance(caller, flow, None)
 
     def _follow(
         self, thread: Thread, consent: str, place: str | None = None, remark: str = ""
@@ -287,10 +285,14 @@ class Desk:
             plan = self._workspace.rewinder.plan(thread.move(move.left, move.reached))
             left = some([file.path for file in plan.files])
             return (
-                told(f"The revert left {left}. /rollback takes that back.") if left else Response()
+                _told(f"The revert left {left}. /rollback takes that back.") if left else Response()
             )
         response = self._move(request, move, thread)
         return self._follow(thread, response.consent) if response.consent else response
+
+
+def _told(text: str) -> Response:
+    return Response(notices=[Notice(text, "info")])
 
 
 def _failure(cause: str) -> Response:

@@ -76,6 +76,7 @@ def _stand_in(root: Path, places: Places, shim: Channel) -> None:
     from backtrail.hosts.dispatcher import Dispatcher
     from backtrail.hosts.shims.desk import serve
     from backtrail.service.background import BackgroundWork
+    from backtrail.ui import menus
     from backtrail.upkeep.schedule import Schedule
 
     with closing(Engine(root, places, resident=True)) as engine:
@@ -85,7 +86,7 @@ def _stand_in(root: Path, places: Places, shim: Channel) -> None:
         while True:
             payload = shim.receive()[1].partition(b"\0")[2]
             background.note_request()
-            serve(dispatcher, shim, payload)
+            serve(dispatcher, menus, shim, payload)
 
 
 def main(folder: str, session: str, *flags: str) -> None:

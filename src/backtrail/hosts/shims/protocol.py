@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from backtrail.record.model import Outcome
+from backtrail.text.message import in_english
 
 Tone = Literal["text", "muted", "accent", "success", "warning", "error"]
 
@@ -262,4 +263,4 @@ decode = msgspec.json.Decoder(Request).decode
 
 def encode(message: Struct) -> bytes:
     # Unlike msgspec, `json` can write the surrogates that stand for a path's undecodable bytes.
-    return json.dumps(msgspec.to_builtins(message)).encode()
+    return json.dumps(msgspec.to_builtins(message, enc_hook=in_english)).encode()

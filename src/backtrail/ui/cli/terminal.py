@@ -12,6 +12,7 @@ import msgspec
 from backtrail.errors import BacktrailError, UsageError
 from backtrail.service import wire
 from backtrail.text.display import plain
+from backtrail.text.message import in_english
 
 Perform = Callable[[bytes, bytes], bytes | None]
 _BUFFER_BYTES = 64 * 1024
@@ -58,7 +59,10 @@ class Terminal:
     def json(self, value: object) -> None:
         # The standard encoder, because only it writes surrogate escapes.
         indent = 2 if self.shows else None
-        self.write(json.dumps(msgspec.to_builtins(value), indent=indent).encode() + b"\n")
+        self.write(
+            json.dumps(msgspec.to_builtins(value, enc_hook=in_english), indent=indent).encode()
+            + b"\n"
+        )
 
     def aside(self, text: str, end: str = "\n") -> None:
         """Print to standard error."""

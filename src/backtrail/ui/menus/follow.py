@@ -1,10 +1,11 @@
 """Before files follow a conversation: asks, but only if someone else's work is at stake."""
 
 from backtrail.hosts.shims.following import Consent
-from backtrail.hosts.shims.menus.dialogs import Flow, UnaskedError, Visit
-from backtrail.hosts.shims.menus.preview import at_stake
+from backtrail.hosts.shims.menus import Caller, Flow
 from backtrail.hosts.shims.protocol import Choice, Notice, Response
 from backtrail.rewind.model import Follow
+from backtrail.ui.menus.dialogs import Menu, UnaskedError
+from backtrail.ui.menus.preview import at_stake
 
 _CHOICES = [
     Choice("skip", "Keep these files as they are, and move the rest"),
@@ -14,22 +15,23 @@ _CHOICES = [
 _LEFT = "The files were left as they are."
 
 
-def ask_to_follow(visit: Visit, request: Follow, can_cancel: bool) -> Flow[Response]:
-    plan = visit.workspace.rewinder.plan(request)
+def ask_to_follow(caller: Caller, request: Follow, can_cancel: bool) -> Flow[Response]:
+    menu = Menu(caller)
+    plan = menu.workspace.rewinder.plan(request)
     if not plan.changes_timeline:
         return Response()
     doubtful = [file.path for file in plan.files if file.conflict or file.unnamed]
     word: str | None = "skip"
-    if plan.needs_confirmation and not visit.busy:
+    if plan.needs_confirmation and not caller.busy:
         title = "Moving the files with the conversation would touch changes that may be yours"
         choices = _CHOICES + [Choice("cancel", "Cancel, and stay here")] * can_cancel
         try:
-            word = yield from visit.choose(title, choices, at_stake(visit.workspace, plan))
+            word = yield from menu.choose(title, choices, at_stake(menu.workspace, plan))
         except UnaskedError:
             word = "skip"
     if word is None and can_cancel:
         return Response(cancel=True)
-    if visit.busy:
+    if caller.busy:
         return Response(notices=[Notice(f"The agent is still working. {_LEFT}", "warning")])
     if word in (None, "stay"):
         return Response(notices=[Notice(_LEFT, "info")])

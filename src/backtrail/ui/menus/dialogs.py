@@ -1,19 +1,12 @@
 """Puts a question to the user: by a dialog, by the command's next argument, or as text."""
 
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass, field
-from typing import TypeVar
+from collections.abc import Sequence
 
-from backtrail.api import Workspace
 from backtrail.errors import RefusedError, UsageError
 from backtrail.hosts.shims.following import Thread
-from backtrail.hosts.shims.host import ShimHost
-from backtrail.hosts.shims.protocol import Choice, Dialog, Line, Notice, Response
+from backtrail.hosts.shims.menus import Caller, Flow
+from backtrail.hosts.shims.protocol import Choice, Command, Dialog, Line, Notice, Response
 from backtrail.text.display import one_line
-
-T = TypeVar("T")
-Flow = Generator[Dialog, int | None, T]
-"""It is sent the index of each choice, or None for Esc."""
 
 CANCEL = Choice("cancel", "Cancel")
 
@@ -25,21 +18,16 @@ class UnaskedError(Exception):
         self.text = text
 
 
-@dataclass
-class Visit:
+class Menu:
     """One use of a command, from its first dialog to its outcome."""
 
-    workspace: Workspace
-    host: ShimHost
-    session: str
-    can_ask: bool
-    busy: bool
-    command: str = ""
-    words: list[str] = field(default_factory=list)
-    """The arguments that no dialog has taken yet."""
-    branch: Sequence[str] = ()
-    place: str | None = None
-    chosen: list[str] = field(default_factory=list)
+    def __init__(self, caller: Caller, command: Command | None = None) -> None:
+        self._caller = caller
+        self.workspace, self.host, self.session = caller.workspace, caller.host, caller.session
+        self.command = command or Command(name="")
+        self.words = self.command.line.split()
+        """The arguments that no dialog has taken yet."""
+        self.chosen: list[str] = []
 
     @property
     def thread(self) -> Thread:
@@ -57,8 +45,10 @@ class Visit:
                     f"“{one_line(word, 40)}” is no choice here.", f"Use one of: {known}."
                 )
         else:
-            index = (yield Dialog(title, list(body), list(choices))) if self.can_ask else None
-            if not self.can_ask:
+            index = (
+                (yield Dialog(title, list(body), list(choices))) if self._caller.can_ask else None
+            )
+            if not self._caller.can_ask:
                 raise UnaskedError(self._as_text(title, choices, body))
             if index is None or not 0 <= index < len(choices):
                 return None
@@ -80,11 +70,11 @@ class Visit:
         return int(self.take_word()) if is_id else None
 
     def require_idle(self) -> None:
-        if self.busy:
+        if self._caller.busy:
             raise RefusedError("The agent is still working.", "Stop it first, or let it finish.")
 
     def _as_text(self, title: str, choices: Sequence[Choice], body: Sequence[Line]) -> str:
-        start = " ".join([f"/{self.command}", *self.chosen])
+        start = " ".join([f"/{self.command.name}", *self.chosen])
         offered = [choice for choice in choices if choice is not CANCEL]
         width = max((len(choice.word) for choice in offered), default=0)
         commands = [

@@ -1,1 +1,0 @@
-"""The shims' menus. Each is a generator that yields dialogs and returns a response."""

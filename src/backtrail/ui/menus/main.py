@@ -1,0 +1,51 @@
+"""The commands' first dialogs."""
+
+from backtrail.hosts.shims.menus import Caller, Flow
+from backtrail.hosts.shims.protocol import Choice, Command, Line, Response
+from backtrail.text.display import count, plain
+from backtrail.ui.menus import rewind, upkeep
+from backtrail.ui.menus.dialogs import Menu, UnaskedError, told
+
+_SUBMENUS = {
+    "history": rewind.history,
+    "redo": rewind.redo,
+    "workspaces": upkeep.workspaces,
+    "settings": upkeep.settings,
+    "clear": upkeep.clear,
+}
+_ACTIONS = {"enable": upkeep.enable, "gc": upkeep.collect}
+
+
+def run_command(caller: Caller, command: Command) -> Flow[Response]:
+    first = rewind.checkpoints if command.name == "checkpoints" else _main
+    try:
+        return (yield from first(Menu(caller, command))) or Response()
+    except UnaskedError as unasked:
+        return told(unasked.text)
+
+
+def _choices(menu: Menu) -> list[Choice]:
+    changes = count(len(rewind.undoable(menu)), "turn changed", "turns changed")
+    can_enable = bool(menu.words) or not menu.workspace.recorder.is_recording()
+    return [
+        Choice("history", "History", f"{changes} files"),
+        Choice("redo", "Redo", "take back the last rollback"),
+        *[Choice("enable", "Enable this workspace")] * can_enable,
+        Choice("workspaces", "Manage workspaces"),
+        Choice("settings", "Settings"),
+        Choice("clear", "Clear this session"),
+        Choice("gc", "Collect garbage"),
+    ]
+
+
+def _main(menu: Menu) -> Flow[Response | None]:
+    if menu.words and menu.words[0].isdigit():
+        return (yield from rewind.history(menu))
+    is_typed, body = bool(menu.words), [Line(plain(str(menu.workspace.root)), "muted")]
+    while word := (yield from menu.choose("Backtrail", _choices(menu), body)):
+        if word in _ACTIONS:
+            return _ACTIONS[word](menu)
+        # Esc leads back to this menu, if the user came through it.
+        if (response := (yield from _SUBMENUS[word](menu))) or is_typed:
+            return response
+    return None
