@@ -14,7 +14,6 @@ from backtrail.history.lookups import Lookups
 from backtrail.memory.ledger_writer import LedgerWriter
 from backtrail.memory.memory import Memory
 from backtrail.platform.files import folder_identity
-from backtrail.privacy.redaction import redact
 from backtrail.record.observer import Observer
 from backtrail.record.recorder import Recorder
 from backtrail.rewind.journal import Journaller
@@ -37,10 +36,10 @@ class Parts:
         listener = LedgerWriter(workspace.database, workspace.id)
         self._observer = observer = Observer(workspace, listener)
         self._journaller = Journaller(observer, listener)
-        self.recorder = Recorder(observer, listener, redact, resident)
+        self.recorder = Recorder(observer, listener, resident)
         self.history = History(observer)
         self.lookups = Lookups(observer, self.history)
-        self.rewinder = Rewinder(observer, self.history, self._journaller, redact)
+        self.rewinder = Rewinder(observer, self.history, self._journaller, workspace.privacy.mask)
         self.memory = Memory(observer, self.recorder.is_recording)
         self.overview = Overview(observer, self.recorder, self.history, resident)
 

@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import sys
 
 import pytest
 from support import BACKTRAIL, Agent, changes_in
@@ -228,19 +227,3 @@ class TestPrivacy:
         agent.turn({"a": "changed"})
         local.ws.rollback()
         check(local, covered=".env.example a")
-
-    @pytest.mark.parametrize(
-        ("command", "names_private"),
-        [
-            *[("cat .env", True), ("head < .env", True), ('echo "$(cat ./.env)"', True)],
-            *[("grep -r TOKEN", True), ("cat link", True), ("cd src; cat ../.e*", True)],
-            *[(f"{sys.executable} -c 'print(open(\".env\").read())'", True)],
-            *[("f=.env; cat $f", True), ("cat src/a", False), ("grep -r x src", False)],
-        ],
-    )
-    def test_a_command_that_names_one_is_known(self, local, command, names_private):
-        local.write({".env": SECRET, "src/a": ""})
-        (local / "link").symlink_to(".env")
-        Agent(local).begin(command=command)
-        [step] = local.ws.door._observer.rows.open_steps()
-        assert step.names_private is names_private

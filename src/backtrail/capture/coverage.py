@@ -1,7 +1,6 @@
 """Decides, name by name, what a snapshot covers. docs/coverage.md gives the rules in prose."""
 
 import os
-import re
 from collections.abc import Collection, Container
 from dataclasses import dataclass
 from enum import IntEnum
@@ -28,14 +27,6 @@ _BUILD_PRODUCTS = (
     *(b".o", b".obj", b".a", b".lib", b".so", b".dylib", b".dll", b".ko", b".lo", b".la"),
     *(b".o.cmd", b".ko.cmd", b".a.cmd", b".gch", b".pch", b".gcda", b".gcno", b".rlib"),
     *(b".pyc", b".pyo", b".class", b".elc", b".beam", b".tsbuildinfo", b".swp", b".DS_Store"),
-)
-_SECRET_NAME = re.compile(
-    rb"""\.env(\.(?!(example|sample|template|dist)$).*)? | .*\.env | \.envrc
-    | \.netrc | \.npmrc | \.pypirc | \.pgpass | \.htpasswd | \.git-credentials | \.dev\.vars
-    | id_(rsa|dsa|ecdsa|ed25519)(_sk)? | .*\.(pem|key|p12|pfx|jks|keystore|kdbx|tfvars|tfstate)
-    | \.?(credentials|secrets?)(\.(json|ya?ml|toml|ini|txt))? | kubeconfig
-    | (service[-_]?account|client[-_]secret).*\.json | settings\.local\.json""",
-    re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
 RULE_NAMES = frozenset({b".git", b".gitignore", b".backtrailignore", *_CACHE_MARKERS})
 """Names whose change can alter the verdict on everything in their folder."""
@@ -202,10 +193,6 @@ class Coverage:
 
 def is_pinnable(verdict: Verdict) -> bool:
     return Verdict.PRIVATE <= verdict <= Verdict.IGNORED
-
-
-def has_secret_name(name: bytes) -> bool:
-    return _SECRET_NAME.fullmatch(name) is not None
 
 
 def _is_off_limits(name: bytes) -> bool:

@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from backtrail import paths
-from backtrail.capture.coverage import Verdict, has_secret_name, is_pinnable
+from backtrail.capture.coverage import Verdict, is_pinnable
 from backtrail.capture.reader import read_node
 from backtrail.capture.workspace import OpenWorkspace
+from backtrail.privacy.private_paths import CapturedFile
 from backtrail.store.nodes import Kind, Node, is_folder
 from backtrail.store.trees import EMPTY
 from backtrail.store.writer import Writer
@@ -72,7 +73,7 @@ def capture_only(workspace: OpenWorkspace, named: Iterable[bytes]) -> bytes:
         Writer(workspace.objects),
     )
     edits: dict[bytes, dict[bytes, Node | None]] = defaultdict(dict)
-    limit, private = snapshotter.coverage.max_file_bytes, []
+    limit, captured = snapshotter.coverage.max_file_bytes, []
     top = os.open(workspace.root, os.O_RDONLY | os.O_DIRECTORY)
     try:
         for name in filter(None, named):
@@ -89,13 +90,14 @@ def capture_only(workspace: OpenWorkspace, named: Iterable[bytes]) -> bytes:
                 folder, leaf = paths.split(path)
                 edits[folder][leaf] = node
                 if node and node.has_content:
-                    if has_secret_name(leaf):
-                        private.append((path, node.digest))
-                    elif verdict > Verdict.TRACKED:
-                        private.append((path, b""))
+                    ignored = verdict > Verdict.TRACKED
+                    inherited = (
+                        ignored and bool(folder) and is_pinnable(snapshotter.verdict_on(folder))
+                    )
+                    captured.append(CapturedFile(path, node, ignored, inherited))
     finally:
         os.close(top)
     root = workspace.trees.edit(EMPTY, edits, writer.put)
-    workspace.privacy.add(private)
     writer.flush()
+    workspace.privacy.note_captured(captured, snapshotter.is_tracked)
     return root

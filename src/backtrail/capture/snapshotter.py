@@ -5,17 +5,17 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 
 from backtrail import paths
 from backtrail.capture.cache import DOUBT, Folder, StatCache
-from backtrail.capture.coverage import Coverage, Scope, Verdict, has_secret_name, is_pinnable
+from backtrail.capture.coverage import Coverage, Scope, Verdict, is_pinnable
 from backtrail.capture.reader import Progress, read_all
 from backtrail.capture.scanner import Read, Scan, TooManyFilesError, stale_names
 from backtrail.errors import DamagedObjectError
 from backtrail.platform.files import is_local
 from backtrail.platform.watcher import Watcher
-from backtrail.privacy.private_paths import Privacy
+from backtrail.privacy.private_paths import CapturedFile, Privacy
 from backtrail.settings import Places, Settings
 from backtrail.store.nodes import Kind, Node
 from backtrail.store.objects import Objects
@@ -157,63 +157,31 @@ class Snapshotter:
 
     def _store(self, scan: Scan, root: bytes, writer: Writer) -> bytes:
         """Read what the scan asks for, and return the tree that `root` becomes."""
-        private: list[tuple[bytes, bytes]] = []
-        others = []
-        is_first = root == EMPTY
-        known = (
-            set()
-            if is_first
-            else self.privacy.among(paths.join(r.folder, r.name) for r in scan.reads)
-        )
+        captured = []
         reading = read_all(
             self.root, scan.reads, writer.put, self.coverage.max_file_bytes, self.progress
         )
         for read, node in reading:
             if node is None or not node.has_content:
                 node = self._try_again_later(read, node)
-            elif read.verdict > Verdict.TRACKED or self._is_secret(read, known):
-                private.append((paths.join(read.folder, read.name), self._telltale(read, node)))
-            elif not is_first:
-                others.append((read, node))
+            else:
+                path, ignored = paths.join(read.folder, read.name), read.verdict > Verdict.TRACKED
+                inherited = ignored and bool(self._scope_of(read.folder).inherited)
+                captured.append(CapturedFile(path, node, ignored, inherited))
             scan.edits[read.folder][read.name] = node
-        root = self._trees.edit(root, scan.edits, writer.put_tree)
-        if private:
-            self.privacy.add(private)
-        # Only now, as a secret may have been written and copied since the last snapshot.
-        copied = self.privacy.copied_among(node for _, node in others)
-        if copies := [
-            (paths.join(read.folder, read.name), node.digest)
-            for read, node in others
-            if node.digest in copied and self._is_new_copy(read, node)
-        ]:
-            self.privacy.add(copies)
+        edited = self._trees.edit(root, scan.edits, writer.put_tree)
         writer.flush()
-        return root
+        earlier = None if root == EMPTY else partial(self._trees.find, root)
+        self.privacy.note_captured(captured, self.is_tracked, earlier)
+        return edited
 
     def _try_again_later(self, read: Read, node: Node | None) -> Node | None:
         """The file was not what the scan had seen, or could not be read."""
         self.doubt_names([(read.folder, [read.name])])
         return Node(Kind.UNSTABLE) if node and node.kind is Kind.FOLDER else node
 
-    def _is_secret(self, read: Read, known: set[bytes]) -> bool:
-        if known and paths.join(read.folder, read.name) in known:
-            return True
-        return has_secret_name(read.name) and not self._is_tracked(read)
-
-    def _is_tracked(self, read: Read) -> bool:
-        path = paths.join(read.folder, read.name)
-        return self.coverage.is_tracked(self._scope_of(read.folder), path)
-
-    def _is_new_copy(self, read: Read, node: Node) -> bool:
-        """Whether a private file was copied here. A template that one was made from was not."""
-        assert self._cache
-        earlier = self._trees.find(self._cache.root, paths.join(read.folder, read.name))
-        return (earlier is None or earlier.digest != node.digest) and not self._is_tracked(read)
-
-    def _telltale(self, read: Read, node: Node) -> bytes:
-        """What copies are known by. Ignored folders are full of copies of ordinary sources."""
-        is_output = self._scope_of(read.folder).inherited and not has_secret_name(read.name)
-        return b"" if is_output else node.digest
+    def is_tracked(self, path: bytes) -> bool:
+        return self.coverage.is_tracked(self._scope_of(paths.split(path)[0]), path)
 
     def _wrote_through_a_link(self, reads: list[Read]) -> bool:
         """inotify reports only the name that was written to, not the file's other names."""

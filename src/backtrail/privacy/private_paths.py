@@ -1,14 +1,40 @@
 """Which paths are private: their content stays out of models, exports and the ledger."""
 
-from collections.abc import Iterable
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from backtrail import paths
+from backtrail.privacy.redaction import redact, secret_spans
+from backtrail.store import privacy as queries
 from backtrail.store.database import Database
 from backtrail.store.nodes import Node
-from backtrail.store.objects import for_blobs
 
 TELLTALE_BYTES = 8
 """Shorter content is too common to show that one file is a copy of another."""
+
+_SECRET_NAME = re.compile(
+    rb"""\.env(\.(?!(example|sample|template|dist)$).*)? | .*\.env | \.envrc
+    | \.netrc | \.npmrc | \.pypirc | \.pgpass | \.htpasswd | \.git-credentials | \.dev\.vars
+    | id_(rsa|dsa|ecdsa|ed25519)(_sk)? | .*\.(pem|key|p12|pfx|jks|keystore|kdbx|tfvars|tfstate)
+    | \.?(credentials|secrets?)(\.(json|ya?ml|toml|ini|txt))? | kubeconfig
+    | (service[-_]?account|client[-_]secret).*\.json | settings\.local\.json""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+
+
+def has_secret_name(name: bytes) -> bool:
+    return _SECRET_NAME.fullmatch(name) is not None
+
+
+class CapturedFile(NamedTuple):
+    path: bytes
+    """From the workspace's root, or absolute for a file outside it."""
+    node: Node
+    ignored: bool = False
+    """Git ignores it and does not track it."""
+    in_ignored_folder: bool = False
 
 
 class Privacy:
@@ -18,37 +44,57 @@ class Privacy:
         self._database = database
         self._workspace = workspace
 
-    def __contains__(self, path: object) -> bool:
-        query = "SELECT 1 FROM private_paths WHERE workspace = ? AND path = ?"
-        return bool(self._database.value(query, self._workspace, path))
-
-    def any_within(self, top: bytes) -> bool:
-        """Whether `top`, or anything below it, is private."""
-        query = "SELECT 1 FROM private_paths WHERE workspace = ? AND path > ? AND path < ? LIMIT 1"
-        bounds = paths.bounds_below(top)
-        return top in self or bool(self._database.value(query, self._workspace, *bounds))
+    def __contains__(self, path: bytes) -> bool:
+        return queries.is_private(self._database, self._workspace, path)
 
     def among(self, candidates: Iterable[bytes]) -> set[bytes]:
-        return self._matching("path", list(candidates))
+        return queries.private_among(self._database, self._workspace, list(candidates))
 
-    def secrets_among(self, candidates: Iterable[bytes]) -> set[bytes]:
-        """Leaves out what is private only for sitting in an ignored folder, as build output is."""
-        return self._matching("path", list(candidates), "length(digest)")
+    def note_captured(
+        self,
+        files: Sequence[CapturedFile],
+        is_tracked: Callable[[bytes], bool],
+        earlier: Callable[[bytes], Node | None] | None = None,
+    ) -> None:
+        """Call once the files' content is stored, and before a snapshot of them is on record.
 
-    def copied_among(self, files: Iterable[Node]) -> set[bytes]:
-        """The digests of those `files` that have the content of a private one."""
-        return self._matching("digest", [f.digest for f in files if f.size >= TELLTALE_BYTES])
+        `earlier` finds a path in the snapshot before. Without it, no file counts as a new copy.
+        """
+        known = self.among(file.path for file in files) if earlier else set()
+        private, others = [], []
+        for file in files:
+            is_named = has_secret_name(paths.split(file.path)[1])
+            if file.ignored or file.path in known or os.path.isabs(file.path):
+                # Ignored folders are full of copies of ordinary sources.
+                is_output = file.in_ignored_folder and not is_named
+                private.append((file.path, b"" if is_output else file.node.digest))
+            elif is_named and not is_tracked(file.path):
+                private.append((file.path, file.node.digest))
+            elif earlier and file.node.size >= TELLTALE_BYTES:
+                others.append(file)
+        if private:
+            queries.add_private(self._database, self._workspace, private)
+        # Only now, as a secret may have been written and copied since the last snapshot.
+        digests = [file.node.digest for file in others]
+        copied = queries.private_digests_among(self._database, self._workspace, digests)
+        # The template that a private file was made from is no copy of it.
+        if copies := [
+            (path, node.digest)
+            for path, node, *_ in others
+            if earlier and node.digest in copied and not is_tracked(path)
+            if (before := earlier(path)) is None or before.digest != node.digest
+        ]:
+            queries.add_private(self._database, self._workspace, copies)
 
-    def _matching(self, column: str, values: list[bytes], condition: str = "1") -> set[bytes]:
-        where = f"workspace = {self._workspace} AND {condition} AND {column} IN ({{}})"
-        return set(
-            for_blobs(self._database, f"SELECT {column} FROM private_paths WHERE {where}", values)
-        )
+    def mask(self, text: str) -> str:
+        """`text` without private files' values, or anything else that looks like a secret."""
+        return redact(text)
 
-    def add(self, files: Iterable[tuple[bytes, bytes]]) -> None:
-        """Takes each path with the digest of its content."""
-        with self._database.transaction():
-            self._database.execute_many(
-                "INSERT OR REPLACE INTO private_paths VALUES (?, ?, ?)",
-                ((self._workspace, path, digest) for path, digest in files),
-            )
+    def without_secrets(self, command: str, named: Iterable[str]) -> list[str]:
+        """Any word of a command may be a path, but paths are stored, and a password must not be."""
+        secrets = {command[start:end] for start, end in secret_spans(command)}
+        return [
+            path
+            for path in named
+            if not any(secret in path for secret in secrets) or os.path.lexists(path)
+        ]

@@ -96,6 +96,15 @@ _AS_ASCII = str.maketrans("“”「」『』‘’：＝\u3000\xa0", '""""""\'\
 
 def redact(text: str) -> str:
     """`text` with each key, token and password that can be recognised replaced by a mask."""
+    pieces, done = [], 0
+    for start, end in sorted(secret_spans(text)):
+        if start >= done:
+            pieces += [text[done:start], MASK]
+        done = max(done, end)
+    return "".join(pieces) + text[done:]
+
+
+def secret_spans(text: str) -> list[_Span]:
     lower = text.lower()
     if len(lower) != len(text):  # "İ" grows, and the offsets must agree.
         lower = text.translate(_ASCII_LOWER)
@@ -106,12 +115,7 @@ def redact(text: str) -> str:
     for cue, pattern in _IN_CONTEXT:
         if cue in lower:
             spans += (m.span(1) for m in pattern.finditer(lower) if m[1][0] not in "${<")
-    pieces, done = [], 0
-    for start, end in sorted(spans):
-        if start >= done:
-            pieces += [text[done:start], MASK]
-        done = max(done, end)
-    return "".join(pieces) + text[done:]
+    return spans
 
 
 def _private_keys(text: str) -> Iterator[_Span]:

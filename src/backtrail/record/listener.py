@@ -15,7 +15,7 @@ class StepReport(Struct, frozen=True):
     """Redacted. Empty unless it was a shell step."""
     status: int | None
     output: str
-    """Not redacted yet. Empty if the command named a private file."""
+    """Not redacted yet."""
     files: list[FileChange]
 
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,6 @@ from backtrail.record.observer import Observer
 from backtrail.record.rows import Step, storable
 from backtrail.record.step_end import change_time
 from backtrail.record.targets import targets_of
-from backtrail.shell.mentions import without_arguments
 from backtrail.store import workspaces
 
 _TEXT_LIMIT = 4_000
@@ -31,15 +30,12 @@ _LATE = "A tool ran before its snapshot was done, so this turn is not fully prot
 
 
 class Recorder:
-    def __init__(
-        self, observer: Observer, listener: Listener, redact: Callable[[str], str], resident: bool
-    ) -> None:
+    def __init__(self, observer: Observer, listener: Listener, resident: bool) -> None:
         self._observer = observer
         self._workspace = observer.workspace
         self._rows = observer.rows
         self._database = observer.workspace.database
         self._listener = listener
-        self._redact = redact
         self._resident = resident
         self._turn_ended = False
 
@@ -129,11 +125,8 @@ class Recorder:
         self._database.execute(query, self._workspace.id, entry)
 
     def _clean(self, text: str) -> str:
-        return self._redacted_start(text)[:_TEXT_LIMIT]
-
-    def _redacted_start(self, text: str) -> str:
-        """Cut late enough that a secret across the limit is still recognised."""
-        return self._redact(storable(text[: _TEXT_LIMIT * 4]))
+        """Masks well past the limit, so that a secret across it is still recognised."""
+        return self._workspace.privacy.mask(storable(text[: _TEXT_LIMIT * 4]))[:_TEXT_LIMIT]
 
     @contextmanager
     def _at_boundary(self, durable: bool = True) -> Iterator[int | None]:
@@ -148,7 +141,7 @@ class Recorder:
     def begin_turn(self, prompt: str, session: str = STANDING_SESSION, host: str = "api") -> int:
         """Start a turn, and end the session's last one if its host never did."""
         self._check_recording()
-        prompt = self._redact(storable(prompt))
+        prompt = self._workspace.privacy.mask(storable(prompt))
         with self._at_boundary() as snapshot:
             self._touch_session(session, host)
             self._close_turns(session, None, snapshot, None)
@@ -193,21 +186,19 @@ class Recorder:
         workspace, observer = self._workspace, self._observer
         partial = observer.first.running
         before = None if partial else observer.observe().id
-        command = self._redacted_start(call.command)
-        targets = targets_of(call, command, workspace)
+        command = self._clean(call.command)
+        targets = targets_of(call, workspace)
         step = Step(
             entry=0,
             session=session,
             tool=storable(call.tool),
             key=storable(call.key),
             agent=storable(call.agent),
-            command=without_arguments(command) if targets.quotes_private else command[:_TEXT_LIMIT],
+            command=command,
             edits=call.paths is not None,
             targets=frozenset(targets.written),
             pins=frozenset(() if partial else targets.pins),
             watched={path: change_time(workspace.root, path) for path in targets.uncovered},
-            names_private=targets.names_private,
-            derived=frozenset(targets.derived),
             pid=call.pid,
             transcript=call.transcript,
             transcript_offset=transcripts.length_of(call.transcript),
@@ -225,7 +216,7 @@ class Recorder:
             self._touch_session(session, host)
             step.entry = self._turn_for(step, call.turn, host)
             if host == _RUN:
-                self._settle_prompt(step, command[:_TEXT_LIMIT])
+                self._settle_prompt(step)
             self._rows.add_step(step)
             self._rows.note_branch(step.entry, step.head_before)
             warning = _LATE if step.late else _PARTIAL if partial else ""
@@ -237,13 +228,11 @@ class Recorder:
         observer.unsynced = False
         return Begun(step.entry, step.number, warning)
 
-    def _settle_prompt(self, step: Step, command: str) -> None:
+    def _settle_prompt(self, step: Step) -> None:
         """Memory hears of a command only at its end, when it is known what it wrote."""
         prompt = self._rows.entry(step.entry).text
-        step.is_prompt = prompt == command
-        if step.is_prompt:
-            self._rows.update_entry(step.entry, "text = ?", step.command)
-        else:
+        step.is_prompt = prompt == step.command
+        if not step.is_prompt:
             self._listener.turn_begun(step.session, step.entry, prompt)
 
     def _turn_for(self, step: Step, wanted: int | None, host: str) -> int:

@@ -86,9 +86,6 @@ class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
     pins: frozenset[bytes] = frozenset()
     watched: dict[bytes, int] = {}
     """Targets that are not covered, with their change times."""
-    names_private: bool = False
-    derived: frozenset[bytes] = frozenset()
-    """What it would write from a private file."""
     is_prompt: bool = False
     """Its command is also its turn's text."""
     pid: int | None = None

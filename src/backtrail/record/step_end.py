@@ -8,11 +8,10 @@ from backtrail import paths
 from backtrail.capture.named import capture_only
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.record import summary
-from backtrail.record.git_changes import GitWork, nearest_top
+from backtrail.record.git_changes import GitWork
 from backtrail.record.listener import Listener, StepReport
 from backtrail.record.model import Outcome
 from backtrail.record.rows import Change, Rows, Standing, Step, as_change
-from backtrail.shell.mentions import without_arguments
 from backtrail.store.nodes import Kind, Node, is_folder
 from backtrail.store.trees import Difference
 
@@ -67,9 +66,7 @@ class Closer:
         if not outcome.denied:
             self._note_uncovered_targets(step, snapshot, {change.path for change in changes})
             self._git_work.settle(step, changes)
-        if step.derived:
-            self._keep_derived_private(step, changes)
-        self._withhold_private_text(step, changes)
+        self._mask_command(step)
         if not step.edits:
             step.targets &= {at for c in changes for at in (c.path, *paths.ancestors(c.path))}
         step.pins, step.watched, step.transcript = step.pins & step.targets, {}, None
@@ -77,30 +74,22 @@ class Closer:
         if not step.partial:
             rows.update_entry(step.entry, "after = ?", snapshot)
         if not outcome.denied:
-            output = "" if step.names_private else outcome.output
             files = summary.file_changes(summary.net_covered(changes))
             self._listener.step_ended(
                 StepReport(
-                    step.session, step.entry, step.tool, step.command, step.status, output, files
+                    step.session,
+                    step.entry,
+                    step.tool,
+                    step.command,
+                    step.status,
+                    outcome.output,
+                    files,
                 )
             )
 
-    def _keep_derived_private(self, step: Step, changes: list[Change]) -> None:
-        """As for an exact copy, a file that git tracks is the user's to publish."""
-        coverage = self._workspace.snapshotter.coverage
-        self._workspace.privacy.add(
-            (change.path, change.after.digest)
-            for change in changes
-            if change.path in step.derived and change.after and change.after.has_content
-            if not coverage.is_tracked_in(nearest_top(change.path, coverage.tops()), change.path)
-        )
-        step.derived = frozenset()
-
-    def _withhold_private_text(self, step: Step, changes: list[Change]) -> None:
-        """A command that wrote a private file may spell out its content."""
-        written = (c.path for c in changes if c.after and c.after.has_content)
-        if step.command and self._workspace.privacy.among(written):
-            step.command, step.names_private = without_arguments(step.command), True
+    def _mask_command(self, step: Step) -> None:
+        """Again, as the command may spell out a secret that it has only now put in a file."""
+        step.command = self._workspace.privacy.mask(step.command)
         if step.is_prompt:
             self._rows.update_entry(step.entry, "text = ?", step.command)
             self._listener.turn_begun(step.session, step.entry, step.command)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from backtrail import paths
 from backtrail.capture import databases
-from backtrail.capture.coverage import Verdict, has_secret_name, is_pinnable
+from backtrail.capture.coverage import Verdict, is_pinnable
 from backtrail.capture.named import affordable
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.record.model import ToolCall
@@ -23,21 +23,16 @@ class Targets:
     uncovered: list[bytes] = field(default_factory=list)
     outside: list[str] = field(default_factory=list)
     """What an edit tool writes beyond the workspace."""
-    names_private: bool = False
-    quotes_private: bool = False
-    """The line itself may hold a private file's content."""
-    derived: list[bytes] = field(default_factory=list)
-    """What the line writes from a secret, as in `sed s/a/b/ .env > conf`."""
 
 
-def targets_of(call: ToolCall, redacted_command: str, workspace: OpenWorkspace) -> Targets:
+def targets_of(call: ToolCall, workspace: OpenWorkspace) -> Targets:
     cwd = os.path.join(os.fsdecode(workspace.root), _nameable(call.cwd))
     targets = Targets()
     if call.paths is None:
         place = (cwd.rstrip("/") or "/", str(workspace.places.user_home))
         mentions = mentions_in(_nameable(call.command), *place)
-        if redacted_command != call.command:
-            _drop_secrets(mentions, mentions_in(_nameable(redacted_command), *place))
+        for words in (mentions.written, mentions.swept):
+            words[:] = workspace.privacy.without_secrets(call.command, words)
     else:
         named = [os.path.join(cwd, _nameable(path)) for path in call.paths]
         # Writing to a link changes the file that it leads to.
@@ -53,34 +48,7 @@ def targets_of(call: ToolCall, redacted_command: str, workspace: OpenWorkspace) 
     targets.pins = affordable(workspace, dict.fromkeys(wanted))
     pinned = set(targets.pins)
     targets.uncovered = [p for p, v in verdicts.items() if v >= Verdict.IGNORED and p not in pinned]
-    if call.paths is None:
-        seen = _inside(workspace, mentions.read + mentions.searched) + targets.written
-        seen += _inside(workspace, map(os.path.realpath, filter(os.path.islink, mentions.read)))
-        private = {path for path in set(seen) if _is_private(workspace, path)}
-        targets.names_private = bool(private) or any(
-            map(workspace.privacy.any_within, _inside(workspace, mentions.searched))
-        )
-        if private:
-            targets.quotes_private = not private.isdisjoint(
-                _inside(workspace, mentions.beside_text)
-            )
-            secrets = workspace.privacy.secrets_among(private)
-            targets.derived = _written_from(workspace, secrets, mentions)
     return targets
-
-
-def _written_from(workspace: OpenWorkspace, sources: set[bytes], mentions: Mentions) -> list[bytes]:
-    flows = (
-        flow for flow in mentions.flows if not sources.isdisjoint(_inside(workspace, flow.read))
-    )
-    return _inside(workspace, (path for flow in flows for path in flow.written))
-
-
-def _drop_secrets(mentions: Mentions, redacted: Mentions) -> None:
-    """Any word may be a path, but targets are stored, and a password must not be."""
-    harmless = {*redacted.written, *redacted.swept}
-    for words in (mentions.written, mentions.swept):
-        words[:] = [word for word in words if word in harmless or os.path.lexists(word)]
 
 
 def _nameable(text: str) -> str:
@@ -98,16 +66,3 @@ def _inside(workspace: OpenWorkspace, absolute: Iterable[str]) -> list[bytes]:
 def _existing_sidecars(workspace: OpenWorkspace, path: bytes) -> list[bytes]:
     found = os.path.isfile(os.path.join(workspace.root, path))
     return databases.sidecars(path) if found else []
-
-
-def _is_private(workspace: OpenWorkspace, path: bytes) -> bool:
-    if not path or path in workspace.privacy:
-        return bool(path)
-    if not os.path.isfile(os.path.join(workspace.root, path)):
-        # It may be about to be made, and printed.
-        return has_secret_name(paths.split(path)[1])
-    return workspace.snapshotter.verdict_on(path) not in (
-        Verdict.COVERED,
-        Verdict.TRACKED,
-        Verdict.REGENERATED,
-    )
