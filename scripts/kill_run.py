@@ -11,7 +11,6 @@ import random
 import select
 import shutil
 import signal
-import sqlite3
 import stat
 import tempfile
 import time
@@ -25,6 +24,7 @@ import pyfastcdc  # noqa: F401  Loaded before forking, so that kills land in wor
 import backtrail
 import backtrail.engine
 from backtrail.service.environment import find_places
+from backtrail.store.database import Database
 from backtrail.upkeep.keeper import Keeper
 
 PHASES = ("capture", "rollback", "collection")
@@ -173,9 +173,9 @@ class Run:
             pass
         self.turn()
         bystander = self.keeper.workspace(self.bystander).id
-        with closing(sqlite3.connect(self.home / "store.db")) as store, store:
-            store.execute("UPDATE entries SET time = 1 WHERE workspace = ?", [bystander])
-            store.execute("UPDATE sessions SET active = 1 WHERE workspace = ?", [bystander])
+        with closing(Database(self.home)) as store:
+            store.execute("UPDATE entries SET time = 1 WHERE workspace = ?", bystander)
+            store.execute("UPDATE sessions SET active = 1 WHERE workspace = ?", bystander)
 
         def work(start):
             start()

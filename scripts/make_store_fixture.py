@@ -5,7 +5,6 @@ says what a fixture holds.
 """
 
 import os
-import sqlite3
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -13,7 +12,7 @@ from pathlib import Path
 import zstandard
 
 import backtrail
-from backtrail.store.database import FORMAT_VERSION, store_path
+from backtrail.store.database import FORMAT_VERSION, Database, store_path
 
 FIXTURES = Path(__file__).resolve().parents[1] / "tests" / "store" / "fixtures"
 
@@ -51,7 +50,7 @@ def main():
         os.environ.update(HOME=str(home), XDG_CONFIG_HOME=str(home))
         with backtrail.open(root, home=home, service=False) as ws:
             record(ws)
-        with closing(sqlite3.connect(store_path(home))) as store:
+        with closing(Database(home)) as store:
             store.execute("VACUUM")
         FIXTURES.mkdir(exist_ok=True)
         fixture = FIXTURES / f"format-{FORMAT_VERSION}.db.zst"

@@ -1,8 +1,9 @@
 """Looks into a project's store, ages it and damages it."""
 
-import sqlite3
 import time
 from contextlib import closing
+
+import apsw
 
 from backtrail.service.environment import find_places
 from backtrail.store.database import Database
@@ -21,7 +22,9 @@ def home():
 
 
 def sql(query, *values):
-    with closing(sqlite3.connect(home() / "store.db", timeout=30)) as store, store:
+    # Two copies of SQLite in one process would drop each other's locks, so never `sqlite3` here.
+    with closing(apsw.Connection(str(home() / "store.db"))) as store:
+        store.set_busy_timeout(30_000)
         store.execute("PRAGMA foreign_keys = ON")
         return store.execute(query, values).fetchall()
 

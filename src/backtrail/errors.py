@@ -2,9 +2,10 @@
 
 import errno
 import os
-import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+import apsw
 
 from backtrail.text.message import hint_for
 
@@ -74,18 +75,18 @@ def explained() -> Iterator[None]:
         )
         hint = _FREE_SPACE if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
         raise StoreError(f"{error.strerror or error}{where}.", hint) from error
-    except (sqlite3.ProgrammingError, sqlite3.IntegrityError):
+    except (apsw.BindingsError, apsw.ConstraintError, apsw.MisuseError):
         raise
-    except sqlite3.DatabaseError as error:
+    except apsw.Error as error:
         hints = {
-            sqlite3.SQLITE_FULL: _FREE_SPACE,
-            sqlite3.SQLITE_IOERR: "Check that its disk has free space.",
-            sqlite3.SQLITE_BUSY: "Another process is holding it; try again.",
-            sqlite3.SQLITE_CORRUPT: (
+            apsw.SQLITE_FULL: _FREE_SPACE,
+            apsw.SQLITE_IOERR: "Check that its disk has free space.",
+            apsw.SQLITE_BUSY: "Another process is holding it; try again.",
+            apsw.SQLITE_CORRUPT: (
                 "Your files are not affected. `backtrail verify` says more; moving store.db* out "
                 "of Backtrail's folder starts a new store."
             ),
-            sqlite3.SQLITE_NOTADB: "Move store.db out of Backtrail's folder to start a new one.",
+            apsw.SQLITE_NOTADB: "Move store.db out of Backtrail's folder to start a new one.",
         }
-        hint = hints.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "")
+        hint = hints.get(getattr(error, "result", 0), "")
         raise StoreError(f"The store cannot be used: {error}.", hint) from error

@@ -1,10 +1,10 @@
-import sqlite3
 import subprocess
 from contextlib import closing
 
 import pytest
 
 from backtrail import Outcome, ToolCall
+from backtrail.store.database import Database
 
 
 @pytest.fixture
@@ -37,8 +37,8 @@ def shell(local):
 @pytest.fixture
 def age_notes(tmp_path):
     def age(seconds):
-        with closing(sqlite3.connect(tmp_path / "state" / "store.db")) as store, store:
-            store.execute("UPDATE notes SET time = time - ?", (seconds,))
+        with closing(Database(tmp_path / "state")) as store:
+            store.execute("UPDATE notes SET time = time - ?", seconds)
 
     return age
 
@@ -48,8 +48,8 @@ def stored_bytes(tmp_path):
     """All that the store holds on disk, once its log has been folded in."""
 
     def read():
-        with closing(sqlite3.connect(tmp_path / "state" / "store.db")) as store:
-            assert store.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0
+        with closing(Database(tmp_path / "state")) as store:
+            assert store.value("PRAGMA wal_checkpoint(TRUNCATE)") == 0
         # Closing a descriptor of ours would drop this process's locks on the store.
         return subprocess.run(["cat", tmp_path / "state" / "store.db"], capture_output=True).stdout
 

@@ -16,6 +16,7 @@ from support import Agent, changes_in, numbered
 from backtrail import ConflictError, Rollback
 from backtrail.record.model import Transcript
 from backtrail.rewind import select_undo
+from backtrail.store.database import Database
 
 PAUSE = 0.08
 """Longer than the slack that file times are given."""
@@ -145,8 +146,8 @@ class TestPermission:
         agent.prompt()
         agent.begin(command="make")
         served.write({"a": numbered(l1="user")})
-        with closing(sqlite3.connect(served.ws.places.home / "store.db")) as store:
-            wait_until(lambda: store.execute("SELECT 1 FROM changes").fetchall(), str, 30)
+        with closing(Database(served.ws.places.home)) as store:
+            wait_until(lambda: store.rows("SELECT 1 FROM changes"), str, 30)
         time.sleep(PAUSE)
         approved = time.time()
         served.write({"a": numbered(l1="user", l9="agent")})

@@ -1,5 +1,6 @@
 """Stores written by each format version. scripts/make_store_fixture.py makes the current one."""
 
+import re
 import time
 from pathlib import Path
 
@@ -9,7 +10,19 @@ from store_support import home, keeper, record, sql
 
 from backtrail.store.database import FORMAT_VERSION
 
-SCHEMA = "SELECT sql FROM sqlite_schema WHERE sql NOT NULL ORDER BY name"
+
+def schema():
+    """Every table, column, key and index, whichever statements made them."""
+    found = {}
+    for kind, name, text in sql("SELECT type, name, sql FROM sqlite_schema"):
+        words = re.findall(r"\w+|[^\s\"]", re.sub(r"--.*", "", text or ""))
+        if kind == "table" and "VIRTUAL" not in words:
+            keys = sorted(row[1:] for row in sql(f"PRAGMA foreign_key_list({name})"))
+            options = {"AUTOINCREMENT", "WITHOUT", "STRICT", "CHECK"}.intersection(words)
+            found[name] = sql(f"PRAGMA table_xinfo({name})"), keys, options
+        else:
+            found[name] = words, sql(f"PRAGMA index_xinfo({name})")
+    return found
 
 
 def install(version):
@@ -18,7 +31,7 @@ def install(version):
     (home() / "store.db").write_bytes(zstandard.decompress(packed.read_bytes()))
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(params=range(1, FORMAT_VERSION))
 def old(request, local):
     install(request.param)
     keeper().relink(local.root, 1)
@@ -66,12 +79,13 @@ def test_a_stored_note_still_earns_a_card(old):
     assert old.ws.memory.preview(prompt="paint the footer").tier != "card"
 
 
-def test_the_schema_changes_only_with_the_format_version(local):
-    local.cli("status")
-    current = sql(SCHEMA)
+def test_a_migrated_store_has_the_schema_of_a_fresh_one(old):
+    migrated = schema()
+    assert sql("PRAGMA user_version") == [(FORMAT_VERSION,)]
+    assert sql("PRAGMA foreign_key_check") == []
     keeper().erase()
-    install(FORMAT_VERSION)
-    assert sql(SCHEMA) == current, "add a format version, and run scripts/make_store_fixture.py"
+    old.cli("status")
+    assert schema() == migrated, "a change to store/schema needs a step in store/migrations"
 
 
 def test_a_newer_format_is_refused_untouched(local):

@@ -21,7 +21,7 @@ def set_marks(rows: Rows, rewind: int, marks: Iterable[UndoneFlag]) -> list[Undo
     for mark in {(mark.entry, mark.change): mark for mark in marks}.values():
         table, id = ("entries", mark.entry) if mark.change is None else ("changes", mark.change)
         query = f"UPDATE {table} SET undone = ?1 WHERE workspace = ?2 AND id = ?3 AND undone != ?1"
-        if database.execute(query, mark.undone, rows.workspace, id).rowcount:
+        if database.execute(query, mark.undone, rows.workspace, id):
             flipped.append(mark)
     database.execute_many(
         "INSERT INTO flips VALUES (?, ?, ?, ?, ?)",

@@ -1,20 +1,20 @@
 """The connection to the store, its format version and its transactions."""
 
 import os
-import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import apsw
+
 from backtrail.errors import RefusedError, StoreError
 from backtrail.platform.files import make_private_folder
 from backtrail.platform.locks import FileLock
 from backtrail.settings import scratch_of
 
-FORMAT_VERSION = 1
-_SCHEMA_FILES = ("schema.sql", "memory.sql")
+FORMAT_VERSION = 2
 _BUSY_SECONDS = 30
 _PAGES_PER_SHRINK = 256
 _PAUSE_SECONDS = 0.002
@@ -39,54 +39,54 @@ class Database:
         with suppress(FileExistsError):
             os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
             self.path.chmod(0o600)
-        self._connection = sqlite3.connect(
-            self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
-        )
+        self._connection = apsw.Connection(os.fspath(self.path))
+        self._connection.set_busy_timeout(_BUSY_SECONDS * 1000)
         self._collection_lock = FileLock(home / "run" / "objects.lock")
         self._durable = False
         try:
-            if self.value("PRAGMA user_version") == 0:
-                self._create()
-            self.check_format()
-            self._connection.executescript(
-                "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;"
+            self.execute(
+                "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON;"
                 "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
                 "PRAGMA cache_size = -5000; PRAGMA journal_size_limit = 8000000;"
                 # A service checkpoints between requests, before a commit has to.
-                "PRAGMA wal_autocheckpoint = 2000;"
+                "PRAGMA wal_autocheckpoint = 2000"
             )
+            if self.format() < FORMAT_VERSION:
+                from backtrail.store.migrations import bring_up_to_date
+
+                bring_up_to_date(self, FORMAT_VERSION)
+            self.check_format()
+            self.execute("PRAGMA foreign_keys = ON")
         except BaseException:
             self.close()
             raise
 
-    def _create(self) -> None:
-        with closing(FileLock(self.home / "run" / "create.lock")) as lock, lock.held():
-            if self.value("PRAGMA user_version") != 0:
-                return
-            schema = "".join(Path(__file__).with_name(name).read_text() for name in _SCHEMA_FILES)
-            self._connection.executescript(
-                "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL;"
-                "PRAGMA journal_mode = WAL;"
-                f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
-            )
+    def format(self) -> int:
+        """0 while the store is empty."""
+        return int(self.value("PRAGMA user_version"))
 
     def check_format(self) -> None:
-        version = self.value("PRAGMA user_version")
-        if version > FORMAT_VERSION:
+        if (found := self.format()) > FORMAT_VERSION:
             raise RefusedError(
                 f"The store {self.path} was written by a newer version of Backtrail "
-                f"(format {version}; this one reads up to {FORMAT_VERSION}).",
+                f"(format {found}; this one reads up to {FORMAT_VERSION}).",
                 "Upgrade Backtrail. The store was not changed.",
             )
 
-    def execute(self, sql: str, *parameters: Any) -> sqlite3.Cursor:
-        return self._connection.execute(sql, parameters)
+    def execute(self, sql: str, *parameters: Any) -> int:
+        """Run statements to their end. Returns how many rows the last write changed."""
+        self.rows(sql, *parameters)
+        return self._connection.changes()
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        self._connection.executemany(sql, rows)
+        self._connection.executemany(sql, rows).fetchall()
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
         return self._connection.execute(sql, parameters).fetchall()
+
+    def stream(self, sql: str, *parameters: Any) -> Iterator[Any]:
+        """Rows one at a time, for a result that is too large to hold."""
+        return self._connection.execute(sql, parameters)
 
     def row(self, sql: str, *parameters: Any) -> Any:
         """The only row of a query, or None."""
@@ -99,10 +99,11 @@ class Database:
         return row[0] if row else None
 
     def column(self, sql: str, *parameters: Any) -> list[Any]:
-        return [row[0] for row in self._connection.execute(sql, parameters)]
+        return [row[0] for row in self.stream(sql, *parameters)]
 
     def insert(self, sql: str, *parameters: Any) -> int:
-        return self._connection.execute(sql, parameters).lastrowid or 0
+        self.rows(sql, *parameters)
+        return self._connection.last_insert_rowid()
 
     @contextmanager
     def transaction(self, *, durable: bool = False) -> Iterator[None]:
@@ -123,7 +124,8 @@ class Database:
             yield
             connection.execute("COMMIT")
         finally:
-            connection.rollback()
+            if connection.in_transaction:
+                connection.execute("ROLLBACK")
 
     def size(self) -> int:
         return int(self.value("PRAGMA page_count") * self.value("PRAGMA page_size"))
@@ -131,7 +133,7 @@ class Database:
     def shrink(self) -> None:
         """Give free pages back to the file system, a few at a time so that writers go on."""
         for _ in range(0, self.value("PRAGMA freelist_count"), _PAGES_PER_SHRINK):
-            self._connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_SHRINK})")
+            self.execute(f"PRAGMA incremental_vacuum({_PAGES_PER_SHRINK})")
             self.give_way()
 
     def give_way(self) -> None:
@@ -176,5 +178,5 @@ class Database:
         return self._collection_lock.held()
 
     def close(self) -> None:
-        self._connection.close()
+        self._connection.close(True)
         self._collection_lock.close()

@@ -50,17 +50,17 @@ class Marker:
 
     def catch_up(self) -> None:
         """Mark from every root that is new since the last call."""
-        execute = self._database.execute
+        rows_of = self._database.rows
         # A writer may have healed these, and now relies on what they lead to.
         retry, self._unreadable = set(self._unreadable), []
         self._mark(retry)
         self._mark_roots(self._database.column("SELECT root FROM caches"))
         query = "SELECT id, root FROM snapshots WHERE id > ? ORDER BY id LIMIT 1000"
-        while rows := execute(query, self._last_snapshot).fetchall():
+        while rows := rows_of(query, self._last_snapshot):
             self._last_snapshot = rows[-1][0]
             self._mark_roots(root for _, root in rows)
         query = "SELECT id, before, after FROM changes WHERE id > ? ORDER BY id LIMIT 10000"
-        while rows := execute(query, self._last_change).fetchall():
+        while rows := rows_of(query, self._last_change):
             self._last_change = rows[-1][0]
             self._mark_changes(row[1:] for row in rows)
 

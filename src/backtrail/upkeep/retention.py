@@ -94,7 +94,7 @@ def drop_entries(
     for start in range(0, len(entries), _ENTRIES_AT_ONCE):
         some = among(entries[start : start + _ENTRIES_AT_ONCE])
         with workspaces.locked(database, workspace):
-            dropped += database.execute(query, workspace, some, judged, STANDING_SESSION).rowcount
+            dropped += database.execute(query, workspace, some, judged, STANDING_SESSION)
         database.give_way()
     return dropped
 

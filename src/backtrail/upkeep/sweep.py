@@ -57,7 +57,7 @@ class _Sweeper:
         self._marker.catch_up()
         scanned = 0
         live_bytes: dict[int, int] = defaultdict(int)
-        for digest, pack, size in database.execute("SELECT digest, pack, size FROM objects"):
+        for digest, pack, size in database.stream("SELECT digest, pack, size FROM objects"):
             scanned += 1
             if digest in live:
                 live_bytes[pack] += size
@@ -68,7 +68,7 @@ class _Sweeper:
             if pack not in live_bytes or live_bytes[pack] < size * share
         }
         query = "SELECT pack, digest, start, size FROM objects"
-        for pack, *member in database.execute(query) if doomed else ():
+        for pack, *member in database.stream(query) if doomed else ():
             if pack in doomed:
                 doomed[pack].append(_Member(*member))
         empty = {pack: members for pack, members in doomed.items() if pack not in live_bytes}

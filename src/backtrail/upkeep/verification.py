@@ -1,10 +1,11 @@
 """Checks every object against its hash, and finds the entries that damage reaches."""
 
 import os
-import sqlite3
 from collections import defaultdict
 from itertools import groupby, islice
 from operator import itemgetter
+
+import apsw
 
 from backtrail import paths
 from backtrail.errors import DamagedObjectError
@@ -22,9 +23,7 @@ _PATHS_NAMED = 10
 def verify(database: Database) -> Verification:
     try:
         faults = database.column("PRAGMA integrity_check(10)")
-    except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_CORRUPT:
-            raise
+    except apsw.CorruptError as error:
         faults = [str(error)]
     if faults != ["ok"]:
         # Writing to a broken database could only make it worse.

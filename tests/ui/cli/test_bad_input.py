@@ -1,7 +1,6 @@
 """Bad input gets a clear error, and changes nothing."""
 
 import codecs
-import sqlite3
 from contextlib import closing
 
 import pytest
@@ -10,6 +9,7 @@ from support import Agent
 from backtrail.capture import scanner
 from backtrail.errors import RefusedError
 from backtrail.service.environment import find_places
+from backtrail.store.database import Database
 
 
 @pytest.fixture
@@ -71,11 +71,11 @@ def test_settings_saved_on_windows_are_read_and_keep_their_comments(local):
 
 
 def test_a_store_from_a_newer_version(recorded):
-    with closing(sqlite3.connect(find_places().home / "store.db")) as store:
+    with closing(Database(find_places().home)) as store:
         store.execute("PRAGMA user_version = 999")
         for arguments in (["rollback", "-y"], ["run", "rm", "a"]):
             assert "newer" in recorded.cli(*arguments, code=1).err
-        assert store.execute("PRAGMA user_version").fetchone() == (999,)
+        assert store.value("PRAGMA user_version") == 999
 
 
 def test_too_many_files_are_refused_before_any_is_stored(local, monkeypatch):
@@ -83,8 +83,8 @@ def test_too_many_files_are_refused_before_any_is_stored(local, monkeypatch):
     local.write({f"bulk/{n}": str(n) for n in range(21)})
     with pytest.raises(RefusedError, match=r"more than 20 files.*\.backtrailignore"):
         local.ws.save()
-    with closing(sqlite3.connect(find_places().home / "store.db")) as store:
-        assert store.execute("SELECT count(*) FROM objects").fetchone() == (0,)
+    with closing(Database(find_places().home)) as store:
+        assert store.value("SELECT count(*) FROM objects") == 0
     local.write({".backtrailignore": "bulk/\n"})
     assert local.ws.save() == 1
 

@@ -2,12 +2,14 @@
 
 import os
 import random
-import sqlite3
 from contextlib import closing
 from hashlib import sha256
+from pathlib import Path
 
 import pytest
 from support import numbered, tree_of
+
+from backtrail.store.database import Database
 
 
 def run(project, script, *options):
@@ -205,8 +207,8 @@ def test_a_file_over_the_size_limit_is_kept_and_reported(project):
 def test_a_file_whose_old_content_is_missing_is_skipped(project):
     project.write({"a": "lost\n", "b": "b\n"})
     run(project, "echo new > a; echo new > b")
-    with closing(sqlite3.connect(os.environ["BACKTRAIL_HOME"] + "/store.db")) as store, store:
-        store.execute("DELETE FROM objects WHERE digest = ?", [sha256(b"lost\n").digest()])
+    with closing(Database(Path(os.environ["BACKTRAIL_HOME"]))) as store:
+        store.execute("DELETE FROM objects WHERE digest = ?", sha256(b"lost\n").digest())
     assert "missing from the store" in project.cli("rollback", "--yes", code=3).out
     assert (project.read("a"), project.read("b")) == ("new\n", "b\n")
 

@@ -1,4 +1,4 @@
--- Memory's tables, part of format 1. They outlive entries and snapshots, so they refer to neither
+-- Memory's tables. They outlive entries and snapshots, so they refer to neither
 -- by a foreign key, and keep their own copy of `undone`.
 
 CREATE TABLE notes (
