@@ -14,9 +14,9 @@ from harness.process import wait_until
 from support import Agent, changes_in, numbered
 
 from backtrail import ConflictError, Rollback
-from backtrail.record.model import Transcript
 from backtrail.rewind import select_undo
 from backtrail.store.database import Database
+from backtrail.store.steps import Transcript
 
 PAUSE = 0.08
 """Longer than the slack that file times are given."""

@@ -8,9 +8,14 @@ from backtrail.capture.snapshotter import Snapshotter
 from backtrail.errors import UsageError
 from backtrail.settings import MB, Places, Settings
 from backtrail.store import contents, workspaces
+from backtrail.store.changes import Changes
 from backtrail.store.database import Database
+from backtrail.store.entries import Entries, Snapshots
 from backtrail.store.nodes import Node
 from backtrail.store.objects import Objects
+from backtrail.store.rewinds import Rewinds
+from backtrail.store.sessions import Sessions
+from backtrail.store.steps import Steps
 from backtrail.store.trees import Trees
 
 
@@ -21,6 +26,12 @@ class OpenWorkspace:
         self.settings = Settings()
         self.database = Database(places.home)
         self.id = workspaces.register(self.database, self.root)
+        self.sessions = Sessions(self.database, self.id)
+        self.entries = Entries(self.database, self.id)
+        self.snapshots = Snapshots(self.database, self.id)
+        self.steps = Steps(self.database, self.id)
+        self.changes = Changes(self.database, self.id)
+        self.rewinds = Rewinds(self.database, self.id)
         self.objects = Objects(self.database)
         self.trees = Trees(self.objects)
         self.snapshotter = Snapshotter(self.root, self.id, places, self.objects, self.trees)

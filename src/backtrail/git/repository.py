@@ -7,11 +7,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import msgspec
-
 from backtrail.git.reftable import LogEntry, Stack
 from backtrail.platform.files import stamp_at
 from backtrail.settings import Places
+from backtrail.store.steps import Head
 
 _UNFINISHED = {
     b"MERGE_HEAD": "merge",
@@ -33,18 +32,6 @@ _BRINGS_IN = (
 )
 _REFTABLE_HEAD = b"ref: refs/heads/.invalid"
 """What the HEAD file says when the real one is in a reftable."""
-
-
-class Head(msgspec.Struct, frozen=True, array_like=True):
-    branch: bytes | None
-    """None while detached."""
-    commit: str
-    reflog_position: int
-    """Where the next entry of its reflog will be."""
-
-    def __str__(self) -> str:
-        commit = self.commit[:8] or "no commit"
-        return f"{os.fsdecode(self.branch)} ({commit})" if self.branch else commit
 
 
 class IgnoreConfig(NamedTuple):

@@ -13,10 +13,13 @@ from backtrail.record import summary
 from backtrail.record.attribution import is_real
 from backtrail.record.model import Entry, FileDiff, Patch, Session, StepSummary
 from backtrail.record.observer import Observer
-from backtrail.record.rows import AMONG, Change, EntryRow, Standing, Step, among, storable
 from backtrail.record.states import state_of
 from backtrail.store import contents
+from backtrail.store.changes import Change, Standing
+from backtrail.store.entries import EntryRow
 from backtrail.store.nodes import Node, why_uncovered
+from backtrail.store.parameters import storable
+from backtrail.store.steps import Step
 from backtrail.store.trees import Difference
 
 WITHIN = "(path = ? OR (path > ? AND path < ?))"
@@ -46,7 +49,6 @@ class History:
     def __init__(self, observer: Observer) -> None:
         self._observer = observer
         self._workspace = observer.workspace
-        self._rows = observer.rows
 
     def log(
         self,
@@ -59,7 +61,7 @@ class History:
         search: str = "",
     ) -> list[Entry]:
         """Newest first. `search` looks in each entry's text and in the paths that it changed."""
-        if not self._observer.first.running and self._rows.open_steps():
+        if not self._observer.first.running and self._workspace.steps.running():
             self._observer.observe()
         found = self.ids(
             session=session, path=path, limit=limit, older_than=older_than, search=search
@@ -101,7 +103,7 @@ class History:
 
     def entries(self, ids: Sequence[int], *, steps: bool = False) -> list[Entry]:
         """Those of `ids` that exist, newest first."""
-        return self._describe(self._rows.entries(f"id {AMONG} ORDER BY id DESC", among(ids)), steps)
+        return self._describe(self._workspace.entries.with_ids(ids)[::-1], steps)
 
     def pulse(self) -> tuple[Any, ...]:
         """Changes whenever the timeline does. It takes no snapshot."""
@@ -118,22 +120,22 @@ class History:
         )
 
     def entry(self, id: int, *, steps: bool = False) -> Entry:
-        return self._describe([self._rows.entry(id)], steps)[0]
+        return self._describe([self._workspace.entries.get(id)], steps)[0]
 
     def _describe(self, rows: list[EntryRow], with_steps: bool) -> list[Entry]:
-        ids = among(row.id for row in rows)
+        ids = [row.id for row in rows]
         changes: dict[int, list[Change]] = defaultdict(list)
-        for change in self._rows.changes(f"entry {AMONG}", ids):
+        for change in self._workspace.changes.of_entries(ids):
             changes[change.entry].append(change)
         remarks: dict[int, list[str]] = defaultdict(list)
-        for entry, text in self._rows.remarks(f"entry {AMONG}", ids):
+        for entry, text in self._workspace.entries.remarks(ids):
             remarks[entry].append(text)
         steps: dict[int, list[StepSummary]] = defaultdict(list)
         by_step: dict[int | None, list[Change]] = defaultdict(list)
         if with_steps:
             for change in (change for of_entry in changes.values() for change in of_entry):
                 by_step[change.step].append(change)
-            for step in self._rows.steps(f"entry {AMONG} ORDER BY entry, number", ids):
+            for step in self._workspace.steps.of_entries(ids):
                 steps[step.entry].append(_describe_step(step, by_step[step.id]))
         return [
             Entry(
@@ -189,29 +191,29 @@ class History:
 
         `start` defaults to the latest turn that changed files, and `end` to `start`.
         """
-        rows = self._rows
-        first = rows.entry(self._latest_change() if start is None else start)
-        last = first if end is None else rows.entry(end)
+        workspace = self._workspace
+        first = workspace.entries.get(self._latest_change() if start is None else start)
+        last = first if end is None else workspace.entries.get(end)
         is_alone = last is first and not now and not from_after
         if is_alone and None in (first.before, first.after):
             # It ran before the first snapshot was ready, so only its own changes are known.
-            own_changes = rows.changes("entry = ?", first.id)
+            own_changes = workspace.changes.of_entries([first.id])
             return self._file_diffs(summary.net_covered(own_changes), only)
-        old = state_of(rows, first, before=not from_after).root
-        new = self._observer.observe().root if now else state_of(rows, last, before=False).root
+        old = state_of(workspace, first, before=not from_after).root
+        new = self._observer.observe().root if now else state_of(workspace, last, before=False).root
         found = {d.path: d for d in self._workspace.trees.diff(old, new) if is_real(d)}
         if is_alone:
             # Ignored files are in snapshots only around the step that names them.
-            for own in summary.net_covered(rows.changes("entry = ?", first.id)):
+            for own in summary.net_covered(workspace.changes.of_entries([first.id])):
                 if any(node and node.ignored for node in own[1:]):
                     found[own.path] = own
         return self._file_diffs(sorted(found.values(), key=lambda d: d.path), only)
 
     def changes(self, entry: int, step: int | None = None) -> list[FileDiff]:
         """What an entry, or one of its steps, did itself, without what others did meanwhile."""
-        changes = self._rows.changes("entry = ?", self._rows.entry(entry).id)
+        changes = self._workspace.changes.of_entries([self._workspace.entries.get(entry).id])
         if step is not None:
-            ids = {found.id for found in self._rows.steps("entry = ? AND number = ?", entry, step)}
+            ids = {s.id for s in self._workspace.steps.of_entries([entry]) if s.number == step}
             changes = [change for change in changes if change.step in ids]
         return self._file_diffs(summary.net_covered(changes), ())
 
@@ -225,16 +227,12 @@ class History:
         ]
 
     def _latest_change(self) -> int:
-        found = self._rows.entries(
-            "kind = 'turn' AND EXISTS (SELECT 1 FROM changes c"
-            " WHERE c.workspace = entries.workspace AND c.entry = entries.id)"
-            " ORDER BY id DESC LIMIT 1"
-        )
+        found = self._workspace.entries.latest_turn_with_changes()
         if not found:
             raise NotFoundError(
                 "No turn has changed files yet.", "Name an entry from `backtrail log`."
             )
-        return found[0].id
+        return found.id
 
     def patches(
         self, files: Sequence[FileDiff], *, private: bool = False, hunks: bool = True
@@ -252,7 +250,7 @@ class History:
     ) -> list[bytes]:
         """The digests to give to `chunk`, in order, to get a file as it was."""
         located = self._workspace.locate(path)
-        node = self._node_at(self._rows.entry(entry), located, before)
+        node = self._node_at(self._workspace.entries.get(entry), located, before)
         name, when = os.fsdecode(located), f"{'before' if before else 'after'} entry {entry}"
         if node is None:
             hint = "`backtrail log PATH` lists the entries that changed it."
@@ -268,11 +266,11 @@ class History:
         return self._workspace.objects.get(digest)
 
     def _node_at(self, entry: EntryRow, path: bytes, before: bool) -> Node | None:
-        own = self._rows.changes("path = ? AND +entry = ?", path, entry.id)
+        own = self._workspace.changes.of_path_in(entry.id, path)
         node = (own[0].before if before else own[-1].after) if own else None
         if own and (entry.before is None or (node and node.ignored)):
             return node
-        return self._workspace.trees.find(state_of(self._rows, entry, before).root, path)
+        return self._workspace.trees.find(state_of(self._workspace, entry, before).root, path)
 
 
 def _describe_step(step: Step, changes: list[Change]) -> StepSummary:

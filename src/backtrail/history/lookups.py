@@ -10,9 +10,9 @@ from backtrail.git.patches import TEXT_LIMIT
 from backtrail.history.history import History, moment_at
 from backtrail.history.model import Edit, Moment, Origin
 from backtrail.record.observer import Observer
-from backtrail.record.rows import AMONG, Change, Standing, among
 from backtrail.record.states import state_of
 from backtrail.store import workspaces
+from backtrail.store.changes import Change, Standing
 from backtrail.store.nodes import Node, is_uncovered, same, why_uncovered
 from backtrail.store.objects import digest_of
 from backtrail.store.writer import Writer
@@ -24,7 +24,6 @@ class Lookups:
     def __init__(self, observer: Observer, history: History) -> None:
         self._observer = observer
         self._workspace = observer.workspace
-        self._rows = observer.rows
         self._history = history
 
     def objects(self, digests: Sequence[bytes]) -> list[bytes]:
@@ -42,7 +41,7 @@ class Lookups:
         return Moment(*(observer.observe() if look and recording else observer.head))
 
     def moment(self, entry: int, *, before: bool = False, step: int | None = None) -> Moment:
-        return Moment(*state_of(self._rows, self._rows.entry(entry), before, step))
+        return Moment(*state_of(self._workspace, self._workspace.entries.get(entry), before, step))
 
     def entry_boundaries(self, start: int, end: int) -> list[int]:
         """The snapshots between two others at which an entry began or ended, oldest first."""
@@ -57,40 +56,37 @@ class Lookups:
 
     def step_boundaries(self, start: int, end: int) -> list[int]:
         """The whole snapshots between two others at which a step began or ended."""
-        steps = self._rows.steps("before < ? AND coalesce(after > ?, 1)", end, start)
+        steps = self._workspace.steps.overlapping(start, end)
         ends = {at for step in steps if not step.partial for at in (step.before, step.after)}
         return sorted(at for at in ends if at and start < at < end)
 
     def rewinds_since(self, snapshot: int) -> list[int]:
         """The snapshots that later rollbacks, restores and redos led to, newest first."""
-        condition = "kind IN ('rollback', 'restore', 'redo') AND after > ? ORDER BY id DESC"
-        return [entry.after or 0 for entry in self._rows.entries(condition, snapshot)]
+        return [entry.after or 0 for entry in self._workspace.entries.rewinds_since(snapshot)]
 
     def name_of(self, snapshot: int) -> str:
         """Such as "after step 2 of turn 7"."""
-        rows = self._rows
+        workspace = self._workspace
         for side in ("after", "before"):
-            for entry in rows.entries(f"{side} = ? ORDER BY id LIMIT 1", snapshot):
+            for entry in workspace.entries.bounded_by(snapshot, side):
                 return f"{side} {'turn' if entry.kind == 'turn' else 'entry'} {entry.id}"
-            for step in rows.steps(f"{side} = ? LIMIT 1", snapshot):
+            for step in workspace.steps.bounded_by(snapshot, side):
                 return f"{side} step {step.number} of turn {step.entry}"
         return "now"
 
     def root_of(self, snapshot: int) -> bytes:
-        if (root := self._rows.root_of(snapshot)) is None:
-            raise NotFoundError("Part of the history has just been dropped.", "Try again.")
-        return root
+        return self._workspace.snapshots.root_of(snapshot)
 
     def edits(self, start: int, end: int) -> list[Edit]:
         """What changed from one snapshot to a later one, in order."""
-        return self._edits(self._rows.changes("snapshot > ? AND snapshot <= ?", start, end))
+        return self._edits(self._workspace.changes.between(start, end))
 
     def _edits(self, changes: Sequence[Change]) -> list[Edit]:
-        rows = self._rows
+        workspace = self._workspace
         # Commands that ran side by side each have a row for the same change.
         unique = list({(change.snapshot, change.path): change for change in changes}.values())
-        entries = {e.id: e for e in rows.entries(f"id {AMONG}", among({c.entry for c in unique}))}
-        steps = {s.id: s for s in rows.steps_with_ids({c.step for c in unique if c.step})}
+        entries = {e.id: e for e in workspace.entries.with_ids({c.entry for c in unique})}
+        steps = {s.id: s for s in workspace.steps.with_ids({c.step for c in unique if c.step})}
         origins: dict[tuple[int, int | None, bool], Origin] = {}
 
         def origin_of(change: Change) -> Origin:
@@ -161,9 +157,9 @@ class Lookups:
 
     def _changes_through_renames(self, path: bytes) -> list[Change]:
         """A rename is a step that creates the very content that it deletes elsewhere."""
-        rows, until = self._rows, _LAST_SNAPSHOT
+        workspace, until = self._workspace, _LAST_SNAPSHOT
         found: list[Change] = []
-        while changes := rows.changes("path = ? AND snapshot < ?", path, until):
+        while changes := workspace.changes.of_path(path, until):
             for change in reversed(changes):
                 if change.before is None and (source := self._renamed_from(change)):
                     path, until = source, change.snapshot
@@ -177,8 +173,7 @@ class Lookups:
         node = creation.after
         if node is None or not node.has_content or not node.size:
             return None
-        deleted = self._rows.changes(
-            "entry = ? AND +snapshot = ? AND after IS NULL AND instr(before, ?)",
+        deleted = self._workspace.changes.deleting(
             creation.entry,
             creation.snapshot,
             node.digest,

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from backtrail.record.model import EntryKind
+from backtrail.store.entries import EntryKind
 from backtrail.store.nodes import Node
 
 REWINDS = ("rollback", "restore", "redo")

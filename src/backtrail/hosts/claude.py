@@ -15,7 +15,8 @@ from backtrail.hosts.dialect import SERVER, Dialect
 from backtrail.hosts.events import Event, Reply
 from backtrail.hosts.transcript import LAST_STEP_BYTES, backwards, dig, latest, parse, time_of
 from backtrail.hosts.wiring import Setup, Wiring
-from backtrail.record.model import Outcome, Transcript
+from backtrail.record.model import Outcome
+from backtrail.store.steps import Transcript
 
 # An agent's own steps are reported, and a question would own what the user does meanwhile.
 _NOT_STEPS = (

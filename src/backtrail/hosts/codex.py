@@ -17,7 +17,8 @@ from backtrail.hosts.patches import patched_paths
 from backtrail.hosts.transcript import LAST_STEP_BYTES, dig, latest, record_at, time_of
 from backtrail.hosts.wiring import Setup, Wiring
 from backtrail.memory.model import Abilities
-from backtrail.record.model import Outcome, Transcript
+from backtrail.record.model import Outcome
+from backtrail.store.steps import Transcript
 
 _STEPS = "^(Bash|apply_patch|mcp__.*)$"
 _START_MARGIN_SECONDS = 1.5

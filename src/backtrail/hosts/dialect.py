@@ -11,7 +11,8 @@ from backtrail.hosts import events
 from backtrail.hosts.events import Event, Reply
 from backtrail.hosts.transcript import dig
 from backtrail.memory.model import Abilities
-from backtrail.record.model import ToolCall, Transcript
+from backtrail.record.model import ToolCall
+from backtrail.store.steps import Transcript
 
 SERVER = "backtrail"
 """The MCP server's name in every host."""

@@ -16,7 +16,8 @@ from backtrail.hosts.transcript import backwards, dig, latest, parse, time_of
 from backtrail.hosts.waiting import Wait
 from backtrail.hosts.wiring import Setup, Wiring
 from backtrail.memory.model import Abilities
-from backtrail.record.model import Outcome, Transcript
+from backtrail.record.model import Outcome
+from backtrail.store.steps import Transcript
 
 _NOT_STEPS = (
     "read_file|read_many_files|list_directory|glob|grep_search|web_fetch|google_web_search"

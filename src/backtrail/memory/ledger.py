@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, get_args
 
 from backtrail.memory.model import RecordKind
 from backtrail.memory.terms import split_terms
-from backtrail.record.rows import AMONG, among
 from backtrail.store.database import Database
+from backtrail.store.parameters import AMONG, among
 
 SAID = "_said"
 """Marks the records in someone's own words. No text yields this term."""

@@ -14,8 +14,8 @@ from backtrail.privacy.private_paths import Privacy
 from backtrail.privacy.redaction import MASK, redact
 from backtrail.record.listener import RewindReport, StepReport
 from backtrail.record.model import FileChange
-from backtrail.record.rows import AMONG, among
 from backtrail.store.database import Database
+from backtrail.store.parameters import AMONG, among
 from backtrail.text.display import plain
 
 PROMPT_LIMIT = 100_000

@@ -28,7 +28,7 @@ from backtrail.memory.terms import fold
 from backtrail.memory.text import Room, age, clean, listing
 from backtrail.record.model import STANDING_SESSION
 from backtrail.record.observer import Observer
-from backtrail.record.rows import storable
+from backtrail.store.parameters import storable
 
 FRESH_MINUTES = 10
 """How recent a note must be for a compaction to be booked."""
@@ -74,11 +74,10 @@ class Memory:
         changed = relevance.last_changed(self._ledger, lineage, self._observer.workspace.privacy)
         branch = relevance.task_branch(self._observer.workspace.root)
         terms = relevance.describe(text, topic, keywords, branch, changed)
-        root, rows = self._root_now(), self._observer.rows
+        root, entries = self._root_now(), self._observer.workspace.entries
         with self._database.transaction(durable=True):
-            in_effect = "session = ? AND kind = 'turn' AND NOT undone ORDER BY id DESC LIMIT 1"
-            turn = next((entry.id for entry in rows.entries(in_effect, session)), None)
-            last_entry = next((entry.id for entry in rows.entries("1 ORDER BY id DESC LIMIT 1")), 0)
+            turn = next((entry.id for entry in entries.turns_in_effect(session)), None)
+            last_entry = latest.id if (latest := entries.latest()) else 0
             last = self._notes.latest(session)
             note = NoteRow(
                 session=session,
@@ -139,7 +138,7 @@ class Memory:
 
     def note_at(self, entry: int) -> Note | None:
         """The note that stood once `entry` was over: its session's, or else anyone's latest."""
-        row = self._observer.rows.entry(entry)
+        row = self._observer.workspace.entries.get(entry)
         found = self._notes.select(
             "(?2 IS NULL OR session = ?2) AND (last_entry <= ?3 OR turn = ?3)"
             # A note that is undone now still stood then, unless a rewind had already taken it.

@@ -10,8 +10,8 @@ from backtrail.memory import sections
 from backtrail.memory.model import NOTE_LIMIT, Note, note_too_long
 from backtrail.memory.text import clean, one_line, shorten
 from backtrail.privacy.redaction import redact
-from backtrail.record.rows import AMONG, among
 from backtrail.store.database import Database
+from backtrail.store.parameters import AMONG, among
 
 GENERATIONS = 20
 CARD_DAYS = 7

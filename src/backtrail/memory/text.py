@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from backtrail.record.rows import storable
+from backtrail.store.parameters import storable
 from backtrail.text.display import count
 
 _CONTROLS = re.compile(

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from backtrail import paths
 from backtrail.capture import databases
-from backtrail.record.rows import Step
 from backtrail.store.nodes import Kind, Node, is_folder, same
+from backtrail.store.steps import Step
 from backtrail.store.trees import Difference
 
 _BY_RULE = (Kind.IGNORED, Kind.EXCLUDED)

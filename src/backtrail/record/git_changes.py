@@ -6,10 +6,11 @@ from collections.abc import Container, Iterable
 
 from backtrail import paths
 from backtrail.capture.workspace import OpenWorkspace
-from backtrail.git.repository import Head, Repository
+from backtrail.git.repository import Repository
 from backtrail.record import summary
-from backtrail.record.rows import Change, Rows, Standing, Step
+from backtrail.store.changes import Change, Standing
 from backtrail.store.nodes import Node, is_folder
+from backtrail.store.steps import Head, Step
 from backtrail.store.trees import Difference
 
 _LFS_POINTER = b"version https://git-lfs"
@@ -28,9 +29,8 @@ def nearest_top(path: bytes, tops: Container[bytes]) -> bytes:
 
 
 class GitWork:
-    def __init__(self, workspace: OpenWorkspace, rows: Rows) -> None:
+    def __init__(self, workspace: OpenWorkspace) -> None:
         self._workspace = workspace
-        self._rows = rows
 
     def settle(self, step: Step, changes: list[Change]) -> None:
         """Mark git's part in a step that has ended, and keep the nested heads that concern it."""
@@ -47,15 +47,15 @@ class GitWork:
                 step.nested_heads |= {top: after} if after else {}
             if before and after and (before != after or not step.edits):
                 self._settle_repository(step, top, before, after, inside)
-        if step.head_before != step.head_after:
-            self._rows.note_branch(step.entry, step.head_after)
+        if step.head_after and step.head_before != step.head_after:
+            self._workspace.entries.set_branch(step.entry, step.head_after.branch)
 
     def _settle_repository(
         self, step: Step, top: bytes, before: Head, after: Head, changes: list[Change]
     ) -> None:
         if (before.branch, before.commit) != (after.branch, after.commit):
             where = f" in {os.fsdecode(top)}" if top else ""
-            self._rows.add_remark(
+            self._workspace.entries.add_remark(
                 step.entry,
                 f"Git's HEAD{where} moved from {before} to {after}. "
                 "A rollback changes files only: commits and branches stay.",
@@ -68,7 +68,7 @@ class GitWork:
         standings = self._standings(repository, before, after, step.started, spans)
         for standing in (Standing.FROM_GIT, Standing.UNCERTAIN):
             matching = (c for c in changes if standings.get(c.path[start:]) is standing)
-            self._rows.set_standing(matching, standing)
+            self._workspace.changes.set_standing(matching, standing)
 
     def _standings(
         self,

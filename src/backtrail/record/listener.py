@@ -4,7 +4,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from backtrail.record.model import EntryKind, FileChange
+from backtrail.record.model import FileChange
+from backtrail.store.entries import EntryKind
 
 
 class StepReport(Struct, frozen=True):

@@ -5,28 +5,14 @@ from typing import Literal
 
 from msgspec import Struct
 
+from backtrail.store.entries import EntryKind
 from backtrail.store.nodes import Node
+from backtrail.store.steps import Transcript
 
-EntryKind = Literal["turn", "save", "outside", "rollback", "restore", "redo"]
 ChangeKind = Literal["added", "modified", "deleted"]
 
 STANDING_SESSION = "default"
 """The session of whoever names none."""
-
-
-class Transcript(Struct, frozen=True):
-    """Where a host notes the end of a step that it will never report.
-
-    The patterns are searched for in each line that the host appends after the step begins.
-    """
-
-    path: bytes
-    interrupted: bytes
-    time: bytes = rb'"timestamp":\s*"([^"]+)"'
-    """Its group is the line's time, in ISO 8601."""
-    denied: bytes | None = None
-    started: bytes | None = None
-    """The line that says when the tool began to run, if it may have waited for permission."""
 
 
 class ToolCall(Struct, frozen=True, kw_only=True):

@@ -14,22 +14,19 @@ from backtrail.platform.files import is_running
 from backtrail.record.attribution import Attribution, is_newly_ignored, is_real
 from backtrail.record.listener import Listener
 from backtrail.record.model import Outcome
-from backtrail.record.rows import Rows, Step, as_change
 from backtrail.record.step_end import Closer, change_time
 from backtrail.record.transcripts import Ending, find_ending
 from backtrail.store import notices
+from backtrail.store.changes import as_change
+from backtrail.store.entries import Snapshot
 from backtrail.store.nodes import Node, is_uncovered, same
+from backtrail.store.steps import Step
 from backtrail.store.trees import Difference
 
 _SHORT_STEP = 0.4
 _CLOCK_TICK = 0.01
 _ABANDONED_AFTER = 3600
 """Seconds after which a step that no process vouches for is taken to be over."""
-
-
-class Snapshot(NamedTuple):
-    id: int
-    root: bytes
 
 
 class Claim(NamedTuple):
@@ -43,9 +40,8 @@ class Claim(NamedTuple):
 class Observer:
     def __init__(self, workspace: OpenWorkspace, listener: Listener) -> None:
         self.workspace = workspace
-        self.rows = Rows(workspace.database, workspace.id)
         self.first = FirstSnapshot()
-        self.closer = Closer(workspace, self.rows, listener, self._outside_entry)
+        self.closer = Closer(workspace, listener, self._outside_entry)
         self.head: Snapshot | None = None
         self.unsynced = False
         """A snapshot was committed without a sync, which the next step must make up for."""
@@ -55,11 +51,17 @@ class Observer:
         """Another process may have moved the timeline on; then our stat cache has no anchor."""
         if head != (self.head.id if self.head else None):
             self.workspace.snapshotter.reset()
-            self.head = None if head is None else Snapshot(head, self.rows.root_of(head))
+            self.head = (
+                None if head is None else Snapshot(head, self.workspace.snapshots.root_of(head))
+            )
 
     def observe(self) -> Snapshot:
         with self.observing() as snapshot:
             return snapshot
+
+    def look(self) -> Snapshot:
+        """The present, for those who only look: with recording off, nothing is stored."""
+        return self.observe()
 
     def look_again(self, pins: Iterable[bytes]) -> Snapshot:
         """Straight after `observe`: add `pins`, and whatever was doubted since."""
@@ -79,7 +81,7 @@ class Observer:
         By default that is durable if anything changed.
         """
         self.first.wait()
-        steps = self.rows.open_steps()
+        steps = self.workspace.steps.running()
         try:
             root, differences = self._capture(frozenset(pins or ()), steps, pins is not None)
             moved = self.head is None or root != self.head.root or claim is not None
@@ -100,7 +102,7 @@ class Observer:
 
         They thin out as the step ages, so that a file rewritten for an hour is stored a few times.
         """
-        steps = self.rows.open_steps()
+        steps = self.workspace.steps.running()
         if steps and not self.first.running:
             now = time.time()
             age = now - steps[-1].started
@@ -124,7 +126,7 @@ class Observer:
         ):
             # A step that starts to ignore a folder may also have changed what is in it.
             shell.pins = shell.pins.union(hidden)
-            self.rows.save_step(shell)
+            self.workspace.steps.save(shell)
             root = workspace.snapshotter.take(pins.union(hidden), only_doubted=True)
             differences = self._differences(root)
         return root, list(filter(is_real, differences))
@@ -152,11 +154,8 @@ class Observer:
     def _record(
         self, root: bytes, differences: list[Difference], steps: list[Step], claim: Claim | None
     ) -> Snapshot:
-        rows, workspace = self.rows, self.workspace
-        snapshot = rows.add_snapshot(root)
-        workspace.database.execute(
-            "UPDATE workspaces SET head = ? WHERE id = ?", snapshot, workspace.id
-        )
+        workspace = self.workspace
+        snapshot = workspace.snapshots.add_head(root)
         attribution = Attribution(steps, differences, lambda path: workspace.trees.find(root, path))
         own_entry = claim.make_entry(snapshot) if claim else 0
         now = time.time()
@@ -178,7 +177,7 @@ class Observer:
         if outside:
             entry = self._outside_entry(self.head.id if self.head else None, snapshot)
             changes += [as_change(difference, entry, None, snapshot, now) for difference in outside]
-        rows.add_changes(changes)
+        workspace.changes.add(changes)
         return Snapshot(snapshot, root)
 
     def _hidden_writes(self, claim: Claim, seen: set[bytes], root: bytes) -> Iterator[Difference]:
@@ -196,20 +195,19 @@ class Observer:
 
     def _outside_entry(self, before: int | None, after: int) -> int:
         """Outside changes during one turn share an entry, or a dev server would flood the log."""
-        rows = self.rows
-        latest = rows.entries("1 ORDER BY id DESC LIMIT 1")
-        can_grow = latest and latest[0].kind == "outside" and not latest[0].undone
-        if can_grow and rows.entries("open AND id < ? LIMIT 1", latest[0].id):
-            rows.update_entry(latest[0].id, "after = max(after, ?)", after)
-            return latest[0].id
-        return rows.add_entry("outside", "", before, after)
+        entries = self.workspace.entries
+        latest = entries.latest()
+        if latest and latest.kind == "outside" and not latest.undone and entries.open_turns():
+            entries.extend_to(latest.id, after)
+            return latest.id
+        return entries.add("outside", "", before, after)
 
     def _close_if_over(self, step: Step, snapshot: int) -> None:
         if ending := _ending_of(step):
             outcome = Outcome(denied=ending.denied, started=ending.started)
             self.closer.close(step, snapshot, outcome, ending.time)
             if not step.agent and not ending.denied:
-                self.rows.update_entry(step.entry, "open = 0")
+                self.workspace.entries.close(step.entry)
 
 
 def _ending_of(step: Step) -> Ending | None:

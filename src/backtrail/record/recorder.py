@@ -16,24 +16,23 @@ from backtrail.record.git_changes import nested_heads
 from backtrail.record.listener import Listener
 from backtrail.record.model import STANDING_SESSION, Begun, Outcome, ToolCall
 from backtrail.record.observer import Observer
-from backtrail.record.rows import Step, storable
 from backtrail.record.step_end import change_time
 from backtrail.record.targets import targets_of
 from backtrail.store import workspaces
+from backtrail.store.parameters import storable
+from backtrail.store.steps import Step
+from backtrail.text.causes.record import RecordCause
 
 _TEXT_LIMIT = 4_000
 """Characters of a prompt or command that an entry keeps. The ledger has the whole prompt."""
 _RUN = "run"
 """The host whose turns are one command each, and by default have that command as their text."""
-_PARTIAL = "The first snapshot was not ready, so only the files that the tool named were protected."
-_LATE = "A tool ran before its snapshot was done, so this turn is not fully protected."
 
 
 class Recorder:
     def __init__(self, observer: Observer, listener: Listener, resident: bool) -> None:
         self._observer = observer
         self._workspace = observer.workspace
-        self._rows = observer.rows
         self._database = observer.workspace.database
         self._listener = listener
         self._resident = resident
@@ -54,9 +53,7 @@ class Recorder:
 
     def _check_recording(self) -> None:
         if not self.is_recording():
-            raise PausedError(
-                "Recording is off in this workspace.", "`backtrail workspace enable` turns it on."
-            )
+            raise PausedError(RecordCause.PAUSED())
         query = "UPDATE workspaces SET state = 'default' WHERE id = ? AND state = 'removed'"
         if self._state() == "removed":
             self._database.execute(query, self._workspace.id)
@@ -81,48 +78,35 @@ class Recorder:
 
     def _touch_session(self, session: str, host: str, parent: str | None = None) -> None:
         if not session or storable(session) != session:
-            raise UsageError("A session's name must be text, and not empty.")
-        now = time.time()
-        query = (
-            "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?5, 0)"
-            " ON CONFLICT DO UPDATE SET active = ?5, ended = 0 RETURNING started"
-        )
-        started = self._database.value(query, self._workspace.id, session, host, parent, now)
-        if parent and started == now:
+            raise UsageError(RecordCause.BAD_SESSION_NAME())
+        if self._workspace.sessions.touch(session, host, parent) and parent:
             self._listener.session_forked(session, parent)
 
     def end_session(self, session: str) -> None:
         """It may still be resumed."""
         self.end_turn(session)
-        query = "UPDATE sessions SET ended = 1 WHERE workspace = ? AND name = ?"
-        self._database.execute(query, self._workspace.id, session)
+        self._workspace.sessions.end(session)
 
     def fact(self, session: str, name: str) -> Any:
         """What `set_fact` stored, or None."""
-        query = "SELECT value FROM session_facts WHERE workspace = ? AND session = ? AND name = ?"
-        value = self._database.value(query, self._workspace.id, session, name)
+        value = self._workspace.sessions.fact(session, name)
         return None if value is None else msgspec.json.decode(value)
 
     def set_fact(self, session: str, name: str, value: Any) -> None:
         """Keep a JSON value for as long as the session's history. Unknown sessions keep none."""
-        query = (
-            "INSERT OR REPLACE INTO session_facts"
-            " SELECT workspace, name, ?, ? FROM sessions WHERE workspace = ? AND name = ?"
-        )
-        self._database.execute(query, name, msgspec.json.encode(value), self._workspace.id, session)
+        self._workspace.sessions.set_fact(session, name, msgspec.json.encode(value))
 
     def save(self, text: str = "") -> int:
         """A checkpoint of the user's own, which retention never drops."""
         self._check_recording()
         with self._observer.observing(durable=True) as snapshot:
-            return self._rows.add_entry("save", self._clean(text), snapshot.id, snapshot.id)
+            return self._workspace.entries.add("save", self._clean(text), snapshot.id, snapshot.id)
 
     def delete_save(self, entry: int) -> None:
-        kind = self._rows.entry(entry).kind
+        kind = self._workspace.entries.get(entry).kind
         if kind != "save":
-            raise NotFoundError(f"Entry {entry} is not a save, but of the kind {kind}.")
-        query = "DELETE FROM entries WHERE workspace = ? AND id = ?"
-        self._database.execute(query, self._workspace.id, entry)
+            raise NotFoundError(RecordCause.NOT_A_SAVE(entry=entry, kind=kind))
+        self._workspace.entries.delete(entry)
 
     def _clean(self, text: str) -> str:
         """Masks well past the limit, so that a secret across it is still recognised."""
@@ -145,7 +129,7 @@ class Recorder:
         with self._at_boundary() as snapshot:
             self._touch_session(session, host)
             self._close_turns(session, None, snapshot, None)
-            turn = self._rows.add_entry(
+            turn = self._workspace.entries.add(
                 "turn", prompt[:_TEXT_LIMIT], snapshot, snapshot, session, host
             )
             if host != _RUN:
@@ -156,26 +140,26 @@ class Recorder:
         self, session: str = STANDING_SESSION, turn: int | None = None, interrupted: bool = False
     ) -> None:
         """`interrupted` says that the steps still running have just been stopped."""
-        if self._rows.entries("open AND session = ? LIMIT 1", session):
+        if self._workspace.entries.open_turns(session):
             with self._at_boundary() as snapshot:
                 self._close_turns(session, turn, snapshot, time.time() if interrupted else None)
 
     def _close_turns(
         self, session: str, only: int | None, snapshot: int | None, ended: float | None
     ) -> None:
-        for turn in self._rows.entries("open AND session = ?", session):
+        for turn in self._workspace.entries.open_turns(session):
             if only not in (None, turn.id):
                 continue
-            steps = [step for step in self._rows.open_steps() if step.entry == turn.id]
+            steps = [step for step in self._workspace.steps.running() if step.entry == turn.id]
             # Two commands can run side by side in one session.
             if only is None and turn.host == _RUN and steps:
                 continue
             for step in steps:
                 if not step.agent:
                     self._observer.closer.close(step, snapshot, Outcome(), ended)
-            if turn.before is None and not self._rows.steps("entry = ? LIMIT 1", turn.id):
-                self._rows.update_entry(turn.id, "before = ?, after = ?", snapshot, snapshot)
-            self._rows.update_entry(turn.id, "open = 0")
+            if turn.before is None and not self._workspace.steps.any_in(turn.id):
+                self._workspace.entries.start_at(turn.id, snapshot)
+            self._workspace.entries.close(turn.id)
             self._turn_ended = True
 
     def begin_step(
@@ -211,42 +195,50 @@ class Recorder:
             before = observer.look_again(step.pins).id
         named_only = capture_only(workspace, sorted(step.targets)) if partial else b""
         with self._database.transaction(durable=partial or observer.unsynced):
-            step.before, step.started = before or self._rows.add_snapshot(named_only), time.time()
+            step.before, step.started = (
+                before or self._workspace.snapshots.add(named_only),
+                time.time(),
+            )
             step.late = call.deadline is not None and step.started > call.deadline
             self._touch_session(session, host)
             step.entry = self._turn_for(step, call.turn, host)
             if host == _RUN:
                 self._settle_prompt(step)
-            self._rows.add_step(step)
-            self._rows.note_branch(step.entry, step.head_before)
-            warning = _LATE if step.late else _PARTIAL if partial else ""
-            remarks = [
-                f"{path} is outside the workspace, and not covered." for path in targets.outside
-            ]
+            self._workspace.steps.add(step)
+            if step.head_before:
+                workspace.entries.set_branch(step.entry, step.head_before.branch)
+            warning = (
+                RecordCause.LATE_STEP()
+                if step.late
+                else RecordCause.PARTIAL_STEP()
+                if partial
+                else ""
+            )
+            remarks = [RecordCause.OUTSIDE_WORKSPACE(path=path) for path in targets.outside]
             for remark in filter(None, [warning, *remarks]):
-                self._rows.add_remark(step.entry, remark)
+                self._workspace.entries.add_remark(step.entry, remark)
         observer.unsynced = False
         return Begun(step.entry, step.number, warning)
 
     def _settle_prompt(self, step: Step) -> None:
         """Memory hears of a command only at its end, when it is known what it wrote."""
-        prompt = self._rows.entry(step.entry).text
+        prompt = self._workspace.entries.get(step.entry).text
         step.is_prompt = prompt == step.command
         if not step.is_prompt:
             self._listener.turn_begun(step.session, step.entry, prompt)
 
     def _turn_for(self, step: Step, wanted: int | None, host: str) -> int:
-        rows = self._rows
-        found = rows.entries("id = ? AND kind = 'turn'", wanted) if wanted else []
-        turn = found[0] if found else rows.latest_turn(step.session)
+        workspace = self._workspace
+        found = workspace.entries.turns_among([wanted]) if wanted else []
+        turn = found[0] if found else workspace.entries.latest_turn(step.session)
         before = None if step.partial or step.late else step.before
         if turn is None or turn.undone:
             text = turn.text if turn else ""
-            return rows.add_entry("turn", text, before, before, step.session, host)
+            return workspace.entries.add("turn", text, before, before, step.session, host)
         # If nothing has happened since the prompt, start from here: this has the pinned files.
-        is_first = before and not rows.steps("entry = ? LIMIT 1", turn.id)
-        if is_first and (turn.before is None or not rows.entries("id > ? LIMIT 1", turn.id)):
-            rows.update_entry(turn.id, "before = ?, after = ?", before, before)
+        is_first = before and not workspace.steps.any_in(turn.id)
+        if is_first and (turn.before is None or workspace.entries.latest() == turn):
+            workspace.entries.start_at(turn.id, before)
         return turn.id
 
     def end_step(
@@ -263,7 +255,7 @@ class Recorder:
 
     def _open_step(self, session: str, key: str, id: int | None = None) -> Step | None:
         key = storable(key)
-        for step in reversed(self._rows.open_steps()):
+        for step in reversed(self._workspace.steps.running()):
             if (step.session, step.key) == (session, key) and id in (None, step.id):
                 return step
         return None

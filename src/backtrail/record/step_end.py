@@ -11,8 +11,9 @@ from backtrail.record import summary
 from backtrail.record.git_changes import GitWork
 from backtrail.record.listener import Listener, StepReport
 from backtrail.record.model import Outcome
-from backtrail.record.rows import Change, Rows, Standing, Step, as_change
+from backtrail.store.changes import Change, Standing, as_change
 from backtrail.store.nodes import Kind, Node, is_folder
+from backtrail.store.steps import Step
 from backtrail.store.trees import Difference
 
 # File times come from a clock that ticks every few milliseconds, and a killed process needs a
@@ -32,22 +33,20 @@ class Closer:
     def __init__(
         self,
         workspace: OpenWorkspace,
-        rows: Rows,
         listener: Listener,
         outside: Callable[[int | None, int], int],
     ) -> None:
         """`outside` gives the entry for outside changes between two snapshots."""
         self._workspace = workspace
-        self._rows = rows
         self._listener = listener
         self._outside = outside
-        self._git_work = GitWork(workspace, rows)
+        self._git_work = GitWork(workspace)
 
     def close(
         self, step: Step, snapshot: int | None, outcome: Outcome, ended: float | None
     ) -> None:
         """`ended` is None if the step's end cannot be learned."""
-        rows = self._rows
+        workspace = self._workspace
         if step.partial:
             snapshot = self._capture_targets_again(step, ended or time.time())
         assert snapshot is not None, "only a partial step runs before there is a snapshot"
@@ -62,7 +61,7 @@ class Closer:
             )
             changes = self._changes_of(step)
             if ended is None or step.late or outcome.uncertain:
-                rows.set_standing(changes, Standing.UNCERTAIN)
+                workspace.changes.set_standing(changes, Standing.UNCERTAIN)
         if not outcome.denied:
             self._note_uncovered_targets(step, snapshot, {change.path for change in changes})
             self._git_work.settle(step, changes)
@@ -70,9 +69,9 @@ class Closer:
         if not step.edits:
             step.targets &= {at for c in changes for at in (c.path, *paths.ancestors(c.path))}
         step.pins, step.watched, step.transcript = step.pins & step.targets, {}, None
-        rows.save_step(step)
+        workspace.steps.save(step)
         if not step.partial:
-            rows.update_entry(step.entry, "after = ?", snapshot)
+            workspace.entries.extend_to(step.entry, snapshot)
         if not outcome.denied:
             files = summary.file_changes(summary.net_covered(changes))
             self._listener.step_ended(
@@ -91,19 +90,23 @@ class Closer:
         """Again, as the command may spell out a secret that it has only now put in a file."""
         step.command = self._workspace.privacy.mask(step.command)
         if step.is_prompt:
-            self._rows.update_entry(step.entry, "text = ?", step.command)
+            self._workspace.entries.set_text(step.entry, step.command)
             self._listener.turn_begun(step.session, step.entry, step.command)
 
     def _capture_targets_again(self, step: Step, at: float) -> int:
         assert step.before
         root = capture_only(self._workspace, sorted(step.targets))
-        snapshot = self._rows.add_snapshot(root)
-        differences = self._workspace.trees.diff(self._rows.root_of(step.before), root)
-        self._rows.add_changes(as_change(d, step.entry, step.id, snapshot, at) for d in differences)
+        snapshot = self._workspace.snapshots.add(root)
+        differences = self._workspace.trees.diff(
+            self._workspace.snapshots.root_of(step.before), root
+        )
+        self._workspace.changes.add(
+            as_change(d, step.entry, step.id, snapshot, at) for d in differences
+        )
         return snapshot
 
     def _changes_of(self, step: Step) -> list[Change]:
-        return self._rows.changes("entry = ? AND step = ?", step.entry, step.id)
+        return self._workspace.changes.of_step(step.entry, step.id)
 
     def _untimely(self, step: Step, changes: list[Change], outcome: Outcome) -> list[Change]:
         """The changes made while the step waited for permission, or after it was interrupted."""
@@ -121,21 +124,21 @@ class Closer:
                 uncertain.append(change)
             else:
                 untimely.append(change)
-        self._rows.set_standing(uncertain, Standing.UNCERTAIN)
+        self._workspace.changes.set_standing(uncertain, Standing.UNCERTAIN)
         # A folder's time is that of the last thing put in it.
         needed = {folder for path in timely for folder in paths.ancestors(path)}
         return [c for c in untimely if not (c.path in needed and is_folder(c.after))]
 
     def _disown(self, step: Step, changes: list[Change]) -> None:
-        rows = self._rows
+        workspace = self._workspace
         if not changes:
             return
-        shared = rows.shared_among(changes)
+        shared = workspace.changes.shared_among(changes)
         alone = [c for c in changes if c.standing != Standing.UNCOVERED and c.id not in shared]
-        rows.database.execute_many("DELETE FROM changes WHERE id = ?", ((c.id,) for c in changes))
+        workspace.changes.delete(changes)
         if alone and not step.partial:
             entry = self._outside(step.before, alone[-1].snapshot)
-            rows.add_changes(change._replace(entry=entry, step=None) for change in alone)
+            workspace.changes.add(change._replace(entry=entry, step=None) for change in alone)
 
     def _note_uncovered_targets(self, step: Step, snapshot: int, noted: set[bytes]) -> None:
         node, now = Node(Kind.IGNORED), time.time()
@@ -144,4 +147,6 @@ class Closer:
             for path, before in step.watched.items()
             if path not in noted and (after := change_time(self._workspace.root, path)) != before
         ]
-        self._rows.add_changes(as_change(d, step.entry, step.id, snapshot, now) for d in touched)
+        self._workspace.changes.add(
+            as_change(d, step.entry, step.id, snapshot, now) for d in touched
+        )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from backtrail import paths
 from backtrail.record.model import FileChange, Uncovered, change_kind
-from backtrail.record.rows import Change, Standing
+from backtrail.store.changes import Change, Standing
 from backtrail.store.nodes import is_folder, same, why_uncovered
 from backtrail.store.trees import Difference
 

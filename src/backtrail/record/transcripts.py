@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
-from backtrail.record.model import Transcript
+from backtrail.store.steps import Transcript
 
 _MAX_BYTES = 8 << 20
 

@@ -8,12 +8,12 @@ import msgspec
 from backtrail import paths
 from backtrail.record import summary
 from backtrail.record.listener import Listener, RewindReport
-from backtrail.record.model import EntryKind, Outcome
+from backtrail.record.model import Outcome
 from backtrail.record.observer import Claim, Observer
-from backtrail.record.rows import AMONG, among
 from backtrail.rewind.apply import Action, Applier, Problem
-from backtrail.rewind.flags import UndoneFlag, set_marks
 from backtrail.store import notices
+from backtrail.store.entries import EntryKind
+from backtrail.store.rewinds import UndoneFlag
 from backtrail.store.trees import EMPTY, Difference
 from backtrail.store.writer import Writer
 
@@ -34,7 +34,6 @@ class Journaller:
     def __init__(self, observer: Observer, listener: Listener) -> None:
         self._observer = observer
         self._workspace = observer.workspace
-        self._rows = observer.rows
         self._listener = listener
 
     def carry_out(self, journal: Journal) -> tuple[int | None, Mapping[bytes, Problem]]:
@@ -49,11 +48,8 @@ class Journaller:
         root = workspace.trees.edit(EMPTY, {b"": needed}, writer.put)
         with workspace.database.transaction(durable=True):
             writer.flush()
-            workspace.database.execute(
-                "INSERT INTO journals VALUES (?, ?, ?)",
-                workspace.id,
-                self._rows.add_snapshot(root),
-                msgspec.msgpack.encode(journal),
+            workspace.rewinds.add_journal(
+                workspace.snapshots.add(root), msgspec.msgpack.encode(journal)
             )
         problems = Applier(workspace, journal.actions, journal.token).run()
         return self._settle(journal, problems), problems
@@ -61,9 +57,7 @@ class Journaller:
     def recover(self) -> None:
         """Finish a rewind that a crash interrupted, and leave word of it."""
         workspace = self._workspace
-        data = workspace.database.value(
-            "SELECT data FROM journals WHERE workspace = ?", workspace.id
-        )
+        data = workspace.rewinds.journal()
         if data is None:
             return
         journal = msgspec.msgpack.decode(data, type=Journal)
@@ -78,35 +72,33 @@ class Journaller:
         )
 
     def _settle(self, journal: Journal, problems: Mapping[bytes, Problem]) -> int | None:
-        workspace, rows = self._workspace, self._rows
+        workspace = self._workspace
         done = [action for action in journal.actions if action.path not in problems]
         workspace.snapshotter.doubt_paths(action.path for action in journal.actions)
-        forget = ("DELETE FROM journals WHERE workspace = ?", workspace.id)
         if problems and not done:
-            workspace.database.execute(*forget)
+            workspace.rewinds.delete_journal()
             return None
         entry = 0
 
         def make_entry(snapshot: int) -> int:
             nonlocal entry
-            host = workspace.database.value(
-                "SELECT host FROM sessions WHERE workspace = ? AND name = ?",
-                workspace.id,
-                journal.session,
-            )
-            entry = rows.add_entry(
+            host = workspace.sessions.host_of(journal.session)
+            entry = workspace.entries.add(
                 journal.kind, journal.reason, journal.before, snapshot, journal.session, host
             )
             return entry
 
         claim = Claim({action.path: action.target for action in done}, make_entry)
         with self._observer.observing(journal.pins, durable=True, claim=claim) as snapshot:
-            rows.note_branch(entry, workspace.snapshotter.coverage.repository().head())
+            if head := workspace.snapshotter.coverage.repository().head():
+                workspace.entries.set_branch(entry, head.branch)
             pending = {at for path in problems for at in (path, *paths.ancestors(path))}
             pending.difference_update(action.path for action in done)
-            flipped = set_marks(rows, entry, (m for m in journal.marks if m.path not in pending))
+            flipped = workspace.rewinds.set_flags(
+                entry, (m for m in journal.marks if m.path not in pending)
+            )
             flags = {mark.entry: mark.undone for mark in flipped if mark.change is None}
-            turns = rows.entries(f"kind = 'turn' AND id {AMONG} ORDER BY id", among(flags))
+            turns = workspace.entries.turns_among(flags)
             undone = [turn.id for turn in turns if flags[turn.id]]
             self._end_turns(undone, snapshot.id)
             files = summary.file_changes([Difference(*action[:3]) for action in sorted(done)])
@@ -116,12 +108,12 @@ class Journaller:
                     entry, journal.kind, journal.session, journal.reason, files, undone, redone
                 )
             )
-            workspace.database.execute(*forget)
+            workspace.rewinds.delete_journal()
         return entry
 
     def _end_turns(self, turns: list[int], snapshot: int) -> None:
-        for step in self._rows.open_steps():
+        for step in self._workspace.steps.running():
             if step.entry in turns:
                 self._observer.closer.close(step, snapshot, Outcome(), None)
-        for turn in self._rows.entries(f"open AND id {AMONG}", among(turns)):
-            self._rows.update_entry(turn.id, "open = 0")
+        for turn in turns:
+            self._workspace.entries.close(turn)

@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from backtrail.record.model import EntryKind, FileDiff
+from backtrail.record.model import FileDiff
+from backtrail.store.entries import EntryKind
 
 OnConflict = Literal["abort", "skip", "force"]
 
@@ -72,6 +73,13 @@ class PathReason(Struct, frozen=True):
     reason: str
 
 
+class Rename(Struct, frozen=True):
+    """A move that is undone by moving back: what is at `path` goes to `to`."""
+
+    path: str
+    to: str
+
+
 class Subject(Struct, frozen=True):
     """An entry that a plan undoes, redoes or goes back to."""
 
@@ -94,6 +102,9 @@ class Plan(Struct, frozen=True):
     remarks: list[str]
     changes_timeline: bool
     """False if it would do nothing at all, even to memory."""
+    lost: list[PathReason] = []
+    """What was destroyed or changed and cannot come back, with the cause. Also in `uncovered`."""
+    renames: list[Rename] = []
 
     @property
     def conflicts(self) -> list[PlannedFile]:
@@ -119,4 +130,6 @@ class Result(Struct, frozen=True):
 
     @property
     def exit_code(self) -> int:
-        return 1 if self.failed else 3 if self.aborted or self.skipped else 0
+        if self.failed:
+            return 1
+        return 3 if self.aborted or self.skipped or self.plan.lost else 0

@@ -14,8 +14,7 @@ from backtrail.errors import DamagedObjectError, UsageError
 from backtrail.history.history import History
 from backtrail.record import summary
 from backtrail.record.model import Session
-from backtrail.record.observer import Observer, Snapshot
-from backtrail.record.rows import storable
+from backtrail.record.observer import Observer
 from backtrail.rewind.apply import CHANGED, MISSING, Action
 from backtrail.rewind.journal import Journal, Journaller
 from backtrail.rewind.model import (
@@ -35,7 +34,9 @@ from backtrail.rewind.select_restore import RestoreSelector
 from backtrail.rewind.select_undo import UndoSelector
 from backtrail.rewind.selection import Selection
 from backtrail.rewind.snapshot_view import SnapshotView
+from backtrail.store.entries import Snapshot
 from backtrail.store.nodes import Kind, Node, bare, is_folder, same
+from backtrail.store.parameters import storable
 from backtrail.store.trees import Difference
 
 _LIVE_SECONDS = 15 * 60
@@ -72,7 +73,7 @@ class Rewinder:
         self._history = history
         self._journaller = journaller
         self._redact = redact
-        self._undoing = UndoSelector(observer.workspace, observer.rows)
+        self._undoing = UndoSelector(observer.workspace)
 
     def live_sessions(self) -> list[Session]:
         """The sessions in use that have something to roll back. With several, ask which."""
@@ -153,10 +154,10 @@ class Rewinder:
             return self._undoing.follow(request)
         # Check the request before taking what may be a long snapshot.
         if request.entry is not None:
-            self._observer.rows.entry(request.entry)
+            self._workspace.entries.get(request.entry)
         if request.session is not None:
             request = replace(request, session=self._history.session(request.session).name)
-        if self._observer.head or self._observer.rows.entries("1 LIMIT 1"):
+        if self._observer.head or self._workspace.entries.latest():
             self._observer.observe()
         if isinstance(request, Redo):
             return self._undoing.redo(request)

@@ -11,22 +11,21 @@ from backtrail.record import summary
 from backtrail.record.attribution import is_real
 from backtrail.record.observer import Observer
 from backtrail.record.states import state_of
-from backtrail.rewind.flags import UndoneFlag, unflipping
 from backtrail.rewind.model import Restore
 from backtrail.rewind.plan import Transition
 from backtrail.rewind.selection import Selection
 from backtrail.store.nodes import Kind, Node, bare, is_folder, is_uncovered, same, why_uncovered
+from backtrail.store.rewinds import UndoneFlag
 from backtrail.store.trees import Difference
 
 
 class RestoreSelector:
     def __init__(self, observer: Observer, request: Restore) -> None:
         self._workspace = workspace = observer.workspace
-        self._rows = rows = observer.rows
         self._observer = observer
         self._request = request
-        self._entry = rows.entry(request.entry)
-        self._target = state_of(rows, self._entry, request.before, request.step)
+        self._entry = workspace.entries.get(request.entry)
+        self._target = state_of(workspace, self._entry, request.before, request.step)
         tops = set(map(workspace.locate, request.paths))
         self.selection = Selection(request, "restore", [self._entry], request.session, tops)
         self.selection.model_root = self._target.root
@@ -76,7 +75,7 @@ class RestoreSelector:
         """Snapshots hold a named ignored file only around its step, but the entry's changes do."""
         if self._request.step is not None:
             return {}
-        spans = summary.net_covered(self._rows.changes("entry = ?", self._entry.id))
+        spans = summary.net_covered(self._workspace.changes.of_entries([self._entry.id]))
         return {
             path: before if self._request.before else after
             for path, before, after in spans
@@ -99,7 +98,9 @@ class RestoreSelector:
         for top in self._named:
             if not (trees.find(self._target.root, top) or trees.find(present, top) or own.get(top)):
                 deleted_here = not self._request.before and entry.before
-                if deleted_here and trees.find(self._rows.root_of(entry.before or 0), top):
+                if deleted_here and trees.find(
+                    self._workspace.snapshots.root_of(entry.before or 0), top
+                ):
                     hint = f"Entry {entry.id} deleted it: add --before to bring it back."
                 else:
                     hint = "`backtrail log PATH` lists the entries that changed it."
@@ -124,24 +125,13 @@ class RestoreSelector:
 
     def _marks(self, left: set[bytes]) -> list[UndoneFlag]:
         """Everything after the moment goes out of effect; what was in effect then comes back."""
-        rows, request, cut = self._rows, self._request, self._target.id
-        later = rows.entries(
-            "kind IN ('rollback', 'restore', 'redo') AND after > ? ORDER BY id DESC", cut
-        )
-        marks = unflipping(rows, (rewind.id for rewind in later))
-        query = "SELECT entry, id, path FROM changes WHERE workspace = ? AND snapshot > ?"
-        changes = rows.database.rows(query, rows.workspace, cut)
-        marks += [UndoneFlag(entry, change, path, True) for entry, change, path in changes]
+        workspace, request, cut = self._workspace, self._request, self._target.id
+        marks = workspace.rewinds.flags_before(e.id for e in workspace.entries.rewinds_since(cut))
+        marks += [UndoneFlag(c.entry, c.id, c.path, True) for c in workspace.changes.between(cut)]
         first = request.entry + (0 if request.before and request.step is None else 1)
         # An entry that began later may still have made changes before the moment.
-        entries = rows.entries(
-            "id >= ? AND kind != 'save' AND id IS NOT ? AND NOT EXISTS (SELECT 1 FROM changes c"
-            " WHERE c.workspace = entries.workspace AND c.entry = entries.id AND c.snapshot <= ?)",
-            first,
-            request.asking_turn,
-            cut,
-        )
-        marks += [UndoneFlag(entry.id, None, None, True) for entry in entries]
+        later = {entry.id for entry in workspace.entries.wholly_after(cut, first)}
+        marks += [UndoneFlag(id, None, None, True) for id in sorted(later - {request.asking_turn})]
         return [
             mark
             for mark in marks

@@ -3,7 +3,7 @@
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
@@ -11,36 +11,27 @@ from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import NotFoundError, UsageError
 from backtrail.record import summary
 from backtrail.record.git_changes import nearest_top
-from backtrail.record.rows import (
-    AMONG,
-    HAS_PENDING,
-    Change,
-    EntryRow,
-    Rows,
-    Standing,
-    Step,
-    among,
-)
-from backtrail.rewind.flags import UndoneFlag, unflipping, was_overtaken
 from backtrail.rewind.model import Follow, Redo, Rollback
 from backtrail.rewind.plan import Transition, join_moves
 from backtrail.rewind.selection import Selection
+from backtrail.store.changes import Change, Standing
+from backtrail.store.entries import EntryRow
 from backtrail.store.nodes import Kind, why_uncovered
+from backtrail.store.rewinds import UndoneFlag
+from backtrail.store.steps import Step
 
 _LONG_STEP_SECONDS = 10
-_PAGE = 50
 
 
 class UndoSelector:
-    def __init__(self, workspace: OpenWorkspace, rows: Rows) -> None:
+    def __init__(self, workspace: OpenWorkspace) -> None:
         self._workspace = workspace
-        self._rows = rows
 
     def rollback(self, request: Rollback) -> Selection:
-        rows = self._rows
+        workspace = self._workspace
         tops = set(map(self._workspace.locate, request.paths))
         if request.entry is not None:
-            first = rows.entry(request.entry)
+            first = workspace.entries.get(request.entry)
         elif latest := self.latest_turn(request.session, request.asking_turn, tops):
             first = latest
         else:
@@ -52,8 +43,7 @@ class UndoSelector:
             raise UsageError(f"Turn {first.id} belongs to session {first.session}.")
         later = []
         if first.kind == "turn" and not request.only:
-            condition = "session = ? AND kind = 'turn' AND id > ? AND id IS NOT ? ORDER BY id"
-            later = rows.entries(condition, first.session, first.id, request.asking_turn)
+            later = [t for t in workspace.entries.later_turns(first) if t.id != request.asking_turn]
         later = [turn for turn in later if request.newest is None or turn.id <= request.newest]
         settled = replace(request, entry=first.id, newest=[first, *later][-1].id)
         selection = Selection(settled, "rollback", [], first.session, tops)
@@ -66,15 +56,14 @@ class UndoSelector:
         whose = f" of session {request.session}" if request.session else ""
         what = "those paths" if request.paths else "files"
         hint = "`backtrail log` shows the history; `backtrail restore N` goes to any of it."
-        if not self._rows.entries("1 LIMIT 1"):
+        if not self._workspace.entries.latest():
             hint = "Nothing is recorded yet. Try `backtrail run -- CMD`, or `backtrail install`."
-        condition = f"{HAS_PENDING} AND coalesce(session = ?, 1) ORDER BY id DESC LIMIT 1"
-        if pending := self._rows.entries(condition, request.session):
-            hint = f"`backtrail rollback {pending[0].id}` retries the files that were skipped."
+        if pending := self._workspace.entries.pending(request.session):
+            hint = f"`backtrail rollback {pending[-1].id}` retries the files that were skipped."
         return NotFoundError(f"No turn{whose} that changed {what} is still in effect.", hint)
 
     def _check_paths_changed(self, selection: Selection, entries: list[EntryRow]) -> None:
-        changes = self._rows.changes(f"entry {AMONG}", among(entry.id for entry in entries))
+        changes = self._workspace.changes.of_entries(entry.id for entry in entries)
         if not any(selection.includes(change.path) for change in changes):
             names = ", ".join(os.fsdecode(top) or "any file" for top in sorted(selection.tops)[:5])
             raise NotFoundError(
@@ -86,7 +75,7 @@ class UndoSelector:
         rewind = (
             self._latest_rewind(request)
             if request.entry is None
-            else self._rows.entry(request.entry)
+            else self._workspace.entries.get(request.entry)
         )
         selection = Selection(replace(request, entry=rewind.id), "redo", [], rewind.session)
         self._undo(selection, [rewind])
@@ -94,14 +83,14 @@ class UndoSelector:
 
     def follow(self, request: Follow) -> Selection:
         leave, enter = (
-            self._rows.entries(f"kind = 'turn' AND id {AMONG} ORDER BY id", among(ids))
+            self._workspace.entries.turns_among(ids)
             for ids in (set(request.leave) - set(request.enter), request.enter)
         )
         leave = [turn for turn in leave if not turn.undone]
         enter = [turn for turn in enter if turn.undone]
         selection = Selection(request, "rollback" if leave else "redo", [], request.session)
         self._undo(selection, leave)
-        changes = self._rows.changes(f"undone AND entry {AMONG}", among(turn.id for turn in enter))
+        changes = self._workspace.changes.of_entries((turn.id for turn in enter), undone=True)
         self._add_moves(selection, changes, enter, forward=True)
         selection.subjects += enter
         selection.marks += [UndoneFlag(turn.id, None, None, False) for turn in enter]
@@ -112,36 +101,24 @@ class UndoSelector:
     ) -> EntryRow | None:
         """The latest turn that changed files and is still in effect."""
         within = Selection(Rollback(), "rollback", [], session, tops or set()).includes
-        whose = "session = ?" if session else "? IS NULL"
-        for turn in self._newest_first(
-            f"kind = 'turn' AND NOT undone AND {whose}", session or None
-        ):
-            changes = self._rows.changes("entry = ? AND NOT undone", turn.id)
+        for turn in self._workspace.entries.turns_in_effect(session):
+            changes = self._workspace.changes.of_entries([turn.id], undone=False)
             changes = [change for change in changes if within(change.path)]
             if turn.id != aside and (summary.net_covered(changes) or any(map(_is_a_loss, changes))):
                 return turn
         return None
 
     def _latest_rewind(self, request: Redo) -> EntryRow:
-        condition = "kind IN ('rollback', 'restore') AND NOT undone AND coalesce(session = ?, 1)"
-        for rewind in self._newest_first(condition, request.session):
-            if not was_overtaken(self._rows, rewind.id):
+        for rewind in self._workspace.entries.redoable(request.session):
+            if not self._workspace.rewinds.was_overtaken(rewind.id):
                 return rewind
         raise NotFoundError("There is no rollback or restore to take back.")
-
-    def _newest_first(self, condition: str, value: str | None) -> Iterator[EntryRow]:
-        below = 2**62
-        while page := self._rows.entries(
-            f"{condition} AND id < ? ORDER BY id DESC LIMIT {_PAGE}", value, below
-        ):
-            yield from page
-            below = page[-1].id
 
     def _undo(self, selection: Selection, entries: list[EntryRow]) -> None:
         if not entries:
             return
-        rows, first = self._rows, entries[0]
-        in_effect = rows.changes(f"NOT undone AND entry {AMONG}", among(e.id for e in entries))
+        workspace, first = self._workspace, entries[0]
+        in_effect = workspace.changes.of_entries((e.id for e in entries), undone=False)
         changes = [change for change in in_effect if selection.includes(change.path)]
         if not first.undone:
             # What an earlier rollback skipped is retried only when asked for, or when in the way.
@@ -162,10 +139,10 @@ class UndoSelector:
         if subjects and first.kind in ("rollback", "restore", "redo"):
             selection.marks += [
                 mark
-                for mark in unflipping(rows, [first.id])
+                for mark in workspace.rewinds.flags_before([first.id])
                 if (selection.includes(mark.path) if mark.path else first in whole)
             ]
-        selection.model_root = rows.root_of(first.before) if first.before else None
+        selection.model_root = workspace.snapshots.root_of(first.before) if first.before else None
         self._add_moves(selection, changes[::-1], subjects, forward=False)
         self._note_what_stays(selection, subjects)
 
@@ -173,9 +150,9 @@ class UndoSelector:
         self, selection: Selection, changes: list[Change], entries: list[EntryRow], forward: bool
     ) -> None:
         ids = {change.step for change in changes if change.step}
-        steps: dict[int | None, Step] = {s.id: s for s in self._rows.steps_with_ids(ids)}
+        steps: dict[int | None, Step] = {s.id: s for s in self._workspace.steps.with_ids(ids)}
         obstacle_to = self._git_obstacles(entries, steps.values())
-        shared = self._rows.shared_among(changes)
+        shared = self._workspace.changes.shared_among(changes)
         moved = set()
         for change in changes:
             path, step = change.path, steps.get(change.step)
@@ -227,14 +204,14 @@ class UndoSelector:
         return f"made on {was}, but git is now on {now}"
 
     def _note_what_stays(self, selection: Selection, entries: list[EntryRow]) -> None:
-        rows = self._rows
-        remarks = rows.remarks(f"entry {AMONG}", among(entry.id for entry in entries))
+        workspace = self._workspace
+        remarks = workspace.entries.remarks(entry.id for entry in entries)
         selection.remarks += dict.fromkeys(text for _, text in remarks)
         if not entries or entries[0].kind != "turn":
             return
-        outside = rows.entries("kind = 'outside' AND id > ?", entries[0].id)
+        outside = workspace.entries.outside_after(entries[0].id)
         spans = [(entry.before or 0, entry.after or 0, entry.open) for entry in entries]
-        changes = rows.changes(f"NOT undone AND entry {AMONG}", among(e.id for e in outside))
+        changes = workspace.changes.of_entries((e.id for e in outside), undone=False)
         during = {
             snapshot
             for snapshot in {change.snapshot for change in changes}

@@ -4,12 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from backtrail import paths
-from backtrail.record.model import EntryKind
-from backtrail.record.rows import EntryRow
-from backtrail.rewind.flags import UndoneFlag
 from backtrail.rewind.model import Request
 from backtrail.rewind.plan import Transition
+from backtrail.store.entries import EntryKind, EntryRow
 from backtrail.store.nodes import is_folder
+from backtrail.store.rewinds import UndoneFlag
 
 
 @dataclass

@@ -15,11 +15,13 @@ from backtrail import paths
 from backtrail.errors import DamagedObjectError, NotFoundError, RefusedError, UsageError
 from backtrail.memory import upkeep as memory
 from backtrail.privacy.private_paths import TELLTALE_BYTES, Privacy
-from backtrail.record.rows import Rows, Standing
 from backtrail.store import contents, workspaces
+from backtrail.store.changes import Standing
 from backtrail.store.database import Database
+from backtrail.store.entries import Entries, Snapshots
 from backtrail.store.nodes import Kind, Node, pack_node, unpack_node
 from backtrail.store.objects import Objects, digest_of
+from backtrail.store.steps import Steps
 from backtrail.store.trees import Fork, Leaf, Trees
 from backtrail.store.writer import Writer
 from backtrail.upkeep.collection import clear_scratch
@@ -227,15 +229,16 @@ class _History:
             # Engines remember the latest snapshot's root for as long as its id stays the same.
             query = "SELECT root FROM workspaces w JOIN snapshots s ON s.id = head WHERE w.id = ?"
             if (root := database.value(query, self._workspace)) is not None:
-                head = Rows(database, self._workspace).add_snapshot(root)
+                head = Snapshots(database, self._workspace).add(root)
                 query = "UPDATE workspaces SET head = ? WHERE id = ?"
                 database.execute(query, head, self._workspace)
 
     def _mask_timeline(self, mask: Callable[[str], str]) -> None:
         """The command that wrote a file often spells out its content."""
-        database, rows = self._database, Rows(self._database, self._workspace)
-        texts = [(entry, mask(entry.text)) for entry in rows.entries("1")]
-        commands = [(step, mask(step.command)) for step in rows.steps("1")]
+        database = self._database
+        entries, steps = Entries(database, self._workspace), Steps(database, self._workspace)
+        texts = [(entry, mask(entry.text)) for entry in entries.all()]
+        commands = [(step, mask(step.command)) for step in steps.all()]
         query = "SELECT session, name, value FROM session_facts WHERE workspace = ?"
         facts = [
             (self._workspace, session, name)
@@ -245,10 +248,10 @@ class _History:
         with database.transaction():
             for entry, text in texts:
                 if text != entry.text:
-                    rows.update_entry(entry.id, "text = ?", text)
+                    entries.set_text(entry.id, text)
             for step, command in commands:
                 if command != step.command:
-                    rows.save_step(replace(step, command=command))
+                    steps.save(replace(step, command=command))
             query = "DELETE FROM session_facts WHERE workspace = ? AND session = ? AND name = ?"
             database.execute_many(query, facts)
 

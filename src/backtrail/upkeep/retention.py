@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from backtrail.record.model import STANDING_SESSION
-from backtrail.record.rows import AMONG, HAS_PENDING, among
 from backtrail.settings import Settings
 from backtrail.store import workspaces
 from backtrail.store.database import Database
+from backtrail.store.entries import HAS_PENDING
+from backtrail.store.parameters import AMONG, among
 
 DAY = 86_400
 _ENTRIES_AT_ONCE = 25

@@ -9,7 +9,6 @@ from backtrail.history.history import History
 from backtrail.record.model import Entry, Session
 from backtrail.record.observer import Observer
 from backtrail.record.recorder import Recorder
-from backtrail.record.rows import HAS_PENDING
 from backtrail.settings import MB
 from backtrail.store import notices
 from backtrail.store.database import FORMAT_VERSION
@@ -43,7 +42,6 @@ class Overview:
         self, observer: Observer, recorder: Recorder, history: History, resident: bool
     ) -> None:
         self._workspace = observer.workspace
-        self._rows = observer.rows
         self._recorder = recorder
         self._history = history
         self._resident = resident
@@ -67,7 +65,7 @@ class Overview:
                 "SELECT count(*) FROM entries WHERE workspace = ?", workspace.id
             ),
             latest=latest[0] if latest else None,
-            pending=[entry.id for entry in self._rows.entries(f"{HAS_PENDING} ORDER BY id")],
+            pending=[entry.id for entry in workspace.entries.pending()],
             sessions=self._history.sessions()[:_SESSIONS_SHOWN],
             store=str(database.path),
             store_bytes=database.size(),

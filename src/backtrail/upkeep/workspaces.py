@@ -11,10 +11,10 @@ from backtrail import paths
 from backtrail.errors import NotFoundError, RefusedError, UsageError
 from backtrail.memory import upkeep as memory
 from backtrail.record.model import STANDING_SESSION
-from backtrail.record.rows import storable
 from backtrail.settings import Places, Settings
 from backtrail.store import workspaces
 from backtrail.store.database import Database
+from backtrail.store.parameters import storable
 from backtrail.store.workspaces import KNOWN, State
 from backtrail.upkeep import retention
 from backtrail.upkeep.mark import Marker, stored_sizes

@@ -1,0 +1,105 @@
+"""One row for each path that a snapshot found changed, filed under the change's owner."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from backtrail.store.database import Database
+from backtrail.store.nodes import Node, bare, is_uncovered, pack_node, unpack_node
+from backtrail.store.parameters import AMONG, among
+from backtrail.store.trees import Difference
+
+
+class Standing(IntEnum):
+    OWNED = 0
+    UNCERTAIN = 1
+    """It may be the step's doing, or someone else's."""
+    FROM_GIT = 2
+    """A checkout or pull brought it in."""
+    UNCOVERED = 3
+
+
+class Change(NamedTuple):
+    id: int
+    entry: int
+    step: int | None
+    snapshot: int
+    path: bytes
+    before: Node | None
+    after: Node | None
+    time: float
+    standing: int
+    undone: bool = False
+
+
+def as_change(
+    difference: Difference, entry: int, step: int | None, snapshot: int, at: float
+) -> Change:
+    path, before, after = difference
+    standing = Standing.UNCOVERED if is_uncovered(before) or is_uncovered(after) else Standing.OWNED
+    return Change(0, entry, step, snapshot, path, bare(before), bare(after), at, standing)
+
+
+class Changes:
+    """Of one workspace. Every list is in the order in which the changes happened."""
+
+    def __init__(self, database: Database, workspace: int) -> None:
+        self._database = database
+        self._workspace = workspace
+
+    def _select(self, condition: str, *values: Any) -> list[Change]:
+        query = f"SELECT {', '.join(Change._fields)} FROM changes WHERE workspace = ? AND "
+        rows = self._database.rows(query + condition, self._workspace, *values)
+        rows.sort(key=lambda row: (row[3], row[0]))
+        return [
+            Change(id, entry, step, snapshot, path, unpack_node(a), unpack_node(b), at, how, undone)
+            for id, entry, step, snapshot, path, a, b, at, how, undone in rows
+        ]
+
+    def of_entries(self, entries: Iterable[int], undone: bool | None = None) -> list[Change]:
+        return self._select(f"entry {AMONG} AND coalesce(undone = ?, 1)", among(entries), undone)
+
+    def of_step(self, entry: int, step: int) -> list[Change]:
+        return self._select("entry = ? AND step = ?", entry, step)
+
+    def of_path(self, path: bytes, before_snapshot: int = 2**62) -> list[Change]:
+        return self._select("path = ? AND snapshot < ?", path, before_snapshot)
+
+    def of_path_in(self, entry: int, path: bytes) -> list[Change]:
+        return self._select("path = ? AND +entry = ?", path, entry)
+
+    def between(self, start: int, end: int = 2**62) -> list[Change]:
+        """From after one snapshot, up to and with another."""
+        return self._select("snapshot > ? AND snapshot <= ?", start, end)
+
+    def deleting(self, entry: int, snapshot: int, digest: bytes) -> list[Change]:
+        """Those of one snapshot that deleted a file with that content."""
+        condition = "entry = ? AND +snapshot = ? AND after IS NULL AND instr(before, ?)"
+        return self._select(condition, entry, snapshot, digest)
+
+    def add(self, changes: Iterable[Change]) -> None:
+        self._database.execute_many(
+            "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
+            (
+                (self._workspace, entry, step, snapshot, path, pack_node(a), pack_node(b), at, how)
+                for _, entry, step, snapshot, path, a, b, at, how, _ in changes
+            ),
+        )
+
+    def delete(self, changes: Iterable[Change]) -> None:
+        self._database.execute_many("DELETE FROM changes WHERE id = ?", ((c.id,) for c in changes))
+
+    def set_standing(self, changes: Iterable[Change], standing: Standing) -> None:
+        self._database.execute_many(
+            "UPDATE changes SET standing = ? WHERE id = ? AND standing != ?",
+            ((standing, change.id, Standing.UNCOVERED) for change in changes),
+        )
+
+    def shared_among(self, changes: Iterable[Change]) -> set[int]:
+        """The ids of those that are also filed, beyond `changes`, under an overlapping step."""
+        query = (
+            "SELECT a.id FROM changes a CROSS JOIN changes b USING (workspace, path, snapshot)"
+            f" WHERE a.id {AMONG} AND b.step != a.step AND b.id NOT {AMONG}"
+        )
+        ids = among(change.id for change in changes if change.step)
+        return set(self._database.column(query, ids, ids))

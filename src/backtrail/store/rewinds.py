@@ -1,0 +1,74 @@
+"""The journal of a rewind under way, and the `undone` flags that each rewind flipped."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from backtrail.store.database import Database
+
+
+class UndoneFlag(NamedTuple):
+    """The `undone` flag to give to a change or, with no change, to the entry itself."""
+
+    entry: int
+    change: int | None
+    path: bytes | None
+    undone: bool
+
+
+class Rewinds:
+    def __init__(self, database: Database, workspace: int) -> None:
+        self._database = database
+        self._workspace = workspace
+
+    def add_journal(self, snapshot: int, data: bytes) -> None:
+        query = "INSERT INTO journals VALUES (?, ?, ?)"
+        self._database.execute(query, self._workspace, snapshot, data)
+
+    def journal(self) -> bytes | None:
+        query = "SELECT data FROM journals WHERE workspace = ?"
+        data: bytes | None = self._database.value(query, self._workspace)
+        return data
+
+    def delete_journal(self) -> None:
+        self._database.execute("DELETE FROM journals WHERE workspace = ?", self._workspace)
+
+    def set_flags(self, rewind: int, flags: Iterable[UndoneFlag]) -> list[UndoneFlag]:
+        """Returns those that changed anything, which are noted so that they can be put back."""
+        flipped = []
+        for flag in {(flag.entry, flag.change): flag for flag in flags}.values():
+            table, id = ("entries", flag.entry) if flag.change is None else ("changes", flag.change)
+            query = (
+                f"UPDATE {table} SET undone = ?1 WHERE workspace = ?2 AND id = ?3 AND undone != ?1"
+                " RETURNING 1"
+            )
+            if self._database.value(query, flag.undone, self._workspace, id):
+                flipped.append(flag)
+        self._database.execute_many(
+            "INSERT INTO flips VALUES (?, ?, ?, ?, ?)",
+            ((self._workspace, rewind, flag.entry, flag.change, flag.undone) for flag in flipped),
+        )
+        return flipped
+
+    def flags_before(self, rewinds: Iterable[int]) -> list[UndoneFlag]:
+        """The flags that put back what `rewinds` flipped. Given newest first, the oldest wins."""
+        query = (
+            "SELECT f.entry, f.change, c.path, f.undone FROM flips f"
+            " LEFT JOIN changes c ON c.id = f.change WHERE f.workspace = ? AND f.rewind = ?"
+        )
+        return [
+            UndoneFlag(entry, change, path, not undone)
+            for rewind in rewinds
+            for entry, change, path, undone in self._database.rows(query, self._workspace, rewind)
+        ]
+
+    def was_overtaken(self, rewind: int) -> bool:
+        """Whether later moves through a conversation have flipped back all that it flipped."""
+        flips, holding = self._database.row(
+            "SELECT count(*), total(f.undone = coalesce(c.undone, e.undone, f.undone)) FROM flips f"
+            " LEFT JOIN changes c ON c.id = f.change"
+            " LEFT JOIN entries e ON e.workspace = f.workspace AND e.id = f.entry"
+            " WHERE f.workspace = ? AND f.rewind = ?",
+            self._workspace,
+            rewind,
+        )
+        return bool(flips and not holding)

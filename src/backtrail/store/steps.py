@@ -1,0 +1,138 @@
+"""A turn's steps: one for each tool call that may write."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from backtrail import paths
+from backtrail.store.database import Database
+from backtrail.store.parameters import AMONG, among
+
+
+class Head(msgspec.Struct, frozen=True, array_like=True):
+    branch: bytes | None
+    """None while detached."""
+    commit: str
+    reflog_position: int
+    """Where the next entry of its reflog will be."""
+
+    def __str__(self) -> str:
+        commit = self.commit[:8] or "no commit"
+        return f"{os.fsdecode(self.branch)} ({commit})" if self.branch else commit
+
+
+class Transcript(Struct, frozen=True):
+    """Where a host notes the end of a step that it will never report.
+
+    The patterns are searched for in each line that the host appends after the step begins.
+    """
+
+    path: bytes
+    interrupted: bytes
+    time: bytes = rb'"timestamp":\s*"([^"]+)"'
+    """Its group is the line's time, in ISO 8601."""
+    denied: bytes | None = None
+    started: bytes | None = None
+    """The line that says when the tool began to run, if it may have waited for permission."""
+
+
+class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
+    id: int = 0
+    entry: int
+    number: int = 0
+    session: str
+    tool: str
+    key: str = ""
+    agent: str = ""
+    command: str = ""
+    edits: bool = False
+    """An edit tool, which owns its targets and nothing else."""
+    targets: frozenset[bytes] = frozenset()
+    """The paths that it names, and may write."""
+    pins: frozenset[bytes] = frozenset()
+    watched: dict[bytes, int] = {}
+    """Targets that are not covered, with their change times."""
+    is_prompt: bool = False
+    """Its command is also its turn's text."""
+    pid: int | None = None
+    transcript: Transcript | None = None
+    transcript_offset: int = 0
+    started: float
+    ended: float | None = None
+    status: int | None = None
+    before: int | None = None
+    after: int | None = None
+    partial: bool = False
+    """Its snapshots hold only its targets."""
+    late: bool = False
+    """The host ran it before its snapshot was done."""
+    head_before: Head | None = None
+    head_after: Head | None = None
+    nested_heads: dict[bytes, Head] = {}
+    """Of nested repositories: all as it began; once it has ended, those that it changed."""
+
+    def names(self, path: bytes) -> bool:
+        return path in self.targets or any(f in self.targets for f in paths.ancestors(path))
+
+
+_encode_step = msgspec.msgpack.Encoder().encode
+_decode_step = msgspec.msgpack.Decoder(Step).decode
+
+
+def _step_from(id: int, number: int, data: bytes) -> Step:
+    step: Step = _decode_step(data)
+    step.id, step.number = id, number
+    return step
+
+
+class Steps:
+    """Of one workspace. Lists are oldest first."""
+
+    def __init__(self, database: Database, workspace: int) -> None:
+        self._database = database
+        self._workspace = workspace
+
+    def _select(self, condition: str, *values: Any) -> list[Step]:
+        query = f"SELECT id, number, data FROM steps WHERE {condition}"
+        return [_step_from(*row) for row in sorted(self._database.rows(query, *values))]
+
+    def all(self) -> list[Step]:
+        return self._select("workspace = ?", self._workspace)
+
+    def running(self) -> list[Step]:
+        return self._select("workspace = ? AND open", self._workspace)
+
+    def with_ids(self, ids: Iterable[int]) -> list[Step]:
+        return self._select(f"id {AMONG}", among(ids))
+
+    def of_entries(self, entries: Iterable[int]) -> list[Step]:
+        return self._select(f"workspace = ? AND entry {AMONG}", self._workspace, among(entries))
+
+    def overlapping(self, start: int, end: int) -> list[Step]:
+        """Those that ran at some time between two snapshots."""
+        condition = "workspace = ? AND before < ? AND coalesce(after > ?, 1)"
+        return self._select(condition, self._workspace, end, start)
+
+    def bounded_by(self, snapshot: int, side: Literal["before", "after"]) -> list[Step]:
+        return self._select(f"workspace = ? AND {side} = ? LIMIT 1", self._workspace, snapshot)
+
+    def any_in(self, entry: int) -> bool:
+        query = "SELECT 1 FROM steps WHERE workspace = ? AND entry = ? LIMIT 1"
+        return bool(self._database.value(query, self._workspace, entry))
+
+    def add(self, step: Step) -> None:
+        query = (
+            "INSERT INTO steps (workspace, entry, number, before, open, data)"
+            " SELECT ?1, ?2, coalesce(max(number), 0) + 1, ?3, 1, ?4"
+            " FROM steps WHERE workspace = ?1 AND entry = ?2 RETURNING id, number"
+        )
+        step.id, step.number = self._database.row(
+            query, self._workspace, step.entry, step.before, _encode_step(step)
+        )
+
+    def save(self, step: Step) -> None:
+        query = "UPDATE steps SET after = ?, open = ?, data = ? WHERE id = ?"
+        self._database.execute(query, step.after, step.ended is None, _encode_step(step), step.id)

@@ -1,0 +1,33 @@
+"""What can go wrong, or needs saying, while turns are recorded."""
+
+from backtrail.text.catalogue import N_
+from backtrail.text.message import Cause
+
+
+class RecordCause(Cause):
+    NO_ENTRY = N_("There is no entry {entry}."), N_("`backtrail log` lists the entries.")
+    NO_STEP = N_("Entry {entry} has no step {step}."), N_("`backtrail log --steps` lists them.")
+    NO_SNAPSHOT = (
+        N_("There is no whole snapshot from {moment}."),
+        N_("`backtrail rollback {entry}` undoes what was recorded of it."),
+    )
+    BEFORE_ENTRY = N_("before entry {entry}")
+    AFTER_ENTRY = N_("after entry {entry}")
+    BEFORE_STEP = N_("before step {step} of entry {entry}")
+    AFTER_STEP = N_("after step {step} of entry {entry}")
+    SNAPSHOT_DROPPED = N_("Part of the history has just been dropped."), N_("Try again.")
+    NOT_A_SAVE = N_("Entry {entry} is not a save, but of the kind {kind}.")
+    BAD_SESSION_NAME = N_("A session's name must be text, and not empty.")
+    PAUSED = (
+        N_("Recording is off in this workspace."),
+        N_("`backtrail workspace enable` turns it on."),
+    )
+    HEAD_DAMAGED = (
+        N_("The last snapshot is damaged, so the changes since then were not recorded."),
+        N_("Run `backtrail verify`."),
+    )
+    PARTIAL_STEP = N_(
+        "The first snapshot was not ready, so only the files that the tool named were protected."
+    )
+    LATE_STEP = N_("A tool ran before its snapshot was done, so this turn is not fully protected.")
+    OUTSIDE_WORKSPACE = N_("{path} is outside the workspace, and not covered.")
