@@ -8,7 +8,7 @@
 import { appendFileSync, globSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
-import { Link } from "../src/backtrail/hosts/shims/link.js";
+import { Link } from "../src/backtrail/hosts/plugins/link.js";
 
 const [python, folder, rounds = 200] = process.argv.slice(2);
 const home = process.env.BACKTRAIL_HOME;

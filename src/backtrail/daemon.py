@@ -65,15 +65,15 @@ def _serve(listener: socket.socket, address: bytes, root: Path, places: Places) 
     dispatcher = Dispatcher(engine)
 
     def serve_hook(channel: sockets.Channel, payload: bytes) -> None:
-        from backtrail.hosts import hook
+        from backtrail.hosts.hooks import server
 
-        hook.serve(dispatcher, channel, payload)
+        server.serve(dispatcher, channel, payload)
 
     def serve_shim(channel: sockets.Channel, payload: bytes) -> None:
-        from backtrail.hosts.shims import desk
+        from backtrail.hosts.plugins import server
         from backtrail.ui import menus
 
-        desk.serve(dispatcher, menus, channel, payload)
+        server.serve(dispatcher, menus, channel, payload)
 
     handlers: dict[bytes, Handler] = {
         wire.CALL: partial(serve_call, engine),

@@ -6,8 +6,8 @@ from harness.script import Say, Shell, Tool, Write
 from harness.shims import files, id_of, install, say, turns
 
 from backtrail.errors import RefusedError
-from backtrail.hosts.dsh import INSTALLER
-from backtrail.hosts.wiring import Setup
+from backtrail.hosts.dsh.installer import INSTALLER
+from backtrail.hosts.install.installer import Setup
 from backtrail.settings import Places
 
 

@@ -6,8 +6,8 @@ from harness.process import wait_until
 from harness.script import Edit, Shell, Tool, Write
 from harness.shims import files, install, log, say, turns
 
-from backtrail.hosts.opencode import HOST
-from backtrail.hosts.shims.protocol import Step
+from backtrail.hosts.opencode.adapter import ADAPTER
+from backtrail.hosts.plugins.protocol import ToolStart
 
 
 @pytest.fixture
@@ -138,5 +138,5 @@ def test_an_agent_that_is_allowed_everything_cannot_roll_back_unasked(opencode, 
 
 def test_a_patch_owns_the_paths_that_it_names():
     patch = "*** Begin Patch\n*** Update File: a b\r\n*** Move to: c\n+*** Add File: no\n"
-    step = Step(key="1", tool="apply_patch", cwd="/", input={"patchText": patch})
-    assert HOST.call_of(step, "", None).paths == ("a b", "c")
+    step = ToolStart(key="1", tool="apply_patch", cwd="/", input={"patchText": patch})
+    assert ADAPTER.call_of(step, "", None).paths == ("a b", "c")

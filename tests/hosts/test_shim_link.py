@@ -13,7 +13,7 @@ from support import stop_services
 import backtrail.hosts
 from backtrail.platform.locks import FileLock
 
-LINK = Path(backtrail.hosts.__file__).with_name("shims") / "link.js"
+LINK = Path(backtrail.hosts.__file__).with_name("plugins") / "link.js"
 DRIVER = f"""
 import {{ createInterface }} from "node:readline";
 import {{ Link }} from {json.dumps(LINK.as_uri())};

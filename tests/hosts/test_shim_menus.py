@@ -8,8 +8,8 @@ from support import Project
 
 from backtrail.engine import Engine
 from backtrail.hosts.dispatcher import Dispatcher
-from backtrail.hosts.shims.desk import Desk
-from backtrail.hosts.shims.protocol import encode
+from backtrail.hosts.plugins.protocol import encode
+from backtrail.hosts.plugins.server import PluginServer
 from backtrail.rewind import select_undo
 from backtrail.service.environment import find_places
 from backtrail.ui import menus
@@ -17,12 +17,16 @@ from backtrail.ui import menus
 
 class Shim:
     def __init__(self, project, engine):
-        self.project, self.desk, self.dialogs = project, Desk(Dispatcher(engine), menus), []
+        self.project, self.server, self.dialogs = (
+            project,
+            PluginServer(Dispatcher(engine), menus),
+            [],
+        )
         self.send("start")
 
     def send(self, type, session="s", **fields):
         request = {"host": "pi", "session": session, "event": {"type": type, **fields}}
-        reply = encode(self.desk.answer(json.dumps(request).encode())).decode()
+        reply = encode(self.server.answer(json.dumps(request).encode())).decode()
         assert "has a bug" not in reply
         return json.loads(reply)
 

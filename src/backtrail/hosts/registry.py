@@ -1,4 +1,4 @@
-"""The hosts. Each has a module of its name with an `INSTALLER`, and a `DIALECT` or a `HOST`."""
+"""The hosts. Each has a folder of its name, with an `adapter` and an `installer`."""
 
 import importlib
 from functools import cache
@@ -8,31 +8,31 @@ from typing import TYPE_CHECKING
 from backtrail.errors import UsageError
 
 if TYPE_CHECKING:
-    from backtrail.hosts.dialect import Dialect
-    from backtrail.hosts.shims.host import ShimHost
-    from backtrail.hosts.wiring import Installer
+    from backtrail.hosts.hooks.adapter import HookAdapter
+    from backtrail.hosts.install.installer import Installer
+    from backtrail.hosts.plugins.adapter import PluginAdapter
 
 NAMES = ("claude", "codex", "gemini", "opencode", "pi", "dsh")
 
 
-def _module(name: str) -> ModuleType:
-    return importlib.import_module(f"backtrail.hosts.{name}")
+def _module(name: str, part: str = "adapter") -> ModuleType:
+    return importlib.import_module(f"backtrail.hosts.{name}.{part}")
 
 
 def installer(name: str) -> "Installer":
-    found: Installer = _module(name).INSTALLER
+    found: Installer = _module(name, "installer").INSTALLER
     return found
 
 
 @cache
-def shim_host(name: str) -> "ShimHost":
-    found: ShimHost = _module(name).HOST
+def plugin_adapter(name: str) -> "PluginAdapter":
+    found: PluginAdapter = _module(name).ADAPTER
     return found
 
 
 @cache
-def dialect(name: str) -> "type[Dialect]":
-    found: type[Dialect] | None = getattr(_module(name), "DIALECT", None) if name in NAMES else None
-    if found is None:
+def hook_adapter(name: str) -> "type[HookAdapter]":
+    found: type[HookAdapter] | None = _module(name).ADAPTER if name in NAMES else None
+    if not isinstance(found, type):
         raise UsageError(f"No host with hooks is called {name!r}.")
     return found

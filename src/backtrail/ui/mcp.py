@@ -16,7 +16,7 @@ from mcp.server.stdio import stdio_server
 from backtrail import api
 from backtrail.errors import BacktrailError, PausedError, explained
 from backtrail.hosts import tools
-from backtrail.hosts.dialect import SERVER, SESSION_ARGUMENT
+from backtrail.hosts.hooks.adapter import SERVER, SESSION_ARGUMENT
 from backtrail.hosts.routing import root_for
 from backtrail.hosts.transcript import dig
 from backtrail.memory import tools as memory_tools

@@ -1,1 +1,1 @@
-"""The JavaScript that pi, DSH and OpenCode load, and the Python that answers it."""
+"""Installed plugins start `backtrail.hosts.shims.gateway` by that name."""

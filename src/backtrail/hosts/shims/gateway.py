@@ -14,9 +14,9 @@ from typing import cast
 
 from backtrail.errors import BacktrailError
 from backtrail.hosts.heartbeat import Heartbeat
+from backtrail.hosts.plugins import protocol
+from backtrail.hosts.plugins.protocol import Greeting, Notification
 from backtrail.hosts.routing import root_for
-from backtrail.hosts.shims import protocol
-from backtrail.hosts.shims.protocol import Greeting, Notice
 from backtrail.platform.sockets import Channel, connect
 from backtrail.service import client, wire
 from backtrail.service.environment import find_places, service_allowed
@@ -24,7 +24,7 @@ from backtrail.settings import Places
 
 _SILENT_SECONDS = 3
 _BUSY_SECONDS = 60
-_RESTARTED = Notice("Backtrail: its service had died, and has been started again.", "warning")
+_RESTARTED = Notification("Backtrail: its service had died, and has been started again.", "warning")
 
 
 class _Pipes:
@@ -40,7 +40,7 @@ def _is_hung(address: bytes) -> bool:
     channel = connect(address, _SILENT_SECONDS)
     if channel is None:
         return False
-    ping = protocol.encode(protocol.Request(host="", session="", event=protocol.Ping()))
+    ping = protocol.encode(protocol.PluginRequest(host="", session="", event=protocol.Ping()))
     deadline = time.monotonic() + _BUSY_SECONDS
     with closing(channel):
         try:
@@ -74,7 +74,7 @@ def _introduce(root: Path, places: Places, flags: tuple[str, ...]) -> Greeting |
 def _stand_in(root: Path, places: Places, shim: Channel) -> None:
     from backtrail.engine import Engine
     from backtrail.hosts.dispatcher import Dispatcher
-    from backtrail.hosts.shims.desk import serve
+    from backtrail.hosts.plugins.server import serve
     from backtrail.service.background import BackgroundWork
     from backtrail.ui import menus
     from backtrail.upkeep.schedule import Schedule

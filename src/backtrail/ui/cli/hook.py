@@ -12,9 +12,9 @@ import click
 
 from backtrail.engine import Engine
 from backtrail.errors import explained
-from backtrail.hosts import hook as hooks
-from backtrail.hosts.dialect import Request
 from backtrail.hosts.dispatcher import Dispatcher
+from backtrail.hosts.hooks import server as hooks
+from backtrail.hosts.hooks.adapter import HookRun
 from backtrail.service import client, wire
 from backtrail.service.environment import find_places, service_allowed
 from backtrail.settings import Places
@@ -49,7 +49,7 @@ def hook(
 ) -> None:
     """Take one event from HOST on standard input. `install` sets this up; it always exits 0."""
     app.run_in_client()
-    request = Request(host, app.terminal.read_input(_INPUT_BYTES), sent, pid, folder)
+    request = HookRun(host, app.terminal.read_input(_INPUT_BYTES), sent, pid, folder)
     event: dict[str, Any] = {}
     try:
         with explained():
@@ -67,7 +67,7 @@ def hook(
     app.terminal.write(answer)
 
 
-def _answer(places: Places, request: Request, event: dict[str, Any]) -> bytes:
+def _answer(places: Places, request: HookRun, event: dict[str, Any]) -> bytes:
     root = hooks.root_of(places, request, event, ".")
     for _ in range(_ATTEMPTS if service_allowed() else 0):
         if (answer := _ask_service(root, places, request)) is not None:
@@ -76,7 +76,7 @@ def _answer(places: Places, request: Request, event: dict[str, Any]) -> bytes:
         return hooks.answer(Dispatcher(engine), request, event)
 
 
-def _ask_service(root: Path, places: Places, request: Request) -> bytes | None:
+def _ask_service(root: Path, places: Places, request: HookRun) -> bytes | None:
     """None if none could be started, or it was just leaving."""
     if (channel := client.reach(root, places)) is None:
         return None

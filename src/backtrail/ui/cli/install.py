@@ -7,16 +7,17 @@ from pathlib import Path
 import click
 
 from backtrail.errors import NotFoundError, RefusedError
-from backtrail.hosts import checkup, registry
-from backtrail.hosts.installing import Change, Installation
-from backtrail.hosts.wiring import Setup
+from backtrail.hosts import registry
+from backtrail.hosts.install.doctor import check
+from backtrail.hosts.install.installation import FileEdit, Installation
+from backtrail.hosts.install.installer import Setup
 from backtrail.service import client
 from backtrail.text.display import ago, plain
 from backtrail.ui.cli.app import App, json_option, yes_option
 from backtrail.ui.cli.files import dim
 from backtrail.upkeep.keeper import Keeper
 
-Plans = dict[Installation, list[Change]]
+Plans = dict[Installation, list[FileEdit]]
 _hosts_argument = click.argument(
     "hosts", nargs=-1, type=click.Choice(registry.NAMES, case_sensitive=False), metavar="[HOST...]"
 )
@@ -66,7 +67,7 @@ class _Report:
             )
 
 
-def _verb(change: Change) -> str:
+def _verb(change: FileEdit) -> str:
     return "delete" if change.after is None else "create" if change.before is None else "edit"
 
 
@@ -74,7 +75,7 @@ def _plan(
     app: App,
     report: _Report,
     installations: list[Installation],
-    changes_of: Callable[[Installation], list[Change]],
+    changes_of: Callable[[Installation], list[FileEdit]],
     with_lines: bool,
 ) -> Plans:
     """Shows each host's changes. One whose configuration is unusable is reported and left out."""
@@ -182,7 +183,7 @@ def uninstall(
 @click.pass_obj
 def doctor(app: App, as_json: bool) -> int:
     """Say for each coding agent whether it is wired up, and when it last reported."""
-    report, terminal = checkup.check(_setup(app)), app.terminal
+    report, terminal = check(_setup(app)), app.terminal
     if as_json:
         terminal.json(report)
         return int(not report.is_healthy)

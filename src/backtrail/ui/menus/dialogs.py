@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from backtrail.errors import RefusedError, UsageError
-from backtrail.hosts.shims.following import Thread
-from backtrail.hosts.shims.menus import Caller, Flow
-from backtrail.hosts.shims.protocol import Choice, Command, Dialog, Line, Notice, Response
+from backtrail.hosts.conversation import Conversation
+from backtrail.hosts.plugins.menus import Caller, Flow
+from backtrail.hosts.plugins.protocol import Choice, Command, Line, MenuPage, Notification, Response
 from backtrail.text.display import one_line
 
 CANCEL = Choice("cancel", "Cancel")
@@ -30,8 +30,8 @@ class Menu:
         self.chosen: list[str] = []
 
     @property
-    def thread(self) -> Thread:
-        return Thread(self.workspace, self.session)
+    def thread(self) -> Conversation:
+        return Conversation(self.workspace, self.session)
 
     def choose(
         self, title: str, choices: Sequence[Choice], body: Sequence[Line] = ()
@@ -46,7 +46,7 @@ class Menu:
                 )
         else:
             index = (
-                (yield Dialog(title, list(body), list(choices))) if self._caller.can_ask else None
+                (yield MenuPage(title, list(body), list(choices))) if self._caller.can_ask else None
             )
             if not self._caller.can_ask:
                 raise UnaskedError(self._as_text(title, choices, body))
@@ -86,4 +86,4 @@ class Menu:
 
 
 def told(*sentences: str) -> Response:
-    return Response(notices=[Notice(" ".join(filter(None, sentences)), "info")])
+    return Response(notices=[Notification(" ".join(filter(None, sentences)), "info")])

@@ -1,8 +1,8 @@
 """Before files follow a conversation: asks, but only if someone else's work is at stake."""
 
-from backtrail.hosts.shims.following import Consent
-from backtrail.hosts.shims.menus import Caller, Flow
-from backtrail.hosts.shims.protocol import Choice, Notice, Response
+from backtrail.hosts.conversation import Consent
+from backtrail.hosts.plugins.menus import Caller, Flow
+from backtrail.hosts.plugins.protocol import Choice, Notification, Response
 from backtrail.rewind.model import Follow
 from backtrail.ui.menus.dialogs import Menu, UnaskedError
 from backtrail.ui.menus.preview import at_stake
@@ -32,9 +32,9 @@ def ask_to_follow(caller: Caller, request: Follow, can_cancel: bool) -> Flow[Res
     if word is None and can_cancel:
         return Response(cancel=True)
     if caller.busy:
-        return Response(notices=[Notice(f"The agent is still working. {_LEFT}", "warning")])
+        return Response(notices=[Notification(f"The agent is still working. {_LEFT}", "warning")])
     if word in (None, "stay"):
-        return Response(notices=[Notice(_LEFT, "info")])
+        return Response(notices=[Notification(_LEFT, "info")])
     force, spare = (doubtful, []) if word == "force" else ([], doubtful)
     consent = Consent(list(request.leave), list(request.enter), force, spare)
     return Response(consent=consent.sealed())

@@ -1,7 +1,7 @@
 """The commands' first dialogs."""
 
-from backtrail.hosts.shims.menus import Caller, Flow
-from backtrail.hosts.shims.protocol import Choice, Command, Line, Response
+from backtrail.hosts.plugins.menus import Caller, Flow
+from backtrail.hosts.plugins.protocol import Choice, Command, Line, Response
 from backtrail.text.display import count, plain
 from backtrail.ui.menus import rewind, upkeep
 from backtrail.ui.menus.dialogs import Menu, UnaskedError, told

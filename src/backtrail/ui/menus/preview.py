@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from backtrail.api import Workspace
-from backtrail.hosts.shims.following import some
-from backtrail.hosts.shims.protocol import Line, Tone
+from backtrail.hosts.conversation import some
+from backtrail.hosts.plugins.protocol import Line, Tone
 from backtrail.record.model import FileDiff, Patch
 from backtrail.rewind.model import Plan, PlannedFile
 from backtrail.text.display import count, one_line, plain

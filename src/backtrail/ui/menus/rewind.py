@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from backtrail.errors import NotFoundError
-from backtrail.hosts.shims.following import notice_of, some
-from backtrail.hosts.shims.menus import Flow
-from backtrail.hosts.shims.protocol import Choice, Destination, Notice, Response
+from backtrail.hosts.conversation import notice_of, some
+from backtrail.hosts.plugins.menus import Flow
+from backtrail.hosts.plugins.protocol import Choice, Destination, Notification, Response
 from backtrail.record.model import Entry, FileDiff
 from backtrail.rewind.model import Follow, OnConflict, Plan, Redo, Restore, Result, Rollback
 from backtrail.text.display import ago, count, one_line
@@ -16,7 +16,7 @@ from backtrail.ui.menus.preview import at_stake, preview, totals
 _LOOKED_AT = 300
 _TURNS_LISTED = 90
 _TURNS_A_PAGE = 10
-_STUCK = Notice("The conversation could not be moved, and is where it was.", "warning")
+_STUCK = Notification("The conversation could not be moved, and is where it was.", "warning")
 
 
 def _turns(menu: Menu) -> list[Entry]:

@@ -1,7 +1,7 @@
 """Workspaces, settings, clearing a session and collecting garbage."""
 
-from backtrail.hosts.shims.menus import Flow
-from backtrail.hosts.shims.protocol import Choice, Line, Response
+from backtrail.hosts.plugins.menus import Flow
+from backtrail.hosts.plugins.protocol import Choice, Line, Response
 from backtrail.settings import Settings, SettingsFile
 from backtrail.text.display import count, plain, size
 from backtrail.ui.menus.dialogs import Menu, told

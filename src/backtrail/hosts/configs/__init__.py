@@ -1,1 +1,0 @@
-"""Edits a host's configuration files, keeping their comments and formatting."""

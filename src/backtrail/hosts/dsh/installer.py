@@ -1,0 +1,100 @@
+"""Installs Backtrail in DeepSeek Harness."""
+
+import json
+import re
+from pathlib import Path
+
+from backtrail.hosts.dsh.adapter import ADAPTER
+from backtrail.hosts.install.installer import DesiredFiles, Setup, read_text, unusable
+from backtrail.hosts.plugins.installer import PluginInstaller, host_folder
+
+_PATCH = "cordis.patch.yml"
+_PLUGIN = "./backtrail/index.js"
+_ENTRY = json.dumps({"insert": [{"id": "backtrail", "name": _PLUGIN}]})
+_LINE_END = re.compile(r"\r\n?|\n")
+_OURS = re.compile(
+    rf"(?<![^\r\n\ufeff]) *- {re.escape(_ENTRY)} *(?:{_LINE_END.pattern}|\Z)|{re.escape(_ENTRY)},"
+)
+_PREAMBLE = re.compile(
+    rf"\ufeff?(?:[ \t]*(?:[#%][^\r\n]*|---[ \t]*(?:#[^\r\n]*)?)?(?:{_LINE_END.pattern}|\Z))*"
+)
+_FIRST_ITEM = re.compile(r"(?P<margin> *)-(?=\s)|(?:--- )?[ \t]*\[")
+
+
+def _content_start(text: str) -> int:
+    preamble = _PREAMBLE.match(text)
+    return preamble.end() if preamble else 0
+
+
+def _check_syntax(path: Path, text: str) -> None:
+    import yaml
+
+    try:
+        # Composing builds no objects, so DSH's own tags pass.
+        yaml.compose(text, yaml.SafeLoader)
+    except yaml.YAMLError as error:
+        raise unusable(path, f"it is not valid YAML: {' '.join(str(error).split())}") from error
+
+
+def _with_entry(path: Path, text: str) -> str:
+    """Ours goes first in the list, which leaves the rest as it is and lets the user disable it."""
+    if any(_PLUGIN in line.partition("#")[0] for line in _LINE_END.split(text)):
+        return text
+    start, newline = _content_start(text), next(iter(_LINE_END.findall(text)), "\n")
+    if start == len(text):
+        unfinished = text.removeprefix("\ufeff") and not text.endswith(("\r", "\n"))
+        return f"{text}{newline if unfinished else ''}- {_ENTRY}{newline}"
+    first = _FIRST_ITEM.match(text, start)
+    if first is None:
+        raise unusable(path, "it is not a YAML list of patch entries")
+    if first["margin"] is None:
+        return f"{text[: first.end()]}{_ENTRY},{text[first.end() :]}"
+    return f"{text[:start]}{first['margin']}- {_ENTRY}{newline}{text[start:]}"
+
+
+def _without_entry(path: Path, text: str) -> str | None:
+    rest = _OURS.sub("", text)
+    if _with_entry(path, rest) == rest:
+        raise unusable(path, f"the entry for {_PLUGIN} has been rewritten; delete it by hand")
+    if rest == text or _content_start(rest) < len(rest):
+        return rest
+    # DSH does not start with a patch file that holds no list.
+    return f"{rest}[]\n" if rest.strip() else None
+
+
+class DshInstaller(PluginInstaller):
+    name = "dsh"
+    title = "DeepSeek Harness"
+
+    def folder(self, setup: Setup) -> Path:
+        return host_folder(setup, "DSH_HOME", "~/.dsh")
+
+    def _shim(self, setup: Setup) -> dict[Path, bytes | None]:
+        # As a bundle, the folder can also be added through a plugin manager.
+        folder = self.folder(setup) / "backtrail"
+        files = ADAPTER.files(
+            folder, setup, version="0.0.0", dsh={"bundle": {"patch": f"./{_PATCH}"}}
+        )
+        return files | {folder / _PATCH: b"- insert: [{id: backtrail, name: dsh-backtrail}]\n"}
+
+    def install(self, setup: Setup) -> DesiredFiles:
+        patch = self.folder(setup) / _PATCH
+        _check_syntax(patch, text := read_text(patch) or "")
+        text = _with_entry(patch, text)
+        advice = (
+            "This covers every profile.",
+            "For the desktop app: restart it, and if it has no /rollback, add the folder "
+            f"{patch.with_name('backtrail')} as a plugin from within the app.",
+        )
+        return DesiredFiles(self._shim(setup) | {patch: text.encode()}, advice)
+
+    def uninstall(self, setup: Setup) -> DesiredFiles:
+        patch = self.folder(setup) / _PATCH
+        files: dict[Path, bytes | None] = {}
+        if _PLUGIN in (text := read_text(patch) or ""):
+            rest = _without_entry(patch, text)
+            files[patch] = None if rest is None else rest.encode()
+        return DesiredFiles(files | dict.fromkeys(self._shim(setup)))
+
+
+INSTALLER = DshInstaller()

@@ -1,0 +1,190 @@
+"""Translates Gemini CLI's hooks into the common events."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from backtrail.hosts import events
+from backtrail.hosts.events import Event, Reply
+from backtrail.hosts.gemini.permission_wait import PermissionWait
+from backtrail.hosts.hooks.adapter import SERVER, HookAdapter
+from backtrail.hosts.transcript import backwards, dig, latest, parse, time_of
+from backtrail.memory.model import Abilities
+from backtrail.record.model import Outcome
+from backtrail.store.steps import Transcript
+
+NOT_STEPS = (
+    "read_file|read_many_files|list_directory|glob|grep_search|web_fetch|google_web_search"
+    "|update_topic|write_todos|tracker_[a-z_]+|ask_user|enter_plan_mode|exit_plan_mode"
+    "|invoke_agent|complete_task|codebase_investigator|cli_help|get_internal_docs|activate_skill"
+    "|list_background_processes|read_background_output|read_mcp_resource|list_mcp_resources"
+)
+_EDITS = ("write_file", "replace")
+_SHELL = "run_shell_command"
+_SUMMARY_THANKS = "Got it. Thanks for the additional context!"
+"""What Gemini CLI has the model say to the summary of a compaction."""
+_WINDOW, _GEMMA_WINDOW = 1_048_576, 256_000
+_START_MARGIN_SECONDS = 1.5
+"""For the time between a tool's end and our hook."""
+_REWIND_BYTES = 64 << 20
+_waits: dict[str, dict[str, PermissionWait]] = {}
+"""By session and command."""
+
+
+class GeminiAdapter(HookAdapter):
+    abilities = Abilities(max_characters=90_000)
+    own_tools = f"mcp_{SERVER}_"
+
+    def events(self) -> Iterator[Event]:
+        is_step = not self.is_own_tool and not re.fullmatch(NOT_STEPS, self.tool)
+        if self.event in ("BeforeAgent", "SessionEnd"):
+            for refused in _waits.pop(self.session, {}).values():
+                refused.end()
+        match self.event:
+            case "SessionStart":
+                # Text given here can make a resumed session lose a prompt.
+                yield events.SessionStarted()
+            case "BeforeAgent":
+                yield events.TurnStarted(self.text("prompt"))
+                yield from self._usage()
+                yield events.MessagesWanted(self.text("prompt"))
+            case "BeforeModel":
+                if self._has_new_summary():
+                    self.state.aside = ""
+                    yield events.Compacted()
+                    yield events.MessagesWanted()
+                yield events.BlockWanted()
+            case "BeforeTool" if is_step:
+                self._end_wait()
+                yield self._step()
+            case "Notification" if self.host_pid and self.text("details", "type") == "exec":
+                waits = _waits.setdefault(self.session, {})
+                waits[self.text("details", "command")] = PermissionWait(self.host_pid)
+            case "AfterTool" if is_step:
+                yield events.StepEnded(self._key, self._outcome())
+                yield from self._usage()
+                yield events.MessagesWanted()
+            case "AfterAgent":
+                yield events.TurnEnded()
+            case "SessionEnd":
+                yield from self.end_session()
+
+    def output(self, reply: Reply) -> dict[str, Any]:
+        if self.event == "BeforeTool" and self.is_own_tool:
+            return {"tool_input": self.stamped_input()}
+        if self.event != "BeforeModel":
+            return super().output(reply)
+        self.state.aside = reply.messages or self.state.aside
+        first = next(iter(self._messages), None)
+        opening = dig(first, "content") or ""
+        if opening.startswith("<session_context>"):
+            memory = "\n".join(filter(None, [reply.block, self.state.aside]))
+        else:
+            memory = self._agents_briefing(opening)
+        if not memory or dig(first, "role") != "user":
+            return {}
+        # Messages left out of the answer stay as they are, and the start of a request is cached.
+        return {
+            "llm_request": {"messages": [{"role": "user", "content": f"{memory}\n\n{opening}"}]}
+        }
+
+    def _agents_briefing(self, task: str) -> str:
+        """A sub-agent is known only by its task. Its briefing stays the same while it works."""
+        recorder, name = self.workspace.recorder, f"briefing {_digest(task)}"
+        if (briefing := recorder.fact(self.session, name)) is None:
+            recorder.set_fact(self.session, name, briefing := self.briefing())
+        return str(briefing)
+
+    @property
+    def _messages(self) -> list[Any]:
+        return dig(self.hook, "llm_request", "messages", kind=list) or []
+
+    def _has_new_summary(self) -> bool:
+        """No event follows a compaction."""
+        opening = [dig(message, "content") or "" for message in self._messages[:4]]
+        if _SUMMARY_THANKS not in opening[1:]:
+            return False
+        digest = _digest(opening[opening.index(_SUMMARY_THANKS, 1) - 1][-2000:])
+        if digest in self.state.summaries:
+            return False
+        # Several, because sub-agents have summaries of their own.
+        self.state.summaries = [*self.state.summaries[-19:], digest]
+        return True
+
+    @property
+    def _subject(self) -> str:
+        name = "file_path" if self.tool in _EDITS else "command" if self.tool == _SHELL else ""
+        return self.text("tool_input", name)
+
+    @property
+    def _key(self) -> str:
+        """Calls have no ids."""
+        return f"{self.tool} {_digest(self._subject)}"
+
+    def _step(self) -> Event:
+        # One record holds all the calls of a reply, so a denial must be shown to be this call's.
+        mark = json.dumps(self._subject or self.tool, ensure_ascii=False)[-200:].lstrip('"')
+        transcript = Transcript(
+            os.fsencode(self.transcript),
+            interrupted=rb'"type":"info","content":"Request cancelled',
+            denied=re.escape(mark.encode())
+            + rb'(?:(?!"status":|"name":).)*+"status":"(?:cancelled|error)"(?:(?!"status":).)*?'
+            + rb'"error":"[^"]*(?:User denied execution|denied by policy|execution blocked)',
+        )
+        if self.tool in _EDITS:
+            return self.step(self._key, transcript, (self._subject,))
+        folder = os.path.join(self.text("cwd"), self.text("tool_input", "dir_path"))
+        return self.step(self._key, transcript, (), self._subject, folder)
+
+    def _end_wait(self) -> float | None:
+        wait = _waits.get(self.session, {}).pop(self._subject, None)
+        return wait.end() if wait else None
+
+    def _outcome(self) -> Outcome:
+        output = self.text("tool_response", "llmContent")
+        codes = re.findall(r"^Exit Code: (\d{1,3})$", output[-500:], re.M)
+        failed = dig(self.hook, "tool_response", "error", kind=object) is not None
+        # An edit takes no time, so it began about when it ended.
+        latest_start = time_of(self.hook) if self.tool in _EDITS else self._end_wait()
+        return Outcome(
+            status=int(codes[-1]) if codes else int(failed),
+            output=re.sub(r"</?untrusted_context>|Process Group PGID: \d+", "", output).strip(),
+            started=latest_start and latest_start - _START_MARGIN_SECONDS,
+        )
+
+    def _usage(self) -> Iterator[Event]:
+        record = latest(self.transcript, '"type":"gemini"', '"tokens":{', until=b'"removeIds":')
+        if tokens := dig(record, "tokens", "input", kind=int):
+            window = _GEMMA_WINDOW if "gemma" in (dig(record, "model") or "") else _WINDOW
+            yield events.UsageReported(tokens, window, window // 2)
+
+    def rewound(self) -> tuple[float, float] | None:
+        """A rewind appends a record that names the first message to go."""
+        if self.event != "BeforeAgent":
+            return None
+        wanted, since = set(), None
+        for line in backwards(self.transcript, _REWIND_BYTES):
+            if line.startswith(b'{"$rewindTo":'):
+                wanted.add(dig(parse(line), "$rewindTo"))
+            elif b'"type":"user"' in line[:120]:
+                # A slash command's tool result can come between the rewind and its prompt.
+                if not wanted and b'"functionResponse":' not in line[:200]:
+                    break
+                if (record := parse(line)).get("id") in wanted:
+                    wanted.remove(record["id"])
+                    since = time_of(record)
+        if since is None:
+            return None
+        # A turn begins just before its prompt is recorded.
+        times = (e.time.timestamp() for e in self.workspace.log(session=self.session, limit=500))
+        return next((time for time in times if time <= since), since), self.request.sent
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+ADAPTER = GeminiAdapter

@@ -1,0 +1,139 @@
+"""What hosts with command hooks have in common. A subclass translates one host's events."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+from msgspec import Struct
+
+from backtrail.api import Workspace
+from backtrail.hosts import events
+from backtrail.hosts.events import Event, Reply
+from backtrail.hosts.transcript import dig
+from backtrail.memory.model import Abilities
+from backtrail.record.model import ToolCall
+from backtrail.store.steps import Transcript
+
+SERVER = "backtrail"
+"""The MCP server's name in every host."""
+SESSION_ARGUMENT = "_session"
+"""A hook adds this to calls of our tools, where the host does not tell the server who calls."""
+PATIENCE_SECONDS = 35
+"""How long a hook may keep the host waiting. The launcher and the host allow a little more."""
+
+
+class HookRun(NamedTuple):
+    """One run of a hook, as the launcher sends it."""
+
+    host: str
+    payload: bytes
+    sent: float
+    pid: str = ""
+    """The parent of the shell that ran it."""
+    folder: str = ""
+    """The session's project folder, if the host names one."""
+
+
+class HookState(Struct, omit_defaults=True):
+    """What is remembered from one of a session's hooks to the next."""
+
+    pid: str = ""
+    window: int = 0
+    examined: str = ""
+    """The latest prompt or transcript that was examined for a rewind."""
+    running: list[str] = []
+    summaries: list[str] = []
+    aside: str = ""
+
+
+@dataclass
+class HookAdapter:
+    abilities: ClassVar[Abilities] = Abilities(max_bytes=9_500)
+    own_tools: ClassVar[str] = f"mcp__{SERVER}__"
+    """How the names of our MCP tools start."""
+
+    request: HookRun
+    hook: dict[str, Any]
+    workspace: Workspace
+    state: HookState
+    context: list[str] = field(default_factory=list)
+    """Text for the model, besides the reply's."""
+
+    def events(self) -> Iterator[Event]:
+        raise NotImplementedError
+
+    def rewound(self) -> tuple[float, float] | None:
+        """If the host has just dropped turns from the conversation: the span that they began in."""
+        return None
+
+    def output(self, reply: Reply) -> dict[str, Any]:
+        """The answer's `hookSpecificOutput`."""
+        text = "\n".join(filter(None, [*self.context, reply.messages]))
+        return {"additionalContext": text} if text else {}
+
+    def text(self, *keys: str) -> str:
+        """JSON can spell half of a character, which no file name or database can hold."""
+        return str(dig(self.hook, *keys) or "").encode(errors="replace").decode()
+
+    @property
+    def event(self) -> str:
+        return self.text("hook_event_name")
+
+    @property
+    def session(self) -> str:
+        return self.text("session_id")
+
+    @property
+    def transcript(self) -> str:
+        return self.text("transcript_path")
+
+    @property
+    def agent(self) -> str:
+        return self.text("agent_id")
+
+    @property
+    def tool(self) -> str:
+        return self.text("tool_name")
+
+    @property
+    def is_own_tool(self) -> bool:
+        return self.tool.startswith(self.own_tools)
+
+    @property
+    def host_pid(self) -> int | None:
+        """Only one that has run two hooks, since a wrapper around hooks lives for just one."""
+        pid = self.request.pid
+        return int(pid) if pid == self.state.pid and pid.isdecimal() and len(pid) < 10 else None
+
+    def stamped_input(self) -> dict[str, Any]:
+        return (dig(self.hook, "tool_input", kind=dict) or {}) | {SESSION_ARGUMENT: self.session}
+
+    def step(
+        self,
+        key: str,
+        transcript: Transcript,
+        paths: tuple[str, ...] = (),
+        command: str = "",
+        cwd: str = "",
+    ) -> Event:
+        """A tool with no `paths` owns whatever changes while it runs."""
+        call = ToolCall(
+            tool=self.tool,
+            key=key,
+            paths=tuple(filter(None, paths)) or None,
+            command=command,
+            cwd=cwd or self.text("cwd"),
+            agent=self.agent,
+            pid=self.host_pid,
+            transcript=transcript if transcript.path else None,
+            deadline=self.request.sent + PATIENCE_SECONDS,
+        )
+        return events.StepStarted(call)
+
+    def briefing(self) -> str:
+        """A sub-agent inherits nothing, so it gets what the session would after a compaction."""
+        return self.workspace.memory.preview(session=self.session, host=self.abilities).text
+
+    def end_session(self) -> Iterator[Event]:
+        yield events.TurnEnded(interrupted=True)
+        yield events.SessionEnded()

@@ -1,0 +1,1 @@
+"""OpenCode. It finds the shim in its `plugins` folder, so none of its settings are edited."""
