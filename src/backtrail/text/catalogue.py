@@ -1,12 +1,14 @@
 """The one gettext catalogue. All text for people passes through these functions."""
 
 import gettext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-_ENGLISH = gettext.NullTranslations()
+ENGLISH = gettext.NullTranslations()
 # The service answers several clients at once, so the language belongs to the request.
-_translations: ContextVar[gettext.NullTranslations] = ContextVar("translations", default=_ENGLISH)
+_translations: ContextVar[gettext.NullTranslations] = ContextVar("translations", default=ENGLISH)
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,21 @@ def _(text: str) -> str:
 
 def ngettext(one: str, other: str, count: int) -> str:
     return _translations.get().ngettext(one, other, count)
+
+
+def counted(one: str, other: str, count: int, /, **fields: object) -> str:
+    """The form for `count`, with that and the other fields filled in."""
+    return ngettext(one, other, count).format(count=count, **fields)
+
+
+@contextmanager
+def using(translations: gettext.NullTranslations) -> Iterator[None]:
+    """Sets the language of this thread or task. Text for models is made under `ENGLISH`."""
+    token = _translations.set(translations)
+    try:
+        yield
+    finally:
+        _translations.reset(token)
 
 
 def N_(text: str) -> str:

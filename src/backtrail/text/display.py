@@ -1,12 +1,22 @@
-"""Words for people, shared by every interface. Users' text stays text."""
+"""Formats names, lists, times and sizes for every interface. Users' text stays text."""
 
 import re
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+
+from backtrail.text.catalogue import N_, _, counted
 
 # Controls, line separators, bidirectional overrides, and the stand-ins for undecodable bytes.
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 _NAMED = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
-_UNITS = ((365 * 86400, "y"), (30 * 86400, "mo"), (86400, "d"), (3600, "h"), (60, "min"))
+_AGES = (
+    (365 * 86400, N_("{count} y ago")),
+    (30 * 86400, N_("{count} mo ago")),
+    (86400, N_("{count} d ago")),
+    (3600, N_("{count} h ago")),
+    (60, N_("{count} min ago")),
+)
+_NAMES_LISTED = 3
 
 
 def plain(text: str, keep: str = "") -> str:
@@ -33,15 +43,54 @@ def one_line(text: str, width: int = 200) -> str:
     return line if cell_len(line) <= width else set_cell_size(line, width - 1).rstrip() + "…"
 
 
+def cells(text: str) -> int:
+    """Its width on a terminal, where a Chinese character takes two cells."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def padded(text: str, width: int, *, right: bool = False) -> str:
+    padding = " " * (width - cells(text))
+    return padding + text if right else text + padding
+
+
+def listed(parts: Iterable[str]) -> str:
+    return _(", ").join(filter(None, parts))
+
+
+def some(names: Sequence[str]) -> str:
+    """The first few, and how many more there are."""
+    first, rest = plain(listed(names[:_NAMES_LISTED])), len(names) - _NAMES_LISTED
+    if rest <= 0:
+        return first
+    return counted("{names} and {count:,} other", "{names} and {count:,} others", rest, names=first)
+
+
+def and_more(number: int) -> str:
+    return _("… and {count:,} more").format(count=number)
+
+
+def file_count(number: int) -> str:
+    return counted("{count:,} file", "{count:,} files", number)
+
+
+def entry_count(number: int) -> str:
+    return counted("{count:,} entry", "{count:,} entries", number)
+
+
 def ago(moment: datetime) -> str:
     seconds = (datetime.now(UTC) - moment).total_seconds()
-    for length, unit in _UNITS:
+    for length, wording in _AGES:
         if seconds >= length:
-            return f"{int(seconds // length)} {unit} ago"
-    return "just now" if seconds < 10 else f"{int(seconds)} s ago"
+            return _(wording).format(count=int(seconds // length))
+    return _("just now") if seconds < 10 else _("{count} s ago").format(count=int(seconds))
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
+    """English only, for models. Text for people uses `catalogue.counted`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 

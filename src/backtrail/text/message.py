@@ -3,9 +3,12 @@
 import importlib
 import json
 from enum import Enum
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from backtrail.text.catalogue import Plural, _, ngettext
+
+if TYPE_CHECKING:
+    from backtrail.errors import BacktrailError
 
 Argument = str | int | float | None
 
@@ -65,6 +68,21 @@ def translated(text: str) -> str:
 def hint_for(text: str) -> str:
     """What the reader can do about a message, in their language."""
     return _fill(_(text.cause.hint), text) if isinstance(text, Message) else ""
+
+
+def with_hint(text: str) -> str:
+    return f"{translated(text)} {hint_for(text)}".strip()
+
+
+def error_hint(error: "BacktrailError") -> str:
+    if isinstance(error.hint, Message):
+        return translated(error.hint)
+    return hint_for(error.message) or error.hint
+
+
+def error_text(error: "BacktrailError") -> str:
+    """As `str(error)`, but in the reader's language."""
+    return f"{translated(error.message)} {error_hint(error)}".strip()
 
 
 def _fill(wording: str, message: Message) -> str:

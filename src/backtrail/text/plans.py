@@ -1,51 +1,202 @@
-"""A plan and a result in one sentence each, the same in every interface."""
+"""The one view of a plan and of its result. The interfaces only lay it out.
 
-from backtrail.rewind.model import Follow, Plan, Restore, Result
-from backtrail.text.display import count
+What is lost comes first everywhere. All text in a view is safe to print.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple, cast
+
+from backtrail.text.catalogue import _, counted
+from backtrail.text.display import file_count, listed, one_line, plain, some
+from backtrail.text.entries import kind_name
+from backtrail.text.message import translated
+
+if TYPE_CHECKING:
+    from backtrail.rewind.model import PathReason, Plan, PlannedFile, Restore, Result
+
+_IDS_LISTED = 4
+
+
+class Row(NamedTuple):
+    name: str
+    remark: str = ""
+    file: PlannedFile | None = None
+
+
+class Section(NamedTuple):
+    topic: Literal["lost", "subjects", "changes", "at stake", "notes"]
+    """The rows of "changes" and "at stake" may have files. "at stake" needs the user's decision."""
+    title: str
+    tone: Literal["text", "warning", "error"]
+    rows: list[Row]
+
+    @property
+    def files(self) -> list[PlannedFile]:
+        return [row.file for row in self.rows if row.file]
+
+
+def plan_sections(plan: Plan, root: Path) -> list[Section]:
+    """Those that have something to say, in the order in which they are to be shown."""
+    subjects = [Row(str(s.id), one_line(s.text) or kind_name(s.kind)) for s in plan.subjects]
+    renames = [Row(plain(f"{rename.path} → {rename.to}")) for rename in plan.renames]
+    clear = [file for file in plan.files if not (file.conflict or file.unnamed)]
+    unnamed = [file for file in plan.files if file.unnamed and not file.conflict]
+    sections = [
+        _lost(plan),
+        Section("subjects", headline(plan), "text", subjects),
+        Section("changes", _("Moved back:"), "text", renames),
+        Section("changes", "", "text", _file_rows(clear)),
+        Section("at stake", unnamed_warning(), "warning", _file_rows(unnamed)),
+        Section("at stake", _("Conflicts:"), "error", _file_rows(plan.conflicts)),
+        _skipped(plan.missing),
+        _uncovered(plan, root),
+        Section("notes", _("Kept:"), "text", _rows(plan.kept)),
+        Section("notes", "", "warning", [Row(plain(translated(text))) for text in plan.remarks]),
+    ]
+    return [section for section in sections if section.rows or section.topic == "subjects"]
+
+
+def result_sections(result: Result) -> list[Section]:
+    """What is still pending, with the causes."""
+    failed = _("Could not be written, and still pending:")
+    sections = [_skipped(result.skipped), Section("notes", failed, "error", _rows(result.failed))]
+    return [section for section in sections if section.rows]
+
+
+def _rows(notes: Iterable[PathReason]) -> list[Row]:
+    return [Row(plain(note.path), plain(translated(note.reason))) for note in notes]
+
+
+def _file_rows(files: Iterable[PlannedFile]) -> list[Row]:
+    return [Row(plain(file.path), file_remark(file), file) for file in files]
+
+
+def _lost(plan: Plan) -> Section:
+    return Section("lost", _("Lost, and cannot be brought back:"), "error", _rows(plan.lost))
+
+
+def _skipped(notes: Iterable[PathReason]) -> Section:
+    return Section("notes", _("Skipped, and still pending:"), "warning", _rows(notes))
+
+
+def _uncovered(plan: Plan, root: Path) -> Section:
+    lost = {note.path for note in plan.lost}
+    left = (n for n in plan.uncovered if n.path not in lost and os.path.lexists(root / n.path))
+    return Section("notes", _("Not covered, so left as they are:"), "warning", _rows(left))
+
+
+def unnamed_warning() -> str:
+    return _("Changed during a long command that did not name them, so perhaps by you:")
+
+
+def file_remark(file: PlannedFile) -> str:
+    if not file.conflict:
+        return _("merged, keeping later edits") if file.merged else ""
+    cause = plain(translated(file.conflict))
+    return cause if file.forceable else _("{cause}; cannot be forced").format(cause=cause)
 
 
 def _subjects(plan: Plan) -> str:
     ids = [str(subject.id) for subject in plan.subjects]
-    kind = plan.subjects[0].kind if ids else "turn"
-    noun = "outside entry" if kind == "outside" else kind
-    if len(ids) > 4:
-        return f"{len(ids)} {noun}s, {ids[0]} to {ids[-1]}"
-    return f"{noun}{'s' * (len(ids) > 1)} {', '.join(ids)}"
+    kind, count = plan.subjects[0].kind if ids else "turn", len(ids)
+    if count > _IDS_LISTED and kind == "turn":
+        span = {"first": ids[0], "last": ids[-1]}
+        return counted("{count} turn, {first}", "{count} turns, {first} to {last}", count, **span)
+    names = {
+        "turn": counted("turn {ids}", "turns {ids}", count, ids=listed(ids)),
+        "outside": counted("outside entry {ids}", "outside entries {ids}", count, ids=listed(ids)),
+    }
+    return names.get(kind) or _("{kind} {ids}").format(kind=kind_name(kind), ids=listed(ids))
 
 
 def _moment(request: Restore) -> str:
-    step = f"step {request.step} of " if request.step is not None else ""
-    return f"{'before' if request.before else 'after'} {step}entry {request.entry}"
+    if request.step is None:
+        moment = _("before entry {entry}") if request.before else _("after entry {entry}")
+    elif request.before:
+        moment = _("before step {step} of entry {entry}")
+    else:
+        moment = _("after step {step} of entry {entry}")
+    return moment.format(entry=request.entry, step=request.step)
+
+
+def _wordings(plan: Plan) -> tuple[str, str, str]:
+    """The headline, the outcome, and what both call `what`."""
+    request = plan.request
+    # Told apart by their fields, since this package cannot import the classes.
+    if hasattr(request, "leave"):
+        done = _("Moved the files with the conversation: {facts}.")
+        return _("Move the files with the conversation"), done, ""
+    if hasattr(request, "before"):
+        done = _("Restored to {what}: {facts}.")
+        return _("Restore the files as they were {what}"), done, _moment(cast("Restore", request))
+    if plan.kind == "redo":
+        return _("Take back {what}"), _("Took back {what}: {facts}."), _subjects(plan)
+    return _("Roll back {what}"), _("Rolled back {what}: {facts}."), _subjects(plan)
 
 
 def headline(plan: Plan) -> str:
-    if isinstance(plan.request, Restore):
-        return f"Restore the files as they were {_moment(plan.request)}"
-    if isinstance(plan.request, Follow):
-        return "Move the files with the conversation"
-    return f"{'Take back' if plan.kind == 'redo' else 'Roll back'} {_subjects(plan)}"
+    title, _done, what = _wordings(plan)
+    return title.format(what=what)
+
+
+def nothing_to_do(plan: Plan) -> str:
+    if plan.lost:
+        return _("Nothing else would change.")
+    return _("Nothing to do: no covered file would change.")
+
+
+def lost_line(plan: Plan) -> str:
+    """What is lost and why, as one sentence. Empty if nothing is."""
+    section = _lost(plan)
+    paths = [_("{path} ({cause})").format(path=row.name, cause=row.remark) for row in section.rows]
+    return _sentence(section.title, paths)
+
+
+def _sentence(title: str, paths: list[str]) -> str:
+    return _("{title} {paths}.").format(title=title, paths=some(paths)) if paths else ""
 
 
 def outcome(result: Result) -> str:
-    plan = result.plan
+    """What is lost, and then what was done."""
+    return f"{lost_line(result.plan)} {_what_was_done(result)}".lstrip()
+
+
+def _what_was_done(result: Result) -> str:
+    plan, pending = result.plan, len(result.skipped) + len(result.failed)
     if result.aborted:
-        return f"Nothing was changed, because of {count(len(plan.conflicts), 'conflict')}."
+        return counted(
+            "Nothing was changed, because of {count:,} conflict.",
+            "Nothing was changed, because of {count:,} conflicts.",
+            len(plan.conflicts),
+        )
+    if plan.lost and not (result.changed or plan.renames):
+        return _("No file was changed.")
     if result.entry is None:
-        left = result.skipped or result.failed
-        return "Nothing was changed." if left else "Nothing to do: no covered file would change."
-    if isinstance(plan.request, Restore):
-        done = f"Restored to {_moment(plan.request)}"
-    elif isinstance(plan.request, Follow):
-        done = "Moved the files with the conversation"
-    else:
-        done = f"{'Took back' if plan.kind == 'redo' else 'Rolled back'} {_subjects(plan)}"
-    merged = sum(file.merged for file in result.changed)
-    left_out = len(result.skipped) + len(result.failed)
-    facts = [
-        f"{count(len(result.changed), 'file')} changed",
-        f"later edits kept in {count(merged, 'file')}" if merged else "",
-        f"{count(len(plan.kept), 'other path')} kept" if plan.kept else "",
-        f"{left_out:,} skipped" if left_out else "",
-        f"{len(plan.uncovered):,} not covered" if plan.uncovered else "",
-    ]
-    return f"{done}: {', '.join(filter(None, facts))}."
+        return _("Nothing was changed.") if pending else nothing_to_do(plan)
+    left = {note.path for note in (*result.skipped, *result.failed)}
+    moved = sum(rename.path not in left and rename.to not in left for rename in plan.renames)
+    merged, kept = sum(file.merged for file in result.changed), len(plan.kept)
+    facts = [_("{files} changed").format(files=file_count(len(result.changed)))]
+    if moved:
+        facts.append(counted("{count:,} path moved back", "{count:,} paths moved back", moved))
+    if merged:
+        facts.append(_("later edits kept in {files}").format(files=file_count(merged)))
+    if kept:
+        facts.append(counted("{count:,} other path kept", "{count:,} other paths kept", kept))
+    if pending:
+        facts.append(_("{count:,} skipped").format(count=pending))
+    _title, done, what = _wordings(plan)
+    if plan.lost:
+        done = _("Only the rest went back: {facts}.")
+    return done.format(what=what, facts=listed(facts))
+
+
+def result_line(result: Result, root: Path, *more: str) -> str:
+    """All of a result in one line, for hosts that show no more, or that showed no preview."""
+    sections = [*result_sections(result), _uncovered(result.plan, root)]
+    left = [_sentence(section.title, [row.name for row in section.rows]) for section in sections]
+    return " ".join(filter(None, [outcome(result), *left, *more]))

@@ -1,0 +1,52 @@
+"""What entries and their files are called, the same in every interface."""
+
+from typing import TYPE_CHECKING
+
+from backtrail.text.catalogue import N_, _
+
+if TYPE_CHECKING:
+    from backtrail.record.model import Entry, FileDiff
+
+_KINDS = {
+    "turn": N_("turn"),
+    "save": N_("save"),
+    "outside": N_("outside"),
+    "rollback": N_("rollback"),
+    "restore": N_("restore"),
+    "redo": N_("redo"),
+}
+_WITHHELD = {
+    "binary": N_("binary"),
+    "private": N_("private"),
+    "too large": N_("too large"),
+    "uncovered": N_("not covered"),
+    "damaged": N_("damaged"),
+}
+
+
+def kind_name(kind: str) -> str:
+    return _(_KINDS[kind])
+
+
+def undone_tag(entry: "Entry") -> str:
+    if not entry.undone:
+        return ""
+    if entry.kind in ("turn", "outside"):
+        return _("partly rolled back") if entry.pending else _("rolled back")
+    return _("partly taken back") if entry.pending else _("taken back")
+
+
+def withheld_tag(withheld: str | None) -> str:
+    """Why a file's lines are not shown, in a word or two."""
+    return _(_WITHHELD[withheld]) if withheld else ""
+
+
+def mode_change(file: "FileDiff") -> str:
+    before, after = file.before, file.after
+    if before and after and before.kind is after.kind and before.mode != after.mode:
+        return _("mode {old:o} → {new:o}").format(old=before.mode, new=after.mode)
+    return ""
+
+
+def nothing_recorded() -> str:
+    return _("Nothing is recorded yet. Try `backtrail install`, or `backtrail run -- CMD`.")
