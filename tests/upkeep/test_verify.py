@@ -51,7 +51,7 @@ def test_a_broken_database_is_explained(local):
     local.turn("echo a > a")
     [(page,)] = sql("SELECT rootpage FROM sqlite_schema WHERE name = 'objects'")
     with (home() / "store.db").open("r+b") as file:
-        file.seek((page - 1) * 4096)
+        file.seek((page - 1) * 8192)
         file.write(b"\xff" * 4096)
     assert "backtrail verify" in local.cli("rollback", "--yes", code=1).err
     assert "move store.db" in local.cli("verify", code=1).out
