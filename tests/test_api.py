@@ -1,3 +1,5 @@
+import inspect
+import pydoc
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -6,6 +8,7 @@ import pytest
 from support import changes_in
 
 import backtrail
+from backtrail.door import Call
 
 
 def test_the_documented_examples_run(project, monkeypatch):
@@ -51,3 +54,13 @@ def test_threads_and_handles_share_one_timeline(project):
         assert other.root == project.root
         saves = pool.map(lambda ws: ws.save(), [project.ws, other] * 10)
         assert sorted(saves) == list(range(2, 22))
+
+
+def test_operations_can_be_seen_and_nothing_else_is_one(project):
+    ws = project.ws
+    assert {"write", "recall"} <= set(dir(ws.memory))
+    assert "prompt" in inspect.signature(ws.recorder.begin_turn).parameters
+    assert "apply(" in pydoc.plain(pydoc.render_doc(ws.rewinder))
+    assert not hasattr(ws.recorder, "take_turn_ended")
+    with pytest.raises(KeyError):
+        ws.door.call(Call("Recorder.take_turn_ended", (), {}))

@@ -1,12 +1,13 @@
 """The public API. It is the same over the service and in-process."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
+from backtrail.door import Call, Door, Progress
 from backtrail.errors import BacktrailError, RefusedError, explained
 from backtrail.record.model import (
     STANDING_SESSION,
@@ -25,13 +26,8 @@ from backtrail.store.database import Database
 from backtrail.store.workspaces import find_root
 
 if TYPE_CHECKING:
-    from backtrail.history.history import History
-    from backtrail.history.lookups import Lookups
-    from backtrail.memory.memory import Memory
-    from backtrail.record.recorder import Recorder
-    from backtrail.rewind.rewinder import Rewinder
     from backtrail.upkeep.keeper import Keeper
-    from backtrail.upkeep.status import Overview, Status
+    from backtrail.upkeep.status import Status
 
 __all__ = [
     "BacktrailError",
@@ -52,7 +48,6 @@ __all__ = [
 ]
 
 StrPath = str | os.PathLike[str]
-Progress = Callable[[int, int], None]
 
 
 class ConflictError(BacktrailError):
@@ -66,37 +61,6 @@ class ConflictError(BacktrailError):
         self.plan = plan
 
 
-class Door(Protocol):
-    """The engine, or a connection to it."""
-
-    def call(
-        self,
-        part: str,
-        method: str,
-        arguments: Sequence[Any],
-        keywords: Mapping[str, Any],
-        progress: Progress | None = None,
-    ) -> Any: ...
-
-    def close(self) -> None: ...
-
-
-class _Part:
-    """Stands in for one of the engine's parts, and sends each call through the door."""
-
-    def __init__(self, workspace: "Workspace", name: str) -> None:
-        self._workspace = workspace
-        self._name = name
-
-    def __getattr__(self, method: str) -> Callable[..., Any]:
-        if method.startswith("_"):
-            raise AttributeError(method)
-        workspace, part = self._workspace, self._name
-        return lambda *arguments, **keywords: workspace.door.call(
-            part, method, arguments, keywords, workspace.progress
-        )
-
-
 class Workspace:
     """A project folder and its history. Paths are absolute, or relative to `root`.
 
@@ -105,17 +69,23 @@ class Workspace:
     """
 
     def __init__(self, root: Path, places: Places, door: Door) -> None:
+        # Loaded only here: a service that is just starting loads its own copy meanwhile.
+        from backtrail import operations
+
         self.root = root
         self.places = places
         self.door = door
         self.progress: Progress | None = None
         """Called during a long snapshot with the bytes read so far, and in all."""
-        self.recorder = cast("Recorder", _Part(self, "recorder"))
-        self.history = cast("History", _Part(self, "history"))
-        self.lookups = cast("Lookups", _Part(self, "lookups"))
-        self.rewinder = cast("Rewinder", _Part(self, "rewinder"))
-        self.memory = cast("Memory", _Part(self, "memory"))
-        self.overview = cast("Overview", _Part(self, "overview"))
+        self.recorder = operations.RecorderOperations(self._send)
+        self.history = operations.HistoryOperations(self._send)
+        self.lookups = operations.LookupsOperations(self._send)
+        self.rewinder = operations.RewinderOperations(self._send)
+        self.memory = operations.MemoryOperations(self._send)
+        self.overview = operations.OverviewOperations(self._send)
+
+    def _send(self, call: Call) -> Any:
+        return self.door.call(call, self.progress)
 
     @cached_property
     def keeper(self) -> "Keeper":

@@ -1,13 +1,14 @@
 """The one door to a workspace. It holds the locks, and settles what a crash left behind."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from backtrail.capture.reader import Progress
+import backtrail.operations  # noqa: F401  Declares what `call` may run.
 from backtrail.capture.workspace import OpenWorkspace
+from backtrail.door import Call, Progress
 from backtrail.errors import BacktrailError, RefusedError, explained
 from backtrail.history.history import History
 from backtrail.history.lookups import Lookups
@@ -29,21 +30,6 @@ _STRANDED = (
 )
 
 
-class Parts:
-    """What a caller can reach. Each public method of each part is an operation."""
-
-    def __init__(self, workspace: OpenWorkspace, resident: bool) -> None:
-        listener = LedgerWriter(workspace.database, workspace.id)
-        self._observer = observer = Observer(workspace, listener)
-        self._journaller = Journaller(observer, listener)
-        self.recorder = Recorder(observer, listener, resident)
-        self.history = History(observer)
-        self.lookups = Lookups(observer, self.history)
-        self.rewinder = Rewinder(observer, self.history, self._journaller, workspace.privacy.mask)
-        self.memory = Memory(observer, self.recorder.is_recording)
-        self.overview = Overview(observer, self.recorder, self.history, resident)
-
-
 class Engine:
     def __init__(self, root: Path, places: Places, *, resident: bool = False) -> None:
         """A `resident` engine lives in the service: it watches, and works in the background."""
@@ -59,11 +45,24 @@ class Engine:
             self._open()
 
     def _open(self) -> None:
-        self._workspace = OpenWorkspace(self.root, self.places)
-        self._processes = workspaces.lock_of(self._workspace.database, self._workspace.id)
-        self._parts = Parts(self._workspace, self._resident)
-        self._observer = self._parts._observer
-        self._registered = workspaces.registration(self._workspace.database, self._workspace.id)
+        self._workspace = workspace = OpenWorkspace(self.root, self.places)
+        self._processes = workspaces.lock_of(workspace.database, workspace.id)
+        listener = LedgerWriter(workspace.database, workspace.id)
+        self._observer = observer = Observer(workspace, listener)
+        self._journaller = Journaller(observer, listener)
+        self._recorder = recorder = Recorder(observer, listener, self._resident)
+        self._memory = Memory(observer, workspace.is_recording)
+        history = History(observer)
+        parts = (
+            recorder,
+            history,
+            Lookups(observer, history),
+            Rewinder(observer, history, self._journaller, workspace.privacy.mask),
+            self._memory,
+            Overview(observer, history, self._resident),
+        )
+        self._parts = {type(part).__name__: part for part in parts}
+        self._registered = workspace.registration()
         self._point_to_stranded_history()
 
     def _point_to_stranded_history(self) -> None:
@@ -81,34 +80,31 @@ class Engine:
         except OSError:
             return False
 
-    def call(
-        self,
-        part: str,
-        method: str,
-        arguments: Sequence[Any],
-        keywords: Mapping[str, Any],
-        progress: Progress | None = None,
-    ) -> Any:
-        with self.locked() as parts:
-            self._workspace.snapshotter.progress = progress
+    def call(self, call: Call, progress: Progress | None = None) -> Any:
+        with self.batch():
+            snapshotter = self._workspace.snapshotter
+            snapshotter.progress = progress
             try:
-                return getattr(getattr(parts, part), method)(*arguments, **keywords)
+                return call.run(self._parts[call.operation.partition(".")[0]])
             finally:
-                self._workspace.snapshotter.progress = None
+                snapshotter.progress = None
 
     @contextmanager
-    def locked(self) -> Iterator[Parts]:
-        """Excludes other threads, other processes in this workspace, and the collector."""
+    def batch(self) -> Iterator[None]:
+        """This thread's operations inside run as one, under a single hold of the locks.
+
+        That excludes other threads, other processes in this workspace, and the collector.
+        """
         with self._threads, explained():
             if self._inside:
-                yield self._parts
+                yield
                 return
             self._catch_up()
             with self._processes.held(), self._workspace.database.using_objects():
                 self._inside = True
                 try:
                     self._prepare()
-                    yield self._parts
+                    yield
                 finally:
                     self._inside = False
 
@@ -120,7 +116,7 @@ class Engine:
             )
         self.settings = self._settings.current()
         self._workspace.database.check_format()
-        known = workspaces.registration(self._workspace.database, self._workspace.id)
+        known = self._workspace.registration()
         if known is None or self._registered is None or known.identity != self._registered.identity:
             # It was removed or relinked.
             self._release()
@@ -129,14 +125,14 @@ class Engine:
     def _prepare(self) -> None:
         workspace = self._workspace
         workspace.configure(self.settings, may_watch=self._resident)
-        known = workspaces.registration(workspace.database, workspace.id)
+        known = workspace.registration()
         if known is None or self._registered is None:
             raise RefusedError(f"The workspace {self.root} has just been removed.")
         if known.epoch != self._registered.epoch:
             workspace.forget()
         self._registered = known
         self._observer.adopt(known.head)
-        self._parts._journaller.recover()
+        self._journaller.recover()
 
     def wait_for_first_snapshot(self, seconds: float) -> bool:
         """Waits without the lock, so that other calls go on."""
@@ -144,20 +140,25 @@ class Engine:
 
     def follow_running_steps(self) -> bool:
         """Look at the files while a step runs, to time its changes. False if none does."""
-        with self.locked():
+        with self.batch():
             return self._observer.follow_running_steps()
 
     def reconcile(self) -> None:
         """After a turn, find what the watcher cannot see. The long part runs without the lock."""
-        with self.locked() as parts:
-            if not parts.recorder.take_turn_ended():
+        with self.batch():
+            if not self._recorder.take_turn_ended():
                 return
             unseen = self._workspace.snapshotter.unseen_changes()
         found = list(unseen)
-        with self.locked() as parts:
+        with self.batch():
             self._workspace.snapshotter.doubt_names(found)
-            if found and parts.recorder.is_recording():
+            if found and self._workspace.is_recording():
                 self._observer.observe()
+
+    def index_memory(self) -> bool:
+        """A short stretch of indexing. Whether all is indexed."""
+        with self.batch():
+            return self._memory.catch_up()
 
     def checkpoint(self) -> None:
         """On a connection of its own and without the lock, so that no request waits for it."""
@@ -166,7 +167,7 @@ class Engine:
                 database.checkpoint()
 
     def save_cache(self) -> None:
-        with self.locked():
+        with self.batch():
             self._workspace.snapshotter.save_cache()
 
     def close(self) -> None:

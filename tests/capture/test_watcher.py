@@ -24,7 +24,7 @@ def ws(local, resident):
 
 
 def is_watching(ws):
-    return ws.door._site.snapshotter.watching
+    return ws.door._workspace.snapshotter.watching
 
 
 def seen(ws, path):

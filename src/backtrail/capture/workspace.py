@@ -42,6 +42,16 @@ class OpenWorkspace:
         self.objects.reserve = int(settings.min_free_mb * MB)
         self.snapshotter.configure(settings, may_watch)
 
+    def registration(self) -> workspaces.Registration | None:
+        return workspaces.registration(self.database, self.id)
+
+    def state(self) -> workspaces.State:
+        known = self.registration()
+        return known.state if known else "removed"
+
+    def is_recording(self) -> bool:
+        return workspaces.is_recording(self.state(), self.settings)
+
     def locate(self, path: str) -> bytes:
         """The workspace path that a user means by `path`, which is absolute or from the root."""
         full = os.path.normpath(os.path.join(self.root, os.fsencode(path)))

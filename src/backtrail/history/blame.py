@@ -13,7 +13,7 @@ from backtrail.store.contents import is_binary
 from backtrail.store.nodes import Node
 
 if TYPE_CHECKING:
-    from backtrail.history.lookups import Lookups
+    from backtrail.operations import LookupsOperations
 
 
 class BlamedLine(NamedTuple):
@@ -23,7 +23,7 @@ class BlamedLine(NamedTuple):
     """None if it is older than the history."""
 
 
-def blame(lookups: "Lookups", path: str, *, private: bool = False) -> list[BlamedLine]:
+def blame(lookups: "LookupsOperations", path: str, *, private: bool = False) -> list[BlamedLine]:
     edits, present = lookups.lineage(path, private=private)
     reader = Reader(lookups)
     if is_binary(next(reader.pieces(present))):

@@ -16,7 +16,7 @@ from backtrail.store.nodes import Node, is_uncovered
 from backtrail.store.trees import Difference
 
 if TYPE_CHECKING:
-    from backtrail.history.lookups import Lookups
+    from backtrail.operations import LookupsOperations
 
 
 @dataclass
@@ -35,7 +35,11 @@ class Export:
     """From before entry `start` to after `end`, with every private file left out."""
 
     def __init__(
-        self, lookups: "Lookups", start: int, end: int | None = None, only: Sequence[str] = ()
+        self,
+        lookups: "LookupsOperations",
+        start: int,
+        end: int | None = None,
+        only: Sequence[str] = (),
     ) -> None:
         if end is not None and end < start:
             raise UsageError(f"Entry {end} is older than entry {start}.", "Name the older first.")
@@ -96,7 +100,7 @@ class Export:
 
 
 def _reasons_to_withhold(
-    lookups: "Lookups", changes: Sequence[Difference | Edit]
+    lookups: "LookupsOperations", changes: Sequence[Difference | Edit]
 ) -> dict[bytes, str]:
     reasons = {}
     for change in changes:

@@ -11,7 +11,6 @@ from backtrail.history.history import History, moment_at
 from backtrail.history.model import Edit, Moment, Origin
 from backtrail.record.observer import Observer
 from backtrail.record.states import state_of
-from backtrail.store import workspaces
 from backtrail.store.changes import Change, Standing
 from backtrail.store.nodes import Node, is_uncovered, same, why_uncovered
 from backtrail.store.objects import digest_of
@@ -35,9 +34,7 @@ class Lookups:
         if observer.head is None:
             hint = "Try `backtrail run -- CMD`, or `backtrail install`."
             raise NotFoundError("Nothing is recorded in this workspace yet.", hint)
-        known = workspaces.registration(workspace.database, workspace.id)
-        state = known.state if known else "removed"
-        recording = state == "enabled" or (state == "default" and workspace.settings.auto_enable)
+        recording = workspace.is_recording() and workspace.state() != "removed"
         return Moment(*(observer.observe() if look and recording else observer.head))
 
     def moment(self, entry: int, *, before: bool = False, step: int | None = None) -> Moment:

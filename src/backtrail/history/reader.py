@@ -10,7 +10,7 @@ from backtrail.store.objects import Objects
 from backtrail.store.trees import Difference, Trees
 
 if TYPE_CHECKING:
-    from backtrail.history.lookups import Lookups
+    from backtrail.operations import LookupsOperations
 
 Item = TypeVar("Item")
 
@@ -34,7 +34,7 @@ def batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[l
 
 
 class Reader:
-    def __init__(self, lookups: "Lookups") -> None:
+    def __init__(self, lookups: "LookupsOperations") -> None:
         self._lookups = lookups
         self._objects = cast(Objects, self)
         self._cache: dict[bytes, bytes] = {}

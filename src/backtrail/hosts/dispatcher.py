@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from backtrail.api import Workspace
-from backtrail.engine import Engine, Parts
+from backtrail.engine import Engine
 from backtrail.errors import BacktrailError, PausedError
 from backtrail.hosts import events
 from backtrail.hosts.events import Event, Reply
@@ -57,8 +57,8 @@ class Dispatcher:
         try:
             if isinstance(event, events.StepStarted):
                 self._wait_for_first_snapshot(event.call.deadline)
-            with self.engine.locked() as parts:
-                _carry_out(parts, host, abilities, session, event, reply)
+            with self.engine.batch():
+                _carry_out(self.workspace, host, abilities, session, event, reply)
             return
         except PausedError:
             reply.paused = True
@@ -83,9 +83,9 @@ class Dispatcher:
 
 
 def _carry_out(
-    parts: Parts, host: str, abilities: Abilities, session: str, event: Event, reply: Reply
+    workspace: Workspace, host: str, abilities: Abilities, session: str, event: Event, reply: Reply
 ) -> None:
-    recorder, memory = parts.recorder, parts.memory
+    recorder, memory = workspace.recorder, workspace.memory
     match event:
         case events.SessionStarted(parent):
             recorder.start_session(session, host, parent)
@@ -93,11 +93,11 @@ def _carry_out(
             recorder.end_session(session)
         case events.TurnStarted(prompt):
             reply.turn = recorder.begin_turn(prompt, session, host)
-            reply.warnings += [f"Backtrail: {notice}" for notice in parts.overview.notices()]
+            reply.warnings += [f"Backtrail: {notice}" for notice in workspace.overview.notices()]
         case events.TurnEnded(interrupted):
             recorder.end_turn(session, interrupted=interrupted)
         case events.AgentStarted(agent):
-            turns = parts.history.log(session=session, limit=5)
+            turns = workspace.history.log(session=session, limit=5)
             turn = next((entry.id for entry in turns if entry.kind == "turn"), None)
             recorder.set_fact(session, f"agent {agent}", turn)
         case events.StepStarted(call):

@@ -38,13 +38,8 @@ class Recorder:
         self._resident = resident
         self._turn_ended = False
 
-    def _state(self) -> str:
-        known = workspaces.registration(self._database, self._workspace.id)
-        return known.state if known else "removed"
-
     def is_recording(self) -> bool:
-        state = self._state()
-        return state == "enabled" or (state != "paused" and self._workspace.settings.auto_enable)
+        return self._workspace.is_recording()
 
     def take_turn_ended(self) -> bool:
         """Whether a turn has ended since the last call."""
@@ -54,9 +49,8 @@ class Recorder:
     def _check_recording(self) -> None:
         if not self.is_recording():
             raise PausedError(RecordCause.PAUSED())
-        query = "UPDATE workspaces SET state = 'default' WHERE id = ? AND state = 'removed'"
-        if self._state() == "removed":
-            self._database.execute(query, self._workspace.id)
+        if self._workspace.state() == "removed":
+            workspaces.set_state(self._database, self._workspace.id, "default")
 
     def start_session(self, session: str, host: str, parent: str | None = None) -> None:
         """Note a session, new or resumed. `parent` is the session that it was forked from.

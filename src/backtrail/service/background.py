@@ -49,6 +49,5 @@ class BackgroundWork:
         self._engine.reconcile()
         if not running:
             self._engine.save_cache()
-        with self._engine.locked() as parts:
-            indexed = parts.memory.catch_up()
+        indexed = self._engine.index_memory()
         return running or not indexed

@@ -6,11 +6,11 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from backtrail.door import Call, Progress
 from backtrail.errors import ServiceError, explained
 from backtrail.platform import sockets
 from backtrail.platform.files import make_private_folder
@@ -96,15 +96,8 @@ class Remote:
         self._channel: sockets.Channel | None = channel
         self._lock = threading.Lock()
 
-    def call(
-        self,
-        part: str,
-        method: str,
-        arguments: Sequence[Any],
-        keywords: Mapping[str, Any],
-        progress: Callable[[int, int], None] | None = None,
-    ) -> Any:
-        body = pickle.dumps((part, method, arguments, keywords, progress is not None))
+    def call(self, call: Call, progress: Progress | None = None) -> Any:
+        body = pickle.dumps((call, progress is not None))
         request = os.fsencode(wire.INSTALLATION) + b"\0" + body
         with self._lock:
             for _ in range(_ATTEMPTS):
@@ -121,9 +114,7 @@ class Remote:
                 self.close()
         raise self._lost("cannot be reached")
 
-    def _exchange(
-        self, request: bytes, progress: Callable[[int, int], None] | None
-    ) -> tuple[bytes, bytes]:
+    def _exchange(self, request: bytes, progress: Progress | None) -> tuple[bytes, bytes]:
         with explained():
             self._channel = channel = self._channel or reach(self._root, self._places)
         if channel is None:

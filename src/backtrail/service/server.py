@@ -26,7 +26,7 @@ _DRAIN_SECONDS = 5
 
 
 def serve_call(engine: Engine, channel: Channel, payload: bytes) -> None:
-    part, method, arguments, keywords, wants_progress = pickle.loads(payload)
+    call, wants_progress = pickle.loads(payload)
 
     def progress(done: int, total: int) -> None:
         # A client that has gone must not cost the snapshot.
@@ -34,12 +34,10 @@ def serve_call(engine: Engine, channel: Channel, payload: bytes) -> None:
             channel.send(wire.PROGRESS, pickle.dumps((done, total)))
 
     try:
-        result = engine.call(
-            part, method, arguments, keywords, progress if wants_progress else None
-        )
+        result = engine.call(call, progress if wants_progress else None)
     except Exception as error:
         if not isinstance(error, BacktrailError):
-            logging.exception("%s.%s failed", part, method)
+            logging.exception("%s failed", call.operation)
         channel.send(wire.FAILED, pickle.dumps(error))
     else:
         channel.send(wire.DONE, pickle.dumps(result))

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from backtrail.errors import RefusedError
 from backtrail.platform.files import folder_identity
 from backtrail.platform.locks import FileLock
+from backtrail.settings import Settings
 from backtrail.store.database import Database
 
 State = Literal["default", "enabled", "paused", "removed"]
@@ -26,6 +27,11 @@ class Registration(NamedTuple):
     head: int | None
     epoch: int
     identity: str
+
+
+def is_recording(state: State, settings: Settings) -> bool:
+    """Whether a turn would be recorded. In a removed workspace, the next one starts it again."""
+    return state == "enabled" or (state != "paused" and settings.auto_enable)
 
 
 def find_root(database: Database, start: Path, user_home: Path) -> Path:
@@ -100,6 +106,10 @@ def registration(database: Database, workspace: int) -> Registration | None:
         "SELECT state, head, epoch, identity FROM workspaces WHERE id = ?", workspace
     )
     return Registration(*row) if row else None
+
+
+def set_state(database: Database, workspace: int, state: State) -> None:
+    database.execute("UPDATE workspaces SET state = ? WHERE id = ?", state, workspace)
 
 
 def path_of(database: Database, workspace: int) -> bytes:

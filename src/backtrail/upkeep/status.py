@@ -8,7 +8,6 @@ from backtrail.errors import StoreError
 from backtrail.history.history import History
 from backtrail.record.model import Entry, Session
 from backtrail.record.observer import Observer
-from backtrail.record.recorder import Recorder
 from backtrail.settings import MB
 from backtrail.store import notices
 from backtrail.store.database import FORMAT_VERSION
@@ -38,11 +37,8 @@ class Status(Struct, frozen=True):
 
 
 class Overview:
-    def __init__(
-        self, observer: Observer, recorder: Recorder, history: History, resident: bool
-    ) -> None:
+    def __init__(self, observer: Observer, history: History, resident: bool) -> None:
         self._workspace = observer.workspace
-        self._recorder = recorder
         self._history = history
         self._resident = resident
 
@@ -56,7 +52,7 @@ class Overview:
             problem = str(error)
         return Status(
             workspace=os.fsdecode(workspace.root),
-            recording=self._recorder.is_recording(),
+            recording=workspace.is_recording(),
             problem=problem,
             warning=notices.trouble(database),
             service=os.getpid() if self._resident else None,

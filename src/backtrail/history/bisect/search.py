@@ -8,8 +8,7 @@ from backtrail.errors import NotFoundError
 from backtrail.history.model import Edit, Moment
 
 if TYPE_CHECKING:
-    from backtrail.history.history import History
-    from backtrail.history.lookups import Lookups
+    from backtrail.operations import HistoryOperations, LookupsOperations
 
 State = TypeVar("State")
 Check = Callable[[bytes, int | None], bool | None]
@@ -19,7 +18,9 @@ _MOST_GUESSES = 40
 
 
 class Bisection:
-    def __init__(self, lookups: "Lookups", history: "History", check: Check) -> None:
+    def __init__(
+        self, lookups: "LookupsOperations", history: "HistoryOperations", check: Check
+    ) -> None:
         self._lookups = lookups
         self._history = history
         self._check = check

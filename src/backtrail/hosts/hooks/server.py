@@ -56,7 +56,7 @@ def answer(dispatcher: Dispatcher, request: HookRun, hook: dict[str, Any]) -> by
     engine, workspace, session = dispatcher.engine, dispatcher.workspace, hook["session_id"]
     # Taking the lock once is faster, but nobody may wait for a first snapshot while holding it.
     is_settled = dispatcher.knows(session) and engine.wait_for_first_snapshot(0)
-    with engine.locked() if is_settled else nullcontext():
+    with engine.batch() if is_settled else nullcontext():
         stored = workspace.recorder.fact(session, _TRAIL) or {}
         state = msgspec.convert(stored, HookState)
         adapter = registry.hook_adapter(request.host)(request, hook, workspace, state)

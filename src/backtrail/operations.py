@@ -1,0 +1,104 @@
+"""Every operation on a workspace. One line here makes a method callable from outside the engine.
+
+Arguments, results and errors may cross to the service, so they must survive `pickle`. Operations
+on the store as a whole are declared in the same way, in `upkeep.keeper`.
+"""
+
+from backtrail.door import Operations, operation
+from backtrail.history.history import History
+from backtrail.history.lookups import Lookups
+from backtrail.memory.memory import Memory
+from backtrail.record.recorder import Recorder
+from backtrail.rewind.rewinder import Rewinder
+from backtrail.upkeep.status import Overview
+
+
+class RecorderOperations(Operations):
+    """Records sessions, turns and steps, and makes saves."""
+
+    is_recording = operation(Recorder.is_recording)
+    start_session = operation(Recorder.start_session)
+    end_session = operation(Recorder.end_session)
+    fact = operation(Recorder.fact)
+    set_fact = operation(Recorder.set_fact)
+    save = operation(Recorder.save)
+    delete_save = operation(Recorder.delete_save)
+    begin_turn = operation(Recorder.begin_turn)
+    end_turn = operation(Recorder.end_turn)
+    begin_step = operation(Recorder.begin_step)
+    end_step = operation(Recorder.end_step)
+
+
+class HistoryOperations(Operations):
+    """Reads the timeline: entries, diffs and contents."""
+
+    log = operation(History.log)
+    ids = operation(History.ids)
+    entries = operation(History.entries)
+    pulse = operation(History.pulse)
+    entry = operation(History.entry)
+    sessions = operation(History.sessions)
+    session = operation(History.session)
+    diff = operation(History.diff)
+    changes = operation(History.changes)
+    patches = operation(History.patches)
+    chunks = operation(History.chunks)
+    chunk = operation(History.chunk)
+
+
+class LookupsOperations(Operations):
+    """The short reads that blame, export and bisect are made of."""
+
+    objects = operation(Lookups.objects)
+    present = operation(Lookups.present)
+    moment = operation(Lookups.moment)
+    entry_boundaries = operation(Lookups.entry_boundaries)
+    step_boundaries = operation(Lookups.step_boundaries)
+    rewinds_since = operation(Lookups.rewinds_since)
+    name_of = operation(Lookups.name_of)
+    root_of = operation(Lookups.root_of)
+    edits = operation(Lookups.edits)
+    tree_with = operation(Lookups.tree_with)
+    private_among = operation(Lookups.private_among)
+    locate = operation(Lookups.locate)
+    lineage = operation(Lookups.lineage)
+
+
+class RewinderOperations(Operations):
+    """Plans and applies rollbacks, restores and redos."""
+
+    live_sessions = operation(Rewinder.live_sessions)
+    plan = operation(Rewinder.plan)
+    apply = operation(Rewinder.apply)
+
+
+class MemoryOperations(Operations):
+    """The agent's notes and ledger, and what is put in front of it."""
+
+    write = operation(Memory.write)
+    read = operation(Memory.read)
+    grep = operation(Memory.grep)
+    generations = operation(Memory.generations)
+    note_at = operation(Memory.note_at)
+    recall = operation(Memory.recall)
+    preview = operation(Memory.preview)
+    block = operation(Memory.block)
+    messages = operation(Memory.messages)
+    report_usage = operation(Memory.report_usage)
+    compacted = operation(Memory.compacted)
+    book_compaction = operation(Memory.book_compaction)
+    take_booking = operation(Memory.take_booking)
+    inherit = operation(Memory.inherit)
+    forget_turns = operation(Memory.forget_turns)
+    status = operation(Memory.status)
+    changed_since = operation(Memory.changed_since)
+    tools = operation(Memory.tools)
+    run_tool = operation(Memory.run_tool)
+    catch_up = operation(Memory.catch_up)
+
+
+class OverviewOperations(Operations):
+    """How the workspace stands."""
+
+    status = operation(Overview.status)
+    notices = operation(Overview.notices)
