@@ -14,7 +14,7 @@ from backtrail.history.history import History
 from backtrail.history.lookups import Lookups
 from backtrail.memory.ledger_writer import LedgerWriter
 from backtrail.memory.memory import Memory
-from backtrail.platform.files import folder_identity
+from backtrail.platform.identity import folder_identity
 from backtrail.record.observer import Observer
 from backtrail.record.recorder import Recorder
 from backtrail.rewind.journal import Journaller

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta
 
 from backtrail.errors import RefusedError
-from backtrail.platform.files import stamp_at
+from backtrail.platform.stamps import stamp_at
 
 MB = 1_000_000
 DEFAULT_MIN_FREE_MB = 250

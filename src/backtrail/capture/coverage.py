@@ -1,5 +1,6 @@
 """Decides, name by name, what a snapshot covers. docs/coverage.md gives the rules in prose."""
 
+import io
 import os
 from collections.abc import Collection, Container
 from dataclasses import dataclass
@@ -9,8 +10,9 @@ from hashlib import sha256
 from backtrail import paths
 from backtrail.git.ignore import Rules, rules_from
 from backtrail.git.repository import IgnoreConfig, Repository
-from backtrail.platform.files import stamp_at
-from backtrail.platform.replace import is_git_folder_name
+from backtrail.platform.folders import open_folder
+from backtrail.platform.names import is_git_folder_name
+from backtrail.platform.stamps import stamp_at
 from backtrail.settings import MB, Places, Settings
 
 PRIVATE_FILE_BYTES = 5 * MB
@@ -154,10 +156,9 @@ class Coverage:
 
     def _read_rules(self, folder: bytes, name: bytes) -> bytes:
         # Like git, do not follow a link; and do not wait on a pipe.
-        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
         try:
-            with open(os.open(os.path.join(self._root, folder, name), flags), "rb") as file:
-                return file.read(self.max_file_bytes) or b""
+            with open_folder(self._root, folder) as parent, parent.open_file(name) as file:
+                return io.BufferedReader(file.stream()).read(self.max_file_bytes) or b""
         except OSError:
             return b""
 

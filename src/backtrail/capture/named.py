@@ -1,14 +1,15 @@
 """Captures paths because a tool call names them."""
 
-import os
-import stat
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from backtrail import paths
 from backtrail.capture.coverage import Verdict, is_pinnable
-from backtrail.capture.reader import read_node
+from backtrail.capture.reader import read_path
 from backtrail.capture.workspace import OpenWorkspace
+from backtrail.platform.folders import FolderCursor
+from backtrail.platform.stamps import read_stamp
 from backtrail.privacy.private_paths import CapturedFile
 from backtrail.store.nodes import Kind, Node, is_folder
 from backtrail.store.trees import EMPTY
@@ -39,17 +40,15 @@ class Budget:
 
     def _walk(self, top: bytes) -> Iterator[tuple[bytes, int]]:
         pending = [top]
-        while pending:
-            path = pending.pop()
-            try:
-                info = os.lstat(os.path.join(self._root, path))
-                has_names = stat.S_ISDIR(info.st_mode)
-                yield path, 0 if has_names else info.st_size
-                if has_names:
-                    names = os.listdir(os.path.join(self._root, path))
-                    pending += [paths.join(path, name) for name in names]
-            except OSError:
-                continue
+        with FolderCursor(self._root) as cursor:
+            while pending:
+                path = pending.pop()
+                if stamp := cursor.stamp(path):
+                    status = read_stamp(stamp)
+                    yield path, status.size
+                    if status.is_folder:
+                        with suppress(OSError):
+                            pending += [paths.join(path, name) for name in cursor.at(path).names()]
 
 
 def affordable(workspace: OpenWorkspace, wanted: Iterable[bytes]) -> list[bytes]:
@@ -74,19 +73,18 @@ def capture_only(workspace: OpenWorkspace, named: Iterable[bytes]) -> bytes:
     )
     edits: dict[bytes, dict[bytes, Node | None]] = defaultdict(dict)
     limit, captured = snapshotter.coverage.max_file_bytes, []
-    top = os.open(workspace.root, os.O_RDONLY | os.O_DIRECTORY)
-    try:
+    with FolderCursor(workspace.root) as cursor:
         for name in filter(None, named):
             found = budget.spend(name)
             for path in (*paths.ancestors(name), *(found or [name])):
-                if not os.path.lexists(os.path.join(workspace.root, path)):
+                if not cursor.stamp(path):
                     continue
                 verdict = snapshotter.verdict_on(path)
                 node: Node | None
                 if verdict >= Verdict.REGENERATED or (found is None and path == name):
                     node = Node(Kind.IGNORED)
                 else:
-                    node = read_node(path, top, writer.put, limit, ignored=is_pinnable(verdict))
+                    node = read_path(cursor, path, writer.put, limit, ignored=is_pinnable(verdict))
                 folder, leaf = paths.split(path)
                 edits[folder][leaf] = node
                 if node and node.has_content:
@@ -95,8 +93,6 @@ def capture_only(workspace: OpenWorkspace, named: Iterable[bytes]) -> bytes:
                         ignored and bool(folder) and is_pinnable(snapshotter.verdict_on(folder))
                     )
                     captured.append(CapturedFile(path, node, ignored, inherited))
-    finally:
-        os.close(top)
     root = workspace.trees.edit(EMPTY, edits, writer.put)
     writer.flush()
     workspace.privacy.note_captured(captured, snapshotter.is_tracked)

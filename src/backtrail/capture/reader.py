@@ -1,18 +1,18 @@
 """Reads files into objects, and notices when one changes meanwhile."""
 
-import errno
-import io
 import os
-import stat
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+from operator import attrgetter
 
-from backtrail import paths
 from backtrail.capture.coverage import Verdict
-from backtrail.capture.scanner import GONE, UNREADABLE, Read, uncovered
-from backtrail.platform.files import read_stamp, stamp_of
+from backtrail.capture.scanner import Read, uncovered
+from backtrail.platform import failures
+from backtrail.platform.folders import FolderCursor, FolderHandle, split
+from backtrail.platform.stamps import FileType, read_stamp
 from backtrail.store.contents import WHOLE_BYTES, Put, put_chunks
-from backtrail.store.nodes import Kind, Node
+from backtrail.store.nodes import Kind, Node, folder_node
 
 Progress = Callable[[int, int], None]
 """Takes the bytes read so far, and the bytes to read in all."""
@@ -23,60 +23,83 @@ _BYTES_PER_FILE = 8192
 """What opening a file costs, in bytes that could be read meanwhile."""
 _TINY_BYTES = 1500
 """On files smaller than this, threads spend their time handing the GIL to each other."""
-_OPEN = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+
+
+def read_path(
+    cursor: FolderCursor,
+    path: bytes,
+    put: Put,
+    limit: int,
+    stamp: bytes = b"",
+    ignored: bool = False,
+) -> Node | None:
+    """What is at `path` now, which may be absolute."""
+    parent, name = split(path)
+    try:
+        folder = cursor.at(parent)
+    except OSError as error:
+        return _out_of_reach(error)
+    return read_node(name, folder, put, limit, stamp, ignored)
 
 
 def read_node(
-    name: bytes, folder: int, put: Put, limit: int, stamp: bytes = b"", ignored: bool = False
+    name: bytes,
+    folder: FolderHandle,
+    put: Put,
+    limit: int,
+    stamp: bytes = b"",
+    ignored: bool = False,
 ) -> Node | None:
     """What is at `name` now. A `stamp` from just before spares one system call."""
     for _ in range(_ATTEMPTS):
         try:
-            if not stamp:
-                stamp = stamp_of(os.lstat(name, dir_fd=folder))
+            if not (stamp := stamp or folder.stamp(name)):
+                return None
             node = _read_once(name, folder, put, limit, stamp, ignored)
             if node is not None:
                 return node
         except OSError as error:
-            if error.errno not in GONE + UNREADABLE:
-                raise
-            return None if error.errno in GONE else Node(Kind.UNREADABLE)
+            return _out_of_reach(error)
         stamp = b""
     return Node(Kind.UNSTABLE)
 
 
+def _out_of_reach(error: OSError) -> Node | None:
+    if not failures.is_out_of_reach(error):
+        raise error
+    return None if failures.is_gone(error) else Node(Kind.UNREADABLE)
+
+
 def _read_once(
-    name: bytes, folder: int, put: Put, limit: int, stamp: bytes, ignored: bool
+    name: bytes, folder: FolderHandle, put: Put, limit: int, stamp: bytes, ignored: bool
 ) -> Node | None:
     """None if the file is no longer what `stamp` describes."""
-    mode, size, _, _ = read_stamp(stamp)
-    if stat.S_ISDIR(mode):
-        return Node(Kind.FOLDER, stat.S_IMODE(mode))
+    status = read_stamp(stamp)
+    size = status.size
+    if status.type is FileType.FOLDER:
+        return folder_node(status)
     if size > limit:
         return uncovered(Kind.TOO_LARGE, stamp)
     try:
-        if stat.S_ISLNK(mode):
-            data = os.readlink(name, dir_fd=folder)
+        if status.type is FileType.LINK:
+            data = folder.read_link(name)
             return Node(Kind.LINK, 0, len(data), put(data), ignored)
-        if not stat.S_ISREG(mode):
+        if status.type is FileType.SPECIAL:
             return Node(Kind.SPECIAL)
-        descriptor = os.open(name, _OPEN, dir_fd=folder)
-        try:
+        with folder.open_file(name) as file:
             if size > WHOLE_BYTES:
-                digest, length = put_chunks(io.FileIO(descriptor, closefd=False), put)
+                digest, length = put_chunks(file.stream(), put)
             else:
-                data = os.read(descriptor, size + 1)
+                data = file.read(size + 1)
                 digest, length = put(data), len(data)
-            unchanged = length == size and stamp_of(os.fstat(descriptor)) == stamp
-        finally:
-            os.close(descriptor)
+            unchanged = length == size and file.own_stamp() == stamp
     except OSError as error:
-        if error.errno in UNREADABLE:
+        if failures.is_unreadable(error):
             return uncovered(Kind.UNREADABLE, stamp)
-        if error.errno in (errno.ELOOP, errno.EINVAL, errno.EISDIR, errno.ENXIO, errno.EAGAIN):
+        if failures.is_other_type(error):
             return None
         raise
-    return Node(Kind.FILE, stat.S_IMODE(mode), size, digest, ignored) if unchanged else None
+    return Node(Kind.FILE, status.mode, size, digest, ignored) if unchanged else None
 
 
 def read_all(
@@ -85,15 +108,22 @@ def read_all(
     """Read in parallel once there is enough to gain from it: hashing and zstd free the GIL."""
 
     def read_batch(batch: list[Read]) -> list[Node | None]:
-        included = Verdict.INCLUDED
-        return [
-            read_node(paths.join(r.folder, r.name), top, put, limit, r.stamp, r.verdict > included)
-            for r in batch
-        ]
+        nodes: list[Node | None] = []
+        with FolderCursor(root) as cursor:
+            for path, in_folder in groupby(batch, attrgetter("folder")):
+                try:
+                    folder = cursor.at(path)
+                except OSError as error:
+                    nodes += [_out_of_reach(error) for _ in in_folder]
+                    continue
+                nodes += [
+                    read_node(r.name, folder, put, limit, r.stamp, r.verdict > Verdict.INCLUDED)
+                    for r in in_folder
+                ]
+        return nodes
 
     batches = list(_in_batches(reads))
     total, done = sum(read.size for read in reads), 0
-    top = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
     is_worth_threads = len(batches) > 1 and total > len(reads) * _TINY_BYTES
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) if is_worth_threads else None
     try:
@@ -106,7 +136,6 @@ def read_all(
     finally:
         if pool:
             pool.shutdown(cancel_futures=True)
-        os.close(top)
 
 
 def _in_batches(reads: list[Read]) -> Iterator[list[Read]]:

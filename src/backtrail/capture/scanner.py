@@ -2,7 +2,6 @@
 
 import errno
 import os
-import stat
 import sys
 import time
 from collections import defaultdict
@@ -14,18 +13,17 @@ from backtrail import paths
 from backtrail.capture.cache import DOUBT, Folder, StatCache
 from backtrail.capture.coverage import PRIVATE_FILE_BYTES, RULE_NAMES, Coverage, Scope, Verdict
 from backtrail.errors import RefusedError
-from backtrail.platform.files import read_stamp, stamps_answering_to, stamps_in
+from backtrail.platform import failures
+from backtrail.platform.folders import FolderCursor
+from backtrail.platform.stamps import FileType, read_stamp
 from backtrail.platform.watcher import Watcher
-from backtrail.store.nodes import Kind, Node
+from backtrail.store.nodes import Kind, Node, folder_node
 from backtrail.store.trees import EMPTY
 
 MAX_FILES = 1_000_000
 _COUNT_AHEAD_AT = 120_000
 _MAX_DEPTH = 150
 _SECOND = 10**9
-_OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
-UNREADABLE = (errno.EACCES, errno.EPERM, errno.EIO, errno.ENAMETOOLONG, errno.ESTALE)
 
 
 class TooManyFilesError(RefusedError):
@@ -44,21 +42,17 @@ class Read(msgspec.Struct, gc=False):
 
 def uncovered(kind: Kind, stamp: bytes) -> Node:
     """A node that shows when an uncovered file changes, although not how."""
-    mode, size, modified, _ = read_stamp(stamp)
-    if not stat.S_ISREG(mode):
+    status = read_stamp(stamp)
+    if not status.is_file:
         return Node(kind)
-    return Node(kind, 0, size, modified.to_bytes(8, "little"))
+    return Node(kind, 0, status.size, status.modified.to_bytes(8, "little"))
 
 
 def list_folder(
-    root: bytes, path: bytes, names: Collection[bytes], listed: bool
+    cursor: FolderCursor, path: bytes, names: Collection[bytes] | None = None
 ) -> dict[bytes, bytes]:
-    """The stamps of `names` in a folder. Names that were just `listed` are spelled right."""
-    descriptor = os.open(paths.join(root, path), _OPEN_FOLDER)
-    try:
-        return (stamps_answering_to if listed else stamps_in)(descriptor, names)
-    finally:
-        os.close(descriptor)
+    """The stamps of `names` in a folder, or of all that it holds."""
+    return cursor.at(path).stamps(names)
 
 
 def _differing(stamps: dict[bytes, bytes], known: dict[bytes, bytes]) -> dict[bytes, bytes]:
@@ -67,13 +61,14 @@ def _differing(stamps: dict[bytes, bytes], known: dict[bytes, bytes]) -> dict[by
 
 def stale_names(root: bytes, top: Folder) -> Iterator[tuple[bytes, set[bytes]]]:
     """Each folder's names that differ from the cache. Changes nothing, so it needs no lock."""
-    for path, folder in top.walk():
-        try:
-            stamps = list_folder(root, path, os.listdir(paths.join(root, path)), listed=True)
-        except OSError:
-            continue
-        if stamps != (known := folder.stamps.copy()):
-            yield path, {name for name, _ in stamps.items() ^ known.items()}
+    with FolderCursor(root) as cursor:
+        for path, folder in top.walk():
+            try:
+                stamps = list_folder(cursor, path)
+            except OSError:
+                continue
+            if stamps != (known := folder.stamps.copy()):
+                yield path, {name for name, _ in stamps.items() ^ known.items()}
 
 
 class Scan:
@@ -90,6 +85,7 @@ class Scan:
         self.edits: dict[bytes, dict[bytes, Node | None]] = defaultdict(dict)
         self.reads: list[Read] = []
         self._root = root
+        self._cursor = FolderCursor(root)
         self._cache = cache
         self._coverage = coverage
         self._watcher = watcher
@@ -100,10 +96,15 @@ class Scan:
         self._settled_before = time.time_ns() - (_SECOND // 20 if trusted_clock else 60 * _SECOND)
 
     def everything(self) -> None:
-        self._visit(self._cache.top, b"", self._coverage.outermost, Verdict.COVERED)
+        with self._cursor:
+            self._visit(self._cache.top, b"", self._coverage.outermost, Verdict.COVERED)
 
     def only(self, doubted: Mapping[bytes, Collection[bytes]]) -> None:
         """Look at the given names of the given folders, and at all that is below those names."""
+        with self._cursor:
+            self._only(doubted)
+
+    def _only(self, doubted: Mapping[bytes, Collection[bytes]]) -> None:
         for path in sorted(doubted):
             folder = self._cache.top.descend(path)
             if folder is None or folder.outer is None or path in self._listed:
@@ -112,12 +113,12 @@ class Scan:
             try:
                 self._visit(folder, path, *folder.outer, names)
             except OSError as error:
-                if not path or error.errno not in GONE + UNREADABLE:
+                if not path or not failures.is_out_of_reach(error):
                     raise
                 parent, name = paths.split(path)
                 if above := self._cache.top.descend(parent):
                     above.stamps[name] = DOUBT
-                self.only({parent: [name]})
+                self._only({parent: [name]})
 
     def _visit(
         self,
@@ -129,7 +130,7 @@ class Scan:
     ) -> None:
         known = folder.stamps
         if names is not None:
-            stamps = list_folder(self._root, path, names, listed=False)
+            stamps = list_folder(self._cursor, path, names)
             gone = [name for name in names if name in known and name not in stamps]
             self._update(folder, path, _differing(stamps, known), gone)
             return
@@ -160,12 +161,12 @@ class Scan:
 
     def _list(self, path: bytes) -> dict[bytes, bytes]:
         self._listed.add(path)
-        names = os.listdir(paths.join(self._root, path))
-        self._names_seen += len(names)
+        stamps = list_folder(self._cursor, path)
+        self._names_seen += len(stamps)
         if self._names_seen > self._count_at:
             self._count_at = sys.maxsize
-            _refuse_too_many_files(self._root, self._coverage)
-        return list_folder(self._root, path, names, listed=True)
+            _refuse_too_many_files(self._root, self._cursor, self._coverage)
+        return stamps
 
     def _judged_differently(
         self, folder: Folder, path: bytes, stamps: dict[bytes, bytes]
@@ -173,7 +174,7 @@ class Scan:
         assert folder.scope
         different = {}
         for name, stamp in stamps.items():
-            is_folder = stat.S_ISDIR(read_stamp(stamp)[0])
+            is_folder = read_stamp(stamp).is_folder
             verdict = self._coverage.judge(folder.scope, paths.join(path, name), name, is_folder)
             if verdict != folder.verdicts.get(name, Verdict.COVERED):
                 different[name] = stamp
@@ -189,8 +190,8 @@ class Scan:
             self._remove(folder, path, name)
         prefix = path + b"/" if path else b""
         for name, stamp in changed.items():
-            mode, size, _, changed_at = read_stamp(stamp)
-            is_folder = stat.S_ISDIR(mode)
+            status = read_stamp(stamp)
+            is_folder, size, changed_at = status.is_folder, status.size, status.changed
             verdict = coverage.judge(scope, prefix + name, name, is_folder)
             if verdict:
                 folder.verdicts[name] = verdict
@@ -199,12 +200,12 @@ class Scan:
             folder.stamps[name] = stamp
             if is_folder and verdict < Verdict.IGNORED:
                 ignored = verdict > Verdict.INCLUDED
-                edits[name] = Node(Kind.FOLDER, stat.S_IMODE(mode), ignored=ignored)
+                edits[name] = folder_node(status, ignored)
                 self._enter(folder, path, name)
                 continue
             if name in folder.children:
                 self._drop_child(folder, path, name)
-            is_ordinary = not verdict and stat.S_ISREG(mode) and size <= coverage.max_file_bytes
+            is_ordinary = not verdict and status.is_file and size <= coverage.max_file_bytes
             if not is_ordinary and (node := self._left_out(verdict, stamp)):
                 edits[name] = node
                 continue
@@ -216,12 +217,13 @@ class Scan:
 
     def _left_out(self, verdict: Verdict, stamp: bytes) -> Node | None:
         """The node of something that is not to be read."""
-        mode, size, _, _ = read_stamp(stamp)
+        status = read_stamp(stamp)
+        size = status.size
         if verdict is Verdict.EXCLUDED:
             return Node(Kind.EXCLUDED)
         if verdict >= Verdict.IGNORED or (verdict is Verdict.PRIVATE and size > PRIVATE_FILE_BYTES):
             return uncovered(Kind.IGNORED, stamp)
-        if not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
+        if status.type not in (FileType.FILE, FileType.LINK):
             return Node(Kind.SPECIAL)
         return uncovered(Kind.TOO_LARGE, stamp) if size > self._coverage.max_file_bytes else None
 
@@ -234,10 +236,10 @@ class Scan:
                 raise OSError(errno.ENAMETOOLONG, "nested too deeply")
             self._visit(folder, inner, parent.scope, parent.verdicts.get(name, Verdict.COVERED))
         except OSError as error:
-            if error.errno not in GONE + UNREADABLE:
+            if not failures.is_out_of_reach(error):
                 raise
             self._cache.unsaved.add(path)
-            if error.errno == errno.ENOENT:
+            if isinstance(error, FileNotFoundError):
                 self._remove(parent, path, name)
             else:
                 self._drop_child(parent, path, name)
@@ -258,15 +260,14 @@ class Scan:
                 self._watcher.forget(inner)
 
 
-def _refuse_too_many_files(root: bytes, coverage: Coverage) -> None:
+def _refuse_too_many_files(root: bytes, cursor: FolderCursor, coverage: Coverage) -> None:
     """Count by listing alone, which is many times quicker than the scan that it may spare."""
     files = 0
     pending = [(b"", coverage.outermost, Verdict.COVERED)]
     while pending:
         path, outer, verdict = pending.pop()
         try:
-            with os.scandir(os.path.join(root, path)) as entries:
-                is_folder = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+            is_folder = cursor.at(path).names_by_type()
         except OSError:
             continue
         scope = coverage.enter(outer, path, verdict, is_folder)

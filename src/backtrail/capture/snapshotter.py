@@ -1,6 +1,5 @@
 """Takes a workspace's snapshots, looking only at what may have changed."""
 
-import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -13,7 +12,9 @@ from backtrail.capture.coverage import Coverage, Scope, Verdict, is_pinnable
 from backtrail.capture.reader import Progress, read_all
 from backtrail.capture.scanner import Read, Scan, TooManyFilesError, stale_names
 from backtrail.errors import DamagedObjectError
-from backtrail.platform.files import is_local
+from backtrail.platform.folders import stamp_below
+from backtrail.platform.stamps import read_stamp
+from backtrail.platform.volumes import is_local
 from backtrail.platform.watcher import Watcher
 from backtrail.privacy.private_paths import CapturedFile, Privacy
 from backtrail.settings import Places, Settings
@@ -185,13 +186,7 @@ class Snapshotter:
 
     def _wrote_through_a_link(self, reads: list[Read]) -> bool:
         """inotify reports only the name that was written to, not the file's other names."""
-        for read in reads:
-            try:
-                if os.lstat(os.path.join(self.root, read.folder, read.name)).st_nlink > 1:
-                    return True
-            except OSError:
-                continue
-        return False
+        return any(read_stamp(read.stamp).links > 1 for read in reads)
 
     def _scope_of(self, path: bytes) -> Scope:
         folder = self._cache.top.descend(path) if self._cache else None
@@ -255,7 +250,7 @@ class Snapshotter:
             else:
                 scope = coverage.enter(scope, inner, verdict, _Existing(self.root, inner))
             inner = paths.join(inner, name)
-            is_folder = inner != path or os.path.isdir(os.path.join(self.root, inner))
+            is_folder = inner != path or read_stamp(stamp_below(self.root, inner)).is_folder
             verdict = coverage.judge(scope, inner, name, is_folder)
             if verdict >= Verdict.REGENERATED:
                 break
@@ -288,7 +283,9 @@ class _Existing:
     """The names in a folder, asked of the disk one at a time."""
 
     def __init__(self, root: bytes, folder: bytes) -> None:
-        self._folder = os.path.join(root, folder)
+        self._root, self._folder = root, folder
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, bytes) and os.path.lexists(os.path.join(self._folder, name))
+        return isinstance(name, bytes) and bool(
+            stamp_below(self._root, paths.join(self._folder, name))
+        )

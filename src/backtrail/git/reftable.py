@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from backtrail.platform.files import stamp_at
+from backtrail.platform.stamps import stamp_at
 
 _DELETION, _ID, _PEELED_TAG, _SYMBOLIC = range(4)
 _NEWEST = 2**64 - 1

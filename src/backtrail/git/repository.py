@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from backtrail.git.reftable import LogEntry, Stack
-from backtrail.platform.files import stamp_at
+from backtrail.platform.stamps import stamp_at
 from backtrail.settings import Places
 from backtrail.store.steps import Head
 

@@ -4,11 +4,12 @@ import os
 from collections.abc import Sequence
 
 from backtrail import paths
-from backtrail.capture.reader import read_node
+from backtrail.capture.reader import read_path
 from backtrail.errors import NotFoundError, RefusedError
 from backtrail.git.patches import TEXT_LIMIT
 from backtrail.history.history import History, moment_at
 from backtrail.history.model import Edit, Moment, Origin
+from backtrail.platform.folders import FolderCursor
 from backtrail.record.observer import Observer
 from backtrail.record.states import state_of
 from backtrail.store.changes import Change, Standing
@@ -144,12 +145,9 @@ class Lookups:
         workspace = self._workspace
         known = workspace.trees.find(self.present(look=False).root, path)
         if known and known.has_content:
-            top = os.open(workspace.root, os.O_RDONLY | os.O_DIRECTORY)
-            try:
-                if same(known, read_node(path, top, digest_of, TEXT_LIMIT)):
+            with FolderCursor(workspace.root) as cursor:
+                if same(known, read_path(cursor, path, digest_of, TEXT_LIMIT)):
                     return known
-            finally:
-                os.close(top)
         return workspace.trees.find(self.present().root, path)
 
     def _changes_through_renames(self, path: bytes) -> list[Change]:

@@ -1,6 +1,5 @@
 """Overlaps the waits for the disk that changing many files involves."""
 
-import fcntl
 import os
 import sys
 from collections import deque
@@ -9,6 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache
 from typing import Generic, TypeVar
+
+from backtrail.platform.folders import FolderHandle, Handle
 
 Owner = TypeVar("Owner")
 
@@ -35,15 +36,16 @@ class Syncer(Generic[Owner]):
         self._running: list[tuple[Owner, Future[None]]] = []
         self._devices: dict[int, tuple[int, list[Owner]]] = {}
 
-    def add(self, descriptor: int, owner: Owner) -> None:
-        """Takes the descriptor over, and closes it."""
+    def add(self, handle: Handle, owner: Owner) -> None:
+        """Takes the handle over, and closes it."""
+        descriptor = handle.descriptor
         if self._wholesale:
             kept, owners = self._devices.setdefault(os.fstat(descriptor).st_dev, (descriptor, []))
             owners.append(owner)
             if kept != descriptor:
                 os.close(descriptor)
             return
-        self._running.append((owner, _threads(os.getpid()).submit(_sync_and_close, descriptor)))
+        self._running.append((owner, _threads(os.getpid()).submit(_sync_and_close, handle)))
         if len(self._running) > _OPEN_AT_ONCE:
             wait([self._running[-_OPEN_AT_ONCE][1]])
 
@@ -71,14 +73,14 @@ class Releaser:
         self._held: list[int] = []
         self._releasing: deque[Future[None]] = deque()
 
-    def hold(self, folder: int, name: bytes) -> None:
+    def hold(self, folder: FolderHandle, name: bytes) -> None:
         """Call before the file's name goes."""
         if not self._enabled:
             return
         if len(self._held) >= _RELEASED_AT_ONCE:
             self.release()
         with suppress(OSError):
-            self._held.append(os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder))
+            self._held.append(os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder.descriptor))
 
     def release(self) -> None:
         if len(self._releasing) >= _THREADS:
@@ -93,14 +95,9 @@ def _close_all(descriptors: list[int]) -> None:
         os.close(descriptor)
 
 
-def _sync_and_close(descriptor: int) -> None:
-    try:
-        if sys.platform == "darwin":
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-        else:
-            os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _sync_and_close(handle: Handle) -> None:
+    with handle:
+        handle.sync()
 
 
 def _sync_file_system_and_close(descriptor: int) -> OSError | None:

@@ -9,6 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from backtrail import paths
+from backtrail.platform.folders import open_folder
+
+_PATH_MAX = 4096
 
 
 class Watcher:
@@ -56,7 +59,7 @@ class Watcher:
         if self.exhausted:
             return
         try:
-            watch = self._inotify.add_watch(os.path.join(self._root, folder), self._mask)
+            watch = self._add_watch(folder)
         except OSError as error:
             # Any other failure means a folder that is gone or unreadable, as the listing finds.
             if error.errno in (errno.ENOSPC, errno.ENOMEM):
@@ -66,6 +69,13 @@ class Watcher:
             self.forget(folder)
         self._folders[watch] = folder
         self._watches[folder] = watch
+
+    def _add_watch(self, folder: bytes) -> int:
+        path = os.path.join(self._root, folder)
+        if len(path) < _PATH_MAX:
+            return int(self._inotify.add_watch(path, self._mask))
+        with open_folder(self._root, folder) as deep:
+            return int(self._inotify.add_watch(deep.alias() + b"/.", self._mask))
 
     def forget(self, folder: bytes) -> None:
         watch = self._watches.pop(folder, None)

@@ -10,7 +10,7 @@ from backtrail.capture.first_snapshot import FirstSnapshot
 from backtrail.capture.named import affordable, pins_holding
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import DamagedObjectError
-from backtrail.platform.files import is_running
+from backtrail.platform.running import is_running
 from backtrail.record.attribution import Attribution, is_newly_ignored, is_real
 from backtrail.record.listener import Listener
 from backtrail.record.model import Outcome

@@ -4,9 +4,7 @@ New content is first written beside its place and synced. Then, file by file, th
 read again, checked against the plan and the store, and renamed over.
 """
 
-import errno
 import os
-import stat
 import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
@@ -16,11 +14,12 @@ from typing import NamedTuple
 from backtrail import paths
 from backtrail.capture.coverage import TEMPORARY_PREFIX
 from backtrail.capture.reader import read_node
-from backtrail.capture.scanner import GONE
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import DamagedObjectError
-from backtrail.platform.files import names_in, stamps_answering_to
-from backtrail.platform.replace import check_name, opened_folder, write_new_file
+from backtrail.platform import failures
+from backtrail.platform.folders import FolderHandle, open_folder
+from backtrail.platform.names import check_name
+from backtrail.platform.stamps import read_stamp
 from backtrail.platform.syncing import Releaser, Syncer
 from backtrail.store import contents
 from backtrail.store.nodes import Kind, Node, is_folder, same
@@ -90,6 +89,11 @@ class Applier:
         self._sync_folders()
         return self._problems
 
+    def _open(self, path: bytes) -> FolderHandle:
+        for name in path.split(b"/") if path else ():
+            check_name(name)
+        return open_folder(self._workspace.root, path)
+
     def _each(self, do: Callable[[Action], None], actions: Iterable[Action]) -> None:
         for action in actions:
             if action.path in self._problems:
@@ -104,35 +108,35 @@ class Applier:
                 self._note_failure(action, error)
 
     def _note_failure(self, action: Action, error: OSError) -> None:
-        if error.errno in (*GONE, errno.EEXIST, errno.ENOTEMPTY):
+        if failures.is_gone(error) or failures.is_in_the_way(error):
             self._problems[action.path] = Problem(CHANGED)
             return
         problem = Problem(error.strerror or str(error), failed=True)
         self._problems[action.path] = problem
-        if error.errno in (errno.ENOSPC, errno.EDQUOT) and action.path in self._staged:
+        if failures.is_disk_full(error) and action.path in self._staged:
             # Better no change than an arbitrary half of one.
             self._problems = {other.path: problem for other in self._actions} | self._problems
 
     def _open_up(self, action: Action) -> None:
         """A folder whose mode is changing anyway must not block what happens inside it."""
         assert action.current
-        if action.current.mode & stat.S_IRWXU != stat.S_IRWXU:
-            with opened_folder(self._workspace.root, action.path) as folder:
-                os.fchmod(folder, action.current.mode | stat.S_IRWXU)
+        if action.current.mode & 0o700 != 0o700:
+            with self._open(action.path) as folder:
+                folder.set_mode(action.current.mode | 0o700)
 
     def _stage(self, action: Action) -> None:
         target, name = action.target, self._temporary[action.path]
         assert target
         self._staged[action.path] = action
-        with opened_folder(self._workspace.root, action.staging) as folder:
+        with self._open(action.staging) as folder:
             if target.kind is Kind.LINK:
-                os.symlink(self._workspace.read(target), name, dir_fd=folder)
+                folder.create_link(name, self._workspace.read(target))
                 return
-            like = os.fstat(folder)
+            like = None
             if action.current and action.current.has_content:
-                like = os.lstat(paths.split(action.path)[1], dir_fd=folder)
+                like = paths.split(action.path)[1]
             pieces = contents.pieces(self._workspace.objects, target)
-            self._syncer.add(write_new_file(folder, name, pieces, target.mode, like), action)
+            self._syncer.add(folder.create_file(name, pieces, target.mode, like), action)
 
     def _wait_for_syncs(self) -> None:
         for action, error in self._syncer.wait():
@@ -141,69 +145,65 @@ class Applier:
 
     def _remove(self, action: Action) -> None:
         parent, name = paths.split(action.path)
-        with opened_folder(self._workspace.root, parent) as folder:
-            if not stamps_answering_to(folder, [check_name(name)]):
+        with self._open(parent) as folder:
+            if not folder.stamp(check_name(name)):
                 return
             if is_folder(action.current):
-                os.rmdir(name, dir_fd=folder)
+                folder.remove_folder(name)
             # A run that was interrupted may have made the new folder already.
             elif not (is_folder(action.target) and _is_real_folder(folder, name)):
                 self._check(folder, name, action.current)
-                os.unlink(name, dir_fd=folder)
+                folder.remove(name)
 
     def _place(self, action: Action) -> None:
         parent, name = paths.split(action.path)
         if self._problems.get(parent) == Problem(COLLIDES):
             raise _HeldBack(COLLIDES)
         check_name(name)
-        with opened_folder(self._workspace.root, parent) as folder:
+        with self._open(parent) as folder:
             if is_folder(action.target):
                 self._make_folder(folder, name)
                 return
-            elsewhere = opened_folder(self._workspace.root, action.staging)
+            elsewhere = self._open(action.staging)
             with nullcontext(folder) if action.staging == parent else elsewhere as staging:
                 if action.current is None or _needs_removal(action):
                     self._check_vacant(folder, action.path)
                 else:
                     self._check(folder, name, action.current)
-                os.rename(self._temporary[action.path], name, src_dir_fd=staging, dst_dir_fd=folder)
+                staging.replace(self._temporary[action.path], folder, name)
             del self._staged[action.path]
 
-    def _make_folder(self, parent: int, name: bytes) -> None:
+    def _make_folder(self, parent: FolderHandle, name: bytes) -> None:
         try:
-            os.mkdir(name, stat.S_IRWXU, dir_fd=parent)
+            parent.create_folder(name)
         except FileExistsError:
-            if name not in names_in(parent):
+            if name not in parent.names():
                 raise _HeldBack(COLLIDES) from None
             if not _is_real_folder(parent, name):
                 raise
-            return
-        like = os.fstat(parent)
-        with suppress(PermissionError):
-            os.chown(name, like.st_uid, like.st_gid, dir_fd=parent, follow_symlinks=False)
 
-    def _check_vacant(self, folder: int, path: bytes) -> None:
+    def _check_vacant(self, folder: FolderHandle, path: bytes) -> None:
         name = paths.split(path)[1]
-        if not stamps_answering_to(folder, [name]):
+        if not folder.stamp(name):
             return
-        listed = names_in(folder)
+        listed = folder.names()
         if name in listed:
             raise _HeldBack(CHANGED)
         # FUSE and network mounts go on answering for another spelling of what was just removed.
         if _folded(path) not in self._vacated or _folded(name) in map(_folded, listed):
             raise _HeldBack(COLLIDES)
 
-    def _check(self, folder: int, name: bytes, expected: Node | None) -> None:
+    def _check(self, folder: FolderHandle, name: bytes, expected: Node | None) -> None:
         """Hold back unless `name` is as planned, and the store has every byte of it.
 
         A write in the microseconds between this and the rename would still be lost: no system
         call replaces a file only if it is unchanged.
         """
         self._releaser.hold(folder, name)
-        stamps = stamps_answering_to(folder, [name])
+        stamps = folder.stamp(name)
         assert expected
         found = read_node(name, folder, self._keep, expected.size)
-        if not same(found, expected) or stamps_answering_to(folder, [name]) != stamps:
+        if not same(found, expected) or folder.stamp(name) != stamps:
             raise _HeldBack(CHANGED)
 
     def _keep(self, data: bytes) -> bytes:
@@ -216,8 +216,8 @@ class Applier:
         return digest
 
     def _names_in(self, path: bytes) -> set[bytes]:
-        with opened_folder(self._workspace.root, path) as folder:
-            return names_in(folder)
+        with self._open(path) as folder:
+            return set(folder.names())
 
     def _is_done(self, action: Action, names: Callable[[bytes], set[bytes]]) -> bool:
         parent, name = paths.split(action.path)
@@ -226,16 +226,16 @@ class Applier:
             for above, part in map(paths.split, (action.path, *paths.ancestors(action.path))):
                 if part not in names(above):
                     return action.target is None
-            with opened_folder(self._workspace.root, parent) as folder:
+            with self._open(parent) as folder:
                 limit = action.target.size if action.target else 0
                 return same(read_node(name, folder, digest_of, limit), action.target)
         except OSError as error:
-            return action.target is None and error.errno in GONE
+            return action.target is None and failures.is_gone(error)
 
     def _discard_staged(self) -> None:
         for path, action in self._staged.items():
-            with suppress(OSError), opened_folder(self._workspace.root, action.staging) as folder:
-                os.unlink(self._temporary[path], dir_fd=folder)
+            with suppress(OSError), self._open(action.staging) as folder:
+                folder.remove(self._temporary[path])
         self._staged.clear()
 
     def _set_folder_modes(self) -> None:
@@ -243,17 +243,16 @@ class Applier:
             node = action.current if action.path in self._problems else action.target
             if node and is_folder(node):
                 try:
-                    with opened_folder(self._workspace.root, action.path) as folder:
-                        if stat.S_IMODE(os.fstat(folder).st_mode) != node.mode:
-                            os.fchmod(folder, node.mode)
+                    with self._open(action.path) as folder:
+                        folder.set_mode(node.mode)
                 except OSError as error:
                     if action.path not in self._problems:
                         self._note_failure(action, error)
 
     def _sync_folders(self) -> None:
         for parent, action in self._parents.items():
-            with suppress(OSError), opened_folder(self._workspace.root, parent) as folder:
-                self._syncer.add(os.dup(folder), action)
+            with suppress(OSError):
+                self._syncer.add(self._open(parent), action)
         self._wait_for_syncs()
 
 
@@ -261,8 +260,8 @@ def _folded(path: bytes) -> str:
     return unicodedata.normalize("NFD", os.fsdecode(path).casefold())
 
 
-def _is_real_folder(parent: int, name: bytes) -> bool:
-    return stat.S_ISDIR(os.lstat(name, dir_fd=parent).st_mode)
+def _is_real_folder(parent: FolderHandle, name: bytes) -> bool:
+    return read_stamp(parent.stamp(name)).is_folder
 
 
 def _needs_removal(action: Action) -> bool:

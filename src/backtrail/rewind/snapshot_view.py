@@ -10,7 +10,7 @@ from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import DamagedObjectError
 from backtrail.git.merge import Merger
 from backtrail.git.patches import TEXT_LIMIT
-from backtrail.platform.files import open_files
+from backtrail.platform.running import open_files
 from backtrail.store import contents
 from backtrail.store.nodes import Kind, Node
 from backtrail.store.writer import Writer

@@ -12,8 +12,8 @@ from contextlib import closing, suppress
 
 from backtrail.engine import Engine
 from backtrail.errors import BacktrailError
-from backtrail.platform.files import stamp_at
 from backtrail.platform.sockets import Channel
+from backtrail.platform.stamps import stamp_at
 from backtrail.service import wire
 from backtrail.service.background import BackgroundWork
 from backtrail.store.database import store_path

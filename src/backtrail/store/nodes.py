@@ -4,6 +4,8 @@ from enum import IntEnum
 
 import msgspec
 
+from backtrail.platform.stamps import Status
+
 
 class Kind(IntEnum):
     FILE = 1
@@ -16,6 +18,8 @@ class Kind(IntEnum):
     UNREADABLE = 7
     SPECIAL = 8
     UNSTABLE = 9
+    UNCOPIED = 10
+    """Data that is watched, but has no copy yet."""
 
 
 UNCOVERED_BECAUSE = {
@@ -25,6 +29,7 @@ UNCOVERED_BECAUSE = {
     Kind.UNREADABLE: "unreadable",
     Kind.SPECIAL: "not a regular file",
     Kind.UNSTABLE: "kept changing while it was read",
+    Kind.UNCOPIED: "not copied yet",
 }
 
 
@@ -44,6 +49,11 @@ class Node(msgspec.Struct, frozen=True, array_like=True, gc=False):
     @property
     def has_content(self) -> bool:
         return self.kind <= Kind.LINK
+
+
+def folder_node(status: Status, ignored: bool = False) -> Node:
+    """Of a folder as it is on disk, without what it holds."""
+    return Node(Kind.FOLDER, status.mode, ignored=ignored)
 
 
 def is_folder(node: Node | None) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from backtrail.errors import RefusedError
-from backtrail.platform.files import folder_identity
+from backtrail.platform.identity import folder_identity
 from backtrail.platform.locks import FileLock
 from backtrail.settings import Settings
 from backtrail.store.database import Database

@@ -1,0 +1,47 @@
+"""Tells whether a name still stands for the same file or folder."""
+
+import os
+import struct
+import sys
+from functools import cache
+from typing import Any
+
+
+def folder_identity(path: bytes) -> str:
+    """A value that follows a folder through renames, and that no copy or successor shares.
+
+    Inode numbers are reused at once and device numbers change between boots, so the birth time
+    stands in for the device wherever the file system keeps one.
+    """
+    info = os.lstat(path)
+    born = _statx_birth(path) if sys.platform == "linux" else getattr(info, "st_birthtime", 0)
+    return f"{info.st_ino}@{born}" if born else f"{info.st_ino}:{info.st_dev}"
+
+
+def birth_time(path: bytes) -> int:
+    """When the file at absolute `path` was made, in nanoseconds; 0 if unknown or gone."""
+    if sys.platform == "linux":
+        return _statx_birth(path)
+    try:
+        return int(getattr(os.lstat(path), "st_birthtime", 0) * 10**9)
+    except OSError:
+        return 0
+
+
+@cache
+def _statx() -> Any:
+    import ctypes
+
+    return getattr(ctypes.CDLL(None), "statx", None), ctypes.create_string_buffer
+
+
+def _statx_birth(path: bytes) -> int:
+    # Python has no statx(2) before 3.15. Offsets are those of `struct statx`.
+    at_cwd, no_follow, want_birth = -100, 0x100, 0x800
+    statx, make_buffer = _statx()
+    result = make_buffer(256)
+    if statx is None or statx(at_cwd, path, no_follow, want_birth, result) != 0:
+        return 0
+    (mask,) = struct.unpack_from("I", result, 0)
+    seconds, nanoseconds = struct.unpack_from("qI", result, 80)
+    return int(seconds * 10**9 + nanoseconds) if mask & want_birth else 0

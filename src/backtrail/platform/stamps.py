@@ -1,0 +1,74 @@
+"""A stamp is a short value that changes whenever its file does."""
+
+import os
+import stat
+import struct
+from enum import Enum, auto
+
+import msgspec
+
+_FILE = struct.Struct("<IqqqQ")
+_FOLDER = struct.Struct("<IQ")
+_pack_file, _unpack_file = _FILE.pack, _FILE.unpack_from
+_TIME_LIMIT = 1 << 62
+
+
+class FileType(Enum):
+    FILE = auto()
+    LINK = auto()
+    FOLDER = auto()
+    SPECIAL = auto()
+
+
+_TYPES = {stat.S_IFREG: FileType.FILE, stat.S_IFLNK: FileType.LINK, stat.S_IFDIR: FileType.FOLDER}
+
+
+class Status(msgspec.Struct, gc=False):
+    """What a stamp says. A folder has no size and no times."""
+
+    type: FileType
+    mode: int
+    """The permission bits, as a node keeps them."""
+    inode: int
+    size: int = 0
+    modified: int = 0
+    changed: int = 0
+    """Like `modified`, in nanoseconds, but no program can set it."""
+    links: int = 1
+
+    @property
+    def is_folder(self) -> bool:
+        return self.type is FileType.FOLDER
+
+    @property
+    def is_file(self) -> bool:
+        return self.type is FileType.FILE
+
+
+def stamp_of(info: os.stat_result) -> bytes:
+    """A folder's stamp does not change with what the folder holds."""
+    mode = info.st_mode
+    if mode & 0o170000 == 0o040000:
+        return _FOLDER.pack(mode, info.st_ino)
+    modified = info.st_mtime_ns % _TIME_LIMIT
+    stamp = _pack_file(mode, info.st_size, modified, info.st_ctime_ns, info.st_ino)
+    return stamp if info.st_nlink == 1 else stamp + info.st_nlink.to_bytes(8, "little")
+
+
+def stamp_at(path: bytes) -> bytes:
+    """The stamp of the file that `path` leads to; empty if there is none."""
+    try:
+        return stamp_of(os.stat(path))
+    except OSError:
+        return b""
+
+
+def read_stamp(stamp: bytes) -> Status:
+    """An empty stamp reads as a special file with inode 0."""
+    if len(stamp) < _FILE.size:
+        mode, inode = int.from_bytes(stamp[:4], "little"), int.from_bytes(stamp[4:12], "little")
+        return Status(_TYPES.get(mode & 0o170000, FileType.SPECIAL), mode & 0o7777, inode)
+    mode, size, modified, changed, inode = _unpack_file(stamp)
+    links = int.from_bytes(stamp[36:], "little") if len(stamp) > 36 else 1
+    kind = _TYPES.get(mode & 0o170000, FileType.SPECIAL)
+    return Status(kind, mode & 0o7777, inode, size, modified, changed, links)
