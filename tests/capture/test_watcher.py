@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from support import Agent, changes_in
 
-from backtrail.capture import reader
 from backtrail.errors import NotFoundError
+from backtrail.platform.folders import Handle
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the watcher")
 
@@ -106,14 +106,14 @@ def test_rapid_rewrites_of_the_same_size(project):
 
 
 def test_a_file_that_changes_during_every_read_is_not_passed_off_as_whole(local, ws, monkeypatch):
-    def growing(_, stamp_of=reader.stamp_of):
+    def growing(handle, own_stamp=Handle.own_stamp):
         with (local / "b").open("a") as file:
             file.write("more")
-        return stamp_of((local / "b").stat())
+        return own_stamp(handle)
 
     local.write({"b": "start"})
     with monkeypatch.context() as patch:
-        patch.setattr(reader, "stamp_of", growing)
+        patch.setattr(Handle, "own_stamp", growing)
         entry = ws.save()
     with pytest.raises(NotFoundError, match="kept changing"):
         ws.show(entry, "b")
