@@ -29,6 +29,8 @@ class Places:
     user_home: Path
     user_config: Path
     """The XDG configuration folder, for git's global ignore rules."""
+    git_environment: tuple[tuple[str, str], ...] = ()
+    """The variables that say where git and its global settings are."""
 
     @property
     def settings(self) -> Path:

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from backtrail.capture.coverage import Coverage, Verdict
+from backtrail.git.ignore import rules_from
 from backtrail.service.environment import find_places
 from backtrail.settings import Settings
 
@@ -97,3 +98,22 @@ def test_global_rules_and_a_worktrees_shared_rules(tree, scratch_home, tmp_path)
         (tmp_path / "other" / name).touch()
     assert not disagreements(tree.root)
     assert not_ignored(tmp_path / "other") == {b"kept"}
+
+
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize(
+    ("pattern", "path"),
+    [
+        ("*a" * 30 + "*b", "a" * 250),
+        ("*[a]?" * 30 + "b", "a" * 250),
+        ("**/a/" * 30 + "b", "a/" * 200 + "a"),
+        ("**/*a*a*/" * 20 + "b", "aaaaaaaa/" * 100 + "a"),
+        ("*a*a*/" * 30 + "b", "aaaaaaaa/" * 30 + "a"),
+        ("x" + " " * 2_000_000, "a"),
+        ("[" + "[:" * 100_000 + "]x", "a"),
+    ],
+    ids=range(7),
+)
+def test_no_pattern_stalls_a_scan(pattern, path):
+    name = path.rpartition("/")[2]
+    assert rules_from(pattern.encode()).decide(path.encode(), name.encode(), False) is None

@@ -108,8 +108,8 @@ class Coverage:
         return {top: found.index_stamp() for top, (found, _) in self._repositories.items()}
 
     def _open_repository(self, top: bytes) -> IgnoreConfig:
-        repository = Repository(os.path.join(self._root, top))
-        config = repository.ignore_config(self._places)
+        repository = Repository(os.path.join(self._root, top), self._places)
+        config = repository.ignore_config()
         self._repositories[top] = (repository, config)
         return config
 

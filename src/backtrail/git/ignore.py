@@ -1,13 +1,13 @@
 """One file of gitignore patterns, matched as git does and fast enough for every name."""
 
 import codecs
-import io
 import re
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
 _LITERAL = re.compile(rb"[^*?\[\\/]+")
-_ESCAPE_OR_STARS = re.compile(rb"\\.|\*{3,}")
-_ANY_FOLDER = b"(.*/)?"
+_SET_LIMIT = 512
+"""Bytes between brackets: twice as many as there are to choose from."""
 
 
 class Rules:
@@ -44,14 +44,11 @@ class Rules:
         return self._compile(for_folders=True)
 
     def _compile(self, for_folders: bool) -> "_Matchers":
-        from dulwich.ignore import read_ignore_patterns
-
         by_name: dict[bytes, int] = {}
         by_suffix: dict[bytes, int] = {}
         name_patterns: list[bytes] = []
         path_patterns: list[bytes] = []
-        lines = read_ignore_patterns(io.BytesIO(self.text.removeprefix(codecs.BOM_UTF8)))
-        for position, line in enumerate(lines):
+        for position, line in enumerate(_patterns_in(self.text)):
             rule = 2 * position + (not line.startswith(b"!"))
             pattern = line.removeprefix(b"!")
             if pattern.endswith(b"/") and not for_folders:
@@ -63,7 +60,8 @@ class Rules:
             elif plain.startswith(b"*") and _LITERAL.fullmatch(plain, 1):
                 by_suffix[plain[1:]] = rule
             elif pattern and (expression := _translate(pattern)):
-                group = b"(?P<r%d>%s)" % (rule, expression)
+                # A group that opened first would cost each rule the time of all before it.
+                group = rb"%s\Z(?P<r%d>)" % (expression, rule)
                 (path_patterns if b"/" in pattern else name_patterns).append(group)
         flags = re.DOTALL | (re.IGNORECASE if self._ignore_case else 0)
         names, paths = (
@@ -82,18 +80,68 @@ _Matchers = tuple[
 ]
 
 
-def _translate(pattern: bytes) -> bytes | None:
-    """A regular expression, or None for a malformed pattern, which git never matches."""
-    from dulwich.ignore import translate
-    from dulwich.wildmatch import MalformedPattern
+def _patterns_in(text: bytes) -> Iterator[bytes]:
+    for line in text.removeprefix(codecs.BOM_UTF8).split(b"\n"):
+        line = line.removesuffix(b"\r")
+        pattern = line.rstrip(b" ")
+        backslashes = len(pattern) - len(pattern.rstrip(b"\\"))
+        if pattern and not pattern.startswith(b"#"):
+            # An odd backslash keeps the space that follows it.
+            yield line[: len(pattern) + backslashes % 2]
 
-    # Dulwich splits at every slash and knows only a pair of stars; git sees no difference.
-    pattern = _ESCAPE_OR_STARS.sub(lambda m: b"/" if m[0] == rb"\/" else m[0][:2], pattern)
-    try:
-        expression = translate(pattern).removeprefix(b"(?ms)")
-    except MalformedPattern:
+
+def _translate(pattern: bytes) -> bytes | None:
+    """A regular expression, or None for a malformed pattern, which git never matches.
+
+    What stands between two wildcards is taken at its first match and never tried again, so no
+    name can make the search backtrack further than to the last wildcard.
+    """
+    names = _split(pattern.removeprefix(b"/"))
+    if names is None:
         return None
-    return expression if b"/" in pattern else expression.removeprefix(_ANY_FOLDER)
+    runs = [b""]
+    for position, parts in enumerate(names, 1):
+        is_last = position == len(names)
+        if len(parts) > 2 and not any(parts):
+            runs.append(b"[^/]+" if is_last else b"")
+        else:
+            name = _join([*parts[:-1], parts[-1] + (rb"\Z" if is_last else b"/")], b"[^/]*")
+            runs[-1] += b"(?>%s)" % name if len(parts) > 1 else name
+    return _join(runs, b"(?:[^/]*+/)*")
+
+
+def _join(parts: list[bytes], wildcard: bytes) -> bytes:
+    if len(parts) == 1:
+        return parts[0]
+    middle = b"".join(b"(?>%s?%s)" % (wildcard, part) for part in parts[1:-1] if part)
+    return parts[0] + middle + wildcard + parts[-1]
+
+
+def _split(pattern: bytes) -> list[list[bytes]] | None:
+    """For each name in a pattern, the expressions of what stands between its stars."""
+    names: list[list[list[bytes]]] = [[[]]]
+    at = 0
+    while at < len(pattern):
+        token = pattern[at : at + (2 if pattern[at] == ord("\\") else 1)]
+        at += len(token)
+        if token == b"\\":
+            return None
+        if token.endswith(b"/"):
+            names.append([[]])
+        elif token == b"*":
+            names[-1].append([])
+        elif token == b"[":
+            from dulwich.wildmatch import MalformedPattern, translate_bracket_expression
+
+            try:
+                length, members = translate_bracket_expression(pattern[at : at + _SET_LIMIT], 0)
+            except MalformedPattern:
+                return None
+            at += length
+            names[-1][-1].append(members)
+        else:
+            names[-1][-1].append(b"[^/]" if token == b"?" else re.escape(token[-1:]))
+    return [[b"".join(part) for part in name] for name in names]
 
 
 @lru_cache(maxsize=4096)

@@ -1,9 +1,11 @@
-"""Three-way merges of text, by libgit2, which judges conflicts as git does."""
+"""Three-way merges of text, by libgit2. They conflict where git's do, and where git would guess."""
 
 import tempfile
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from backtrail.git.sliding import without_ambiguous_edits
 
 if TYPE_CHECKING:
     import pygit2
@@ -30,8 +32,11 @@ class Merger:
         """`current` with the change from `base` to `wanted`. Forced, `wanted` wins overlaps."""
         from pygit2.enums import FileMode, MergeFavor, MergeFlag
 
+        certain = without_ambiguous_edits(base, current, wanted)
+        if certain != current and not force:
+            return None
         repository, trees = self._repository, []
-        for content in (base, current, wanted):
+        for content in (base, certain, wanted):
             builder = repository.TreeBuilder()
             builder.insert("file", repository.create_blob(content), FileMode.BLOB)
             trees.append(builder.write())

@@ -1,37 +1,29 @@
-"""Reads what Backtrail needs from a git repository. It never writes there, and runs no git."""
+"""What a repository's own git says of it. Git is asked again only after a change in `.git`."""
 
 import codecs
 import os
-from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
-from backtrail.git.reftable import LogEntry, Stack
+from backtrail.git import reflog
+from backtrail.git.answers import Answer, Watch
+from backtrail.git.config import Config, ask_config, user_files
+from backtrail.git.program import WITHOUT_USER_CONFIG, Git, GitError
 from backtrail.platform.stamps import stamp_at
 from backtrail.settings import Places
 from backtrail.store.steps import Head
+from backtrail.text.causes.git import GitCause
 
-_UNFINISHED = {
+T = TypeVar("T")
+
+UNFINISHED = {
     b"MERGE_HEAD": "merge",
     b"rebase-merge": "rebase",
     b"rebase-apply": "rebase",
     b"CHERRY_PICK_HEAD": "cherry-pick",
     b"REVERT_HEAD": "revert",
 }
-# Reflog actions that bring in existing commits. After a reset or a commit, the files that
-# changed are the doing of whoever ran it.
-_BRINGS_IN = (
-    b"checkout",
-    b"pull",
-    b"merge",
-    b"rebase",
-    b"clone",
-    b"initial pull",
-    b"commit (merge)",
-)
-_REFTABLE_HEAD = b"ref: refs/heads/.invalid"
-"""What the HEAD file says when the real one is in a reftable."""
 
 
 class IgnoreConfig(NamedTuple):
@@ -43,177 +35,162 @@ class IgnoreConfig(NamedTuple):
 
 
 def _read_pointer(path: bytes) -> bytes:
-    """A file that names a folder or a reference. A crash can leave it full of null bytes."""
+    """A file that names a folder. A crash can leave it full of null bytes."""
     return read_or_empty(path).partition(b"\0")[0].strip()
 
 
 def read_or_empty(path: bytes) -> bytes:
+    """Empty too for a pipe or a device, which could keep the reader waiting."""
     try:
-        with open(path, "rb") as file:
-            return file.read()
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                return file.read()
     except OSError:
-        return b""
+        pass
+    return b""
 
 
 class Repository:
     """The repository whose work tree starts at `top`. With none there, every answer is empty."""
 
-    def __init__(self, top: bytes) -> None:
-        self._git = os.path.join(top, b".git")
-        if os.path.isfile(self._git):
-            pointer = _read_pointer(self._git).removeprefix(b"gitdir:").strip()
-            self._git = os.path.join(top, pointer)
-        common = _read_pointer(self._git + b"/commondir")
-        self._common = os.path.join(self._git, common, b"")
-        self.objects = self._common + b"objects"
-        self._top = top
-        self._tables = Stack(self._git + b"/reftable")
-        self._common_tables = Stack(self._common + b"reftable")
-        self._index: tuple[bytes, Any] = (b"", ())
-        self._head: tuple[object, Head | None] = (None, None)
+    def __init__(self, top: bytes, places: Places) -> None:
+        self.top = top = top.rstrip(b"/") or top
+        self.folder = os.path.join(top, b".git")
+        """Where HEAD and the index are."""
+        if os.path.isfile(self.folder):
+            pointer = _read_pointer(self.folder).removeprefix(b"gitdir:").strip()
+            self.folder = os.path.realpath(os.path.join(top, pointer or b".git"))
+        common = _read_pointer(self.folder + b"/commondir")
+        self.common = os.path.normpath(os.path.join(self.folder, common))
+        """Where the refs and objects are, which worktrees share."""
+        self.places = places
+        self._git = Git(top, self.folder, places)
+        self._plain_git = Git(top, self.folder, places)
+        self._plain_git.environment |= WITHOUT_USER_CONFIG
+        self._config = self.answer("config", Config, Config(), self._ask_config)
+        self._index = self.answer("index", bytes, b"", self._ask_index)
+        self._head = self.answer("head", list[Head], [], self._ask_head)
+        self._tracked_stamp: bytes | None = None
+        self._tracked = b""
 
-    def ignore_config(self, places: Places) -> IgnoreConfig:
-        home, xdg = bytes(places.user_home), bytes(places.user_config)
-        files = [xdg + b"/git/config", home + b"/.gitconfig", self._common + b"config"]
-        sources = {file: stamp_at(file) for file in files}
-        excludes, ignore_case = xdg + b"/git/ignore", False
-        for file in filter(sources.get, files):
-            from dulwich.config import ConfigFile
+    def answer(self, name: str, kind: type[T], default: T, ask: Callable[[Watch], T]) -> Answer[T]:
+        """An answer that is asked for again also when the configuration changes."""
 
-            # Git refuses to run with a broken file; recording goes on without it.
-            with suppress(OSError, ValueError):
-                config = ConfigFile.from_path(os.fsdecode(file))
-                ignore_case = bool(config.get_boolean(b"core", b"ignorecase", ignore_case))
-                with suppress(KeyError):
-                    excludes = config.get(b"core", b"excludesfile")
-        if excludes.startswith(b"~/"):
-            excludes = home + excludes[1:]
-        lists = [os.path.join(self._top, excludes), self._common + b"info/exclude"]
-        sources.update((file, stamp_at(file)) for file in lists)
+        def ask_watching(watch: Watch) -> T:
+            watch(*self._config_files())
+            return ask(watch)
+
+        key = (name, sorted(self._git.environment.items()))
+        return Answer(self.places.scratch, key, kind, default, ask_watching)
+
+    def exists(self) -> bool:
+        return os.path.lexists(self.folder + b"/HEAD")
+
+    @property
+    def git(self) -> Git:
+        """A broken global configuration stops every git command, so this then does without."""
+        self._config.get()
+        return self._plain_git if self._config.failure else self._git
+
+    @property
+    def config(self) -> Config:
+        return self._config.get()
+
+    def trouble(self) -> str:
+        """Why the last answers may be out of date or empty, or ""."""
+        if self.exists() and (reason := self._head.failure or self._index.failure):
+            return GitCause.NO_ANSWER(folder=os.fsdecode(self.top), reason=reason)
+        reason = self._config.failure
+        is_plain = reason == GitCause.MISSING()
+        return GitCause.BROKEN_CONFIG(reason=reason) if reason and not is_plain else ""
+
+    def _config_files(self) -> list[bytes]:
+        return [self.common + b"/config", self.folder + b"/config.worktree", *user_files(self._git)]
+
+    def head_files(self) -> list[bytes]:
+        tables = {folder + b"/reftable/tables.list" for folder in (self.folder, self.common)}
+        return [self.folder + b"/HEAD", *tables]
+
+    def _ask_config(self, watch: Watch) -> Config:
+        # On a Mac without developer tools, starting git opens a dialog.
+        if not any(map(os.path.exists, self._config_files())):
+            return Config()
+        return ask_config(self._git, watch, self.head_files())
+
+    def ignore_config(self) -> IgnoreConfig:
+        config = self.config
+        excludes = config.excludes_file
+        if excludes is None:
+            excludes = bytes(self.places.user_config) + b"/git/ignore"
+        lists = [os.path.join(self.top, excludes), self.common + b"/info/exclude"]
+        sources = {file: stamp_at(file) for file in (*self._config.sources, *lists)}
         text = b"\n".join(read_or_empty(file).removeprefix(codecs.BOM_UTF8) for file in lists)
-        return IgnoreConfig(text, ignore_case, sources)
+        return IgnoreConfig(text, config.ignore_case, sources)
 
     def index_stamp(self) -> bytes:
-        return stamp_at(self._git + b"/index")
+        return stamp_at(self.folder + b"/index")
 
     def tracks(self, path: bytes) -> bool:
         """Whether the index has `path`, or something below it."""
-        entries = self._entries()
-        for prefix in (path, path + b"/"):
-            at = bisect_left(entries, prefix, key=_path_of)
-            if at < len(entries):
-                found = _path_of(entries[at])
-                if found == path or found.startswith(path + b"/"):
-                    return True
-        return False
-
-    def _entries(self) -> Any:
         stamp = self.index_stamp()
-        if stamp != self._index[0]:
-            self._index = (stamp, _read_index(self._git + b"/index") if stamp else ())
-        return self._index[1]
+        if stamp != self._tracked_stamp or self._index.failure:
+            self._tracked_stamp, self._tracked = stamp, self._index.get() if stamp else b""
+        names = self._tracked
+        return _has_prefix(names, path + b"\0") or _has_prefix(names, path + b"/")
+
+    def _ask_index(self, watch: Watch) -> bytes:
+        watch(self.folder + b"/index")
+        return self.git.run("ls-files", "-z")
 
     def head(self) -> Head | None:
-        pointer = _read_pointer(self._git + b"/HEAD")
-        if pointer == _REFTABLE_HEAD:
-            return self._head_in_tables()
-        if not pointer:
-            return None
-        try:
-            position = os.stat(self._git + b"/logs/HEAD").st_size
-        except OSError:
-            position = 0
-        loose = stamp_at(self._common + pointer.removeprefix(b"ref: "))
-        key = (pointer, position, loose or stamp_at(self._common + b"packed-refs"))
-        if key != self._head[0]:
-            self._head = (key, _head_at(pointer, position, self._resolve))
-        return self._head[1]
+        found = self._head.get() if self.exists() else []
+        return found[0] if found and not self._head.failure else None
 
-    def _head_in_tables(self) -> Head | None:
-        key = (self._tables.stamp(), self._common_tables.stamp())
-        if key != self._head[0]:
-            pointer, position = self._tables.read(b"HEAD"), self._tables.last_update()
-            self._head = (key, _head_at(pointer, position, self._common_tables.read))
-        return self._head[1]
-
-    def _resolve(self, reference: bytes) -> bytes:
-        from dulwich.errors import FileFormatException
-        from dulwich.refs import DiskRefsContainer, Ref
-
-        try:
-            return DiskRefsContainer(self._common)[Ref(reference)]
-        except (KeyError, OSError, ValueError, FileFormatException):
-            return b""
+    def _ask_head(self, watch: Watch) -> list[Head]:
+        watch(*self.head_files(), self.folder + b"/logs/HEAD", self.common + b"/packed-refs")
+        git = self.git
+        reference = git.run("symbolic-ref", "-q", "HEAD", absent=1).rstrip(b"\n")
+        if reference:
+            watch(os.path.join(self.common, reference))
+        commit = git.text("rev-parse", "-q", "--verify", "HEAD", absent=1)
+        branch = reference.removeprefix(b"refs/heads/") or None
+        return [Head(branch, commit, reflog.current_mark(git) if commit else 0)]
 
     def unfinished(self) -> str | None:
         """The operation that git is in the middle of, if any."""
-        present = (v for k, v in _UNFINISHED.items() if os.path.exists(self._git + b"/" + k))
-        return next(present, None)
+        present = (v for k, v in UNFINISHED.items() if os.path.exists(self.folder + b"/" + k))
+        found = next(present, None)
+        if found or not os.path.isdir(self.folder + b"/reftable"):
+            return found
+        # A reftable holds these two, in place of files.
+        with suppress(GitError):
+            for name in (b"CHERRY_PICK_HEAD", b"REVERT_HEAD"):
+                if self.git.run("rev-parse", "-q", "--verify", name, absent=1):
+                    return UNFINISHED[name]
+        return None
 
     def merging(self) -> list[str]:
         """The commits that an unfinished merge is bringing in."""
-        return read_or_empty(self._git + b"/MERGE_HEAD").decode(errors="replace").split()
+        return read_or_empty(self.folder + b"/MERGE_HEAD").decode(errors="replace").split()
 
     def moves_between(self, earlier: Head, later: Head) -> list[tuple[str, str]] | None:
         """The commits that checkouts, pulls, merges and rebases have moved HEAD between.
 
         None if the reflog does not tell: it is turned off, or has been pruned meanwhile.
         """
-        log = [
-            LogEntry(_commit_id(old), _commit_id(new), action)
-            for old, new, action in self._log_since(earlier.reflog_position)
-        ]
-        ends = (log[0].old, log[-1].new) if log else (earlier.commit, earlier.commit)
-        if ends != (earlier.commit, later.commit):
-            return None
-        moves: list[tuple[str, str]] = []
-        for old, new, action in log:
-            if action.startswith(_BRINGS_IN):
-                continues = moves and moves[-1][1] == old
-                moves.append((moves.pop()[0] if continues else old, new))
-        return [(old, new) for old, new in moves if old != new]
-
-    def _log_since(self, position: int) -> list[LogEntry]:
-        if self._tables.stamp():
-            return self._tables.head_log(position)
-        log = []
-        with suppress(OSError, ValueError), open(self._git + b"/logs/HEAD", "rb") as reflog:
-            reflog.seek(position)
-            for line in reflog:
-                header, _, action = line.partition(b"\t")
-                old, new, *_author = header.decode(errors="replace").split(" ")
-                log.append(LogEntry(old, new, action))
-        return log
+        if earlier == later:
+            return []
+        return reflog.moves_since(self.git, earlier.reflog_position, earlier.commit, later.commit)
 
 
-def _head_at(pointer: bytes, reflog_position: int, resolve: Callable[[bytes], bytes]) -> Head:
-    reference = pointer.removeprefix(b"ref: ")
-    if reference == pointer:
-        return Head(None, pointer.decode(errors="replace"), reflog_position)
-    commit = resolve(reference).decode(errors="replace")
-    return Head(reference.removeprefix(b"refs/heads/"), commit, reflog_position)
-
-
-def _commit_id(logged: str) -> str:
-    """A reflog has zeros for "no commit"."""
-    return logged if logged.strip("0") else ""
-
-
-def _read_index(path: bytes) -> Any:
-    """The index's entries, in order of path."""
-    import pygit2
-
-    try:
-        return pygit2.Index(os.fsdecode(path))
-    except (pygit2.GitError, OSError, ValueError):
-        # libgit2 reads no sparse or split index. Dulwich is slower, and reads the sparse kind.
-        from dulwich.index import Index
-
-        try:
-            return sorted(Index(path))
-        except Exception:  # Dulwich raises many types here, and git could not use it either.
-            return ()
-
-
-def _path_of(entry: Any) -> bytes:
-    return entry if isinstance(entry, bytes) else os.fsencode(entry.path)
+def _has_prefix(names: bytes, prefix: bytes) -> bool:
+    """Searches sorted names that each end in a null byte, without splitting them."""
+    low, high = 0, len(names)
+    while low < high:
+        start = names.rfind(b"\0", 0, (low + high) // 2) + 1
+        end = names.index(b"\0", start) + 1
+        if names[start:end] < prefix:
+            low = end
+        else:
+            high = start
+    return names.startswith(prefix, low)

@@ -155,7 +155,7 @@ class Injector:
         return self._best_unsent(self._matcher(others).by_files(changed)) if others else None
 
     def _matcher(self, others: list[Candidate]) -> cards.Matcher:
-        return cards.Matcher(others, relevance.task_branch(self._workspace.root))
+        return cards.Matcher(others, relevance.task_branch(self._workspace))
 
     def _best_unsent(self, links: list[cards.Link]) -> Preview | None:
         briefing = self._briefing

@@ -72,7 +72,7 @@ class Memory:
             )
         lineage = self._briefings.of(session).lineage(session)
         changed = relevance.last_changed(self._ledger, lineage, self._observer.workspace.privacy)
-        branch = relevance.task_branch(self._observer.workspace.root)
+        branch = relevance.task_branch(self._observer.workspace)
         terms = relevance.describe(text, topic, keywords, branch, changed)
         root, entries = self._root_now(), self._observer.workspace.entries
         with self._database.transaction(durable=True):

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from backtrail.git.repository import Repository
+from backtrail.capture.workspace import OpenWorkspace
 from backtrail.memory import sections
 from backtrail.memory.ledger import Ledger, Lineage
 from backtrail.memory.terms import fold, identifiers, split_terms
@@ -66,9 +66,9 @@ def last_changed(ledger: Ledger, lineage: Lineage, privacy: Privacy) -> list[str
     return [path for path in paths if os.fsencode(path) not in ignored][:_FILES]
 
 
-def task_branch(root: bytes) -> str:
+def task_branch(workspace: OpenWorkspace) -> str:
     """The git branch that is checked out, or "" if none is, or its name says that it lasts."""
-    head = Repository(root).head()
+    head = workspace.snapshotter.coverage.repository().head()
     name = plain(os.fsdecode(head.branch)) if head and head.branch else ""
     return "" if _LASTING_BRANCH.fullmatch(name) else name
 

@@ -6,14 +6,14 @@ from collections.abc import Container, Iterable
 
 from backtrail import paths
 from backtrail.capture.workspace import OpenWorkspace
+from backtrail.git import commits
+from backtrail.git.program import GitError
 from backtrail.git.repository import Repository
 from backtrail.record import summary
 from backtrail.store.changes import Change, Standing
 from backtrail.store.nodes import Node, is_folder
 from backtrail.store.steps import Head, Step
 from backtrail.store.trees import Difference
-
-_LFS_POINTER = b"version https://git-lfs"
 
 
 def nested_heads(workspace: OpenWorkspace) -> dict[bytes, Head]:
@@ -45,6 +45,8 @@ class GitWork:
             if top:
                 before, after = heads_before.get(top), coverage.repository(top).head()
                 step.nested_heads |= {top: after} if after else {}
+            if trouble := coverage.repository(top).trouble():
+                self._workspace.entries.add_remark(step.entry, trouble)
             if before and after and (before != after or not step.edits):
                 self._settle_repository(step, top, before, after, inside)
         if step.head_after and step.head_before != step.head_after:
@@ -79,41 +81,47 @@ class GitWork:
         spans: dict[bytes, Difference],
     ) -> dict[bytes, Standing]:
         """Of those paths that git had a hand in, or may have had."""
+        try:
+            return self._ask_standings(repository, before, after, started, spans)
+        except GitError:
+            return _all(spans, Standing.UNCERTAIN)
+
+    def _ask_standings(
+        self,
+        repository: Repository,
+        before: Head,
+        after: Head,
+        started: float,
+        spans: dict[bytes, Difference],
+    ) -> dict[bytes, Standing]:
+        git = repository.git
         moves = repository.moves_between(before, after)
         # A merge that has stopped at a conflict has brought in files, but not yet moved HEAD.
         doubtful = [(after.commit, other) for other in repository.merging()]
-        if moves == [] and not doubtful:
-            return {}
-        from backtrail.git.commits import UNREADABLE, Commits
-
-        try:
-            commits = Commits(repository.objects)
-            if moves is None and not commits.were_made_since(before.commit, after.commit, started):
-                doubtful.append((before.commit, after.commit))
-            clean_before, clean_after = {}, {}
-            for old, new in moves or ():
-                for path, blobs in commits.differing(old, new, spans):
-                    if path not in clean_before:
-                        clean_before[path] = self._is_checkout_of(spans[path].before, blobs.old)
-                    clean_after[path] = self._is_checkout_of(spans[path].after, blobs.new)
-            unsure = [
-                path for old, new in doubtful for path, _ in commits.differing(old, new, spans)
-            ]
-        except UNREADABLE:
-            return _all(spans, Standing.UNCERTAIN)
+        if moves is None and not commits.were_made_since(git, before.commit, after.commit, started):
+            doubtful.append((before.commit, after.commit))
+        brought: dict[bytes, commits.Blobs] = {}
+        for old, new in moves or ():
+            for path, blobs in commits.differing(git, old, new, spans).items():
+                brought[path] = commits.Blobs(brought.get(path, blobs).old, blobs.new)
+        unlike = [
+            (path, blob if node and not is_folder(node) else "")
+            for path, blobs in brought.items()
+            for node, blob in ((spans[path].before, blobs.old), (spans[path].after, blobs.new))
+            if not self._is_checkout_of(node, blob)
+        ]
+        pointers = commits.lfs_pointers(git, {blob for _, blob in unlike if blob})
         # Where git's work and the step's own meet in one file, neither can be undone alone.
-        clean = (path for path in clean_after if clean_before[path] and clean_after[path])
-        return _all([*clean_after, *unsure], Standing.UNCERTAIN) | _all(clean, Standing.FROM_GIT)
-
-    def _is_checkout_of(self, node: Node | None, blob: bytes | None) -> bool:
-        if node is None or blob is None or is_folder(node):
-            return is_folder(node) or not (node or blob)
-        content = self._workspace.read(node)
-        return (
-            content == blob
-            or blob.startswith(_LFS_POINTER)
-            or content.replace(b"\r\n", b"\n") == blob
+        mixed = {path for path, blob in unlike if blob not in pointers}
+        unsure = [path for old, new in doubtful for path in commits.differing(git, old, new, spans)]
+        return _all([*mixed, *unsure], Standing.UNCERTAIN) | _all(
+            brought.keys() - mixed, Standing.FROM_GIT
         )
+
+    def _is_checkout_of(self, node: Node | None, blob: str) -> bool:
+        if node is None or not blob or is_folder(node):
+            return is_folder(node) or not (node or blob)
+        return commits.is_content_of(blob, self._workspace.read(node))
 
 
 def _all(marked: Iterable[bytes], standing: Standing) -> dict[bytes, Standing]:

@@ -1,10 +1,13 @@
 """Reads the environment, for the layers that may not."""
 
 import os
+import re
 from pathlib import Path
 
 from backtrail.service import wire
 from backtrail.settings import Places
+
+_FOR_GIT = re.compile(r"PATH|SYSTEMROOT|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|(KEY|VALUE)_\d+)")
 
 
 def find_places(home: str | os.PathLike[str] | None = None) -> Places:
@@ -13,6 +16,7 @@ def find_places(home: str | os.PathLike[str] | None = None) -> Places:
         home=Path(os.path.abspath(home or os.fsdecode(wire.state_home(os.environb)))),
         user_home=user_home,
         user_config=Path(os.environ.get("XDG_CONFIG_HOME") or user_home / ".config"),
+        git_environment=tuple(sorted(v for v in os.environ.items() if _FOR_GIT.fullmatch(v[0]))),
     )
 
 

@@ -17,7 +17,7 @@ class Head(msgspec.Struct, frozen=True, array_like=True):
     """None while detached."""
     commit: str
     reflog_position: int
-    """Where the next entry of its reflog will be."""
+    """Marks the end of its reflog."""
 
     def __str__(self) -> str:
         commit = self.commit[:8] or "no commit"

@@ -1,0 +1,27 @@
+"""Stamps for the files and folders that another program keeps its state in."""
+
+import os
+import struct
+import time
+
+_pack = struct.Struct("<qqQ").pack
+_CLOCK_TICK = 0.011
+"""File times move at least a hundred times a second."""
+
+
+def change_stamp(path: bytes) -> bytes:
+    """Changes with a file, or with the names in a folder. Empty if there is nothing."""
+    try:
+        info = os.stat(path)
+    except (OSError, ValueError):
+        return b""
+    return _pack(info.st_ctime_ns, info.st_size, info.st_ino)
+
+
+def settled_stamp(path: bytes) -> bytes:
+    """Waits until the clock has left the last change behind, so that the next one must show."""
+    stamp = change_stamp(path)
+    age = time.time() - int.from_bytes(stamp[:8], "little", signed=True) / 1e9
+    if 0 <= age < _CLOCK_TICK:
+        time.sleep(_CLOCK_TICK - age)
+    return stamp
