@@ -1,11 +1,7 @@
 """What a shell line names, and what is kept of it."""
 
-import os
-
 import pytest
 from support import Agent
-
-from backtrail.shell.mentions import mentions_in
 
 
 @pytest.mark.parametrize(
@@ -38,13 +34,3 @@ def test_a_recursive_chmod_is_undone_for_ignored_files_too(local):
     Agent(local).turn("chmod -R 777 .")
     local.ws.rollback()
     assert local.tree() == before
-
-
-def test_all_globs_of_a_line_share_one_budget(tmp_path, monkeypatch):
-    for n in range(400):
-        (tmp_path / str(n // 20) / str(n)).mkdir(parents=True)
-    opened, scandir = [], os.scandir
-    monkeypatch.setattr(os, "scandir", lambda path: opened.append(path) or scandir(path))
-    line = "rm " + " ".join(f"*/*/*/{n}" for n in range(1000)) + " last"
-    assert mentions_in(line, str(tmp_path), "/").swept[-1] == str(tmp_path / "last")
-    assert 400 < len(opened) < 5000

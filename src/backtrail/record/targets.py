@@ -11,7 +11,7 @@ from backtrail.capture.coverage import Verdict, is_pinnable
 from backtrail.capture.named import affordable
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.record.model import ToolCall
-from backtrail.shell.mentions import Mentions, mentions_in
+from backtrail.shell.effects import Effects, effects_of
 
 _IN_NO_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 
@@ -30,17 +30,16 @@ def targets_of(call: ToolCall, workspace: OpenWorkspace) -> Targets:
     targets = Targets()
     if call.paths is None:
         place = (cwd.rstrip("/") or "/", str(workspace.places.user_home))
-        mentions = mentions_in(_nameable(call.command), *place)
-        for words in (mentions.written, mentions.swept):
-            words[:] = workspace.privacy.without_secrets(call.command, words)
+        effects = effects_of(call.command, *place)
+        effects.named = workspace.privacy.without_secrets(call.command, effects.named)
     else:
         named = [os.path.join(cwd, _nameable(path)) for path in call.paths]
         # Writing to a link changes the file that it leads to.
         real = [os.path.realpath(path) for path in named]
-        mentions = Mentions(written=named + real)
+        effects = Effects(named=named + real)
         targets.outside = [path for path in real if not _inside(workspace, [path])]
-    swept = _inside(workspace, mentions.swept)
-    targets.written = list(dict.fromkeys(_inside(workspace, mentions.written) + swept))
+    swept = _inside(workspace, workspace.privacy.without_secrets(call.command, [*effects.removed]))
+    targets.written = list(dict.fromkeys(_inside(workspace, effects.named) + swept))
     verdicts = {path: workspace.snapshotter.verdict_on(path) for path in targets.written if path}
     wanted = [path for path, verdict in verdicts.items() if is_pinnable(verdict)]
     wanted += [sidecar for path in wanted for sidecar in _existing_sidecars(workspace, path)]

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from backtrail.engine import Engine
 from backtrail.errors import BacktrailError
+from backtrail.shell import effects
 
 _TICK_SECONDS = 0.5
 _QUIET_SECONDS = 1.0
@@ -42,6 +43,7 @@ class BackgroundWork:
         """Whether there is more to do."""
         # First, because a full disk, which fails the rest, is when it is needed most.
         self._collect()
+        effects.preload()
         running = self._engine.follow_running_steps()
         if time.monotonic() - self.last_request < _QUIET_SECONDS:
             self._engine.checkpoint()

@@ -1,1 +1,9 @@
-"""What a command line may do."""
+"""What a command line may do to files. It reads the line and the disk, and never runs anything.
+
+`effects.effects_of` is the way in. `syntax` parses the line with tree-sitter, `bash` walks the
+tree as a shell would, and `expansion` and `globs` turn words into paths. Each program that would
+start becomes a `Call`, whose meaning is in `programs` (tables), `file_tools`, `find`,
+`git_commands` and `outputs`. Those know no shell's syntax. All of them report to a `Collector`.
+
+One `Budget` bounds the work on a line. Nothing is written, so an interruption leaves nothing.
+"""

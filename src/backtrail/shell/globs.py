@@ -1,68 +1,126 @@
-"""Expands a shell line's braces and globs, within one budget, as the agent is waiting."""
+"""Expands braces and globs within a budget, as the agent is waiting."""
 
 import fnmatch
-import glob
 import os
 import re
-from collections.abc import Iterator
 from itertools import islice
 
-_MAX_CHOICES = 64
-_MAX_MATCHES = 2_000
-_MAX_PATHS = 6_000
-_MAX_NAMES = 100_000
+from backtrail.shell.values import (
+    BRACKET,
+    CLOSE,
+    COMMA,
+    DOUBT,
+    EVERY,
+    MAX_MATCHES,
+    MAX_PATH,
+    OPEN,
+    QUESTION,
+    STAR,
+    UNKNOWN,
+    Budget,
+    plain,
+)
+
 _FOLDER_COST = 20
 """Opening a folder takes about as long as matching this many names."""
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_MAX_PATTERN = 255
+_BRACES = re.compile(f"([{OPEN}{COMMA}{CLOSE}])")
+_RANGE = re.compile(rf"{OPEN}(\d{{1,9}})\.\.(\d{{1,9}}){CLOSE}")
+_WILDCARD = re.compile(f"[{STAR}{QUESTION}{BRACKET}]")
+_AS_TYPED = str.maketrans(STAR + QUESTION + BRACKET + OPEN + COMMA + CLOSE, "*?[{,}")
+_AS_PATTERN = _AS_TYPED | {ord(sign): f"[{sign}]" for sign in "*?["}
 
 
-class Globber:
-    def __init__(self) -> None:
-        self._paths_left = _MAX_PATHS
-        self._names_left = _MAX_NAMES
-
-    def expand(self, word: str, cwd: str) -> list[str]:
-        """Absolute paths. Once the budget is spent, a word stands only for itself."""
-        found = list(islice(self._expansions(word, cwd), max(1, self._paths_left)))
-        self._paths_left -= len(found)
-        return found
-
-    def _expansions(self, word: str, cwd: str) -> Iterator[str]:
-        for choice in islice(_choices(word), _MAX_CHOICES):
-            yield os.path.join(cwd, choice)
-            # Quotes are gone by now, so this may be a pattern for sed. Those can crawl from "/".
-            pattern = choice.removeprefix(cwd + "/")
-            if glob.has_magic(pattern) and not pattern.startswith("/"):
-                yield from islice(self._matches(cwd, pattern.split("/")), _MAX_MATCHES)
-
-    def _matches(self, start: str, parts: list[str]) -> Iterator[str]:
-        pending = [(start, 0)]
-        while pending and self._names_left > 0:
-            path, depth = pending.pop()
-            if depth == len(parts):
-                if os.path.lexists(path):
-                    yield path
-            else:
-                names = self._names_matching(path, parts[depth])
-                pending += [(os.path.join(path, name), depth + 1) for name in names]
-
-    def _names_matching(self, folder: str, part: str) -> list[str]:
-        self._names_left -= 1
-        if not glob.has_magic(part):
-            return [part]
-        try:
-            with os.scandir(folder) as entries:
-                names = [entry.name for entry in islice(entries, self._names_left)]
-        except OSError:
-            names = []
-        self._names_left -= _FOLDER_COST + len(names)
-        return [name for name in fnmatch.filter(names, part) if name[0] != "." or part[0] == "."]
+def as_typed(value: str) -> str:
+    return value.translate(_AS_TYPED)
 
 
-def _choices(word: str) -> Iterator[str]:
-    braces = _BRACES.search(word)
-    if braces is None:
-        yield word
-        return
-    for choice in braces[1].split(","):
-        yield from _choices(word[: braces.start()] + choice + word[braces.end() :])
+def as_pattern(value: str) -> str:
+    """For fnmatch, with only the unquoted wildcards active."""
+    return plain(value).translate(_AS_PATTERN)[:_MAX_PATTERN]
+
+
+def expand_braces(word: str, budget: Budget) -> list[str]:
+    if OPEN not in word:
+        return [word]
+    word = _RANGE.sub(lambda found: _numbers(found[1], found[2], budget), word)
+    # For each open brace: what came before it, and its finished choices.
+    groups: list[tuple[list[str], list[str]]] = []
+    words = [""]
+    for token in _BRACES.split(word):
+        if token == OPEN:
+            groups.append((words, []))
+            words = [""]
+        elif token == COMMA and groups:
+            groups[-1][1].extend(words)
+            words = [""]
+        elif token == CLOSE and groups:
+            before, choices = groups.pop()
+            ends = choices + words if choices else [f"{{{inner}}}" for inner in words]
+            words = _product(before, ends, budget)
+        elif token:
+            words = _product(words, [token], budget)
+    return [word] if groups else words
+
+
+def _numbers(first: str, last: str, budget: Budget) -> str:
+    low, high = sorted((int(first), int(last)))
+    if high - low > MAX_MATCHES or budget.characters <= 0:
+        return UNKNOWN
+    budget.characters -= (high - low) * len(last)
+    width = len(first) if first.startswith("0") else 0
+    numbers = [str(number).zfill(width) for number in range(low, high + 1)]
+    return OPEN + COMMA.join(numbers) + CLOSE if low < high else numbers[0]
+
+
+def _product(starts: list[str], ends: list[str], budget: Budget) -> list[str]:
+    count = len(starts) * len(ends)
+    size = count + sum(map(len, starts)) * len(ends) + sum(map(len, ends)) * len(starts)
+    if count > 2 * MAX_MATCHES or size > budget.characters:
+        return [UNKNOWN]
+    budget.characters -= size
+    return [start + end for start in starts for end in ends]
+
+
+def expand_glob(word: str, cwd: str, budget: Budget) -> list[str]:
+    """The matches, or else the word. Past the budget, the folder stands in doubt for the rest."""
+    wildcard = _WILDCARD.search(word)
+    if wildcard is None or UNKNOWN in word or len(word) > MAX_PATH:
+        return [as_typed(word)]
+    cut = word.rfind("/", 0, wildcard.start()) + 1
+    start, parts = as_typed(plain(word[:cut])), plain(word[cut:]).split("/")
+    mark = DOUBT if DOUBT in word else ""
+    mark += EVERY if parts == [STAR] else ""
+    cwd = plain(cwd)
+    found: list[str] = []
+    pending = [(start, 0)]
+    while pending and budget.names > 0 and len(found) < max(1, min(MAX_MATCHES, budget.paths)):
+        path, depth = pending.pop()
+        budget.names -= 1
+        if depth == len(parts):
+            if os.path.lexists(os.path.join(cwd, path)):
+                found.append(path + mark)
+            continue
+        names = _names_matching(os.path.join(cwd, path), parts[depth], budget)
+        pending += [(os.path.join(path, name), depth + 1) for name in sorted(names, reverse=True)]
+    budget.paths -= len(found)
+    if pending or budget.names <= 0:
+        found.append((start or ".") + DOUBT)
+    return found or [as_typed(word)]
+
+
+def _names_matching(folder: str, part: str, budget: Budget) -> list[str]:
+    if not _WILDCARD.search(part):
+        return [as_typed(part)]
+    names = fnmatch.filter([entry.name for entry in list_folder(folder, budget)], as_pattern(part))
+    return [name for name in names if name[0] != "." or part[0] == "."]
+
+
+def list_folder(folder: str, budget: Budget) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as listing:
+            entries = list(islice(listing, max(0, budget.names)))
+    except OSError:
+        entries = []
+    budget.names -= _FOLDER_COST + len(entries)
+    return entries

@@ -14,13 +14,13 @@ from msgspec.structs import replace
 from backtrail.hosts.events import Event, StepEnded, StepStarted
 from backtrail.privacy.redaction import redact
 from backtrail.record.model import Outcome, ToolCall
-from backtrail.shell.mentions import mentions_in
+from backtrail.shell.effects import effects_of
 
 
 def claim_of(key: str, line: str, cwd: str, root: Path, home: Path) -> ToolCall:
     """A step that owns what the user's command names. `pytest src` does not name all of `src`."""
-    mentions = mentions_in(redact(line), cwd, str(home))
-    named = [*(path for path in mentions.written if not os.path.isdir(path)), *mentions.swept]
+    effects = effects_of(redact(line), cwd, str(home))
+    named = [path for path in effects.named if effects.removed.get(path) or not os.path.isdir(path)]
     inside = tuple(path for path in named if root in Path(os.path.realpath(path)).parents)
     return ToolCall(tool="your command", key=key, paths=inside)
 

@@ -1,0 +1,165 @@
+"""Turns the values that commands use into real paths, and gathers them as `Effects`."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+from backtrail.shell.globs import expand_glob
+from backtrail.shell.model import Effects
+from backtrail.shell.values import (
+    EVERY,
+    MAX_PATH,
+    STAR,
+    UNKNOWN,
+    Budget,
+    Output,
+    is_sure,
+    plain,
+    without_marks,
+)
+
+_MAX_FILE = 32_000
+_MAX_DEPTH = 200
+_MAX_LINKS = 32
+_NOT_FILES = ("/dev/", "/proc/", "/sys/")
+
+
+class Collector:
+    """Its methods take absolute values, which may carry marks."""
+
+    def __init__(self, home: str) -> None:
+        self.home = home
+        self.budget = Budget()
+        self.effects = Effects()
+        self.has_written = False
+        """An earlier command may have changed the disk, so what is missing now may exist."""
+        self.is_sure = True
+        """False while commands are reported that probably do not run."""
+        self._texts: dict[str, Output] = {}
+        self._links: dict[str, str] = {}
+        self._folders_made: set[str] = set()
+        self._real = cache(os.path.realpath)
+
+    def finish(self) -> Effects:
+        effects = self.effects
+        for paths in (effects.named, effects.folders, effects.emptied):
+            paths[:] = dict.fromkeys(paths)
+        return effects
+
+    def name(self, value: str) -> None:
+        self.has_written = True
+        if path := self.locate(value):
+            self.effects.named.append(path)
+
+    def overwrite(self, value: str, certain: bool = True) -> None:
+        self.name(value)
+        for path in self._candidates(value, follow=True):
+            self.effects.named += [] if UNKNOWN in value else [path]
+            sure = certain and self.is_sure and is_sure(value) and not os.path.isdir(path)
+            self.effects.overwritten[path] = sure or self.effects.overwritten.get(path, False)
+            if sure:
+                self._texts.pop(path, None)
+
+    def remove(self, value: str, certain: bool = True) -> None:
+        self.name(value)
+        sure = certain and self.is_sure and is_sure(value)
+        for path in self._candidates(value, follow=False):
+            self.effects.removed[path] = sure or self.effects.removed.get(path, False)
+            if sure and EVERY in value and plain(value) == value.removesuffix(EVERY):
+                self.effects.emptied.append(os.path.dirname(path))
+
+    def change(self, value: str) -> None:
+        """It may be changed in any way."""
+        self.overwrite(value, certain=False)
+        self.remove(value, certain=False)
+
+    def suspect(self, value: str, cwd: str) -> None:
+        """Given to an unknown program. The folders around it are places, more than targets."""
+        self.name(value)
+        path = self.locate(value, follow=True)
+        if path and os.path.lexists(path):
+            around = (self._real(plain(cwd)) + "/", self._real(self.home) + "/")
+            if not any(folder.startswith(os.path.join(path, "")) for folder in around):
+                self.change(value)
+
+    def move(self, source: str, destination: str, replaces: bool = True) -> None:
+        self.remove(source.replace(EVERY, ""))
+        self.remove(destination, certain=replaces and not self.is_folder(destination))
+        old, new = self.locate(source), self.locate(destination)
+        if old and new:
+            self.effects.moves.append((old, new))
+
+    def run_in(self, cwd: str) -> None:
+        if is_sure(cwd) and (path := self.locate(cwd, follow=True)):
+            self.effects.folders.append(path)
+
+    def make_folder(self, value: str) -> None:
+        self.name(value)
+        if path := self.locate(value):
+            self._folders_made.add(path)
+
+    def make_link(self, value: str, target: str) -> None:
+        if len(self._links) < _MAX_LINKS and (path := self.locate(value)):
+            self._links[path] = self.locate(os.path.join(os.path.dirname(path), target), True)
+
+    def write_text(self, value: str, text: Output) -> None:
+        """The line may go on to run or read the file."""
+        self._texts[self.locate(value, follow=True)] = cache(text)
+
+    def read_text(self, value: str) -> Output:
+        """What the line has written there so far, or else the file, if it is small."""
+        path = self.locate(value, follow=True)
+        return (self._texts.get(path) if path else None) or (lambda: self._read_file(path))
+
+    def is_folder(self, value: str) -> bool:
+        path = self.locate(value, follow=True)
+        return path in self._folders_made or os.path.isdir(path)
+
+    def locate(self, value: str, follow: bool = False) -> str:
+        """The real path, or "" if it is unknown or no file's. `follow` resolves a last link."""
+        path = plain(value)
+        if UNKNOWN in path or len(path) > MAX_PATH or path.count("/") > _MAX_DEPTH:
+            return ""
+        if not path.startswith("/") or _is_device(path):
+            return ""
+        folder, name = os.path.split(path)
+        if name in ("", ".", ".."):
+            path, follow = self._real(path), True
+        else:
+            path = os.path.join(self._real(folder), name)
+            path = self._real(path) if follow and os.path.islink(path) else path
+        for link, target in self._links.items():
+            if target and (path.startswith(link + "/") or (follow and path == link)):
+                path = target + path[len(link) :]
+        return "" if _is_device(path) else path
+
+    def _candidates(self, value: str, follow: bool) -> list[str]:
+        """An unknown part of a name may be anything, where the rest narrows it down."""
+        values = [value]
+        if UNKNOWN in value:
+            start, _, rest = plain(value).partition(UNKNOWN)
+            is_wide = start.endswith("/") and os.path.normpath(start) in ("/", "/tmp", self.home)
+            if is_wide or not start.startswith("/"):
+                return []
+            pattern = start + STAR + rest.replace(UNKNOWN, STAR)
+            values = [
+                v for v in expand_glob(pattern, "/", self.budget) if os.path.lexists(plain(v))
+            ]
+        return [path for each in values if (path := self.locate(each, follow))]
+
+    def _read_file(self, path: str) -> str:
+        if self.budget.characters <= 0:
+            return UNKNOWN
+        try:
+            # Opening a pipe would block.
+            if not os.path.isfile(path) or os.path.getsize(path) > _MAX_FILE:
+                return UNKNOWN
+            content = Path(path).read_bytes()
+        except OSError:
+            return UNKNOWN
+        self.budget.characters -= len(content)
+        return UNKNOWN if b"\0" in content else without_marks(os.fsdecode(content))
+
+
+def _is_device(path: str) -> bool:
+    return path.startswith(_NOT_FILES) and not path.startswith("/dev/shm/")

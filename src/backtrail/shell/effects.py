@@ -1,0 +1,25 @@
+"""The way in. The parser loads on first use, so importing this costs a hook nothing."""
+
+from collections.abc import Mapping
+
+from backtrail.shell.model import Effects
+
+__all__ = ["Effects", "effects_of", "preload"]
+
+
+def effects_of(
+    line: str, cwd: str, home: str, environment: Mapping[str, str] | None = None
+) -> Effects:
+    """What `line` may do when a POSIX shell runs it in `cwd`.
+
+    Given the shell's `environment`, a variable that is missing from it is empty. Without it, any
+    name with a capital letter may be set, and its value is unknown.
+    """
+    from backtrail.shell.bash import evaluate
+
+    return evaluate(line, cwd, home, environment)
+
+
+def preload() -> None:
+    """Loads the parser, so that the first shell step does not wait for it."""
+    import backtrail.shell.bash  # noqa: F401

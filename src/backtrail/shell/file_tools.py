@@ -1,0 +1,242 @@
+"""Programs whose effect on files takes more than a row of a table."""
+
+import os
+from collections.abc import Callable, Iterator
+
+from backtrail.shell.call import Arguments, Call, parse_arguments
+from backtrail.shell.globs import list_folder
+from backtrail.shell.tables import COMPRESSORS, DECOMPRESSORS
+from backtrail.shell.values import DOUBT, EVERY, UNKNOWN, Output, is_sure, plain
+
+_TARGET = ("-t", "--target-directory")
+_COPY_OPTIONS = "-t --target-directory -S --suffix"
+_KEEPING = ("-n", "--no-clobber", "-i", "--interactive", "-u", "--update", "-b", "--backup")
+
+
+def _rm(call: Call) -> None:
+    arguments, found = call.parse(), call.found
+    if arguments.has("--help", "--version"):
+        return
+    recursive = arguments.has("-r", "-R", "--recursive")
+    for word in arguments.operands:
+        path = call.path(word)
+        is_tree = os.path.isdir(real := found.locate(path)) and not os.path.islink(real)
+        if is_tree and not recursive and is_sure(path):
+            found.name(path)
+        else:
+            # rm refuses these two.
+            refused = os.path.basename(plain(word).rstrip("/")) in (".", "..")
+            found.remove(path, certain=not refused)
+
+
+def _rmdir(call: Call) -> None:
+    for path in map(call.path, call.parse().operands):
+        call.found.remove(path, not list_folder(call.found.locate(path), call.found.budget))
+
+
+def _mkdir(call: Call) -> None:
+    for word in call.parse("-m --mode").operands:
+        call.found.make_folder(call.path(word))
+
+
+def _pairs(call: Call, arguments: Arguments) -> Iterator[tuple[str, str]]:
+    """Each source with the path that it gets, for `cp`, `mv` and their like."""
+    sources, target = arguments.operands, arguments.value(*_TARGET)
+    into = bool(target)
+    if not target and len(sources) > 1:
+        *sources, target = sources
+        into = len(sources) > 1 or call.found.is_folder(call.path(target))
+        into = into and not arguments.has("-T", "--no-target-directory")
+    target = call.path(target).replace(EVERY, "")
+    for source in sources:
+        name = os.path.basename(plain(source).rstrip("/"))
+        doubt = DOUBT if DOUBT in source else ""
+        yield call.path(source), (os.path.join(target, name) if into else target) + doubt
+
+
+def _mv(call: Call) -> None:
+    arguments = call.parse(_COPY_OPTIONS)
+    for source, destination in _pairs(call, arguments):
+        call.found.move(source.rstrip("/") or "/", destination, not arguments.has(*_KEEPING))
+
+
+def _cp(call: Call) -> None:
+    arguments, found = (
+        call.parse(_COPY_OPTIONS + " -P" if call.program == "scp" else _COPY_OPTIONS),
+        call.found,
+    )
+    for source, destination in _pairs(call, arguments):
+        text = found.read_text(source)
+        _copy(call, source, destination, certain=not arguments.has(*_KEEPING))
+        found.write_text(destination, text)
+
+
+def _copy(call: Call, source: str, destination: str, certain: bool) -> None:
+    """Into an existing folder, only the source's own names are at risk."""
+    found = call.found
+    entries = []
+    if found.is_folder(destination) and found.is_folder(source):
+        entries = list_folder(found.locate(source, follow=True), found.budget)
+        found.budget.paths -= len(entries)
+    if not entries or found.budget.paths < 0:
+        found.overwrite(destination, certain)
+        return
+    found.name(destination)
+    for entry in entries:
+        found.overwrite(os.path.join(destination, entry.name), certain)
+
+
+def _install(call: Call) -> None:
+    arguments = call.parse(_COPY_OPTIONS + " -m --mode -o --owner -g --group")
+    if arguments.has("-d", "--directory"):
+        for word in arguments.operands:
+            call.found.make_folder(call.path(word))
+        return
+    for _, destination in _pairs(call, arguments):
+        call.found.remove(destination, certain=not call.found.is_folder(destination))
+
+
+def _ln(call: Call) -> None:
+    arguments, found = call.parse(_COPY_OPTIONS), call.found
+    operands = arguments.operands
+    if len(operands) == 1 and not arguments.has(*_TARGET):
+        operands.append(".")
+    if operands and arguments.has("-n", "-h") and os.path.islink(plain(call.path(operands[-1]))):
+        arguments.options.append(("-T", ""))
+    for word, (source, link) in zip(operands, list(_pairs(call, arguments)), strict=False):
+        found.name(link)
+        if arguments.has("-f", "--force"):
+            found.remove(link, certain=not os.path.isdir(plain(link)))
+        found.make_link(link, word if arguments.has("-s", "--symbolic") else source)
+
+
+def _rsync(call: Call) -> None:
+    filters = "--exclude --include --filter -f --exclude-from --include-from --files-from"
+    arguments, found = call.parse(f"-e --rsh --chmod --link-dest {filters}"), call.found
+    if len(arguments.operands) < 2 or arguments.has("-n", "--dry-run", "--list-only"):
+        return
+    *sources, target = arguments.operands
+    deletes = any(name.startswith("--del") for name, _ in arguments.options)
+    certain = not arguments.has(*filters.split(), "-b", "--backup")
+    for source in sources:
+        if arguments.has("--remove-source-files") and not _is_remote(source):
+            found.remove(call.path(source), certain=False)
+        if _is_remote(target):
+            continue
+        destination = call.path(target)
+        is_tree = found.is_folder(call.path(source))
+        if not source.endswith("/") and (is_tree or found.is_folder(destination)):
+            destination = os.path.join(destination, os.path.basename(plain(source)))
+        if not deletes:
+            _copy(call, call.path(source), destination, certain=False)
+            continue
+        found.remove(destination + "/", certain=False)
+        if certain and is_tree:
+            # What the source lacks goes for certain.
+            for entry in list_folder(found.locate(destination, follow=True), found.budget):
+                if not os.path.lexists(os.path.join(plain(call.path(source)), entry.name)):
+                    found.remove(os.path.join(destination, entry.name))
+
+
+def _is_remote(word: str) -> bool:
+    return ":" in word.partition("/")[0]
+
+
+def _tee(call: Call) -> Output:
+    arguments = call.parse()
+    appends = arguments.has("-a", "--append")
+    for path in map(call.path, arguments.operands):
+        call.found.overwrite(path, certain=not appends)
+        call.found.write_text(path, call.stdin)
+    return call.stdin
+
+
+def _dd(call: Call) -> None:
+    for word in call.words:
+        if word.startswith("of="):
+            call.found.overwrite(call.path(word[3:]))
+
+
+def _edit_in_place(call: Call) -> None:
+    """`sed -i` and `perl -i` put a new file in the old one's place."""
+    scripts = ["-e", "--expression", "-f", "--file"] if call.program == "sed" else ["-e", "-E"]
+    # BSD's sed takes the backup's suffix as a word of its own.
+    words = [word for word in call.words if word]
+    # The suffix in `-i.orig` is no run of options.
+    words = [
+        word.partition(".")[0] if word[0] == "-" and "i." in word[:6] else word for word in words
+    ]
+    arguments = parse_arguments(words, scripts)
+    if arguments.has("-i", "--in-place"):
+        for word in arguments.operands[0 if arguments.has(*scripts) else 1 :]:
+            call.found.remove(call.path(word), certain=not call.found.is_folder(call.path(word)))
+            if arguments.has("--follow-symlinks"):
+                call.found.overwrite(call.path(word))
+    elif call.program == "perl":
+        for word in arguments.operands:
+            call.found.suspect(call.path(word), call.cwd)
+
+
+def _awk(call: Call) -> None:
+    arguments = call.parse("-i -F -v -f")
+    if arguments.value("-i") == "inplace":
+        for word in arguments.operands[0 if arguments.has("-f") else 1 :]:
+            call.found.remove(call.path(word), certain=not call.found.is_folder(call.path(word)))
+
+
+def _tar(call: Call) -> None:
+    if call.words and not call.words[0].startswith("-"):
+        # In the old style, `f` may stand anywhere among the letters.
+        letters = call.words[0]
+        call.words[0] = "-" + letters.replace("f", "") + ("f" if "f" in letters else "")
+    arguments, found = call.parse("-f --file -C --directory --exclude -T -X -I"), call.found
+    archive, folder = arguments.value("-f", "--file"), arguments.value("-C", "--directory")
+    if arguments.has("-x", "--extract", "--get"):
+        found.name(call.path(folder or "."))
+        found.suspect(call.path(folder or "."), call.cwd)
+    elif archive not in ("", "-") and not arguments.has("-t", "--list", "-d"):
+        found.overwrite(call.path(archive), certain=arguments.has("-c", "--create"))
+    if arguments.has("--remove-files"):
+        for word in arguments.operands:
+            found.remove(call.path(os.path.join(folder, word)), certain=False)
+
+
+def _zip(call: Call) -> None:
+    arguments = call.parse("-x -i -P")
+    for word in arguments.operands[: None if arguments.has("-m", "--move") else 1]:
+        call.found.change(call.path(word))
+
+
+def _compress(call: Call) -> None:
+    """The content lives on under another name, so the removal is never a certain loss."""
+    arguments = call.parse("-S -T -p")
+    if arguments.has("-c", "--stdout", "-l", "--list", "-t", "--test"):
+        return
+    suffix = (COMPRESSORS | DECOMPRESSORS)[call.program]
+    unpacks = call.program in DECOMPRESSORS or arguments.has("-d", "--decompress")
+    for path in (plain(call.path(word)) for word in arguments.operands if UNKNOWN not in word):
+        call.found.remove(path.removesuffix(suffix) if unpacks else path + suffix, certain=False)
+        if not arguments.has("-k", "--keep"):
+            call.found.remove(path, certain=False)
+
+
+HANDLERS: dict[str, Callable[[Call], Output | None]] = {
+    "rm": _rm,
+    "rmdir": _rmdir,
+    "mkdir": _mkdir,
+    "mv": _mv,
+    "cp": _cp,
+    "scp": _cp,
+    "install": _install,
+    "ln": _ln,
+    "rsync": _rsync,
+    "tee": _tee,
+    "dd": _dd,
+    "sed": _edit_in_place,
+    "perl": _edit_in_place,
+    "awk": _awk,
+    "gawk": _awk,
+    "tar": _tar,
+    "zip": _zip,
+    **dict.fromkeys(COMPRESSORS | DECOMPRESSORS, _compress),
+}

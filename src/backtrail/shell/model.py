@@ -1,0 +1,29 @@
+"""The result of reading a command line."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Effects:
+    """Absolute paths, with the links among their folders resolved. They need not exist.
+
+    In `overwritten` and `removed`, True is certain: if that command runs, what is there is
+    destroyed. False is possible, as with an append, a filter or an unknown program.
+    """
+
+    named: list[str] = field(default_factory=list)
+    """What a redirection, or an argument of a program that can write, may mean."""
+    overwritten: dict[str, bool] = field(default_factory=dict)
+    """Content may change in place. A folder stands for the files below it."""
+    removed: dict[str, bool] = field(default_factory=dict)
+    """The name may go or be replaced, with everything below it."""
+    emptied: list[str] = field(default_factory=list)
+    """Folders whose `*` is certain to be removed."""
+    moves: list[tuple[str, str]] = field(default_factory=list)
+    """Source and destination. Both are in `removed` too."""
+    folders: list[str] = field(default_factory=list)
+    """Where its programs run."""
+    background: bool = False
+    """It leaves something running."""
+    complete: bool = True
+    """False if some of it could not be parsed, or was past a limit."""

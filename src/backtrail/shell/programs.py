@@ -1,0 +1,105 @@
+"""Applies what is known of a program to one call of it."""
+
+import os
+import re
+from collections.abc import Callable
+from itertools import islice
+
+from backtrail.shell import file_tools, find, git_commands, outputs, tables
+from backtrail.shell.call import Call, absolute
+from backtrail.shell.values import MAX_PATH, Output, plain
+
+_MAX_CODE = 64_000
+_MAX_LITERALS = 200
+_VERSIONED = re.compile(r"(python|pypy|pip|gcc|clang)-?[\d.]+")
+_LITERAL = re.compile(r"""(?<=['"`])[\w./~@+-][\w ./~@+-]{0,255}(?=['"`])""")
+_WRITING_CODE = re.compile(
+    r"write|unlink|remove|rename|replace\(|truncate|rmtree|rmdir|rm(Sync|_rf?|_f)?\(|move\(|copy"
+    r"""|dump|save|connect|\.to_|put_contents|['"][wa]b?\+?['"]|['"]rb?\+['"]|system|exec|subproc""",
+    re.IGNORECASE,
+)
+_HANDLERS: dict[str, Callable[[Call], Output | None]] = {
+    **file_tools.HANDLERS,
+    "find": find.find,
+    "xargs": find.xargs,
+    "git": git_commands.git,
+}
+
+
+def program_name(word: str) -> str:
+    name = os.path.basename(plain(word))
+    versioned = _VERSIONED.fullmatch(name)
+    return versioned[1] if versioned else name
+
+
+def is_known(program: str) -> bool:
+    return program in _HANDLERS or program in tables.PROGRAMS
+
+
+def apply(call: Call) -> Output:
+    """Reports the call's effects, and returns what it prints."""
+    found = call.found
+    if call.program in tables.DETACHING:
+        found.effects.background = True
+    if settings := tables.SETTINGS_FILES.get(" ".join([call.program, *call.words[:1]])):
+        found.change(os.path.join(found.home, settings))
+    if handler := _HANDLERS.get(call.program):
+        printed = handler(call)
+    else:
+        printed = None
+        _apply_table(call, tables.PROGRAMS.get(call.program, tables.UNKNOWN_PROGRAM))
+    found.run_in(call.cwd)
+    return printed or (lambda: outputs.printed_by(call))
+
+
+def _apply_table(call: Call, program: tables.Program) -> None:
+    if program == ("read", *tables.Program()[1:]):
+        return
+    found = call.found
+    options = (program.valued, program.writes, program.fills, program.folder, program.code)
+    arguments = call.parse(" ".join(options))
+    for folder in arguments.values(*program.folder.split()):
+        call.cwd = call.path(folder)
+    for value in arguments.values(*program.writes.split()):
+        if value != "-":
+            found.overwrite(call.path(value))
+    for value in arguments.values(*program.fills.split()):
+        found.name(call.path(value))
+        found.suspect(call.path(value), call.cwd)
+    code = arguments.values(*program.code.split())
+    if program.code and not code and arguments.operands[:1] in ([], ["-"]):
+        code = [call.stdin()]
+    for text in code:
+        _suspect_literals(call, text)
+    if program.operands == "read":
+        return
+    found.has_written = True
+    has_first = not (code or arguments.has(*program.instead.split()))
+    words = arguments.operands[program.skips if has_first else 0 :]
+    if program.operands == "suspect":
+        # `--out=dir` and `DEST=dir` name their values.
+        words += [word.partition("=")[2] for word in call.words]
+    for word in words:
+        if word in ("", "-") or len(word) > MAX_PATH or "\n" in word:
+            continue
+        if program.operands == "suspect":
+            found.suspect(call.path(word), call.cwd)
+        else:
+            getattr(found, program.operands)(call.path(word))
+
+
+def _suspect_literals(call: Call, code: str) -> None:
+    """Any quoted path in a program that looks as if it writes."""
+    code = code[:_MAX_CODE]
+    if not _WRITING_CODE.search(code):
+        return
+    found = call.found
+    folders = [call.cwd, found.home] if re.search("home|HOME", code) else [call.cwd]
+    for literal in islice(dict.fromkeys(_LITERAL.findall(code)), _MAX_LITERALS):
+        literal = found.home + literal[1:] if literal.startswith("~/") else literal
+        for path in dict.fromkeys(absolute(literal, folder) for folder in folders):
+            is_file_name = (
+                " " not in literal and os.path.splitext(literal)[1] and path == call.path(literal)
+            )
+            if is_file_name or os.path.lexists(plain(path)):
+                found.suspect(path, call.cwd)
