@@ -18,8 +18,9 @@ class Kind(IntEnum):
     UNREADABLE = 7
     SPECIAL = 8
     UNSTABLE = 9
-    UNCOPIED = 10
-    """Data that is watched, but has no copy yet."""
+    DATA = 10
+    """A watched file. Its digest is a fingerprint, under which `store.copies` may have a copy."""
+    REBUILDABLE = 11
 
 
 UNCOVERED_BECAUSE = {
@@ -29,7 +30,8 @@ UNCOVERED_BECAUSE = {
     Kind.UNREADABLE: "unreadable",
     Kind.SPECIAL: "not a regular file",
     Kind.UNSTABLE: "kept changing while it was read",
-    Kind.UNCOPIED: "not copied yet",
+    Kind.DATA: "not copied",
+    Kind.REBUILDABLE: "ignored",
 }
 
 
