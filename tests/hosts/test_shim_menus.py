@@ -80,7 +80,7 @@ def test_conflicts_can_be_cancelled_skipped_retried_and_forced(shim):
     shim.project.write({"a": "x\n"})
     shim.menu("history", "2", "yes", "cancel", None, None)
     assert contents(shim) == "x2"
-    assert "Kept as they are: a" in told(shim.menu("history", "2", "yes", "skip"))
+    assert "Skipped, and still pending: a" in told(shim.menu("history", "2", "yes", "skip"))
     assert contents(shim) == "x1"
     assert "rolled back, except a" in shim.typed("history")
     assert "/rollback 2 yes force" in shim.typed("2 yes")
@@ -107,7 +107,7 @@ def test_pressing_enter_never_changes_anything(shim, name):
 def test_what_changes_while_the_preview_is_open_is_kept(shim):
     preview = shim.menu("history", "2")
     shim.project.write({"a": "x\n"})
-    assert "Kept as they are: a" in told(shim.answer(preview, "yes"))
+    assert "Skipped, and still pending: a" in told(shim.answer(preview, "yes"))
     assert contents(shim) == "x1"
     assert "expired" in told(shim.answer(preview, "yes"))
 

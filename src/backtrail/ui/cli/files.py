@@ -7,13 +7,26 @@ import click
 
 from backtrail.api import Workspace
 from backtrail.record.model import ChangeKind, FileDiff, Patch
-from backtrail.text.display import count, plain
+from backtrail.text.catalogue import _
+from backtrail.text.display import (
+    and_more,
+    cells,
+    file_count,
+    listed,
+    padded,
+    plain,
+)
+from backtrail.text.entries import (
+    mode_change,
+    withheld_tag,
+)
 
 File = TypeVar("File", bound=FileDiff)
 
 _MOST_COUNTED = 200
 """Beyond this many files, counting lines would keep the user waiting."""
 _LETTERS = {"added": ("A", "green"), "modified": ("M", "yellow"), "deleted": ("D", "red")}
+COLOURS = {"success": "green", "warning": "yellow", "error": "red"}
 _BAR_CELLS = 20
 _NAME_CELLS = 56
 
@@ -44,23 +57,21 @@ def totals(
     """Such as "3 files +10 -2"."""
     if patches is None:
         patches = count_lines(workspace, files) if len(files) <= _MOST_COUNTED else []
-    return f"{count(len(files), 'file')} {plus_minus(patches)}".strip()
+    return f"{file_count(len(files))} {plus_minus(patches)}".strip()
 
 
 def diffstat(
     workspace: Workspace,
     files: Sequence[File],
-    remark: Callable[[File], str] = lambda _: "",
+    remark: Callable[[File], str] = lambda file: "",
     most: int | None = None,
 ) -> list[str]:
     """A line for each file, up to `most`, and one for the total."""
-    from rich.cells import cell_len
-
     shown = files[:most]
     counted = files if most is None or len(files) <= _MOST_COUNTED else shown
     patches = count_lines(workspace, counted)
     names = [plain(file.path) for file in shown]
-    width = min(max(map(cell_len, names), default=0), _NAME_CELLS)
+    width = min(max(map(cells, names), default=0), _NAME_CELLS)
     largest = max((patch.added + patch.removed for patch in patches), default=0)
     scale = min(1, _BAR_CELLS / largest) if largest else 0
     lines = []
@@ -74,22 +85,16 @@ def diffstat(
         amount = (
             f"{total:>{len(str(largest))}} {bar}" if total else dim(_without_lines(file, patch))
         )
-        notes = ", ".join(filter(None, ["private" * file.private, remark(file)]))
-        padding = " " * (width - cell_len(name))
-        lines.append(
-            f"  {letter(file.change)} {name}{padding}  {amount}  {notes and dim(notes)}".rstrip()
-        )
+        notes = listed([_("private") if file.private else "", remark(file)])
+        line = f"  {letter(file.change)} {padded(name, width)}  {amount}"
+        lines.append(f"{line}  {dim(notes)}" if notes else line)
     if len(files) > len(shown):
-        lines.append(dim(f"  … and {len(files) - len(shown):,} more"))
+        lines.append(dim(f"  {and_more(len(files) - len(shown))}"))
     if len(files) > 1:
         lines.append("  " + totals(workspace, files, patches if counted is files else []))
     return lines
 
 
 def _without_lines(file: FileDiff, patch: Patch) -> str:
-    before, after = file.before, file.after
-    if patch.withheld:
-        return "not covered" if patch.withheld == "uncovered" else patch.withheld
-    if before and after and before.kind is after.kind and before.mode != after.mode:
-        return f"mode {before.mode:o} → {after.mode:o}"
-    return "folder" if file.path.endswith("/") else "empty"
+    otherwise = _("folder") if file.path.endswith("/") else _("empty")
+    return withheld_tag(patch.withheld) or mode_change(file) or otherwise

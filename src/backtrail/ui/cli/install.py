@@ -119,7 +119,7 @@ def install(app: App, hosts: tuple[str, ...], yes: bool, dry_run: bool, as_json:
     if dry_run:
         report.finish(plans, dry_run)
         return code
-    if any(plans.values()) and not (yes or app.terminal.agrees("Installing")):
+    if any(plans.values()) and not (yes or app.terminal.agrees()):
         return 1
     for installation in plans:
         installer = installation.installer
@@ -157,7 +157,7 @@ def uninstall(
     if dry_run:
         report.finish(plans, dry_run)
         return code
-    if erase and not (yes or app.terminal.agrees("Erasing")):
+    if erase and not (yes or app.terminal.agrees()):
         return 1
     for installation, changes in plans.items():
         installer = installation.installer

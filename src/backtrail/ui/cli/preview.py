@@ -1,88 +1,57 @@
-"""Shows a plan before it is applied, and its result afterwards."""
+"""Lays a plan and its result out for the terminal, and as JSON."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import click
 
 from backtrail.api import Workspace
 from backtrail.rewind.model import PathReason, Plan, PlannedFile, Result
-from backtrail.text.display import count, one_line, plain
-from backtrail.text.plans import headline, outcome
-from backtrail.ui.cli.files import diffstat, dim
+from backtrail.text.catalogue import _
+from backtrail.text.display import one_line
+from backtrail.text.plans import Section, file_remark, outcome, plan_sections, result_sections
+from backtrail.ui.cli.files import COLOURS, diffstat, dim
 
 _FILES_SHOWN = 40
 _NOTES_SHOWN = 10
-_SUBJECTS_SHOWN = 8
 
 
-def _heading(text: str, colour: str | None = None) -> str:
-    return "\n" + click.style(text, bold=True, fg=colour)
-
-
-def _remark(file: PlannedFile) -> str:
-    if file.conflict:
-        return plain(file.conflict) + ("" if file.forceable else "; cannot be forced")
-    return "merged, keeping later edits" if file.merged else ""
-
-
-def preview(workspace: Workspace, plan: Plan, columns: int, whole: bool) -> Iterator[str]:
-    yield click.style(headline(plan), bold=True)
-    for subject in plan.subjects[:_SUBJECTS_SHOWN]:
-        if subject.text:
-            yield f"  {dim(str(subject.id))} {one_line(subject.text, columns - 10)}"
-    clear = [file for file in plan.files if not file.conflict]
-    groups = (
-        ("", None, [file for file in clear if not file.unnamed]),
-        (
-            "Changed during a long command that did not name them; check that they are not yours:",
-            "yellow",
-            [file for file in clear if file.unnamed],
-        ),
-        ("Conflicts:", "red", plan.conflicts),
-    )
-    for title, colour, files in groups:
-        if files:
-            yield _heading(title, colour) if title else ""
-            yield from diffstat(workspace, files, _remark, None if whole else _FILES_SHOWN)
-    yield from _notes("Skipped:", plan.missing, "yellow", whole)
-    yield from _notes("Not covered, so left as they are:", plan.uncovered, "yellow", whole)
-    yield from _notes("Kept:", plan.kept, None, whole)
-    if plan.remarks:
-        yield ""
-        yield from map(plain, plan.remarks)
+def _lay_out(workspace: Workspace, section: Section, columns: int, whole: bool) -> Iterator[str]:
+    if section.title:
+        yield click.style(section.title, bold=True, fg=COLOURS.get(section.tone))
+    if files := section.files:
+        yield from diffstat(workspace, files, file_remark, None if whole else _FILES_SHOWN)
+    else:
+        shown = section.rows if whole else section.rows[:_NOTES_SHOWN]
+        for row in shown:
+            if section.topic == "subjects":
+                yield f"  {dim(row.name)} {one_line(row.remark, columns - 10)}"
+            else:
+                yield f"  {row.name}  {dim(row.remark)}" if row.remark else f"  {row.name}"
+        if rest := len(section.rows) - len(shown):
+            yield dim("  " + _("… and {count:,} more; --dry-run lists them all").format(count=rest))
     yield ""
 
 
-def _notes(
-    title: str, notes: Sequence[PathReason], colour: str | None, whole: bool
-) -> Iterator[str]:
-    shown = notes if whole else notes[:_NOTES_SHOWN]
-    if shown:
-        yield _heading(title, colour)
-    for note in shown:
-        yield f"  {plain(note.path)}  {dim(plain(note.reason))}"
-    if len(notes) > len(shown):
-        yield dim(f"  … and {count(len(notes) - len(shown), 'other')}; --dry-run lists them all")
+def preview(workspace: Workspace, plan: Plan, columns: int, whole: bool) -> Iterator[str]:
+    for section in plan_sections(plan, workspace.root):
+        yield from _lay_out(workspace, section, columns, whole)
 
 
-def summary(result: Result) -> Iterator[str]:
-    unforeseen = [note for note in result.skipped if note not in result.plan.missing]
-    notes = [
-        *_notes("Skipped, and still pending:", unforeseen, "yellow", whole=False),
-        *_notes("Could not be written, and still pending:", result.failed, "red", whole=False),
-    ]
-    if notes:
-        yield notes[0].removeprefix("\n")
-        yield from notes[1:]
-        yield ""
-    yield outcome(result)
+def summary(workspace: Workspace, result: Result, columns: int) -> Iterator[str]:
+    # The preview has just listed the files whose content is missing.
+    if result.failed or result.skipped != result.plan.missing:
+        for section in result_sections(result):
+            yield from _lay_out(workspace, section, columns, whole=False)
+    yield click.style(outcome(result), fg="red") if result.plan.lost else outcome(result)
 
 
 def plan_as_json(plan: Plan) -> dict[str, object]:
     return {
         "kind": plan.kind,
         "entries": [subject.id for subject in plan.subjects],
+        "lost": plan.lost,
         "files": [_file_as_json(file) for file in plan.files],
+        "renames": plan.renames,
         "conflicts": [PathReason(file.path, file.conflict or "") for file in plan.conflicts],
         "missing": plan.missing,
         "uncovered": plan.uncovered,

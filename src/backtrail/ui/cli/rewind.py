@@ -8,22 +8,30 @@ import click
 
 from backtrail.errors import UsageError
 from backtrail.rewind.model import OnConflict, Plan, Redo, Request, Restore, Result, Rollback
-from backtrail.text.display import ago, one_line, plain
+from backtrail.text.catalogue import _
+from backtrail.text.display import (
+    ago,
+    listed,
+    one_line,
+    plain,
+)
+from backtrail.text.plans import file_remark
 from backtrail.ui.cli import preview, sessions
 from backtrail.ui.cli.app import ENTRY, App, TakesPaths, json_option, yes_option
 from backtrail.ui.cli.files import dim
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+_ANSWERS: dict[str, OnConflict] = {"s": "skip", "skip": "skip", "f": "force", "force": "force"}
 
 
-class _Manner(TypedDict):
+class _SharedOptions(TypedDict):
     yes: bool
     dry_run: bool
     on_conflict: OnConflict | None
     as_json: bool
 
 
-def _manner_options(command: Command) -> Command:
+def _shared_options(command: Command) -> Command:
     dry_run = click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
     on_conflict = click.option(
         "--on-conflict",
@@ -42,7 +50,7 @@ def _manner_options(command: Command) -> Command:
 @click.option(
     "-m", "--message", default="", metavar="WHY", help="The reason, which the agent will remember."
 )
-@_manner_options
+@_shared_options
 @click.pass_obj
 def rollback(
     app: App,
@@ -51,26 +59,26 @@ def rollback(
     session: str | None,
     message: str,
     paths: tuple[str, ...],
-    **manner: Unpack[_Manner],
+    **options: Unpack[_SharedOptions],
 ) -> int:
     """Undo turn N and its session's later turns, keeping your own edits.
 
-    N defaults to the latest turn that changed files and is still in effect.
+    N defaults to the latest turn that did anything and is still in effect.
     """
-    _require_a_way_to_ask(app, manner["yes"], manner["dry_run"])
+    _require_a_way_to_ask(app, options["yes"], options["dry_run"])
     if session is not None:
         session = sessions.meant_by(app.workspace, session)
     elif entry is None:
         session = _choose_session(app)
     request = Rollback(entry=entry, only=only, session=session, paths=paths, reason=message)
-    return _go_back(app, request, **manner)
+    return _rewind(app, request, **options)
 
 
 @click.command(cls=TakesPaths)
 @click.argument("entry", type=ENTRY, metavar="N")
 @click.option("--before", is_flag=True, help="As they were before it, not after.")
 @click.option("--step", type=int, metavar="K", help="At step K of the turn.")
-@_manner_options
+@_shared_options
 @click.pass_obj
 def restore(
     app: App,
@@ -78,24 +86,23 @@ def restore(
     before: bool,
     step: int | None,
     paths: tuple[str, ...],
-    **manner: Unpack[_Manner],
+    **options: Unpack[_SharedOptions],
 ) -> int:
     """Make the files as they were after entry N, whoever changed them."""
-    return _go_back(app, Restore(entry=entry, before=before, step=step, paths=paths), **manner)
+    return _rewind(app, Restore(entry=entry, before=before, step=step, paths=paths), **options)
 
 
 @click.command()
-@_manner_options
+@_shared_options
 @click.pass_obj
-def redo(app: App, **manner: Unpack[_Manner]) -> int:
+def redo(app: App, **options: Unpack[_SharedOptions]) -> int:
     """Take back the latest rollback or restore, keeping later edits."""
-    return _go_back(app, Redo(), **manner)
+    return _rewind(app, Redo(), **options)
 
 
 def _require_a_way_to_ask(app: App, yes: bool, dry_run: bool) -> None:
     if not (yes or dry_run):
-        hint = "Add --yes to go on, or --dry-run to see the plan."
-        app.terminal.require_interactive("Going back", hint)
+        app.terminal.require_interactive(_("Add --yes to go on, or --dry-run to see the plan."))
 
 
 def _choose_session(app: App) -> str | None:
@@ -104,26 +111,33 @@ def _choose_session(app: App) -> str | None:
         return None
     short = sessions.short_names(app.workspace)
     if not terminal.interactive:
-        names = ", ".join(f"{short[session.name]} ({session.host})" for session in live)
-        raise UsageError(f"Several sessions are live: {names}.", "Choose one with --session.")
-    terminal.aside("Several sessions are live:")
+        names = listed(f"{short[session.name]} ({session.host})" for session in live)
+        raise UsageError(
+            _("Several sessions are live: {names}.").format(names=names),
+            _("Choose one with --session."),
+        )
+    terminal.aside(_("Several sessions are live:"))
     for number, session in enumerate(live, 1):
         who = plain(f"{session.host} {short[session.name]}")
         text = one_line(_latest_work(app, session.name), terminal.columns - 40)
         terminal.aside(f"  {number}. {who}  {dim(ago(session.active))}  {text}")
     choices = {str(number): session.name for number, session in enumerate(live, 1)}
-    if (answer := terminal.ask(f"Roll back which? [1-{len(live)}]")) not in choices:
-        raise UsageError("No session was chosen, and nothing was changed.")
+    answer = terminal.ask(_("Roll back which? [1-{last}]").format(last=len(live)))
+    if answer not in choices:
+        raise UsageError(_("No session was chosen, and nothing was changed."))
     return choices[answer]
 
 
 def _latest_work(app: App, session: str) -> str:
     """The prompt of the turn that a rollback would start from, if that is a recent one."""
     recent = app.workspace.log(session=session, limit=20)
-    return next((e.text for e in recent if e.kind == "turn" and e.files and not e.undone), "")
+    return next(
+        (e.text for e in recent if e.kind == "turn" and (e.files or e.uncovered) and not e.undone),
+        "",
+    )
 
 
-def _go_back(
+def _rewind(
     app: App,
     request: Request,
     yes: bool,
@@ -144,16 +158,16 @@ def _go_back(
         if as_json:
             terminal.json(preview.plan_as_json(plan))
         else:
-            terminal.say("This was a dry run: nothing was changed.")
+            terminal.say(_("This was a dry run: nothing was changed."))
         stuck = [f for f in plan.conflicts if on_conflict != "force" or not f.forceable]
-        return 3 if stuck or plan.missing else 0
+        return 3 if stuck or plan.missing or plan.lost else 0
     result = rewinder.apply(request, on_conflict or "abort") if yes else None
     plan = result.plan if result else rewinder.plan(request)
     show(plan)
     if result is None or (result.aborted and on_conflict is None and terminal.interactive):
         choice = _decide(app, plan, on_conflict)
         if choice is None:
-            (terminal.aside if as_json else terminal.say)("Nothing was changed.")
+            (terminal.aside if as_json else terminal.say)(_("Nothing was changed."))
             return 3 if plan.conflicts else 1
         result = rewinder.apply(plan, choice)
     _report(app, result, plan, as_json)
@@ -163,15 +177,11 @@ def _go_back(
 def _decide(app: App, plan: Plan, on_conflict: OnConflict | None) -> OnConflict | None:
     """None if the user cancels."""
     if plan.conflicts and on_conflict is None:
-        answers: dict[str, OnConflict] = {
-            "s": "skip",
-            "skip": "skip",
-            "f": "force",
-            "force": "force",
-        }
-        return answers.get(app.terminal.ask("[s]kip the conflicts, [f]orce them, or [C]ancel?"))
-    pointless = not plan.changes_timeline or (plan.conflicts and on_conflict == "abort")
-    return on_conflict or "abort" if pointless or app.terminal.confirm("Go ahead?") else None
+        return _ANSWERS.get(app.terminal.ask(_("[s]kip the conflicts, [f]orce them, or [C]ancel?")))
+    changes_nothing = not plan.changes_timeline or (plan.conflicts and on_conflict == "abort")
+    if changes_nothing or app.terminal.confirm(_("Go ahead?")):
+        return on_conflict or "abort"
+    return None
 
 
 def _report(app: App, result: Result, shown: Plan, as_json: bool) -> None:
@@ -182,17 +192,18 @@ def _report(app: App, result: Result, shown: Plan, as_json: bool) -> None:
     if result.aborted:
         for file in result.plan.conflicts:
             if file not in shown.conflicts:
-                terminal.say(f"{plain(file.path)}: {plain(file.conflict or '')}")
-    for line in preview.summary(result):
+                terminal.say(f"{plain(file.path)}: {file_remark(file)}")
+    for line in preview.summary(app.workspace, result, terminal.columns):
         terminal.say(line)
     if result.aborted:
         terminal.say(
-            dim("Add --on-conflict skip to leave those files, or force to overwrite them.")
+            dim(_("Add --on-conflict skip to leave those files, or force to overwrite them."))
         )
     elif result.entry and result.plan.kind != "redo":
-        terminal.say(dim("`backtrail redo` takes this back."))
+        terminal.say(dim(_("`backtrail redo` takes this back.")))
     if result.entry and (result.skipped or result.failed) and result.plan.kind != "restore":
-        terminal.say(dim(f"`backtrail rollback {_retry_arguments(result.plan)}` retries the rest."))
+        retry = _("`backtrail rollback {arguments}` retries the rest.")
+        terminal.say(dim(retry.format(arguments=_retry_arguments(result.plan))))
 
 
 def _retry_arguments(plan: Plan) -> str:

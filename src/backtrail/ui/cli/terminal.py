@@ -11,8 +11,11 @@ import msgspec
 
 from backtrail.errors import BacktrailError, UsageError
 from backtrail.service import wire
-from backtrail.text.display import plain
-from backtrail.text.message import in_english
+from backtrail.text.catalogue import _
+from backtrail.text.display import (
+    plain,
+)
+from backtrail.text.message import error_hint, in_english, translated, with_hint
 
 Perform = Callable[[bytes, bytes], bytes | None]
 _BUFFER_BYTES = 64 * 1024
@@ -74,12 +77,14 @@ class Terminal:
         self._perform(wire.STDERR, text.encode())
 
     def warn(self, text: str) -> None:
-        self.aside(click.style("Warning: ", fg="yellow", bold=True) + plain(text))
+        self.aside(click.style(_("Warning: "), fg="yellow", bold=True) + plain(with_hint(text)))
 
     def report(self, error: BacktrailError) -> None:
-        self.aside(click.style("Error: ", fg="red", bold=True) + plain(error.message))
-        if error.hint:
-            self.aside(plain(error.hint))
+        self.aside(
+            click.style(_("Error: "), fg="red", bold=True) + plain(translated(error.message))
+        )
+        if hint := error_hint(error):
+            self.aside(plain(hint))
 
     def ask(self, question: str) -> str:
         if self.shows:
@@ -89,18 +94,21 @@ class Terminal:
             self.aside(question, end=" ")
         return (self._perform(wire.READ_LINE, b"") or b"").decode(errors="replace").strip().lower()
 
-    def require_interactive(self, doing: str, hint: str = "Add --yes to go on.") -> None:
+    def require_interactive(self, hint: str = "") -> None:
         if not self.interactive:
-            raise UsageError(f"{doing} asks first, and there is no terminal.", hint)
+            raise UsageError(
+                _("This command asks first, and there is no terminal."),
+                hint or _("Add --yes to go on."),
+            )
 
     def confirm(self, question: str) -> bool:
         return self.ask(f"{question} [y/N]") in ("y", "yes")
 
-    def agrees(self, doing: str, question: str = "Go ahead?") -> bool:
-        """Ask before `doing` something, and say so if the answer is no."""
-        self.require_interactive(doing)
-        if not (confirmed := self.confirm(plain(question))):
-            self.aside("Nothing was changed.")
+    def agrees(self, question: str = "") -> bool:
+        """Ask, and say that nothing was changed if the answer is no."""
+        self.require_interactive()
+        if not (confirmed := self.confirm(plain(question) or _("Go ahead?"))):
+            self.aside(_("Nothing was changed."))
         return confirmed
 
     def read_input(self, limit: int) -> bytes:

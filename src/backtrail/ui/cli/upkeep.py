@@ -5,7 +5,12 @@ from itertools import groupby
 import click
 
 from backtrail.errors import UsageError
-from backtrail.text.display import count, plain, size
+from backtrail.text.catalogue import _, counted
+from backtrail.text.display import (
+    listed,
+    plain,
+)
+from backtrail.ui import upkeep
 from backtrail.ui.cli.app import PATH, App, json_option, yes_option
 from backtrail.upkeep.keeper import Keeper
 from backtrail.upkeep.model import Copy, Purge, Verification
@@ -28,13 +33,7 @@ def gc(app: App, as_json: bool) -> None:
     if as_json:
         terminal.json(done)
     else:
-        if done.dropped_entries:
-            terminal.say(f"Dropped {count(done.dropped_entries, 'old entry', 'old entries')}.")
-        terminal.say(
-            f"Scanned {count(done.scanned, 'object')}: "
-            f"{done.freed:,} freed ({size(done.freed_bytes)}), {done.live:,} live."
-        )
-        terminal.say(f"The store takes {size(done.store_bytes)} of {size(done.budget_bytes)}.")
+        terminal.say("\n".join(upkeep.collection_report(done)))
     if done.problem:
         terminal.warn(done.problem)
 
@@ -48,7 +47,13 @@ def verify(app: App, as_json: bool) -> int:
     if as_json:
         app.terminal.json(found)
     elif found.ok:
-        app.terminal.say(f"Checked {count(found.objects, 'object')}: the store is intact.")
+        app.terminal.say(
+            counted(
+                "Checked {count:,} object: the store is intact.",
+                "Checked {count:,} objects: the store is intact.",
+                found.objects,
+            )
+        )
     else:
         for line in _damage(app, found):
             app.terminal.say(plain(line))
@@ -57,24 +62,31 @@ def verify(app: App, as_json: bool) -> int:
 
 def _damage(app: App, found: Verification) -> list[str]:
     if found.database:
-        return [
-            "The store's database is damaged:",
-            *(f"  {line}" for fault in found.database for line in fault.splitlines()),
+        remedy = _(
             "Your files are not affected. To start a new store, run `backtrail stop --all` and "
-            f"move store.db* out of {app.places.home}.",
-        ]
-    lines = [f"Checked {count(found.objects, 'object')}: {found.damaged:,} damaged or missing."]
+            "move store.db* out of {home}."
+        )
+        faults = [f"  {line}" for fault in found.database for line in fault.splitlines()]
+        return [_("The store's database is damaged:"), *faults, remedy.format(home=app.places.home)]
+    checked = counted(
+        "Checked {count:,} object: {damaged:,} damaged or missing.",
+        "Checked {count:,} objects: {damaged:,} damaged or missing.",
+        found.objects,
+        damaged=found.damaged,
+    )
+    lines, row = [checked], _("entry {entry}: {paths}")
     for workspace, group in groupby(found.affected, lambda affected: affected.workspace):
-        entries = [f"  entry {affected.entry}: {', '.join(affected.paths)}" for affected in group]
-        lines += [f"In {workspace}:", *_shortened(entries)]
+        entries = [row.format(entry=one.entry, paths=listed(one.paths)) for one in group]
+        lines += [_("In {workspace}:").format(workspace=workspace), *_indented(entries)]
     if not found.affected:
-        lines.append("No entry is affected.")
-    return [*lines, "The next snapshot (`backtrail save`) stores again what a workspace still has."]
+        lines.append(_("No entry is affected."))
+    lines.append(_("The next snapshot (`backtrail save`) stores again what a workspace still has."))
+    return lines
 
 
-def _shortened(lines: list[str]) -> list[str]:
-    more = [f"  and {len(lines) - _LISTED:,} more, which --json lists"]
-    return lines[:_LISTED] + (more if len(lines) > _LISTED else [])
+def _indented(lines: list[str]) -> list[str]:
+    more = _("and {count:,} more, which --json lists").format(count=len(lines) - _LISTED)
+    return [f"  {line}" for line in ([*lines[:_LISTED], more] if len(lines) > _LISTED else lines)]
 
 
 @click.command()
@@ -95,47 +107,54 @@ def purge(
     keeper, terminal, full = keeper_of(app), app.terminal, app.path(path)
     if lift:
         if copies or dry_run:
-            raise UsageError("--lift goes with neither --copies nor --dry-run.")
+            raise UsageError(_("--lift goes with neither --copies nor --dry-run."))
         keeper.unpurge(app.root, full)
         if as_json:
             terminal.json({"path": path})
         else:
-            terminal.say(f"{plain(path)} will be captured again.")
+            terminal.say(_("{path} will be captured again.").format(path=plain(path)))
         return 0
     if not (yes or dry_run):
         plan = keeper.purge(app.root, full, copies=copies, dry_run=True)
-        terminal.require_interactive("Purging")
-        terminal.aside(_describe(app, plan, "This removes"))
+        terminal.require_interactive()
+        terminal.aside(_describe(app, plan, _("This removes {versions} of {path}.")))
         if plan.remaining:
-            terminal.aside("\n".join(["Other files have it too:", *_copies(app, plan.remaining)]))
-            copies = terminal.confirm("Purge those as well?")
-        if not terminal.agrees("Purging", "It cannot be taken back. Purge?"):
+            terminal.aside(
+                "\n".join([_("Other files have it too:"), *_copies(app, plan.remaining)])
+            )
+            copies = terminal.confirm(_("Purge those as well?"))
+        if not terminal.agrees(_("It cannot be taken back. Purge?")):
             return 1
     done = keeper.purge(app.root, full, copies=copies, dry_run=dry_run)
     if as_json:
         terminal.json(done)
+    elif dry_run:
+        terminal.say(_describe(app, done, _("This would remove {versions} of {path}.")))
     else:
-        terminal.say(_describe(app, done, "This would remove" if dry_run else "Removed"))
-        if not dry_run:
-            terminal.say("It will not be captured again, so rollbacks leave it alone.")
+        terminal.say(_describe(app, done, _("Removed {versions} of {path}.")))
+        terminal.say(_("It will not be captured again, so rollbacks leave it alone."))
     if done.remaining:
-        terminal.warn("The same content stays in the store for other files:")
+        terminal.warn(_("The same content stays in the store for other files:"))
         terminal.aside("\n".join(_copies(app, done.remaining)))
-        terminal.aside("Purge each of them too." if not dry_run else "--copies purges them too.")
+        terminal.aside(
+            _("Purge each of them too.") if not dry_run else _("--copies purges them too.")
+        )
     return 0
 
 
-def _describe(app: App, purged: Purge, verb: str) -> str:
-    line = f"{verb} {count(purged.versions, 'stored version')} of {plain(purged.path)}"
-    if not purged.copies:
-        return f"{line}."
-    return "\n".join([f"{line}, and the same content under:", *_copies(app, purged.copies)])
+def _describe(app: App, purged: Purge, sentence: str) -> str:
+    count = purged.versions
+    versions = counted("{count:,} stored version", "{count:,} stored versions", count)
+    lines = [sentence.format(versions=versions, path=plain(purged.path))]
+    if purged.copies:
+        lines += [_("That includes the same content under:"), *_copies(app, purged.copies)]
+    return "\n".join(lines)
 
 
 def _copies(app: App, copies: list[Copy]) -> list[str]:
     here = str(app.root)
     names = [c.path if c.workspace == here else f"{c.workspace}/{c.path}" for c in copies]
-    return _shortened([f"  {plain(name)}" for name in names])
+    return _indented([plain(name) for name in names])
 
 
 @click.command()
@@ -148,15 +167,14 @@ def clear(app: App, session: str | None, everything: bool, yes: bool, as_json: b
     """Delete one session's history and memory. Files are not touched."""
     keeper = keeper_of(app)
     if everything and session is not None:
-        raise UsageError("Give either --session or --all.")
+        raise UsageError(_("Give either --session or --all."))
     name = None if everything else keeper.session(app.root, session)
-    what = str(app.root) if name is None else f"session {name}"
-    question = f"Delete the history and memory of {what} for good?"
-    if not (yes or app.terminal.agrees("Clearing", question)):
+    what = str(app.root) if name is None else _("session {name}").format(name=name)
+    if not (yes or app.terminal.agrees(upkeep.clearing_question(what))):
         return 1
     entries = keeper.clear_all(app.root) if name is None else keeper.clear(app.root, name)
     if as_json:
         app.terminal.json({"session": name, "entries": entries})
     else:
-        app.terminal.say(f"Cleared {plain(what)}: {count(entries, 'entry', 'entries')} deleted.")
+        app.terminal.say(upkeep.clearing_report(what, entries))
     return 0

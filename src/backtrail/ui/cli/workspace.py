@@ -5,15 +5,18 @@ import os
 import click
 
 from backtrail.errors import UsageError
-from backtrail.settings import SettingsFile
-from backtrail.text.display import ago, count, plain, size
+from backtrail.text.catalogue import _
+from backtrail.text.display import (
+    padded,
+    plain,
+)
+from backtrail.ui import upkeep
 from backtrail.ui.cli.app import PATH, App, is_id, json_option, yes_option
-from backtrail.ui.cli.files import dim
+from backtrail.ui.cli.files import COLOURS, dim
 from backtrail.ui.cli.upkeep import keeper_of
 from backtrail.upkeep.model import WorkspaceInfo
 from backtrail.upkeep.workspaces import Which
 
-_COLOURS = {"recording": "green", "paused": "yellow", "missing": "red"}
 which_argument = click.argument("which", metavar="[PATH|ID]", type=PATH, required=False)
 
 
@@ -23,8 +26,12 @@ def _resolve(app: App, which: str | None) -> Which:
     number = which.removeprefix("#")
     if is_id(number):
         if os.path.isdir(app.path(which)):
-            hint = f"Write './{which}' for the folder, or '#{number}' for the id."
-            raise UsageError(f"{which} is both a folder and an id.", hint)
+            raise UsageError(
+                _("{which} is both a folder and an id.").format(which=which),
+                _("Write './{which}' for the folder, or '#{id}' for the id.").format(
+                    which=which, id=number
+                ),
+            )
         return int(number)
     return os.path.normpath(app.path(which))
 
@@ -34,10 +41,6 @@ def _report(app: App, info: WorkspaceInfo, as_json: bool, line: str) -> None:
         app.terminal.json(info)
     else:
         app.terminal.say(plain(line))
-
-
-def _holdings(info: WorkspaceInfo) -> str:
-    return f"{count(info.sessions, 'session')}, {count(info.entries, 'entry', 'entries')}"
 
 
 @click.group()
@@ -58,24 +61,15 @@ def list_workspaces(app: App, as_json: bool) -> None:
         terminal.json(found)
         return
     if not found:
-        terminal.say("No workspace has been recorded yet.")
+        terminal.say(_("No workspace has been recorded yet."))
         return
-    header = f"{'Id':>4}  {'State':<9} {'Sessions':>8} {'Entries':>8} {'Size':>8}  {'Active':<11}"
-    terminal.say(dim(f"{header} Path"))
+    terminal.say(dim(f"{padded(_('Id'), 4, right=True)}  {upkeep.table_heading()}"))
     for info in found:
-        state = "missing" if info.missing else "recording" if info.recording else "paused"
-        terminal.say(
-            f"{info.id:>4}  {click.style(f'{state:<9}', fg=_COLOURS[state])} {info.sessions:>8,} "
-            f"{info.entries:>8,} {size(info.size or 0):>8}  "
-            f"{ago(info.active) if info.active else 'never':<11} {plain(info.path)}"
-        )
+        word, tone = upkeep.state_of(info)
+        state = click.style(padded(word, upkeep.STATE_CELLS), fg=COLOURS[tone])
+        terminal.say(f"{info.id:>4}  {state} {upkeep.table_figures(info)} {plain(info.path)}")
     if any(info.missing for info in found):
-        terminal.say(
-            dim(
-                "A moved folder is found again when Backtrail next runs in it. If it is not, run "
-                "`backtrail workspace relink ID` there."
-            )
-        )
+        terminal.say(dim(upkeep.relink_hint("ID")))
 
 
 @workspace.command()
@@ -85,7 +79,7 @@ def list_workspaces(app: App, as_json: bool) -> None:
 def enable(app: App, which: str | None, as_json: bool) -> None:
     """Start or resume recording."""
     info = keeper_of(app).enable(_resolve(app, which))
-    _report(app, info, as_json, f"Recording is on in {info.path}.")
+    _report(app, info, as_json, upkeep.recording_report(info))
 
 
 @workspace.command()
@@ -95,7 +89,7 @@ def enable(app: App, which: str | None, as_json: bool) -> None:
 def pause(app: App, which: str | None, as_json: bool) -> None:
     """Stop recording, and keep the history."""
     info = keeper_of(app).pause(_resolve(app, which))
-    _report(app, info, as_json, f"Recording is paused in {info.path}. Its history is kept.")
+    _report(app, info, as_json, upkeep.recording_report(info))
 
 
 @workspace.command()
@@ -110,25 +104,18 @@ def pause(app: App, which: str | None, as_json: bool) -> None:
 @click.pass_obj
 def remove(app: App, which: str | None, delete_data: bool | None, yes: bool, as_json: bool) -> int:
     """Drop a workspace, and by default its history and memory. Its files are not touched."""
-    keeper = keeper_of(app)
-    info = keeper.recorded(named := _resolve(app, which))
+    info = keeper_of(app).recorded(named := _resolve(app, which))
     if not isinstance(named, int) and os.path.realpath(named) != info.path:
-        raise UsageError(f"{which} is not a workspace, but a folder inside {info.path}.")
-    settings = SettingsFile(app.places.settings).current()
-    deleting = settings.delete_data_on_remove if delete_data is None else delete_data
-    fate = "delete for good" if deleting else "keep"
-    question = f"Remove {info.path}, and {fate} its history ({_holdings(info)}) and memory?"
-    if not (yes or app.terminal.agrees("Removing a workspace", question)):
+        inside = _("{which} is not a workspace, but a folder inside {path}.")
+        raise UsageError(inside.format(which=which, path=info.path))
+    removal = upkeep.Removal(app.places, info, delete_data)
+    if not (yes or app.terminal.agrees(f"{removal.question()} {removal.consequence()}")):
         return 1
-    keeper.remove(info.id, delete_data=deleting)
+    report = removal.carry_out()
     if as_json:
-        app.terminal.json({"id": info.id, "path": info.path, "data_deleted": deleting})
-        return 0
-    outcome = "and deleted its data" if deleting else "and kept its data"
-    app.terminal.say(f"Removed {plain(info.path)}, {outcome}.")
-    if settings.auto_enable and not info.missing:
-        hint = "The next turn there records again, unless you run `backtrail workspace pause`."
-        app.terminal.say(dim(hint))
+        app.terminal.json({"id": info.id, "path": info.path, "data_deleted": removal.deletes_data})
+    else:
+        app.terminal.say("\n".join(report))
     return 0
 
 
@@ -145,4 +132,5 @@ def relink(app: App, old: str | None, force: bool, as_json: bool) -> None:
     """
     keeper = keeper_of(app)
     info = keeper.relink(app.root, None if old is None else _resolve(app, old), force=force)
-    _report(app, info, as_json, f"{info.path} has its history again: {_holdings(info)}.")
+    done = _("{path} has its history again: {holdings}.")
+    _report(app, info, as_json, done.format(path=info.path, holdings=upkeep.holdings(info)))

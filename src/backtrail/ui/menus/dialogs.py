@@ -6,9 +6,17 @@ from backtrail.errors import RefusedError, UsageError
 from backtrail.hosts.conversation import Conversation
 from backtrail.hosts.plugins.menus import Caller, Flow
 from backtrail.hosts.plugins.protocol import Choice, Command, Line, MenuPage, Notification, Response
-from backtrail.text.display import one_line
+from backtrail.text.catalogue import _
+from backtrail.text.display import (
+    listed,
+    one_line,
+)
 
-CANCEL = Choice("cancel", "Cancel")
+_CANCEL = "cancel"
+
+
+def cancel() -> Choice:
+    return Choice(_CANCEL, _("Cancel"))
 
 
 class UnaskedError(Exception):
@@ -40,24 +48,23 @@ class Menu:
         if self.words:
             word = self.take_word()
             if all(choice.word != word for choice in choices):
-                known = ", ".join(choice.word for choice in choices[:12])
+                known = listed(choice.word for choice in choices[:12])
                 raise UsageError(
-                    f"“{one_line(word, 40)}” is no choice here.", f"Use one of: {known}."
+                    _("“{word}” is no choice here.").format(word=one_line(word, 40)),
+                    _("Use one of: {words}.").format(words=known),
                 )
+        elif not self._caller.can_ask:
+            raise UnaskedError(self._as_text(title, choices, body))
         else:
-            index = (
-                (yield MenuPage(title, list(body), list(choices))) if self._caller.can_ask else None
-            )
-            if not self._caller.can_ask:
-                raise UnaskedError(self._as_text(title, choices, body))
+            index = yield MenuPage(title, list(body), list(choices))
             if index is None or not 0 <= index < len(choices):
                 return None
             word = choices[index].word
-        return None if word == CANCEL.word else word
+        return None if word == _CANCEL else word
 
     def confirm(self, title: str, label: str, *body: str) -> Flow[bool]:
         lines = [Line(text, "text") for text in body]
-        return bool((yield from self.choose(title, [CANCEL, Choice("yes", label)], lines)))
+        return bool((yield from self.choose(title, [cancel(), Choice("yes", label)], lines)))
 
     def take_word(self) -> str:
         self.chosen.append(self.words.pop(0))
@@ -71,15 +78,17 @@ class Menu:
 
     def require_idle(self) -> None:
         if self._caller.busy:
-            raise RefusedError("The agent is still working.", "Stop it first, or let it finish.")
+            raise RefusedError(
+                _("The agent is still working."), _("Stop it first, or let it finish.")
+            )
 
     def _as_text(self, title: str, choices: Sequence[Choice], body: Sequence[Line]) -> str:
         start = " ".join([f"/{self.command.name}", *self.chosen])
-        offered = [choice for choice in choices if choice is not CANCEL]
+        offered = [choice for choice in choices if choice.word != _CANCEL]
         width = max((len(choice.word) for choice in offered), default=0)
         commands = [
             f"{start} {choice.word:<{width}}  {choice.label.removeprefix(f'{choice.word}  ')}"
-            + f" ({choice.detail})" * bool(choice.detail)
+            + (f" ({choice.detail})" if choice.detail else "")
             for choice in offered
         ]
         return "\n".join([title, *(line.text for line in body), "", *commands])

@@ -2,7 +2,8 @@
 
 from backtrail.hosts.plugins.menus import Caller, Flow
 from backtrail.hosts.plugins.protocol import Choice, Command, Line, Response
-from backtrail.text.display import count, plain
+from backtrail.text.catalogue import _, counted
+from backtrail.text.display import plain
 from backtrail.ui.menus import rewind, upkeep
 from backtrail.ui.menus.dialogs import Menu, UnaskedError, told
 
@@ -25,16 +26,17 @@ def run_command(caller: Caller, command: Command) -> Flow[Response]:
 
 
 def _choices(menu: Menu) -> list[Choice]:
-    changes = count(len(rewind.undoable(menu)), "turn changed", "turns changed")
-    can_enable = bool(menu.words) or not menu.workspace.recorder.is_recording()
+    turns = len(rewind.undoable(menu))
+    changes = counted("{count:,} turn changed files", "{count:,} turns changed files", turns)
+    can_enable = menu.words or not menu.workspace.recorder.is_recording()
     return [
-        Choice("history", "History", f"{changes} files"),
-        Choice("redo", "Redo", "take back the last rollback"),
-        *[Choice("enable", "Enable this workspace")] * can_enable,
-        Choice("workspaces", "Manage workspaces"),
-        Choice("settings", "Settings"),
-        Choice("clear", "Clear this session"),
-        Choice("gc", "Collect garbage"),
+        Choice("history", _("History"), changes),
+        Choice("redo", _("Redo"), _("take back the last rollback")),
+        *([Choice("enable", _("Enable this workspace"))] if can_enable else []),
+        Choice("workspaces", _("Manage workspaces")),
+        Choice("settings", _("Settings")),
+        Choice("clear", _("Clear this session")),
+        Choice("gc", _("Collect garbage")),
     ]
 
 

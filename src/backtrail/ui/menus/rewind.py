@@ -3,20 +3,34 @@
 from contextlib import suppress
 
 from backtrail.errors import NotFoundError
-from backtrail.hosts.conversation import notice_of, some
 from backtrail.hosts.plugins.menus import Flow
 from backtrail.hosts.plugins.protocol import Choice, Destination, Notification, Response
 from backtrail.record.model import Entry, FileDiff
 from backtrail.rewind.model import Follow, OnConflict, Plan, Redo, Restore, Result, Rollback
-from backtrail.text.display import ago, count, one_line
-from backtrail.text.plans import headline
-from backtrail.ui.menus.dialogs import CANCEL, Menu, told
+from backtrail.text.catalogue import _, counted
+from backtrail.text.display import (
+    ago,
+    one_line,
+    padded,
+    some,
+)
+from backtrail.text.plans import headline, result_line
+from backtrail.ui.menus.dialogs import Menu, cancel, told
 from backtrail.ui.menus.preview import at_stake, preview, totals
 
 _LOOKED_AT = 300
 _TURNS_LISTED = 90
 _TURNS_A_PAGE = 10
-_STUCK = Notification("The conversation could not be moved, and is where it was.", "warning")
+
+
+def _destination(key: str | None = None, place: str | None = None) -> Destination:
+    stuck = _("The conversation could not be moved, and is where it was.")
+    return Destination(key=key, place=place, otherwise=Notification(stuck, "warning"))
+
+
+def _report(menu: Menu, result: Result, hint: str = "") -> Response:
+    text = result_line(result, menu.workspace.root, hint)
+    return Response(notices=[Notification(text, "warning" if result.exit_code else "info")])
 
 
 def _turns(menu: Menu) -> list[Entry]:
@@ -32,18 +46,24 @@ def _turns(menu: Menu) -> list[Entry]:
 
 
 def undoable(menu: Menu) -> list[Entry]:
-    return [turn for turn in _turns(menu) if (turn.pending if turn.undone else turn.files)]
+    """A turn that touched only what is not covered is listed too, so that its loss is seen."""
+    return [
+        turn
+        for turn in _turns(menu)
+        if (turn.pending if turn.undone else turn.files or turn.uncovered)
+    ]
 
 
 def _prompt(turn: Entry, width: int = 50) -> str:
-    return one_line(turn.text, width) or "(no prompt)"
+    return one_line(turn.text, width) or _("(no prompt)")
 
 
 def _summary(turn: Entry) -> str:
     if turn.undone:
-        return f"{ago(turn.time)} · rolled back, except {some(turn.pending)}"
-    paths = [file.path for file in turn.files]
-    return f"{ago(turn.time)} · {one_line(some(paths), 50)}"
+        what = _("rolled back, except {paths}").format(paths=some(turn.pending))
+    else:
+        what = one_line(some([file.path for file in turn.files or turn.uncovered]), 50)
+    return f"{ago(turn.time)} · {what}"
 
 
 def history(menu: Menu) -> Flow[Response | None]:
@@ -51,9 +71,9 @@ def history(menu: Menu) -> Flow[Response | None]:
         return (yield from _roll_back(menu, menu.workspace.history.entry(id)))
     turns = {str(turn.id): turn for turn in undoable(menu)[:_TURNS_LISTED]}
     if not turns:
-        return told("No turn of this session has changes to take back.")
+        return told(_("No turn of this session has changes to take back."))
     choices = [Choice(id, f"{id}  {_prompt(turn)}", _summary(turn)) for id, turn in turns.items()]
-    while word := (yield from menu.choose("Roll back to before which turn?", choices)):
+    while word := (yield from menu.choose(_("Roll back to before which turn?"), choices)):
         if response := (yield from _roll_back(menu, turns[word])):
             return response
     return None
@@ -68,48 +88,56 @@ def _roll_back(menu: Menu, turn: Entry) -> Flow[Response | None]:
     else:
         plan = rewinder.plan(Rollback(entry=turn.id))
     can_move = key in menu.command.branch
-    choices = _ways("Roll back", can_move)
+    choices = _ways(can_move)
     if len(plan.subjects) > 1:
-        choices.append(Choice("only", f"Only turn {turn.id}…", "keeps the later turns"))
-    is_inherited = isinstance(plan.request, Follow)
-    title = f"Roll back turn {turn.id} and later turns" if is_inherited else headline(plan)
+        label = _("Only turn {turn}…").format(turn=turn.id)
+        choices.append(Choice("only", label, _("keeps the later turns")))
+    title = headline(plan)
+    if isinstance(plan.request, Follow):
+        title = _("Roll back turn {turn} and later turns").format(turn=turn.id)
     word = yield from menu.choose(title, choices, preview(menu.workspace, plan))
     if word == "only":
         return (yield from _confirm(menu, rewinder.plan(Rollback(entry=turn.id, only=True))))
     if word is None or (result := (yield from _apply(menu, plan))) is None:
         return None
-    response = Response(notices=[notice_of(result, _rewind_hint(menu, result, turn, True))])
+    response = _report(menu, result, _rewind_hint(menu, result, turn, before=True))
     if can_move and word == "yes":
         menu.thread.note_place(result, menu.command.place)
-        response.destination = Destination(key=key, otherwise=_STUCK)
+        response.destination = _destination(key=key)
     return response
 
 
-def _ways(verb: str, can_move: bool) -> list[Choice]:
+def _ways(can_move: bool, is_redo: bool = False) -> list[Choice]:
     if not can_move:
-        return [CANCEL, Choice("yes", f"{verb} files and memory")]
-    return [
-        CANCEL,
-        Choice("yes", f"{verb} files, memory and conversation"),
-        Choice("files", "Files only", "the conversation stays, and the agent is told"),
-    ]
+        label = _("Bring back files and memory") if is_redo else _("Roll back files and memory")
+        return [cancel(), Choice("yes", label)]
+    if is_redo:
+        label = _("Bring back files, memory and conversation")
+    else:
+        label = _("Roll back files, memory and conversation")
+    files_only = Choice(
+        "files", _("Files only"), _("the conversation stays, and the agent is told")
+    )
+    return [cancel(), Choice("yes", label), files_only]
 
 
 def _confirm(menu: Menu, plan: Plan) -> Flow[Response | None]:
     word = yield from menu.choose(
-        headline(plan), _ways("Roll back", False), preview(menu.workspace, plan)
+        headline(plan), _ways(can_move=False), preview(menu.workspace, plan)
     )
     result = (yield from _apply(menu, plan)) if word else None
-    return Response(notices=[notice_of(result)]) if result else None
+    return _report(menu, result) if result else None
 
 
 def _apply(menu: Menu, plan: Plan) -> Flow[Result | None]:
     on_conflict: OnConflict = "skip"
     if conflicts := plan.conflicts:
-        choices = [CANCEL, Choice("skip", "Skip them", "they can be retried later")]
+        choices = [cancel(), Choice("skip", _("Skip them"), _("they can be retried later"))]
         if any(file.forceable for file in conflicts):
-            choices.append(Choice("force", "Force", "overwrites them; redo brings them back"))
-        title = f"{count(len(conflicts), 'file has', 'files have')} a conflict"
+            choices.append(Choice("force", _("Force"), _("overwrites them; redo brings them back")))
+        title = counted(
+            "{count:,} file has a conflict", "{count:,} files have a conflict", len(conflicts)
+        )
         word = yield from menu.choose(title, choices, at_stake(menu.workspace, plan))
         if word is None:
             return None
@@ -122,8 +150,11 @@ def _rewind_hint(menu: Menu, result: Result, turn: Entry, before: bool) -> str:
     number = next((mark.number for mark in menu.thread.marks() if mark.turn == turn.id), None)
     if not (menu.host.rewind_hint and number and result.entry):
         return ""
-    where = "just before" if before else "the end of"
-    return f"{menu.host.rewind_hint} {where} its turn {number}, “{_prompt(turn, 40)}”."
+    if before:
+        hint = _("{how} just before its turn {number}, “{prompt}”.")
+    else:
+        hint = _("{how} the end of its turn {number}, “{prompt}”.")
+    return hint.format(how=_(menu.host.rewind_hint), number=number, prompt=_prompt(turn, 40))
 
 
 def _redo_plan(menu: Menu) -> Plan | None:
@@ -136,14 +167,16 @@ def _redo_plan(menu: Menu) -> Plan | None:
 
 def redo(menu: Menu) -> Flow[Response | None]:
     if (plan := _redo_plan(menu)) is None:
-        return told("This session has no rollback or restore to take back.")
+        return told(_("This session has no rollback or restore to take back."))
     place = menu.thread.place_before(plan.subjects[0].id) if plan.subjects else None
-    choices = _ways("Bring back", bool(place))
+    choices = _ways(bool(place), is_redo=True)
     word = yield from menu.choose(headline(plan), choices, preview(menu.workspace, plan))
     if word is None or (result := (yield from _apply(menu, plan))) is None:
         return None
-    destination = Destination(place=place, otherwise=_STUCK) if place and word == "yes" else None
-    return Response(notices=[notice_of(result)], destination=destination)
+    response = _report(menu, result)
+    if place and word == "yes":
+        response.destination = _destination(place=place)
+    return response
 
 
 def _state(menu: Menu, turn: Entry, before: bool) -> list[Choice]:
@@ -153,9 +186,10 @@ def _state(menu: Menu, turn: Entry, before: bool) -> list[Choice]:
     except NotFoundError:
         return []
     back = [FileDiff(file.path, file.after, file.before, file.private) for file in since]
-    side = "before" if before else "after"
-    label = f"{turn.id} {side:<6}  {turn.time.astimezone():%b %d %H:%M:%S}  {_prompt(turn)}"
-    detail = totals(menu.workspace, back) if back else "as it is now"
+    side, name = ("before", _("before")) if before else ("after", _("after"))
+    when = turn.time.astimezone().strftime(_("%b %d %H:%M:%S"))
+    label = f"{turn.id} {padded(name, 6)}  {when}  {_prompt(turn)}"
+    detail = totals(menu.workspace, back) if back else _("as it is now")
     return [Choice(f"{side}-{turn.id}", label, detail)]
 
 
@@ -166,25 +200,29 @@ def checkpoints(menu: Menu) -> Flow[Response | None]:
     while turns:
         page, rest = turns[:_TURNS_A_PAGE], turns[_TURNS_A_PAGE:]
         choices = [c for turn in page for side in (False, True) for c in _state(menu, turn, side)]
-        choices += [Choice("older", "Older…")] * bool(rest)
-        word = yield from menu.choose("Restore the files to which state?", choices or [CANCEL])
+        if rest:
+            choices.append(Choice("older", _("Older…")))
+        word = yield from menu.choose(_("Restore the files to which state?"), choices or [cancel()])
         if word is None:
             return None
         if word == "older":
             turns = rest
             continue
-        side, _, number = word.partition("-")
+        side, number = word.split("-")
         if response := (yield from _restore(menu, int(number), side == "before")):
             return response
-    return told("This session has no checkpoints yet.")
+    return told(_("This session has no checkpoints yet."))
 
 
 def _restore(menu: Menu, id: int, before: bool) -> Flow[Response | None]:
     workspace = menu.workspace
     plan = workspace.rewinder.plan(Restore(entry=id, before=before, session=menu.session))
-    choices = [CANCEL, Choice("yes", "Restore", "also undoes your own edits; redo takes it back")]
+    choices = [
+        cancel(),
+        Choice("yes", _("Restore"), _("also undoes your own edits; redo takes it back")),
+    ]
     word = yield from menu.choose(headline(plan), choices, preview(workspace, plan))
     if word is None or (result := (yield from _apply(menu, plan))) is None:
         return None
     hint = _rewind_hint(menu, result, workspace.history.entry(id), before)
-    return Response(notices=[notice_of(result, hint)])
+    return _report(menu, result, hint)
