@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from backtrail.door import Call, Door, Progress
-from backtrail.errors import BacktrailError, RefusedError, explained
+from backtrail.errors import BacktrailError, explained
 from backtrail.record.model import (
     STANDING_SESSION,
     Entry,
@@ -24,6 +24,7 @@ from backtrail.service.environment import find_places, service_allowed
 from backtrail.settings import Places, SettingsFile
 from backtrail.store.database import Database
 from backtrail.store.workspaces import find_root
+from backtrail.text.causes.engine import EngineCause
 
 if TYPE_CHECKING:
     from backtrail.upkeep.keeper import Keeper
@@ -57,7 +58,7 @@ class ConflictError(BacktrailError):
 
     def __init__(self, plan: Plan) -> None:
         names = ", ".join(file.path for file in plan.conflicts[:5])
-        super().__init__(f"Conflicts in {names}.", 'Pass on_conflict="skip" or "force".')
+        super().__init__(EngineCause.CONFLICTS(names=names))
         self.plan = plan
 
 
@@ -210,13 +211,6 @@ def workspace_root(path: StrPath, places: Places) -> Path:
     """The root of the workspace that `path` is in. It also checks the settings and the store."""
     SettingsFile(places.settings).current()
     with explained(), closing(Database(places.home)) as database:
-        query = "SELECT 1 FROM workspaces WHERE path = ? AND last_entry"
-        if not os.path.lexists(path) and database.value(query, os.fsencode(os.path.realpath(path))):
-            raise RefusedError(
-                f"There is no folder {os.fspath(path)} any more, but its history is kept.",
-                "To get its files back, make the folder, and there run "
-                "`backtrail workspace relink`, then `backtrail log` and `backtrail restore`.",
-            )
         return find_root(database, Path(path), places.user_home)
 
 

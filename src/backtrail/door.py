@@ -40,6 +40,7 @@ class Operations:
 def operation(function: Callable[Concatenate[Any, P], R]) -> Callable[Concatenate[Any, P], R]:
     """A method with the signature and documentation of `function`, which runs behind the door."""
     name = function.__qualname__
+    assert name not in OPERATIONS, name
     OPERATIONS[name] = function
 
     @wraps(function)

@@ -22,12 +22,9 @@ from backtrail.rewind.rewinder import Rewinder
 from backtrail.settings import Places, SettingsFile
 from backtrail.store import notices, workspaces
 from backtrail.store.database import Database, store_path
+from backtrail.text.causes.engine import EngineCause
 from backtrail.upkeep.schedule import Schedule
 from backtrail.upkeep.status import Overview
-
-_STRANDED = (
-    "An earlier folder at this path has a history. `backtrail workspace relink` brings it here."
-)
 
 
 class Engine:
@@ -68,10 +65,9 @@ class Engine:
     def _point_to_stranded_history(self) -> None:
         """A project that was deleted and made anew starts empty, with its files in the store."""
         workspace = self._workspace
-        query = "SELECT id FROM workspaces WHERE path = ? AND last_entry"
-        recorded = workspace.database.column(query, workspace.root)
+        recorded = workspaces.with_entries_at(workspace.database, workspace.root)
         if recorded and workspace.id not in recorded:
-            notices.post(workspace.database, workspace.id, _STRANDED)
+            notices.post(workspace.database, workspace.id, EngineCause.EARLIER_HISTORY())
 
     def is_in_place(self) -> bool:
         """Whether the folder at the root's path is still the one that was opened."""
@@ -110,10 +106,7 @@ class Engine:
 
     def _catch_up(self) -> None:
         if not self.is_in_place():
-            raise RefusedError(
-                f"The workspace {self.root} has been moved, deleted or replaced.",
-                "If it was made anew, `backtrail workspace relink` there brings back its history.",
-            )
+            raise RefusedError(EngineCause.REPLACED(path=str(self.root)))
         self.settings = self._settings.current()
         self._workspace.database.check_format()
         known = self._workspace.registration()
@@ -127,7 +120,7 @@ class Engine:
         workspace.configure(self.settings, may_watch=self._resident)
         known = workspace.registration()
         if known is None or self._registered is None:
-            raise RefusedError(f"The workspace {self.root} has just been removed.")
+            raise RefusedError(EngineCause.JUST_REMOVED(path=str(self.root)))
         if known.epoch != self._registered.epoch:
             workspace.forget()
         self._registered = known

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import apsw
 
+from backtrail.text.causes.store import StoreCause
 from backtrail.text.message import hint_for
 
 
@@ -22,6 +23,10 @@ class BacktrailError(Exception):
 
     def __str__(self) -> str:
         return f"{self.message} {self.hint}".strip()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Without calling `__init__`, whose parameters differ between the subclasses.
+        return BacktrailError.__new__, (type(self), *self.args), self.__dict__
 
 
 class UsageError(BacktrailError):
@@ -49,19 +54,25 @@ class StoreError(BacktrailError):
 class DamagedObjectError(StoreError):
     """Stored content is missing, or does not match its hash."""
 
-    def __init__(
-        self,
-        message: str = "Stored content is missing or damaged.",
-        hint: str = "`backtrail verify` names the entries that this affects.",
-    ) -> None:
-        super().__init__(message, hint)
+    def __init__(self) -> None:
+        super().__init__(StoreCause.DAMAGED())
+
+
+class FileSystemError(BacktrailError):
+    """The system refused an operation on a file, in the workspace or elsewhere."""
 
 
 class ServiceError(BacktrailError):
     """The background service went away in the middle of a request."""
 
 
-_FREE_SPACE = "Free some space, or run `backtrail gc`."
+_SQLITE_CAUSES: dict[type[apsw.Error], StoreCause] = {
+    apsw.FullError: StoreCause.FULL,
+    apsw.IOError: StoreCause.IOERR,
+    apsw.BusyError: StoreCause.BUSY,
+    apsw.CorruptError: StoreCause.CORRUPT,
+    apsw.NotADBError: StoreCause.NOTADB,
+}
 
 
 @contextmanager
@@ -70,23 +81,15 @@ def explained() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        where = (
-            f": {os.fsdecode(error.filename)}" if isinstance(error.filename, str | bytes) else ""
-        )
-        hint = _FREE_SPACE if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
-        raise StoreError(f"{error.strerror or error}{where}.", hint) from error
+        detail = str(error.strerror or error)
+        message = StoreCause.SYSTEM(detail=detail)
+        if isinstance(error.filename, str | bytes):
+            message = StoreCause.SYSTEM_AT(detail=detail, path=os.fsdecode(error.filename))
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            message = StoreCause.DISK_FULL(failure=message)
+        raise FileSystemError(message) from error
     except (apsw.BindingsError, apsw.ConstraintError, apsw.MisuseError):
         raise
     except apsw.Error as error:
-        hints = {
-            apsw.SQLITE_FULL: _FREE_SPACE,
-            apsw.SQLITE_IOERR: "Check that its disk has free space.",
-            apsw.SQLITE_BUSY: "Another process is holding it; try again.",
-            apsw.SQLITE_CORRUPT: (
-                "Your files are not affected. `backtrail verify` says more; moving store.db* out "
-                "of Backtrail's folder starts a new store."
-            ),
-            apsw.SQLITE_NOTADB: "Move store.db out of Backtrail's folder to start a new one.",
-        }
-        hint = hints.get(getattr(error, "result", 0), "")
-        raise StoreError(f"The store cannot be used: {error}.", hint) from error
+        cause = _SQLITE_CAUSES.get(type(error), StoreCause.UNUSABLE)
+        raise StoreError(cause(detail=str(error))) from error

@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from backtrail.errors import RefusedError
 from backtrail.platform.stamps import stamp_at
+from backtrail.text.causes.store import StoreCause
 
 MB = 1_000_000
 DEFAULT_MIN_FREE_MB = 250
@@ -93,7 +94,7 @@ def read_settings_text(path: Path) -> str:
 
 
 def broken_settings(path: Path, cause: Exception) -> RefusedError:
-    return RefusedError(f"The settings in {path} are broken: {cause}.", "Fix or delete that file.")
+    return RefusedError(StoreCause.BROKEN_SETTINGS(path=str(path), detail=str(cause)))
 
 
 class SettingsFile:

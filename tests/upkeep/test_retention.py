@@ -177,6 +177,7 @@ def test_collection_runs_by_itself_and_not_again_at_once(project):
 
 def test_a_failed_collection_is_told(local):
     local.ws.save()
+    (home() / "run" / "upkeep.lock").unlink()
     (home() / "run" / "upkeep.lock").mkdir()
     make_due()
     Schedule(find_places()).collect_if_due()

@@ -12,6 +12,7 @@ from backtrail.record.model import Outcome
 from backtrail.record.observer import Claim, Observer
 from backtrail.rewind.apply import Action, Applier, Problem
 from backtrail.store import notices
+from backtrail.store.blobs import BlobFormat
 from backtrail.store.entries import EntryKind
 from backtrail.store.rewinds import UndoneFlag
 from backtrail.store.trees import EMPTY, Difference
@@ -28,6 +29,9 @@ class Journal(msgspec.Struct):
     marks: list[UndoneFlag]
     pins: list[bytes]
     token: str = msgspec.field(default_factory=lambda: os.urandom(6).hex())
+
+
+_JOURNAL = BlobFormat(Journal, version=1)
 
 
 class Journaller:
@@ -48,9 +52,7 @@ class Journaller:
         root = workspace.trees.edit(EMPTY, {b"": needed}, writer.put)
         with workspace.database.transaction(durable=True):
             writer.flush()
-            workspace.rewinds.add_journal(
-                workspace.snapshots.add(root), msgspec.msgpack.encode(journal)
-            )
+            workspace.rewinds.add_journal(workspace.snapshots.add(root), _JOURNAL.pack(journal))
         problems = Applier(workspace, journal.actions, journal.token).run()
         return self._settle(journal, problems), problems
 
@@ -60,7 +62,7 @@ class Journaller:
         data = workspace.rewinds.journal()
         if data is None:
             return
-        journal = msgspec.msgpack.decode(data, type=Journal)
+        journal = _JOURNAL.unpack(data)
         # As for the rewind itself, the space kept free is there for this.
         workspace.objects.reserve = 0
         problems = Applier(workspace, journal.actions, journal.token).resume()

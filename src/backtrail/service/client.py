@@ -17,6 +17,7 @@ from backtrail.platform.files import make_private_folder
 from backtrail.platform.locks import FileLock
 from backtrail.service import wire
 from backtrail.settings import Places
+from backtrail.text.causes.engine import EngineCause
 
 START_SECONDS = 10
 _STOP_SECONDS = 8
@@ -112,7 +113,7 @@ class Remote:
                 if kind == wire.FAILED:
                     raise pickle.loads(payload)
                 self.close()
-        raise self._lost("cannot be reached")
+        raise ServiceError(EngineCause.UNREACHABLE(path=str(self._root)))
 
     def _exchange(self, request: bytes, progress: Progress | None) -> tuple[bytes, bytes]:
         with explained():
@@ -128,14 +129,8 @@ class Remote:
             # A broken pipe or a reset means that the request was never read.
             return wire.DECLINED, b""
         except EOFError:
-            raise self._lost("stopped before it answered") from None
+            raise ServiceError(EngineCause.NO_ANSWER(path=str(self._root))) from None
         return frame
-
-    def _lost(self, what: str) -> ServiceError:
-        return ServiceError(
-            f"The service for {self._root} {what}.",
-            "Nothing is lost. Try again, or set BACKTRAIL_SERVICE=off to work without it.",
-        )
 
     def close(self) -> None:
         if self._channel:

@@ -13,6 +13,7 @@ from backtrail.errors import RefusedError, StoreError
 from backtrail.platform.files import make_private_folder
 from backtrail.platform.locks import FileLock
 from backtrail.settings import scratch_of
+from backtrail.text.causes.store import StoreCause
 
 FORMAT_VERSION = 2
 _BUSY_SECONDS = 30
@@ -68,9 +69,7 @@ class Database:
     def check_format(self) -> None:
         if (found := self.format()) > FORMAT_VERSION:
             raise RefusedError(
-                f"The store {self.path} was written by a newer version of Backtrail "
-                f"(format {found}; this one reads up to {FORMAT_VERSION}).",
-                "Upgrade Backtrail. The store was not changed.",
+                StoreCause.NEWER_FORMAT(path=str(self.path), found=found, known=FORMAT_VERSION)
             )
 
     def execute(self, sql: str, *parameters: Any) -> int:
@@ -130,6 +129,13 @@ class Database:
     def size(self) -> int:
         return int(self.value("PRAGMA page_count") * self.value("PRAGMA page_size"))
 
+    def faults(self) -> list[str]:
+        """What SQLite finds wrong with its own file."""
+        try:
+            return [text for text in self.column("PRAGMA integrity_check(10)") if text != "ok"]
+        except apsw.CorruptError as error:
+            return [str(error)]
+
     def shrink(self) -> None:
         """Give free pages back to the file system, a few at a time so that writers go on."""
         for _ in range(0, self.value("PRAGMA freelist_count"), _PAGES_PER_SHRINK):
@@ -154,11 +160,7 @@ class Database:
             self.checkpoint()
             while self.value("PRAGMA wal_checkpoint(TRUNCATE)") and wait:
                 if time.monotonic() > deadline:
-                    raise StoreError(
-                        f"Another program is reading {self.path}, so deleted data is still in "
-                        "its write-ahead log.",
-                        "Close that program, then run `backtrail gc`.",
-                    )
+                    raise StoreError(StoreCause.WAL_IN_USE(path=str(self.path)))
                 time.sleep(_RETRY_SECONDS)
         finally:
             self.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")

@@ -1,28 +1,28 @@
 """Things that happened with nobody watching, kept until the user can be told."""
 
-import os
 import time
 
 from backtrail.store.database import Database
+from backtrail.text.message import pack_message, unpack_message
 
 _REMINDER_SECONDS = 86_400
 
 
 def post(database: Database, workspace: int, text: str) -> None:
-    database.execute("INSERT OR IGNORE INTO notices VALUES (?, ?)", workspace, os.fsencode(text))
+    database.execute("INSERT OR IGNORE INTO notices VALUES (?, ?)", workspace, pack_message(text))
 
 
 def take(database: Database, workspace: int) -> list[str]:
     if not database.value("SELECT 1 FROM notices WHERE workspace = ? LIMIT 1", workspace):
         return []
     texts = database.column("DELETE FROM notices WHERE workspace = ? RETURNING text", workspace)
-    return list(map(os.fsdecode, texts))
+    return list(map(unpack_message, texts))
 
 
 def trouble(database: Database) -> str | None:
     """What went wrong in the last collection."""
     text = database.value("SELECT text FROM trouble")
-    return None if text is None else os.fsdecode(text)
+    return None if text is None else unpack_message(text)
 
 
 def set_trouble(database: Database, text: str | None) -> None:
@@ -36,7 +36,7 @@ def set_trouble(database: Database, text: str | None) -> None:
         if text is None:
             database.execute("DELETE FROM notices WHERE text = ?", old)
             return
-        new = os.fsencode(text)
+        new = pack_message(text)
         database.execute("UPDATE OR IGNORE notices SET text = ? WHERE text = ?", new, old)
         if abs(time.time() - told) > _REMINDER_SECONDS:
             told = time.time()

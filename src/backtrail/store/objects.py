@@ -5,7 +5,7 @@ Packing neighbours together compresses better than one frame each, and costs far
 
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -14,8 +14,15 @@ import zstandard
 from backtrail.errors import DamagedObjectError, StoreError
 from backtrail.settings import DEFAULT_MIN_FREE_MB, MB
 from backtrail.store.database import Database
+from backtrail.text.causes.store import StoreCause
 
 PACK_BYTES = 128 * 1024
+_ROW_BYTES = 60
+"""What an object costs besides its content."""
+_STORED_SIZE = (
+    f"SELECT total(o.size * 1.0 * length(p.data) / max(p.size, 1) + {_ROW_BYTES})"
+    " FROM objects o JOIN packs p ON p.id = o.pack"
+)
 _LOOKUPS_PER_QUERY = 512
 _CACHED_PACKS = 16
 # Level 1 with a smaller table: a tenth faster, for 4% more space.
@@ -120,6 +127,26 @@ class Objects:
         with self.database.transaction():
             self.database.execute_many("DELETE FROM objects WHERE digest = ? AND pack = ?", members)
 
+    def delete_packs(self, packs: Iterable[int]) -> None:
+        self.database.execute_many("DELETE FROM packs WHERE id = ?", ((pack,) for pack in packs))
+
+    def count(self) -> int:
+        return int(self.database.value("SELECT count(*) FROM objects"))
+
+    def pack_sizes(self) -> dict[int, int]:
+        return dict(self.database.rows("SELECT id, size FROM packs"))
+
+    def members(self) -> Iterator[tuple[int, bytes, int, int]]:
+        """Every object's pack, digest, start and size."""
+        return self.database.stream("SELECT pack, digest, start, size FROM objects")
+
+    def stored_size(self, digests: Iterable[bytes] | None = None) -> float:
+        """The bytes of the store that these objects take, or all."""
+        if digests is None:
+            return float(self.database.value(_STORED_SIZE))
+        query = _STORED_SIZE + " WHERE o.digest IN ({})"
+        return sum(for_blobs(self.database, query, list(digests)))
+
     def check_space(self, wanted: int) -> None:
         disk = os.statvfs(self.database.home)
         free = disk.f_bavail * disk.f_frsize
@@ -129,8 +156,4 @@ class Objects:
             reserve = min(reserve, disk.f_blocks * disk.f_frsize // 10)
         # Twice, because data passes through the WAL.
         if reserve and free - 2 * wanted < reserve:
-            raise StoreError(
-                f"Recording has stopped: the disk that holds {self.database.home} has only "
-                f"{free // MB} MB free.",
-                "Free some space, run `backtrail gc`, or lower the min_free_mb setting.",
-            )
+            raise StoreError(StoreCause.LOW_SPACE(path=str(self.database.home), free=free // MB))

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from backtrail import paths
+from backtrail.store.blobs import BlobFormat
 from backtrail.store.database import Database
 from backtrail.store.parameters import AMONG, among
 
@@ -78,12 +79,11 @@ class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
         return path in self.targets or any(f in self.targets for f in paths.ancestors(path))
 
 
-_encode_step = msgspec.msgpack.Encoder().encode
-_decode_step = msgspec.msgpack.Decoder(Step).decode
+_STEP = BlobFormat(Step, version=1)
 
 
 def _step_from(id: int, number: int, data: bytes) -> Step:
-    step: Step = _decode_step(data)
+    step = _STEP.unpack(data)
     step.id, step.number = id, number
     return step
 
@@ -130,9 +130,9 @@ class Steps:
             " FROM steps WHERE workspace = ?1 AND entry = ?2 RETURNING id, number"
         )
         step.id, step.number = self._database.row(
-            query, self._workspace, step.entry, step.before, _encode_step(step)
+            query, self._workspace, step.entry, step.before, _STEP.pack(step)
         )
 
     def save(self, step: Step) -> None:
         query = "UPDATE steps SET after = ?, open = ?, data = ? WHERE id = ?"
-        self._database.execute(query, step.after, step.ended is None, _encode_step(step), step.id)
+        self._database.execute(query, step.after, step.ended is None, _STEP.pack(step), step.id)

@@ -11,15 +11,17 @@ from backtrail.platform.identity import folder_identity
 from backtrail.platform.locks import FileLock
 from backtrail.settings import Settings
 from backtrail.store.database import Database
+from backtrail.text.causes.store import StoreCause
 
 State = Literal["default", "enabled", "paused", "removed"]
 
-KNOWN = (
+_KNOWN = (
     "(state IN ('enabled', 'paused') OR (state = 'default' AND (head IS NOT NULL OR last_entry"
     " OR EXISTS (SELECT 1 FROM caches WHERE workspace = workspaces.id)"
     " OR EXISTS (SELECT 1 FROM ledger WHERE workspace = workspaces.id))))"
 )
-"""SQL for a workspace that was recorded in or chosen, and not just looked at."""
+"""A workspace that was recorded in or chosen, and not just looked at."""
+_HAS_RECORD = f"({_KNOWN} OR state = 'removed')"
 
 
 class Registration(NamedTuple):
@@ -37,8 +39,10 @@ def is_recording(state: State, settings: Settings) -> bool:
 def find_root(database: Database, start: Path, user_home: Path) -> Path:
     """Going up from `start`: the first git top level or known workspace, else `start`."""
     start = Path(os.path.realpath(start))
+    if not start.exists() and with_entries_at(database, bytes(start)):
+        raise RefusedError(StoreCause.FOLDER_GONE(path=str(start)))
     if not start.is_dir():
-        raise RefusedError(f"There is no folder {start}.")
+        raise RefusedError(StoreCause.NO_FOLDER(path=str(start)))
     user_home = Path(os.path.realpath(user_home))
     off_limits = {user_home, *user_home.parents, Path("/")}
     for folder in (start, *start.parents):
@@ -47,16 +51,13 @@ def find_root(database: Database, start: Path, user_home: Path) -> Path:
         if os.path.lexists(folder / ".git") or _is_known(database, folder):
             return folder
     if start in off_limits:
-        what = "your home folder" if start == user_home else "a folder that holds your home"
-        raise RefusedError(
-            f"{start} is {what}, which Backtrail never takes as a workspace.",
-            "Change to a project folder, or name one with -C.",
-        )
+        cause = StoreCause.IS_HOME if start == user_home else StoreCause.HOLDS_HOME
+        raise RefusedError(cause(path=str(start)))
     return start
 
 
 def _is_known(database: Database, folder: Path) -> bool:
-    query = f"SELECT 1 FROM workspaces WHERE identity = ? AND {KNOWN}"
+    query = f"SELECT 1 FROM workspaces WHERE identity = ? AND {_KNOWN}"
     return bool(database.value(query, identity_of(database, bytes(folder))))
 
 
@@ -124,6 +125,71 @@ def is_in_place(database: Database, workspace: int) -> bool:
         return bool(identity_of(database, path) == identity)
     except OSError:
         return False
+
+
+def all_ids(database: Database) -> list[int]:
+    return database.column("SELECT id FROM workspaces")
+
+
+def known_ids(database: Database) -> list[int]:
+    return database.column(f"SELECT id FROM workspaces WHERE {_KNOWN}")
+
+
+def has_record(database: Database, workspace: int) -> bool:
+    """Whether it is known, or was removed with its data kept."""
+    query = f"SELECT 1 FROM workspaces WHERE id = ? AND {_HAS_RECORD}"
+    return bool(database.value(query, workspace))
+
+
+def with_entries_at(database: Database, path: bytes) -> list[int]:
+    return database.column("SELECT id FROM workspaces WHERE path = ? AND last_entry", path)
+
+
+def stranded_at(database: Database, path: bytes) -> int | None:
+    """The latest workspace that had `path`, and whose folder is no longer there."""
+    query = f"SELECT id FROM workspaces WHERE path = ? AND {_HAS_RECORD} ORDER BY id DESC"
+    return next((id for id in database.column(query, path) if not is_in_place(database, id)), None)
+
+
+def summary(database: Database, workspace: int) -> tuple[bytes, State, int, int]:
+    """Its path and state, and how many sessions and entries it has."""
+    query = (
+        "SELECT path, state, (SELECT count(*) FROM sessions WHERE workspace = ?1),"
+        " (SELECT count(*) FROM entries WHERE workspace = ?1) FROM workspaces WHERE id = ?1"
+    )
+    path, state, sessions, entries = database.row(query, workspace)
+    return path, state, sessions, entries
+
+
+def session_names(database: Database, workspace: int) -> list[str]:
+    """Also of the sessions that only memory still has."""
+    return database.column(
+        "SELECT name FROM sessions WHERE workspace = ?1"
+        " UNION SELECT session FROM notes WHERE workspace = ?1"
+        " UNION SELECT session FROM ledger WHERE workspace = ?1",
+        workspace,
+    )
+
+
+def hand_over(database: Database, here: int, source: int) -> None:
+    """Give `source` the folder of `here`, which keeps its own history but has no folder."""
+    with database.transaction(durable=True):
+        folder = database.row("SELECT identity, path FROM workspaces WHERE id = ?", here)
+        database.execute("UPDATE workspaces SET identity = 'none:' || id WHERE id = ?", here)
+        query = (
+            "UPDATE workspaces SET identity = ?, path = ?,"
+            " state = replace(state, 'removed', 'default') WHERE id = ?"
+        )
+        database.execute(query, *folder, source)
+        invalidate(database, source)
+
+
+def delete(database: Database, workspace: int) -> None:
+    database.execute("DELETE FROM workspaces WHERE id = ?", workspace)
+
+
+def delete_unrecorded(database: Database, workspace: int) -> None:
+    database.execute(f"DELETE FROM workspaces WHERE id = ? AND NOT {_HAS_RECORD}", workspace)
 
 
 def lock_path(database: Database, workspace: int) -> Path:

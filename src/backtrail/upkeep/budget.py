@@ -4,17 +4,17 @@ History is marked from the most valued to the least, adding up the bytes that ea
 first to need. Whatever comes after the budget has run out goes.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from backtrail.settings import MB, Settings
+from backtrail.store import retention, workspaces
 from backtrail.store.database import Database
-from backtrail.upkeep import retention
-from backtrail.upkeep.mark import STORED_SIZE, Marker, stored_sizes
-from backtrail.upkeep.retention import DAY, Candidate
+from backtrail.store.objects import Objects
+from backtrail.upkeep.mark import Marker
+from backtrail.upkeep.retention import DAY, Candidate, judge
 
 _FILL = 0.95
 """Leaves room, so that the next few turns do not set off another round."""
-_ROW_BYTES = {"entries": 250, "steps": 350, "changes": 220}
 PRESENT = 0
 """Stands among entry ids for a workspace's latest snapshot."""
 
@@ -26,8 +26,8 @@ def budget_bytes(settings: Settings) -> int:
 def choose(database: Database, settings: Settings, now: float) -> dict[int, set[int]]:
     """The entries to drop, by workspace."""
     candidates: list[Candidate] = []
-    for workspace in database.column("SELECT id FROM workspaces"):
-        entries = retention.judge(database, workspace, settings, now)
+    for workspace in workspaces.all_ids(database):
+        entries = judge(database, workspace, settings, now)
         active = retention.last_active(database, workspace)
         # It outlives every entry that may still be rolled back against it.
         protected = active > now - DAY or any(entry.protected for entry in entries)
@@ -35,10 +35,8 @@ def choose(database: Database, settings: Settings, now: float) -> dict[int, set[
         candidates += [*entries, Candidate(workspace, PRESENT, active, protected, False, is_safety)]
     candidates.sort(key=lambda c: (c.protected, c.is_safety, c.time, c.entry == PRESENT))
 
-    row_bytes = _row_bytes(database)
-    content = database.value(
-        f"SELECT total({STORED_SIZE}) FROM objects o JOIN packs p ON p.id = o.pack"
-    )
+    row_bytes = retention.row_bytes(database)
+    content = Objects(database).stored_size()
     needed = max(0, database.size() - content - row_bytes.total())
     marker, limit = Marker(database), budget_bytes(settings) * _FILL
     dropped: dict[int, set[int]] = defaultdict(set)
@@ -48,19 +46,7 @@ def choose(database: Database, settings: Settings, now: float) -> dict[int, set[
                 marker.mark_present(workspace)
             else:
                 marker.mark_entry(workspace, entry)
-            needed += stored_sizes(database, marker.fresh) + row_bytes[workspace, entry]
-            marker.fresh.clear()
+            needed += marker.take_fresh_size() + row_bytes[workspace, entry]
         if needed > limit and not protected:
             dropped[workspace].add(entry)
     return dropped
-
-
-def _row_bytes(database: Database) -> Counter[tuple[int, int]]:
-    """Roughly what each entry's own rows take."""
-    sizes: Counter[tuple[int, int]] = Counter()
-    for table, each in _ROW_BYTES.items():
-        column = "id" if table == "entries" else "entry"
-        query = f"SELECT workspace, {column}, count(*) FROM {table} GROUP BY 1, 2"
-        for workspace, entry, rows in database.rows(query):
-            sizes[workspace, entry] += rows * each
-    return sizes

@@ -9,20 +9,30 @@ from backtrail.platform.files import remove_tree
 from backtrail.settings import Settings
 from backtrail.store import notices, workspaces
 from backtrail.store.database import Database
+from backtrail.store.objects import Objects
+from backtrail.store.retention import delete_empty_sessions
+from backtrail.text.causes.upkeep import UpkeepCause
 from backtrail.text.display import size
 from backtrail.upkeep import budget, retention
 from backtrail.upkeep.model import Collection
+from backtrail.upkeep.open_store import OpenStore
 from backtrail.upkeep.retention import DAY
 from backtrail.upkeep.sweep import sweep
 
 
-def collect(database: Database, settings: Settings, thorough: bool) -> Collection:
+def collect(store: OpenStore, *, thorough: bool = True) -> Collection:
+    """Apply retention and free what nothing needs. Unless `thorough`, scraps may stay."""
+    with store.database.keeping():
+        return _collect(store.database, store.settings, thorough)
+
+
+def _collect(database: Database, settings: Settings, thorough: bool) -> Collection:
     now, before, limit = time.time(), database.size(), budget.budget_bytes(settings)
     dropped = 0
-    for workspace in database.column("SELECT id FROM workspaces"):
+    for workspace in workspaces.all_ids(database):
         dropped += _retain(database, workspace, settings, now)
         memory.trim(database, workspace)
-    _drop_strangers(database)
+    _drop_unrecorded(database)
     clear_scratch(database, older_than=now - DAY)
     scanned, freed = sweep(database, thorough or before > limit)
     while database.size() > limit:
@@ -35,16 +45,12 @@ def collect(database: Database, settings: Settings, thorough: bool) -> Collectio
             break
     after, problem = database.size(), None
     if after > limit:
-        problem = (
-            f"The store takes {size(after)}, over its budget of {size(limit)}. What is left is "
-            "the last 24 hours' sessions, saves, pending conflicts and memory. Raise "
-            "store_budget_mb, or make room with `backtrail workspace remove`, `clear` or `purge`."
-        )
+        problem = UpkeepCause.OVER_BUDGET(size=size(after), budget=size(limit))
     notices.set_trouble(database, problem)
     return Collection(
         scanned=scanned,
         freed=freed,
-        live=database.value("SELECT count(*) FROM objects"),
+        live=Objects(database).count(),
         dropped_entries=dropped,
         freed_bytes=max(0, before - after),
         store_bytes=after,
@@ -60,20 +66,22 @@ def _retain(
     candidates = retention.judge(database, workspace, settings, now)
     going = [c.entry for c in candidates if c.expired or (c.entry in excess and not c.protected)]
     dropped = retention.drop_entries(database, workspace, going, judged=now)
-    retention.drop_empty_sessions(database, workspace, now - max(settings.keep_days, 1) * DAY)
+    delete_empty_sessions(database, workspace, now - max(settings.keep_days, 1) * DAY)
     retention.drop_snapshots(database, workspace, now - DAY if budget.PRESENT in excess else 0)
     return dropped
 
 
-def _drop_strangers(database: Database) -> None:
+def _drop_unrecorded(database: Database) -> None:
     """Folders that were only ever looked at, and are gone."""
-    stranger = f"state = 'default' AND NOT {workspaces.KNOWN}"
-    for workspace in database.column(f"SELECT id FROM workspaces WHERE {stranger}"):
-        if not workspaces.is_in_place(database, workspace):
+    for workspace in workspaces.all_ids(database):
+        if not (
+            workspaces.has_record(database, workspace)
+            or workspaces.is_in_place(database, workspace)
+        ):
             with workspaces.locked(database, workspace):
-                database.execute(f"DELETE FROM workspaces WHERE id = ? AND {stranger}", workspace)
+                workspaces.delete_unrecorded(database, workspace)
     locks = set(database.home.glob("run/workspace-*.lock"))
-    ids = database.column("SELECT id FROM workspaces")
+    ids = workspaces.all_ids(database)
     # Ids are never reused, so nobody has a use for the lock of one that is gone.
     for lock in locks.difference(workspaces.lock_path(database, id) for id in ids):
         lock.unlink(missing_ok=True)

@@ -11,6 +11,7 @@ import tomlkit
 from backtrail.errors import UsageError
 from backtrail.platform.files import make_private_folder, write_atomically
 from backtrail.settings import Settings, broken_settings, check_settings, read_settings_text
+from backtrail.text.causes.upkeep import UpkeepCause
 
 _WORDS = {"on": True, "yes": True, "true": True, "off": False, "no": False, "false": False}
 
@@ -32,8 +33,8 @@ def setting_named(name: str) -> Setting:
     known = all_settings()
     if (found := known.get(name.replace("-", "_"))) is None:
         close = get_close_matches(name, known, n=1)
-        hint = f"Did you mean {close[0]}?" if close else "`backtrail config` lists them."
-        raise UsageError(f"There is no setting {name!r}.", hint)
+        cause = UpkeepCause.MISSPELT_SETTING if close else UpkeepCause.NO_SETTING
+        raise UsageError(cause(name=name, close="".join(close)))
     return found
 
 
@@ -48,8 +49,10 @@ def change_setting(path: Path, name: str, text: str) -> None:
         value = _parse(text.strip(), setting.default)
         check_settings({setting.name: value})
     except ValueError as error:
-        hint = f"It takes a value like {as_toml(setting.default or ['logs/', '*.bin'])}."
-        raise UsageError(f"{text!r} is no value for {setting.name}: {error}.", hint) from error
+        example = as_toml(setting.default or ["logs/", "*.bin"])
+        raise UsageError(
+            UpkeepCause.BAD_VALUE(text=text, name=setting.name, detail=str(error), example=example)
+        ) from error
     try:
         document = tomlkit.parse(read_settings_text(path))
         document[setting.name] = value

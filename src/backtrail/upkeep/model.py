@@ -1,6 +1,7 @@
 """What the keeper reports. Paths are text, from `os.fsdecode`."""
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct
 
@@ -16,6 +17,21 @@ class WorkspaceInfo(Struct, frozen=True):
     active: datetime | None
     size: int | None = None
     """Stored bytes that its history needs. Shared content counts for each workspace."""
+
+    @property
+    def state(self) -> Literal["missing", "recording", "paused"]:
+        if self.missing:
+            return "missing"
+        return "recording" if self.recording else "paused"
+
+
+class Removal(Struct, frozen=True):
+    """What removing a workspace would do."""
+
+    workspace: WorkspaceInfo
+    deletes_data: bool
+    records_again: bool
+    """The next turn there would start a new record."""
 
 
 class Collection(Struct, frozen=True):

@@ -26,7 +26,9 @@ from backtrail.store.trees import Fork, Leaf, Trees
 from backtrail.store.writer import Writer
 from backtrail.upkeep.collection import clear_scratch
 from backtrail.upkeep.model import Copy, Purge
+from backtrail.upkeep.open_store import OpenStore
 from backtrail.upkeep.sweep import sweep
+from backtrail.upkeep.workspaces import Which, find
 
 _NOT_CAPTURED = Node(Kind.EXCLUDED)
 _QUOTABLE_BYTES = 32 << 20
@@ -45,6 +47,43 @@ class _Plan(NamedTuple):
     """Contents that go under any name."""
     copies: set[bytes]
     remaining: set[bytes]
+
+
+def purge_path(
+    store: OpenStore,
+    which: Which,
+    path: str | os.PathLike[str],
+    *,
+    copies: bool = False,
+    dry_run: bool = False,
+) -> Purge:
+    """Remove every version of a file or folder from the store, and never capture it again.
+
+    `path` is absolute, or relative to the workspace. Its content also goes from the names it
+    had earlier. With `copies`, so does every file with the same content, in any workspace.
+    """
+    database, workspace = store.database, find(store, which)
+    with database.keeping():
+        return purge(database, workspace, _locate(database, workspace, path), copies, dry_run)
+
+
+def unpurge_path(store: OpenStore, which: Which, path: str | os.PathLike[str]) -> None:
+    """Capture a purged path again from now on."""
+    database, workspace = store.database, find(store, which)
+    unpurge(database, workspace, _locate(database, workspace, path))
+
+
+def _locate(database: Database, workspace: int, path: str | os.PathLike[str]) -> bytes:
+    root = workspaces.path_of(database, workspace)
+    if "\0" in os.fspath(path):
+        raise UsageError("A path cannot contain a null character.")
+    full = os.path.normpath(os.path.join(root, os.fsencode(path)))
+    if (located := paths.relative(root, full)) is None and full.startswith(root + b"/"):
+        # A folder of then is a link to elsewhere by now.
+        located = full[len(root) + 1 :]
+    if located is None:
+        raise UsageError(f"{os.fspath(path)} is outside the workspace {os.fsdecode(root)}.")
+    return located
 
 
 def purge(database: Database, workspace: int, path: bytes, copies: bool, dry_run: bool) -> Purge:

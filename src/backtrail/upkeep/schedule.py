@@ -14,6 +14,7 @@ from backtrail.platform.locks import FileLock
 from backtrail.settings import Places
 from backtrail.store import notices
 from backtrail.store.database import Database, store_path
+from backtrail.text.causes.upkeep import UpkeepCause
 
 INTERVAL_SECONDS = 300
 _NICENESS = 5
@@ -69,9 +70,9 @@ def _collect(home: Path) -> None:
         try:
             Keeper(places).collect(thorough=False)
         except Exception as error:
-            cause = error if isinstance(error, BacktrailError) else f"{error!r}."
+            detail = str(error) if isinstance(error, BacktrailError) else f"{error!r}."
             with suppress(BacktrailError), explained(), closing(Database(home)) as database:
-                notices.set_trouble(database, f"Old history could not be collected: {cause}")
+                notices.set_trouble(database, UpkeepCause.COLLECTION_FAILED(detail=detail))
 
 
 if __name__ == "__main__":

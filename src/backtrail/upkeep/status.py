@@ -9,7 +9,7 @@ from backtrail.history.history import History
 from backtrail.record.model import Entry, Session
 from backtrail.record.observer import Observer
 from backtrail.settings import MB
-from backtrail.store import notices
+from backtrail.store import notices, workspaces
 from backtrail.store.database import FORMAT_VERSION
 
 _SESSIONS_SHOWN = 10
@@ -57,9 +57,7 @@ class Overview:
             warning=notices.trouble(database),
             service=os.getpid() if self._resident else None,
             watching=workspace.snapshotter.watching,
-            entries=database.value(
-                "SELECT count(*) FROM entries WHERE workspace = ?", workspace.id
-            ),
+            entries=workspaces.summary(database, workspace.id)[3],
             latest=latest[0] if latest else None,
             pending=[entry.id for entry in workspace.entries.pending()],
             sessions=self._history.sessions()[:_SESSIONS_SHOWN],

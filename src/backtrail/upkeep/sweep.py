@@ -51,13 +51,13 @@ class _Sweeper:
 
     def survey(self, thorough: bool) -> tuple[int, list[_Slice], list[_Slice]]:
         """How many objects there are, the packs to delete, and those to rewrite."""
-        database, live = self._database, self._marker.live
+        objects, live = self._objects, self._marker.live
         # Objects only ever move into newer packs, so these gain no member from here on.
-        sizes: dict[int, int] = dict(database.rows("SELECT id, size FROM packs"))
+        sizes = objects.pack_sizes()
         self._marker.catch_up()
         scanned = 0
         live_bytes: dict[int, int] = defaultdict(int)
-        for digest, pack, size in database.stream("SELECT digest, pack, size FROM objects"):
+        for pack, digest, _, size in objects.members():
             scanned += 1
             if digest in live:
                 live_bytes[pack] += size
@@ -67,10 +67,9 @@ class _Sweeper:
             for pack, size in sizes.items()
             if pack not in live_bytes or live_bytes[pack] < size * share
         }
-        query = "SELECT pack, digest, start, size FROM objects"
-        for pack, *member in database.stream(query) if doomed else ():
+        for pack, digest, start, size in objects.members() if doomed else ():
             if pack in doomed:
-                doomed[pack].append(_Member(*member))
+                doomed[pack].append(_Member(digest, start, size))
         empty = {pack: members for pack, members in doomed.items() if pack not in live_bytes}
         mixed = {pack: members for pack, members in doomed.items() if pack in live_bytes}
         return scanned, list(_slices(empty, sizes)), list(_slices(mixed, sizes))
@@ -88,7 +87,7 @@ class _Sweeper:
             with database.transaction():
                 self._objects.forget(members)
                 self._objects.write(new)
-                database.execute_many("DELETE FROM packs WHERE id = ?", ((p,) for p in packs))
+                self._objects.delete_packs(packs)
         database.give_way()
         return sum(digest not in live for digest, _ in members)
 

@@ -5,27 +5,28 @@ from collections import defaultdict
 from itertools import groupby, islice
 from operator import itemgetter
 
-import apsw
-
 from backtrail import paths
 from backtrail.errors import DamagedObjectError
-from backtrail.store import contents, workspaces
+from backtrail.store import contents, references, retention, workspaces
 from backtrail.store.database import Database
 from backtrail.store.nodes import Kind, Node, unpack_node
 from backtrail.store.objects import Objects, digest_of
 from backtrail.store.trees import Trees
-from backtrail.upkeep.mark import ENTRY_ROOTS, Marker
+from backtrail.upkeep.mark import Marker
 from backtrail.upkeep.model import Affected, Verification
+from backtrail.upkeep.open_store import OpenStore
 
 _PATHS_NAMED = 10
 
 
-def verify(database: Database) -> Verification:
-    try:
-        faults = database.column("PRAGMA integrity_check(10)")
-    except apsw.CorruptError as error:
-        faults = [str(error)]
-    if faults != ["ok"]:
+def verify(store: OpenStore) -> Verification:
+    """Check every object. Damaged ones are stored again by the next snapshot that has them."""
+    with store.database.keeping():
+        return _verify(store.database)
+
+
+def _verify(database: Database) -> Verification:
+    if faults := database.faults():
         # Writing to a broken database could only make it worse.
         return Verification(False, 0, 0, [], faults)
     objects = Objects(database)
@@ -38,7 +39,7 @@ def verify(database: Database) -> Verification:
     affected = []
     if lost:
         search = _Search(objects, lost)
-        for workspace in database.column("SELECT id FROM workspaces"):
+        for workspace in workspaces.all_ids(database):
             affected += _affected_in(database, workspace, search)
             with workspaces.locked(database, workspace):
                 workspaces.invalidate(database, workspace)
@@ -48,7 +49,7 @@ def verify(database: Database) -> Verification:
 
 def _check_objects(objects: Objects) -> tuple[int, list[tuple[bytes, int]]]:
     """How many there are, and the bad ones with their packs."""
-    rows = objects.database.rows("SELECT pack, digest, start, size FROM objects ORDER BY pack")
+    rows = sorted(objects.members())
     corrupt = []
     for pack, members in groupby(rows, itemgetter(0)):
         try:
@@ -64,12 +65,11 @@ def _check_objects(objects: Objects) -> tuple[int, list[tuple[bytes, int]]]:
 
 def _affected_in(database: Database, workspace: int, search: "_Search") -> list[Affected]:
     found: dict[int, list[bytes]] = defaultdict(list)
-    query = "SELECT entry, path, before, after FROM changes WHERE workspace = ?"
-    for entry, path, *nodes in database.rows(query, workspace):
-        if any(node and search.is_lost(node) for node in map(unpack_node, nodes)):
+    for entry, path, before, after in references.workspace_changes(database, workspace):
+        if any(node and search.is_lost(node) for node in map(unpack_node, (before, after))):
             found[entry].append(path)
-    for entry in database.column("SELECT id FROM entries WHERE workspace = ?", workspace):
-        for root in database.column(ENTRY_ROOTS, workspace, entry):
+    for entry in retention.entry_ids(database, workspace):
+        for root in references.entry_roots(database, workspace, entry):
             found[entry] += search.lost_below(root)
     name = os.fsdecode(workspaces.path_of(database, workspace))
     return [

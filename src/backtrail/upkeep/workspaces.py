@@ -1,202 +1,197 @@
 """Finds, lists and changes the workspaces that the store knows."""
 
 import os
-from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from backtrail import paths
 from backtrail.errors import NotFoundError, RefusedError, UsageError
 from backtrail.memory import upkeep as memory
 from backtrail.record.model import STANDING_SESSION
-from backtrail.settings import Places, Settings
-from backtrail.store import workspaces
-from backtrail.store.database import Database
+from backtrail.store import retention, workspaces
 from backtrail.store.parameters import storable
-from backtrail.store.workspaces import KNOWN, State
-from backtrail.upkeep import retention
-from backtrail.upkeep.mark import Marker, stored_sizes
-from backtrail.upkeep.model import WorkspaceInfo
+from backtrail.text.causes.upkeep import UpkeepCause
+from backtrail.upkeep.mark import Marker
+from backtrail.upkeep.model import Removal, WorkspaceInfo
+from backtrail.upkeep.open_store import OpenStore
+from backtrail.upkeep.retention import drop_entries, drop_snapshots
+from backtrail.upkeep.sweep import sweep
 
 Which = int | str | os.PathLike[str]
 """A workspace's id, a folder in it, or the path that it had."""
 
-_SEE_LIST = "`backtrail workspace list` shows the workspaces and their ids."
+
+def find(store: OpenStore, which: Which) -> int:
+    database = store.database
+    if isinstance(which, int):
+        if not (0 < which < 2**63 and workspaces.registration(database, which)):
+            raise NotFoundError(UpkeepCause.NO_WORKSPACE(id=which))
+        return which
+    if os.path.isdir(which):
+        root = workspaces.find_root(database, Path(which), store.places.user_home)
+        return workspaces.register(database, bytes(root))
+    if (stranded := _stranded_at(store, which)) is None:
+        raise NotFoundError(UpkeepCause.NO_WORKSPACE_AT(path=os.fspath(which)))
+    return stranded
 
 
-class Register:
-    def __init__(self, database: Database, places: Places, settings: Settings) -> None:
-        self.database = database
-        self.settings = settings
-        self._places = places
+def _stranded_at(store: OpenStore, path: str | os.PathLike[str]) -> int | None:
+    return workspaces.stranded_at(store.database, os.fsencode(os.path.realpath(path)))
 
-    def find(self, which: Which) -> int:
-        database = self.database
-        if isinstance(which, int):
-            if not (0 < which < 2**63 and workspaces.registration(database, which)):
-                raise NotFoundError(f"There is no workspace {which}.", _SEE_LIST)
-            return which
-        if os.path.isdir(which):
-            root = workspaces.find_root(database, Path(which), self._places.user_home)
-            return workspaces.register(database, bytes(root))
-        if (stranded := self._stranded_at(which)) is None:
-            raise NotFoundError(f"There is no workspace at {os.fspath(which)}.", _SEE_LIST)
-        return stranded
 
-    def _stranded_at(self, path: str | os.PathLike[str]) -> int | None:
-        """The latest workspace that had `path`, and whose folder is no longer there."""
-        ids = self.database.column(
-            f"SELECT id FROM workspaces WHERE path = ? AND ({KNOWN} OR state = 'removed')"
-            " ORDER BY id DESC",
-            os.fsencode(os.path.realpath(path)),
-        )
-        return next((id for id in ids if not workspaces.is_in_place(self.database, id)), None)
+def _path_of(store: OpenStore, workspace: int) -> str:
+    return os.fsdecode(workspaces.path_of(store.database, workspace))
 
-    def _has_record(self, workspace: int) -> bool:
-        query = f"SELECT 1 FROM workspaces WHERE id = ? AND ({KNOWN} OR state = 'removed')"
-        return bool(self.database.value(query, workspace))
 
-    def find_known(self, which: Which) -> int:
-        """Like `find`, but a folder that was never recorded in is no workspace."""
-        workspace = self.find(which)
-        if self._has_record(workspace):
-            return workspace
-        path = os.fsdecode(workspaces.path_of(self.database, workspace))
-        if (stranded := self._stranded_at(path)) is None:
-            raise NotFoundError(f"Nothing is recorded for {path}.", _SEE_LIST)
-        return stranded
-
-    def locate(self, workspace: int, path: str | os.PathLike[str]) -> bytes:
-        root = workspaces.path_of(self.database, workspace)
-        if "\0" in os.fspath(path):
-            raise UsageError("A path cannot contain a null character.")
-        full = os.path.normpath(os.path.join(root, os.fsencode(path)))
-        if (located := paths.relative(root, full)) is None and full.startswith(root + b"/"):
-            # A folder of then is a link to elsewhere by now.
-            located = full[len(root) + 1 :]
-        if located is None:
-            raise UsageError(f"{os.fspath(path)} is outside the workspace {os.fsdecode(root)}.")
-        return located
-
-    def listing(self, sizes: bool) -> list[WorkspaceInfo]:
-        ids = self.database.column(f"SELECT id FROM workspaces WHERE {KNOWN}")
-        found = [self.describe(id) for id in ids]
-        if sizes:
-            found = [replace(info, size=self._size_of(info.id)) for info in found]
-        return sorted(found, key=lambda info: -info.active.timestamp() if info.active else 0)
-
-    def _size_of(self, workspace: int) -> int:
-        marker = Marker(self.database)
+def describe(store: OpenStore, which: Which, *, size: bool = False) -> WorkspaceInfo:
+    """Its size takes a walk through its history."""
+    database, workspace = store.database, find(store, which)
+    path, state, sessions, entries = workspaces.summary(database, workspace)
+    active, marker = retention.last_active(database, workspace), Marker(database)
+    if size:
         marker.mark_workspace(workspace)
-        return int(stored_sizes(self.database, marker.live))
+    return WorkspaceInfo(
+        id=workspace,
+        path=os.fsdecode(path),
+        recording=workspaces.is_recording(state, store.settings),
+        missing=not workspaces.is_in_place(database, workspace),
+        sessions=sessions,
+        entries=entries,
+        active=datetime.fromtimestamp(active, UTC) if active else None,
+        size=int(marker.take_fresh_size()) if size else None,
+    )
 
-    def describe(self, workspace: int) -> WorkspaceInfo:
-        path, state, sessions, entries = self.database.row(
-            "SELECT path, state, (SELECT count(*) FROM sessions WHERE workspace = ?1),"
-            " (SELECT count(*) FROM entries WHERE workspace = ?1) FROM workspaces WHERE id = ?1",
-            workspace,
-        )
-        active = retention.last_active(self.database, workspace)
-        return WorkspaceInfo(
-            id=workspace,
-            path=os.fsdecode(path),
-            recording=state == "enabled" or (state != "paused" and self.settings.auto_enable),
-            missing=not workspaces.is_in_place(self.database, workspace),
-            sessions=sessions,
-            entries=entries,
-            active=datetime.fromtimestamp(active, UTC) if active else None,
-        )
 
-    def set_state(self, workspace: int, state: State) -> WorkspaceInfo:
-        with self.database.transaction(durable=True):
-            self.database.execute("UPDATE workspaces SET state = ? WHERE id = ?", state, workspace)
-        return self.describe(workspace)
+def listing(
+    store: OpenStore, *, sizes: bool = True, current: Which | None = None
+) -> list[WorkspaceInfo]:
+    """Most recently active first. `current` comes before all, even with nothing recorded."""
+    first = [] if current is None else [find(store, current)]
+    ids = dict.fromkeys(first + workspaces.known_ids(store.database))
+    return sorted(
+        (describe(store, id, size=sizes) for id in ids),
+        key=lambda info: (info.id in first, info.active.timestamp() if info.active else 0),
+        reverse=True,
+    )
 
-    def delete(self, workspace: int) -> None:
+
+def _set_state(store: OpenStore, which: Which, state: workspaces.State) -> WorkspaceInfo:
+    workspace = find(store, which)
+    with store.database.transaction(durable=True):
+        workspaces.set_state(store.database, workspace, state)
+    return describe(store, workspace)
+
+
+def enable(store: OpenStore, which: Which) -> WorkspaceInfo:
+    """Start or resume recording."""
+    return _set_state(store, which, "enabled")
+
+
+def pause(store: OpenStore, which: Which) -> WorkspaceInfo:
+    """Stop recording, and keep the history."""
+    return _set_state(store, which, "paused")
+
+
+def recorded(store: OpenStore, which: Which) -> WorkspaceInfo:
+    """This workspace or, if nothing was recorded in it, the last one at its path."""
+    workspace = find(store, which)
+    if workspaces.has_record(store.database, workspace):
+        return describe(store, workspace)
+    path = _path_of(store, workspace)
+    if (stranded := _stranded_at(store, path)) is None:
+        raise NotFoundError(UpkeepCause.NOTHING_RECORDED(path=path))
+    return describe(store, stranded)
+
+
+def removal(store: OpenStore, which: Which, *, delete_data: bool | None = None) -> Removal:
+    """What `remove` would do. A folder inside a workspace does not name it here."""
+    info, settings = recorded(store, which), store.settings
+    if not isinstance(which, int) and os.path.realpath(which) != info.path:
+        raise UsageError(UpkeepCause.INSIDE_WORKSPACE(path=os.fspath(which), root=info.path))
+    deleting = settings.delete_data_on_remove if delete_data is None else delete_data
+    return Removal(info, deleting, settings.auto_enable and not info.missing)
+
+
+def remove(store: OpenStore, which: Which, *, delete_data: bool | None = None) -> bool:
+    """Drop a workspace from the list. Returns whether its history and memory went too."""
+    database = store.database
+    with database.keeping():
+        workspace = recorded(store, which).id
+        if not removal(store, workspace, delete_data=delete_data).deletes_data:
+            _set_state(store, workspace, "removed")
+            return False
         # One transaction for all of it would hold up the other workspaces.
-        retention.drop_entries(self.database, workspace, self._entries(workspace, None))
-        with workspaces.locked(self.database, workspace):
-            memory.forget_workspace(self.database, workspace)
-            with self.database.transaction(durable=True):
-                self.database.execute("DELETE FROM workspaces WHERE id = ?", workspace)
-
-    def relink(self, here: int, old: Which | None, force: bool) -> WorkspaceInfo:
-        database = self.database
-        path = workspaces.path_of(database, here)
-        source = self._source(os.fsdecode(path) if old is None else old)
-        if source is None or source == here:
-            raise NotFoundError(
-                "This folder has that history already."
-                if source and old is not None and self._has_record(here)
-                else "No earlier workspace had this folder's path.",
-                f"Name the old path or id: {_SEE_LIST}",
-            )
-        if workspaces.is_in_place(database, source) and not force:
-            raise RefusedError(
-                f"{os.fsdecode(workspaces.path_of(database, source))} is still in place.",
-                "Add --force to take its history away all the same.",
-            )
-        first, second = (workspaces.lock_of(database, id) for id in sorted((here, source)))
-        with closing(first), closing(second), first.held(), second.held():
-            self._hand_over(here, source, path)
-        return self.describe(source)
-
-    def _source(self, old: Which) -> int | None:
-        stranded = None if isinstance(old, int) else self._stranded_at(old)
-        return stranded or self.find(old)
-
-    def _hand_over(self, here: int, source: int, path: bytes) -> None:
-        database = self.database
-        with database.transaction(durable=True):
-            identity = database.value("SELECT identity FROM workspaces WHERE id = ?", here)
-            # What was recorded here meanwhile stays, as a workspace without a folder.
-            database.execute("UPDATE workspaces SET identity = 'none:' || id WHERE id = ?", here)
-            database.execute(
-                "UPDATE workspaces SET identity = ?, path = ?,"
-                " state = replace(state, 'removed', 'default') WHERE id = ?",
-                identity,
-                path,
-                source,
-            )
-            workspaces.invalidate(database, source)
-
-    def session(self, workspace: int, name: str | None) -> str:
-        names = self.database.column(
-            "SELECT name FROM sessions WHERE workspace = ?1"
-            " UNION SELECT session FROM notes WHERE workspace = ?1"
-            " UNION SELECT session FROM ledger WHERE workspace = ?1",
-            workspace,
-        )
-        hint = "`backtrail status` lists the sessions."
-        if name is None:
-            if not names:
-                raise NotFoundError("This workspace has no session.")
-            if len(names) > 1 and STANDING_SESSION not in names:
-                raise UsageError("There are several sessions: name one with --session.", hint)
-            return str(names[0] if len(names) == 1 else STANDING_SESSION)
-        name = storable(name)
-        found = [name] if name in names else [n for n in names if name and n.startswith(name)]
-        if len(found) != 1:
-            problem = "Several sessions start with" if found else "There is no session"
-            raise NotFoundError(f"{problem} {name!r}.", hint)
-        return found[0]
-
-    def _entries(self, workspace: int, session: str | None) -> list[int]:
-        query = "SELECT id FROM entries WHERE workspace = ?1 AND (?2 IS NULL OR session = ?2)"
-        return self.database.column(f"{query} ORDER BY id", workspace, session)
-
-    def clear(self, workspace: int, session: str | None) -> int:
-        """With no session, everything."""
-        database = self.database
-        entries = retention.drop_entries(database, workspace, self._entries(workspace, session))
+        drop_entries(database, workspace, retention.entry_ids(database, workspace))
         with workspaces.locked(database, workspace):
-            query = "DELETE FROM sessions WHERE workspace = ?1 AND (?2 IS NULL OR name = ?2)"
-            database.execute(query, workspace, session)
+            memory.forget_workspace(database, workspace)
+            with database.transaction(durable=True):
+                workspaces.delete(database, workspace)
+        sweep(database, thorough=True)
+    return True
+
+
+def relink(
+    store: OpenStore,
+    folder: str | os.PathLike[str],
+    old: Which | None = None,
+    *,
+    force: bool = False,
+) -> WorkspaceInfo:
+    """Give `folder` the history of `old`: by default, of the folder that had its path.
+
+    `force` takes it even from a folder that is still in place.
+    """
+    database, here = store.database, find(store, folder)
+    named = _path_of(store, here) if old is None else old
+    source = (not isinstance(named, int) and _stranded_at(store, named)) or find(store, named)
+    if source == here:
+        is_linked = old is not None and workspaces.has_record(database, here)
+        raise NotFoundError(UpkeepCause.ALREADY_LINKED() if is_linked else UpkeepCause.NO_EARLIER())
+    if workspaces.is_in_place(database, source) and not force:
+        raise RefusedError(UpkeepCause.STILL_IN_PLACE(path=_path_of(store, source)))
+    first, second = sorted((here, source))
+    with workspaces.locked(database, first), workspaces.locked(database, second):
+        workspaces.hand_over(database, here, source)
+    return describe(store, source)
+
+
+def find_session(store: OpenStore, which: Which, name: str | None = None) -> str:
+    """The session that `name` is or starts. With no name: the only one, or the standing one."""
+    names = workspaces.session_names(store.database, find(store, which))
+    if name is None:
+        if not names:
+            raise NotFoundError(UpkeepCause.NO_SESSIONS())
+        if len(names) > 1 and STANDING_SESSION not in names:
+            raise UsageError(UpkeepCause.SEVERAL_SESSIONS())
+        return names[0] if len(names) == 1 else STANDING_SESSION
+    name = storable(name)
+    found = [name] if name in names else [n for n in names if name and n.startswith(name)]
+    if len(found) != 1:
+        cause = UpkeepCause.SEVERAL_MATCH if found else UpkeepCause.NO_SESSION
+        raise NotFoundError(cause(name=name))
+    return found[0]
+
+
+def clear(store: OpenStore, which: Which, session: str) -> int:
+    """Delete one session's entries and memory. Returns the number of entries."""
+    return _clear(store, find(store, which), find_session(store, which, session))
+
+
+def clear_all(store: OpenStore, which: Which) -> int:
+    """Delete a workspace's whole timeline, saves included, and its memory."""
+    return _clear(store, find(store, which), None)
+
+
+def _clear(store: OpenStore, workspace: int, session: str | None) -> int:
+    database = store.database
+    with database.keeping():
+        ids = retention.entry_ids(database, workspace, session)
+        entries = drop_entries(database, workspace, ids)
+        with workspaces.locked(database, workspace):
+            retention.delete_sessions(database, workspace, session)
             if session is None:
                 memory.forget_workspace(database, workspace)
             else:
                 memory.forget_session(database, workspace, session)
-        retention.drop_snapshots(database, workspace)
-        return entries
+        drop_snapshots(database, workspace)
+        sweep(database, thorough=True)
+    return entries

@@ -5,7 +5,7 @@ import shlex
 
 import click
 
-from backtrail.errors import PausedError, ServiceError, StoreError
+from backtrail.errors import FileSystemError, PausedError, ServiceError, StoreError
 from backtrail.record.model import STANDING_SESSION, Outcome, ToolCall
 from backtrail.text.display import count, plain
 from backtrail.ui.cli.app import ENTRY, App, json_option
@@ -39,7 +39,7 @@ def run(app: App, session: str, message: str | None, command: tuple[str, ...]) -
         if warning := recorder.begin_step(call, session, _HOST).warning:
             app.terminal.warn(warning)
         afterwards = ["-C", str(app.root), "finish-run", f"--session={session}", f"--turn={turn}"]
-    except (PausedError, StoreError, ServiceError) as error:
+    except (PausedError, FileSystemError, StoreError, ServiceError) as error:
         app.terminal.warn(f"This command runs unprotected. {error}")
     app.terminal.run_afterwards(list(command), folder, afterwards)
 

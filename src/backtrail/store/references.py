@@ -1,0 +1,88 @@
+"""Everything that refers to objects or snapshots. Collection frees what is not found here."""
+
+from backtrail.store.database import Database
+from backtrail.store.parameters import AMONG, among
+
+Nodes = tuple[bytes | None, bytes | None]
+"""A change's packed nodes, before and after."""
+
+_SNAPSHOT_REFERENCES = (
+    ("entries", "before"),
+    ("entries", "after"),
+    ("steps", "before"),
+    ("steps", "after"),
+    ("journals", "snapshot"),
+)
+
+
+def cached_roots(database: Database) -> list[bytes]:
+    return database.column("SELECT root FROM caches")
+
+
+def snapshots_after(database: Database, id: int) -> list[tuple[int, bytes]]:
+    """The next page of ids and roots, from all workspaces."""
+    return database.rows("SELECT id, root FROM snapshots WHERE id > ? ORDER BY id LIMIT 1000", id)
+
+
+def changes_after(database: Database, id: int) -> list[tuple[int, *Nodes]]:
+    query = "SELECT id, before, after FROM changes WHERE id > ? ORDER BY id LIMIT 10000"
+    return database.rows(query, id)
+
+
+def workspace_roots(database: Database, workspace: int) -> list[bytes]:
+    return database.column("SELECT root FROM snapshots WHERE workspace = ?", workspace)
+
+
+def workspace_changes(database: Database, workspace: int) -> list[tuple[int, bytes, *Nodes]]:
+    """Each with its entry and its path."""
+    query = "SELECT entry, path, before, after FROM changes WHERE workspace = ?"
+    return database.rows(query, workspace)
+
+
+def present_roots(database: Database, workspace: int) -> list[bytes]:
+    """What the next snapshot builds on, and what an unfinished rewind needs."""
+    return database.column(
+        "SELECT root FROM caches WHERE workspace = ?1 UNION SELECT root FROM snapshots"
+        " WHERE id IN (SELECT head FROM workspaces WHERE id = ?1"
+        "  UNION SELECT snapshot FROM journals WHERE workspace = ?1)",
+        workspace,
+    )
+
+
+def entry_roots(database: Database, workspace: int, entry: int) -> list[bytes]:
+    return database.column(
+        "SELECT root FROM snapshots WHERE id IN ("
+        " SELECT before FROM entries WHERE workspace = ?1 AND id = ?2"
+        " UNION SELECT after FROM entries WHERE workspace = ?1 AND id = ?2"
+        " UNION SELECT before FROM steps WHERE workspace = ?1 AND entry = ?2"
+        " UNION SELECT after FROM steps WHERE workspace = ?1 AND entry = ?2)",
+        workspace,
+        entry,
+    )
+
+
+def entry_changes(database: Database, workspace: int, entry: int) -> list[Nodes]:
+    query = "SELECT before, after FROM changes WHERE workspace = ? AND entry = ?"
+    return database.rows(query, workspace, entry)
+
+
+def newest_snapshot(database: Database) -> int:
+    return database.value("SELECT max(id) FROM snapshots") or 0
+
+
+def delete_unused_snapshots(database: Database, workspace: int, up_to: int, head: int) -> None:
+    referrers = " ".join(
+        f"EXCEPT SELECT {column} FROM {table} WHERE workspace = ?1"
+        for table, column in _SNAPSHOT_REFERENCES
+    )
+    unused = database.column(
+        f"SELECT id FROM snapshots WHERE workspace = ?1 AND id <= ?2 AND id != ?3 {referrers}"
+        # When a step ends, a change that was not its own makes an outside entry of its snapshot.
+        " EXCEPT SELECT snapshot FROM changes WHERE workspace = ?1"
+        " AND entry IN (SELECT entry FROM steps WHERE workspace = ?1 AND open)",
+        workspace,
+        up_to,
+        head,
+    )
+    if unused:
+        database.execute(f"DELETE FROM snapshots WHERE id {AMONG}", among(unused))

@@ -1,0 +1,20 @@
+"""What can go wrong on the way to an operation."""
+
+from backtrail.text.catalogue import N_
+from backtrail.text.message import Cause
+
+_TRY_AGAIN = N_("Nothing is lost. Try again, or set BACKTRAIL_SERVICE=off to work without it.")
+
+
+class EngineCause(Cause):
+    EARLIER_HISTORY = N_(
+        "An earlier folder at this path has a history. `backtrail workspace relink` brings it here."
+    )
+    REPLACED = (
+        N_("The workspace {path} has been moved, deleted or replaced."),
+        N_("If it was made anew, `backtrail workspace relink` there brings back its history."),
+    )
+    JUST_REMOVED = N_("The workspace {path} has just been removed.")
+    UNREACHABLE = N_("The service for {path} cannot be reached."), _TRY_AGAIN
+    NO_ANSWER = N_("The service for {path} stopped before it answered."), _TRY_AGAIN
+    CONFLICTS = N_("Conflicts in {names}."), N_('Pass on_conflict="skip" or "force".')
