@@ -25,7 +25,7 @@ def test_pausing_removing_and_opening_workspaces(local, browse, tmp_path):
         await user.press("d", "deleted for good")
         await user.press("y", "Removed")
         await user.press("x", "Free space")
-        await user.press("y", "Freed")
+        await user.press("y", "freed")
         await user.press("end enter")
 
     assert browse(local, scenario) == tmp_path / "kept"

@@ -13,42 +13,51 @@ from textual.screen import Screen
 from backtrail.api import Workspace
 from backtrail.errors import BacktrailError
 from backtrail.rewind.model import Redo, Request, Restore, Rollback
-from backtrail.text.display import ago, count, one_line
+from backtrail.text.catalogue import N_, _
+from backtrail.text.display import (
+    ago,
+    entry_count,
+    one_line,
+    padded,
+)
+from backtrail.text.entries import (
+    nothing_recorded,
+)
+from backtrail.text.message import error_text
 from backtrail.ui.tui import tasks
-from backtrail.ui.tui.details import Details, View
+from backtrail.ui.tui.details import Details, Tab
+from backtrail.ui.tui.lines import Line, from_home, joined, key_hints, span, spread, tail_of
 from backtrail.ui.tui.palette import BADGE, BOLD, FAINT, YELLOW
-from backtrail.ui.tui.text import Line, from_home, joined, key_hints, span, spread, tail_of
 from backtrail.ui.tui.timeline import Timeline
-from backtrail.ui.tui.widgets import Bar, Menu, Pane
+from backtrail.ui.tui.widgets import Bar, Pane, RowList
 
 if TYPE_CHECKING:
     from textual.widgets import Input
 
 _PULSE_SECONDS = 0.5
 _CLOCK_SECONDS = 10
-_NOTHING_YET = "Nothing is recorded yet. Try `backtrail install`, or `backtrail run -- CMD`."
 _KEYS = [
-    ("r", "roll back"),
-    ("o", "only this"),
-    ("s", "restore"),
-    ("u", "redo"),
-    ("/", "search"),
-    ("q", "quit"),
-    ("enter", "steps"),
-    ("space", "tick"),
-    ("f", "session"),
-    ("tab", "pane"),
-    ("w", "workspaces"),
-    ("c", "settings"),
-    ("?", "help"),
+    ("r", N_("roll back")),
+    ("o", N_("only this")),
+    ("s", N_("restore")),
+    ("u", N_("redo")),
+    ("/", N_("search")),
+    ("q", N_("quit")),
+    ("enter", N_("steps")),
+    ("space", N_("tick")),
+    ("f", N_("session")),
+    ("tab", N_("pane")),
+    ("w", N_("workspaces")),
+    ("c", N_("settings")),
+    ("?", N_("help")),
 ]
 _KEYS_WITH_TICKS = [
-    ("t", "roll back ticked"),
-    ("b", "restore before"),
-    ("s", "restore after"),
-    ("esc", "untick"),
-    ("o", "only this turn"),
-    ("?", "help"),
+    ("t", N_("roll back ticked")),
+    ("b", N_("restore before")),
+    ("s", N_("restore after")),
+    ("esc", N_("untick")),
+    ("o", N_("only this turn")),
+    ("?", N_("help")),
 ]
 
 
@@ -70,7 +79,7 @@ class Browser(Screen[None]):
         Binding("c", "settings"),
         Binding("question_mark", "help"),
         Binding("q,ctrl+c", "app.quit"),
-        *(Binding(str(view.value), f"view({view.value})") for view in View),
+        *(Binding(str(view.value), f"view({view.value})") for view in Tab),
     ]
 
     def __init__(self, workspace: Workspace) -> None:
@@ -84,7 +93,7 @@ class Browser(Screen[None]):
         self._recording = True
 
     def compose(self) -> ComposeResult:
-        self._timeline.border_title = "Timeline"
+        self._timeline.border_title = _("Timeline")
         yield Bar(self._draw_header, "header")
         yield self._timeline
         yield self._details
@@ -96,11 +105,12 @@ class Browser(Screen[None]):
 
     def _draw_header(self, width: int) -> Line:
         workspace = self._workspace
+        session = _("session {name}").format(name=self._session[:8]) if self._session else ""
         facts = [
-            [Segment("recording is off", YELLOW)] * (not self._recording),
-            [span(f"session {self._session[:8]}", YELLOW)] if self._session else [],
+            [] if self._recording else [Segment(_("recording is off"), YELLOW)],
+            [span(session, YELLOW)] if session else [],
             [Segment(f"/{one_line(self._search, 20)}", YELLOW)] if self._search else [],
-            [Segment(count(len(self._timeline.ids), "entry", "entries"), FAINT)],
+            [Segment(entry_count(len(self._timeline.ids)), FAINT)],
         ]
         right = [*joined(facts, " · "), Segment(" ")]
         room = width - Segment.get_line_length(right) - 14
@@ -123,29 +133,31 @@ class Browser(Screen[None]):
                         await self._load(first)
                         seen, first = pulse, False
                 except BacktrailError as error:
-                    if told != str(error):
-                        tasks.tell(self, told := str(error), failed=True)
+                    if told != error_text(error):
+                        tasks.tell(self, told := error_text(error), failed=True)
                 await asyncio.sleep(max(_PULSE_SECONDS, time.monotonic() - started))
 
         tasks.start(self, "follow", follow)
 
     async def _load(self, from_top: bool) -> None:
         filtered = self._search or self._session
-        self._timeline.empty_text = "Nothing matches. Esc shows all." if filtered else _NOTHING_YET
+        self._timeline.empty_text = (
+            _("Nothing matches. Esc shows all.") if filtered else nothing_recorded()
+        )
         await self._timeline.load(self._session, self._search, from_top)
         self._show_details()
         self._recording = await asyncio.to_thread(self._workspace.recorder.is_recording)
         self._refresh_bars()
 
-    @on(Menu.Moved, "#timeline")
+    @on(RowList.Moved, "#timeline")
     def _show_details(self) -> None:
         had_ticks = bool(self._details.ticked)
-        self._details.show(self._timeline.place, self._search)
+        self._details.show(self._timeline.position, self._search)
         if had_ticks:
             self._refresh_bars()
 
     def action_view(self, view: int) -> None:
-        self._details.switch_to(View(view))
+        self._details.switch_to(Tab(view))
         self._refresh_bars()
 
     def action_tick(self) -> None:
@@ -175,7 +187,7 @@ class Browser(Screen[None]):
             return
         self.minimize()
         self._search_box = Input(
-            self._search, "Search prompts and paths", compact=True, classes="search"
+            self._search, _("Search prompts and paths"), compact=True, classes="search"
         )
         await self.mount(self._search_box, before=self._timeline)
         self.set_focus(self._search_box)
@@ -199,15 +211,15 @@ class Browser(Screen[None]):
             box.remove()
 
     def action_choose_session(self) -> None:
-        from backtrail.ui.tui.dialogs import Pick
+        from backtrail.ui.tui.dialogs import ChoiceDialog
 
         async def choose() -> None:
             sessions = await asyncio.to_thread(self._workspace.history.sessions)
-            rows = [[Segment("All sessions")]] + [
-                [span(f"{s.host:<12} "), span(f"{ago(s.active):<11} ", FAINT), span(s.name)]
+            rows = [[Segment(_("All sessions"))]] + [
+                [span(f"{s.host:<12} "), span(padded(ago(s.active), 12), FAINT), span(s.name)]
                 for s in sessions
             ]
-            index = await self.app.push_screen_wait(Pick("Show one session", rows))
+            index = await self.app.push_screen_wait(ChoiceDialog(_("Show one session"), rows))
             if index is not None:
                 self._session = sessions[index - 1].name if index else None
                 self._follow(from_top=True)
@@ -215,44 +227,46 @@ class Browser(Screen[None]):
         tasks.start(self, "dialog", choose)
 
     def action_rollback(self, only: bool) -> None:
-        if place := self._timeline.place:
-            self._go_back(Rollback(entry=place.entry, only=only, paths=self._details.ticked))
+        if position := self._timeline.position:
+            self._preview(Rollback(entry=position.entry, only=only, paths=self._details.ticked))
 
     def action_rollback_ticked(self) -> None:
         if self._details.ticked:
             self.action_rollback(only=False)
         else:
-            tasks.tell(self, "No file is ticked. Space ticks the one under the cursor.")
+            tasks.tell(self, _("No file is ticked. Space ticks the one under the cursor."))
 
     def action_restore(self, before: bool) -> None:
-        if place := self._timeline.place:
+        if position := self._timeline.position:
             paths = self._details.ticked
-            self._go_back(Restore(entry=place.entry, before=before, step=place.step, paths=paths))
+            self._preview(
+                Restore(entry=position.entry, before=before, step=position.step, paths=paths)
+            )
 
     def action_redo(self) -> None:
-        self._go_back(Redo())
+        self._preview(Redo())
 
-    def _go_back(self, request: Request) -> None:
-        from backtrail.ui.tui.preview import Preview
+    def _preview(self, request: Request) -> None:
+        from backtrail.ui.tui.plan_screen import PlanScreen
 
         def afterwards(changed: bool | None) -> None:
             if changed:
                 self._details.clear_ticks()
                 self._follow()
 
-        self.app.push_screen(Preview(self._workspace, request), afterwards)
+        self.app.push_screen(PlanScreen(self._workspace, request), afterwards)
 
     def action_workspaces(self) -> None:
-        from backtrail.ui.tui.workspaces import Workspaces
+        from backtrail.ui.tui.workspaces import WorkspacesScreen
 
-        self.app.push_screen(Workspaces(self._workspace), lambda _: self._follow())
+        self.app.push_screen(WorkspacesScreen(self._workspace), lambda _result: self._follow())
 
     def action_settings(self) -> None:
         from backtrail.ui.tui.settings import SettingsScreen
 
-        self.app.push_screen(SettingsScreen(self._workspace.places), lambda _: self._follow())
+        self.app.push_screen(SettingsScreen(self._workspace.places), lambda _result: self._follow())
 
     def action_help(self) -> None:
-        from backtrail.ui.tui.dialogs import Help
+        from backtrail.ui.tui.dialogs import HelpDialog
 
-        self.app.push_screen(Help())
+        self.app.push_screen(HelpDialog())

@@ -15,29 +15,36 @@ from textual.content import Content
 from backtrail.api import Workspace
 from backtrail.errors import NotFoundError
 from backtrail.record.model import FileDiff
-from backtrail.text.display import count
+from backtrail.text.catalogue import N_, _
+from backtrail.text.display import (
+    file_count,
+)
+from backtrail.text.entries import (
+    kind_name,
+)
+from backtrail.text.message import error_text
 from backtrail.ui.tui import tasks
 from backtrail.ui.tui.files import DiffPane, FileList, count_lines
+from backtrail.ui.tui.lines import Line, spread, totals, wrapped
 from backtrail.ui.tui.palette import BADGE, BOLD, FAINT, GREEN, KEY
-from backtrail.ui.tui.text import Line, spread, totals, wrapped
-from backtrail.ui.tui.timeline import Place
-from backtrail.ui.tui.widgets import Bar, Menu
+from backtrail.ui.tui.timeline import Position
+from backtrail.ui.tui.widgets import Bar
 
 if TYPE_CHECKING:
-    from backtrail.ui.tui.present import Present
+    from backtrail.ui.tui.comparison import ComparisonWithNow
 
 _SETTLE_SECONDS = 0.3
 _TICK = Segment("✓ ", GREEN + BOLD)
 
 
-class View(IntEnum):
+class Tab(IntEnum):
     CHANGES = 1
     SINCE_BEFORE = 2
     SINCE_AFTER = 3
     NOTE = 4
 
 
-_TABS = dict(zip(View, ("Changes", "Before→now", "After→now", "Note"), strict=True))
+_TABS = dict(zip(Tab, (N_("Changes"), N_("Before→now"), N_("After→now"), N_("Note")), strict=True))
 
 
 class Details(Vertical):
@@ -47,8 +54,8 @@ class Details(Vertical):
         self.files = FileList(workspace)
         self._diff = DiffPane(workspace)
         self._tabs = Bar(self._draw_tabs, "tabs")
-        self._place: Place | None = None
-        self._view = View.CHANGES
+        self._position: Position | None = None
+        self._view = Tab.CHANGES
         self._since: Line = []
         self._wanted_path = ""
         self._is_new = True
@@ -59,11 +66,11 @@ class Details(Vertical):
         yield Horizontal(self.files, self._diff)
 
     @cached_property
-    def _present(self) -> "Present":
+    def _comparison(self) -> "ComparisonWithNow":
         # Not needed for the first screen.
-        from backtrail.ui.tui.present import Present
+        from backtrail.ui.tui.comparison import ComparisonWithNow
 
-        return Present(self._workspace)
+        return ComparisonWithNow(self._workspace)
 
     def _draw_tabs(self, width: int) -> Line:
         tabs = [Segment(" ")]
@@ -71,53 +78,53 @@ class Details(Vertical):
             click = Style(meta={"key": str(view.value)})
             if view is self._view:
                 style = Style(reverse=True) if self.app.no_color else BADGE
-                tabs.append(Segment(f" {view.value} {title} ", style))
+                tabs.append(Segment(f" {view.value} {_(title)} ", style))
             else:
-                tabs += [Segment(f" {view.value}", KEY + click), Segment(f" {title} ", click)]
+                tabs += [Segment(f" {view.value}", KEY + click), Segment(f" {_(title)} ", click)]
         return spread(tabs, self._since, width)
 
-    def show(self, place: Place | None, search: str = "") -> None:
+    def show(self, position: Position | None, search: str = "") -> None:
         """The cursor starts on the first file that `search` finds."""
-        if place != self._place:
+        if position != self._position:
             self.clear_ticks()
-            self._place, self._since, self._wanted_path = place, [], search.lower()
+            self._position, self._since, self._wanted_path = position, [], search.lower()
             self._is_new = True
         tasks.start(self, "details", self._load)
 
-    def switch_to(self, view: View) -> None:
+    def switch_to(self, view: Tab) -> None:
         self._view, self._is_new = view, True
         self.clear_ticks()
-        self.files.display = view is not View.NOTE
+        self.files.display = view is not Tab.NOTE
         tasks.start(self, "details", self._load)
 
     async def _load(self) -> None:
-        place, view = self._place, self._view
+        position, view = self._position, self._view
         self._tabs.refresh()
-        if place is None:
+        if position is None:
             self._show_files([])
-            self._diff.show_text("", lambda _: [])
+            self._diff.show_text("", lambda _width: [])
             return
         try:
-            self._show_files(await self._files_of(place, view))
-            if not self.files.files and view in (View.CHANGES, View.NOTE):
-                await self._show_note(place)
+            self._show_files(await self._files_of(position, view))
+            if not self.files.files and view in (Tab.CHANGES, Tab.NOTE):
+                await self._show_note(position)
             elif not self.files.files:
-                self._say("The files are the same now as they were then.")
+                self._say(_("The files are the same now as they were then."))
         except NotFoundError as error:
             self._show_files([])
-            self._say(str(error))
+            self._say(error_text(error))
         await asyncio.sleep(_SETTLE_SECONDS)
-        await self._count_since(place)
+        await self._count_since(position)
 
-    async def _files_of(self, place: Place, view: View) -> list[FileDiff]:
-        if view is View.NOTE:
+    async def _files_of(self, position: Position, view: Tab) -> list[FileDiff]:
+        if view is Tab.NOTE:
             return []
-        if view is View.CHANGES:
-            return await asyncio.to_thread(self._workspace.history.changes, *place)
+        if view is Tab.CHANGES:
+            return await asyncio.to_thread(self._workspace.history.changes, *position)
         if self._is_new:
             self._show_files([])
-            self._say("Comparing…")
-        return await self._present.since(*place, before=view is View.SINCE_BEFORE, exact=True)
+            self._say(_("Comparing…"))
+        return await self._comparison.since(*position, before=view is Tab.SINCE_BEFORE, exact=True)
 
     def _say(self, text: str) -> None:
         self._diff.show_text("", lambda width: wrapped(text, width, FAINT))
@@ -127,7 +134,7 @@ class Details(Vertical):
         current = (not self._is_new and self.files.current) or next(found, None)
         self._is_new = False
         self.files.show(files, current.path if current else None)
-        self.files.border_title = Content(count(len(files), "file") if files else "No files")
+        self.files.border_title = Content(file_count(len(files)) if files else _("No files"))
         self._show_current()
 
     def _show_current(self) -> None:
@@ -135,29 +142,29 @@ class Details(Vertical):
         if file:
             self._diff.show_file(file)
         deleted = file and file.change == "deleted"
-        key = "s" if self._view is View.SINCE_AFTER else "b"
-        hint = f"To bring it back: space, then {key}" if deleted else ""
+        key = "s" if self._view is Tab.SINCE_AFTER else "b"
+        hint = _("To bring it back: space, then {key}").format(key=key) if deleted else ""
         self._diff.border_subtitle = Content(hint)
 
-    def on_menu_moved(self, _: Menu.Moved) -> None:
+    def on_row_list_moved(self) -> None:
         self._show_current()
 
-    async def _show_note(self, place: Place) -> None:
-        from backtrail.ui.tui.about import describe
+    async def _show_note(self, position: Position) -> None:
+        from backtrail.ui.tui.entry_facts import describe
 
-        entry = await asyncio.to_thread(self._workspace.history.entry, place.entry, steps=True)
-        note = await asyncio.to_thread(self._workspace.memory.note_at, place.entry)
-        title = f"{entry.kind.capitalize()} {entry.id}"
-        self._diff.show_text(title, partial(describe, entry, place.step, note))
+        entry = await asyncio.to_thread(self._workspace.history.entry, position.entry, steps=True)
+        note = await asyncio.to_thread(self._workspace.memory.note_at, position.entry)
+        title = f"{kind_name(entry.kind).capitalize()} {entry.id}"
+        self._diff.show_text(title, partial(describe, entry, position.step, note))
 
-    async def _count_since(self, place: Place) -> None:
+    async def _count_since(self, position: Position) -> None:
         try:
-            files = await self._present.since(*place, before=False, exact=False)
+            files = await self._comparison.since(*position, before=False, exact=False)
         except NotFoundError:
             return
         lines = await asyncio.to_thread(count_lines, self._workspace, files)
-        amount = totals(len(files), lines) if files else [Segment("no change", FAINT)]
-        self._since = [Segment("since: ", FAINT), *amount, Segment(" ")]
+        amount = totals(len(files), lines) if files else [Segment(_("no change"), FAINT)]
+        self._since = [Segment(_("since: "), FAINT), *amount, Segment(" ")]
         self._tabs.refresh()
 
     @property

@@ -11,10 +11,13 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widget import Widget
 
-from backtrail.text.display import plain
+from backtrail.text.catalogue import N_, _
+from backtrail.text.display import (
+    plain,
+)
+from backtrail.ui.tui.lines import Key, Line, key_hints, wrapped
 from backtrail.ui.tui.palette import BOLD, KEY
-from backtrail.ui.tui.text import Key, Line, key_hints, wrapped
-from backtrail.ui.tui.widgets import Bar, Choices, Pager
+from backtrail.ui.tui.widgets import Bar, Pager, ShortList
 
 if TYPE_CHECKING:
     from textual.widgets import Input
@@ -22,25 +25,25 @@ if TYPE_CHECKING:
 Answer = TypeVar("Answer")
 
 _HELP = {
-    "Go back (each shows a preview first)": [
-        ("r", "Roll back this turn and its session's later turns"),
-        ("o", "Roll back only this turn"),
-        ("space t", "Tick files, and roll back only those"),
-        ("s b", "Restore the state after, or before, this row"),
-        ("space b", "Bring back a file that this row deleted"),
-        ("u", "Redo: take back the latest rollback or restore"),
+    N_("Go back (each shows a preview first)"): [
+        ("r", N_("Roll back this turn and its session's later turns")),
+        ("o", N_("Roll back only this turn")),
+        ("space t", N_("Tick files, and roll back only those")),
+        ("s b", N_("Restore the state after, or before, this row")),
+        ("space b", N_("Bring back a file that this row deleted")),
+        ("u", N_("Redo: take back the latest rollback or restore")),
     ],
-    "Look": [
-        ("enter", "Open a turn into its steps"),
-        ("1 2 3 4", "Its changes; before it or after it against now; its note"),
-        ("/ f", "Search prompts and paths; show one session"),
-        ("tab z", "Next pane; fill the screen with this pane"),
-        ("esc", "Clear the ticks, then the search, then the session"),
-        ("w c q", "Workspaces; settings; quit"),
+    N_("Look"): [
+        ("enter", N_("Open a turn into its steps")),
+        ("1 2 3 4", N_("Its changes; before it or after it against now; its note")),
+        ("/ f", N_("Search prompts and paths; show one session")),
+        ("tab z", N_("Next pane; fill the screen with this pane")),
+        ("esc", N_("Clear the ticks, then the search, then the session")),
+        ("w c q", N_("Workspaces; settings; quit")),
     ],
-    "Marks": [
-        ("● ○ ◆", "A turn; changes made outside the agent; a save"),
-        ("!", "Something was not covered, or git moved: see view 4"),
+    N_("Marks"): [
+        ("● ○ ◆", N_("A turn; changes made outside the agent; a save")),
+        ("!", N_("Something was not covered, or git moved: see view 4")),
     ],
 }
 
@@ -57,29 +60,29 @@ class Dialog(ModalScreen[Answer | None]):
         yield self._window
 
 
-class _Words(Pager):
+class _Paragraphs(Pager):
     def __init__(self, lay_out: Callable[[int], Sequence[Line]]) -> None:
         super().__init__()
         self._lay_out = lay_out
 
 
-class Notice(Dialog[bool]):
+class MessageDialog(Dialog[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,q,question_mark", "dismiss")]
 
     def __init__(self, title: str, lay_out: Callable[[int], Sequence[Line]]) -> None:
-        super().__init__(title, [("esc", "close")], _Words(lay_out))
+        super().__init__(title, [("esc", N_("close"))], _Paragraphs(lay_out))
 
 
-class Help(Notice):
+class HelpDialog(MessageDialog):
     def __init__(self) -> None:
         lines: list[Line] = []
         for heading, keys in _HELP.items():
-            lines.append([Segment(f" {heading}", BOLD)])
-            lines += ([Segment(f"   {key:<9}", KEY), Segment(text)] for key, text in keys)
-        super().__init__("Keys", lambda _: lines)
+            lines.append([Segment(f" {_(heading)}", BOLD)])
+            lines += ([Segment(f"   {key:<9}", KEY), Segment(_(text))] for key, text in keys)
+        super().__init__(_("Keys"), lambda _width: lines)
 
 
-class Confirm(Dialog[bool]):
+class ConfirmDialog(Dialog[bool]):
     """Only `y` agrees; Enter does not."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -88,33 +91,33 @@ class Confirm(Dialog[bool]):
     ]
 
     def __init__(self, title: str, question: str, action: str) -> None:
-        words = _Words(lambda width: [*wrapped(question, width), []])
-        super().__init__(title, [("y", action), ("esc", "cancel")], words)
+        words = _Paragraphs(lambda width: [*wrapped(question, width), []])
+        super().__init__(title, [("y", action), ("esc", N_("cancel"))], words)
 
 
-class Pick(Dialog[int]):
+class ChoiceDialog(Dialog[int]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "pick"), Binding("q", "dismiss")]
 
     def __init__(self, title: str, rows: Sequence[Line]) -> None:
-        self._menu, self._count = Choices(lambda index, _: rows[index]), len(rows)
-        super().__init__(title, [("enter", "choose"), ("esc", "cancel")], self._menu)
+        self._list, self._count = ShortList(lambda index, _width: rows[index]), len(rows)
+        super().__init__(title, [("enter", N_("choose")), ("esc", N_("cancel"))], self._list)
 
     def on_mount(self) -> None:
-        self._menu.set_rows(self._count)
+        self._list.set_rows(self._count)
 
     def action_pick(self) -> None:
-        self.dismiss(self._menu.cursor)
+        self.dismiss(self._list.cursor)
 
 
-class Ask(Dialog[str]):
+class InputDialog(Dialog[str]):
     AUTO_FOCUS = "Input"
 
     def __init__(self, title: str, question: str, value: str) -> None:
         from textual.widgets import Input
 
-        words = _Words(lambda width: wrapped(question, width))
+        words = _Paragraphs(lambda width: wrapped(question, width))
         box = Input(plain(value), compact=True)
-        super().__init__(title, [("enter", "save"), ("esc", "cancel")], words, box)
+        super().__init__(title, [("enter", N_("save")), ("esc", N_("cancel"))], words, box)
 
     def on_input_submitted(self, event: "Input.Submitted") -> None:
         self.dismiss(event.value)

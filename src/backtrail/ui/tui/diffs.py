@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 from rich.segment import Segment
 
-from backtrail.text.display import plain
+from backtrail.text.catalogue import _
+from backtrail.text.display import (
+    plain,
+)
+from backtrail.ui.tui.lines import Line, fit, folded
 from backtrail.ui.tui.palette import ADDED, BOLD, CYAN, FAINT, GREEN, RED, REMOVED
-from backtrail.ui.tui.text import Line, fit, folded
 
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 _LONGEST_LINE = 2_000
@@ -19,7 +22,7 @@ _MOST_SIDE_BY_SIDE = 600
 _SIGNS = {"+": (GREEN, ADDED), "-": (RED, REMOVED)}
 
 
-class Row(NamedTuple):
+class DiffRow(NamedTuple):
     sign: str
     """One of "+", "-" and " ", or "@" for a hunk's header and "\\" for a remark."""
     number: int
@@ -29,12 +32,13 @@ class Row(NamedTuple):
     @property
     def text(self) -> str:
         shown = self.raw[:_LONGEST_LINE].removesuffix("\r")
-        return plain(shown, keep="\t").expandtabs(_TAB) + "…" * (len(self.raw) > _LONGEST_LINE)
+        text = plain(shown, keep="\t").expandtabs(_TAB)
+        return f"{text}…" if len(self.raw) > _LONGEST_LINE else text
 
 
 class Diff:
     def __init__(self, hunks: bytes) -> None:
-        self.rows: list[Row] = []
+        self.rows: list[DiffRow] = []
         self.highlighted: dict[int, Line] = {}
         old = new = 0
         for line in hunks.decode(errors="surrogateescape").split("\n")[:-1]:
@@ -42,7 +46,7 @@ class Diff:
             if sign == "@" and (header := _HUNK.match(line)):
                 old, new = map(int, header.groups())
             text = line if sign in "@\\" else line[1:]
-            self.rows.append(Row(sign, old if sign == "-" else new, text))
+            self.rows.append(DiffRow(sign, old if sign == "-" else new, text))
             old += sign in " -"
             new += sign in " +"
         self._digits = len(str(max(old, new)))
@@ -53,7 +57,7 @@ class Diff:
         if row.sign in "@\\":
             return [Segment(f" {row.text}", CYAN if row.sign == "@" else FAINT)]
         number = Segment(f" {row.number:>{self._digits}}", FAINT)
-        return _on_ground(row, [number, _sign(row), *self._code(index)], width)
+        return _with_background(row, [number, _sign(row), *self._code(index)], width)
 
     def _code(self, index: int) -> Line:
         return self.highlighted.get(index) or [Segment(self.rows[index].text)]
@@ -75,9 +79,9 @@ class Diff:
             if index is None:
                 return []
             if (row := rows[index]).sign == "@":
-                return [[Segment(f" line {row.number}", CYAN)]]
+                return [[Segment(" " + _("line {number}").format(number=row.number), CYAN)]]
             parts = folded(self._code(index), half - _SIGN_CELLS)
-            return [_on_ground(row, [_sign(row), *part], half) for part in parts]
+            return [_with_background(row, [_sign(row), *part], half) for part in parts]
 
         pairs: list[tuple[Line, Line]] = [
             ([Segment(f" {titles[0]}", BOLD)], [Segment(f" {titles[1]}", BOLD)])
@@ -91,11 +95,11 @@ class Diff:
         return [[*fit(a, half), Segment("│", FAINT), *fit(b, half)] for a, b in pairs]
 
 
-def _sign(row: Row) -> Segment:
+def _sign(row: DiffRow) -> Segment:
     return Segment(f" {row.sign} ", _SIGNS.get(row.sign, (None,))[0])
 
 
-def _on_ground(row: Row, line: Line, width: int) -> Line:
+def _with_background(row: DiffRow, line: Line, width: int) -> Line:
     padding = Segment(" " * (width - Segment.get_line_length(line)))
     return list(Segment.apply_style([*line, padding], _SIGNS.get(row.sign, (None, None))[1]))
 

@@ -11,12 +11,19 @@ from backtrail.api import Workspace
 from backtrail.git.patches import is_quick_to_count, weight_of
 from backtrail.record.model import FileDiff, Patch
 from backtrail.store.nodes import Node
-from backtrail.text.display import plain, size
+from backtrail.text.catalogue import N_, _
+from backtrail.text.display import (
+    plain,
+    size,
+)
+from backtrail.text.entries import (
+    mode_change,
+)
 from backtrail.ui.tui import tasks
 from backtrail.ui.tui.diffs import Diff
+from backtrail.ui.tui.lines import Line, plus_minus, spread, tail_of, wrapped
 from backtrail.ui.tui.palette import FAINT, GREEN, RED, YELLOW
-from backtrail.ui.tui.text import Line, plus_minus, spread, tail_of, wrapped
-from backtrail.ui.tui.widgets import Menu, Pager
+from backtrail.ui.tui.widgets import Pager, RowList
 
 _SHOWN_BYTES = 4 << 20
 """Both versions together. The engine, which the agent is waiting for too, does the comparing."""
@@ -27,10 +34,10 @@ _LETTERS = {
     "deleted": Segment("D", RED),
 }
 _WITHHELD = {
-    "binary": "A binary file",
-    "too large": "Too large to compare here; `backtrail diff` and `backtrail show` go further",
-    "uncovered": "Not covered",
-    "damaged": "Its content is missing from the store",
+    "binary": N_("A binary file."),
+    "too large": N_("Too large to compare here; `backtrail diff` and `backtrail show` go further."),
+    "uncovered": N_("Not covered."),
+    "damaged": N_("Its content is missing from the store."),
 }
 
 
@@ -48,7 +55,7 @@ def count_lines(workspace: Workspace, files: Sequence[FileDiff]) -> tuple[int, i
     return sum(patch.added for patch in patches), sum(patch.removed for patch in patches)
 
 
-class FileList(Menu):
+class FileList(RowList):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__("files")
         self._workspace = workspace
@@ -115,7 +122,7 @@ class DiffPane(Pager):
             return patch, Diff(patch.hunks)
 
         patch, diff = await asyncio.to_thread(read)
-        facts = [plain(file.path), "private" * file.private, _mode_change(file)]
+        facts = [plain(file.path), _("private") if file.private else "", mode_change(file)]
         self.border_title = Content(" · ".join(filter(None, facts)))
         if not diff.rows:
             self.show(lambda width: wrapped(_without_lines(file, patch, sides), width, FAINT))
@@ -134,19 +141,15 @@ def _highlight(path: str, diff: Diff) -> dict[int, Line]:
     return highlight(path, diff.rows)
 
 
-def _mode_change(file: FileDiff) -> str:
-    before, after = file.before, file.after
-    changed = before and after and before.kind is after.kind and before.mode != after.mode
-    return f"mode {before.mode:o} → {after.mode:o}" if before and after and changed else ""
-
-
 def _without_lines(file: FileDiff, patch: Patch, sides: tuple[str, str] | None) -> str:
     def state(node: Node | None) -> str:
-        return "absent" if node is None else size(node.size) if node.has_content else "present"
+        if node is None:
+            return _("absent")
+        return size(node.size) if node.has_content else _("present")
 
-    what = "A folder" if file.path.endswith("/") else "No line differs"
-    before, after = sides or ("Before", "After")
+    what = N_("A folder.") if file.path.endswith("/") else N_("No line differs.")
+    before, after = sides or (_("Before"), _("After"))
     return (
-        f"{_WITHHELD.get(patch.withheld or '', what)}.\n\n"
+        f"{_(_WITHHELD.get(patch.withheld or '', what))}\n\n"
         f"{before}: {state(file.before)}\n{after}: {state(file.after)}"
     )

@@ -9,14 +9,16 @@ from textual.screen import Screen
 
 from backtrail.errors import BacktrailError, explained
 from backtrail.settings import Places, Settings, SettingsFile
+from backtrail.text.catalogue import N_, _
+from backtrail.text.message import error_text
 from backtrail.ui.tui import tasks
-from backtrail.ui.tui.dialogs import Ask
-from backtrail.ui.tui.palette import BADGE, BOLD, FAINT, YELLOW
-from backtrail.ui.tui.text import Line, fit, from_home, key_hints, span
-from backtrail.ui.tui.widgets import Bar, Choices
+from backtrail.ui.tui.dialogs import InputDialog
+from backtrail.ui.tui.lines import Line, badge, fit, from_home, key_hints, span
+from backtrail.ui.tui.palette import BOLD, FAINT, YELLOW
+from backtrail.ui.tui.widgets import Bar, ShortList
 from backtrail.upkeep.config import all_settings, as_toml, change_setting
 
-_KEYS = [("enter", "change"), ("d", "back to the default"), ("esc", "back")]
+_KEYS = [("enter", N_("change")), ("d", N_("back to the default")), ("esc", N_("back"))]
 _NAME_CELLS, _VALUE_CELLS = 23, 12
 
 
@@ -32,54 +34,56 @@ class SettingsScreen(Screen[None]):
         self._places = places
         self._settings = list(all_settings().values())
         self._values = Settings()
-        self._menu = Choices(self._draw)
+        self._list = ShortList(self._draw)
 
     def compose(self) -> ComposeResult:
         where = from_home(self._places.settings, self._places.user_home)
-        title = [Segment(" settings ", BADGE), span(f" For every workspace, in {where}", FAINT)]
+        scope = _("For every workspace, in {path}").format(path=where)
+        title = [badge(_("settings")), span(f" {scope}", FAINT)]
         yield Bar(lambda width: fit(title, width), "header")
-        yield self._menu
+        yield self._list
         yield Bar(
-            lambda _: [Segment(f" {self._settings[self._menu.cursor].description}.")], "remark"
+            lambda _width: [Segment(f" {_(self._settings[self._list.cursor].description)}")],
+            "remark",
         )
         yield Bar(lambda width: key_hints(_KEYS, width))
 
     def on_mount(self) -> None:
-        self._menu.set_rows(len(self._settings))
+        self._list.set_rows(len(self._settings))
         self._save(None)
 
-    def on_menu_moved(self) -> None:
+    def on_row_list_moved(self) -> None:
         self.query(Bar).refresh()
 
-    def _draw(self, index: int, _: int) -> Line:
+    def _draw(self, index: int, _width: int) -> Line:
         name, default, description = self._settings[index]
         value = getattr(self._values, name)
         return [
             Segment(f"{name:<{_NAME_CELLS}}"),
             *fit([span(as_toml(value), None if value == default else YELLOW + BOLD)], _VALUE_CELLS),
-            Segment(f" {description}", FAINT),
+            Segment(f" {_(description)}", FAINT),
         ]
 
     def action_change(self) -> None:
-        name, _, description = self._settings[self._menu.cursor]
+        name, _default, description = self._settings[self._list.cursor]
         value = getattr(self._values, name)
         if isinstance(value, bool):
             self._save(as_toml(not value))
         else:
-            self.app.push_screen(Ask(name, f"{description}.", as_toml(value)), self._save)
+            self.app.push_screen(InputDialog(name, _(description), as_toml(value)), self._save)
 
     def action_reset(self) -> None:
-        self._save(as_toml(self._settings[self._menu.cursor].default))
+        self._save(as_toml(self._settings[self._list.cursor].default))
 
     def _save(self, text: str | None) -> None:
-        """Then show what the file holds."""
+        """Save `text`, if there is any, and show what the file then holds."""
         try:
             with explained():
                 if text is not None:
                     change_setting(
-                        self._places.settings, self._settings[self._menu.cursor].name, text
+                        self._places.settings, self._settings[self._list.cursor].name, text
                     )
             self._values = SettingsFile(self._places.settings).current()
         except BacktrailError as error:
-            tasks.tell(self, str(error), failed=True)
-        self._menu.refresh()
+            tasks.tell(self, error_text(error), failed=True)
+        self._list.refresh()

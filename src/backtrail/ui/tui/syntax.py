@@ -11,8 +11,8 @@ from rich.segment import Segment
 from rich.style import Style
 
 from backtrail.ui.tui import palette
-from backtrail.ui.tui.diffs import Row
-from backtrail.ui.tui.text import Line
+from backtrail.ui.tui.diffs import DiffRow
+from backtrail.ui.tui.lines import Line
 
 _MOST_ROWS = 1_500
 _LONGEST_LINE = 300
@@ -46,7 +46,7 @@ def _lexer_for(name: str) -> Any:
     return found and found(stripnl=False)
 
 
-def highlight(path: str, rows: Sequence[Row]) -> dict[int, Line]:
+def highlight(path: str, rows: Sequence[DiffRow]) -> dict[int, Line]:
     name = path.rpartition("/")[2]
     lexer = _lexer_for(name)
     lines: dict[int, Line] = {}

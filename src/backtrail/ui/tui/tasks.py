@@ -6,7 +6,10 @@ from typing import Any, Literal, cast
 from textual.dom import DOMNode
 
 from backtrail.errors import BacktrailError, explained
-from backtrail.text.display import plain
+from backtrail.text.display import (
+    plain,
+)
+from backtrail.text.message import error_text
 
 
 def start(node: DOMNode, group: str, work: Callable[[], Awaitable[None]]) -> None:
@@ -17,7 +20,7 @@ def start(node: DOMNode, group: str, work: Callable[[], Awaitable[None]]) -> Non
             with explained():
                 await work()
         except BacktrailError as error:
-            tell(node, str(error), failed=True)
+            tell(node, error_text(error), failed=True)
 
     # Not called here: work that is replaced before it starts would never be awaited.
     node.run_worker(cast(Any, reporting), group=group, exclusive=True)

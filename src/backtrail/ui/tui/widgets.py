@@ -14,7 +14,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from backtrail.ui.tui import palette, tasks
-from backtrail.ui.tui.text import Line, fit
+from backtrail.ui.tui.lines import Line, fit
 
 _SIDEWAYS_CELLS = 16
 
@@ -71,7 +71,7 @@ class Pager(Pane):
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
-        self._lay_out: Callable[[int], Sequence[Line]] = lambda _: ()
+        self._lay_out: Callable[[int], Sequence[Line]] = lambda _width: ()
         self._lines: Sequence[Line] = ()
         self._shift = 0
 
@@ -100,17 +100,17 @@ class Pager(Pane):
         return _strip(list(Strip(line).crop(self._shift)), self.cells, self.rich_style)
 
 
-class Menu(Pane):
+class RowList(Pane):
     """Rows with a cursor. A subclass draws them, and may fetch what they need as they show."""
 
     class Moved(Message):
-        def __init__(self, menu: "Menu") -> None:
+        def __init__(self, rows: "RowList") -> None:
             super().__init__()
-            self.menu = menu
+            self.rows = rows
 
         @property
-        def control(self) -> "Menu":
-            return self.menu
+        def control(self) -> "RowList":
+            return self.rows
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
@@ -190,8 +190,8 @@ class Menu(Pane):
         return _strip([marker, *fit(self.draw(index, width - 2), width - 2)], width, style)
 
 
-class Choices(Menu):
-    """A short menu whose rows are all at hand."""
+class ShortList(RowList):
+    """A list whose rows are all at hand."""
 
     def __init__(self, draw: Callable[[int, int], Line], id: str | None = None) -> None:
         super().__init__(id)

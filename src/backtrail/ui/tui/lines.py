@@ -10,12 +10,16 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from backtrail.text.display import count, plain
-from backtrail.ui.tui.palette import FAINT, GREEN, KEY, RED
+from backtrail.text.catalogue import _
+from backtrail.text.display import (
+    file_count,
+    plain,
+)
+from backtrail.ui.tui.palette import BADGE, FAINT, GREEN, KEY, RED
 
 Line = list[Segment]
 Key = tuple[str, str]
-"""A key, and what it does."""
+"""A key, and what it does, as marked with `N_`."""
 
 _KEY_NAMES = {"esc": "escape", "/": "slash", "?": "question_mark"}
 _CONSOLE = Console()
@@ -23,6 +27,10 @@ _CONSOLE = Console()
 
 def span(text: str, style: Style | None = None) -> Segment:
     return Segment(plain(text), style)
+
+
+def badge(text: str) -> Segment:
+    return Segment(f" {text} ", BADGE)
 
 
 def fit(line: Line, width: int) -> Line:
@@ -56,7 +64,7 @@ def folded(line: Line, width: int) -> list[Line]:
 
 
 def tail_of(text: str, width: int) -> str:
-    """A path's end says most."""
+    """Cut at the start, since a path's end names the file."""
     text = plain(text)
     return (
         text
@@ -75,7 +83,7 @@ def plus_minus(added: int, removed: int) -> Line:
 
 
 def totals(files: int, lines: tuple[int, int] | None) -> Line:
-    return joined([[Segment(count(files, "file"), FAINT)], plus_minus(*lines) if lines else []])
+    return joined([[Segment(file_count(files), FAINT)], plus_minus(*lines) if lines else []])
 
 
 def key_hints(keys: Sequence[Key], width: int) -> Line:
@@ -83,7 +91,7 @@ def key_hints(keys: Sequence[Key], width: int) -> Line:
     hints = []
     for key, action in keys:
         click = Style(meta={"key": _KEY_NAMES.get(key, key)})
-        hints.append([Segment(f" {key}", KEY + click), Segment(f" {action} ", click)])
+        hints.append([Segment(f" {key}", KEY + click), Segment(f" {_(action)} ", click)])
     while len(hints) > 1 and sum(map(Segment.get_line_length, hints)) > width:
         del hints[-2]
     return [segment for hint in hints for segment in hint]

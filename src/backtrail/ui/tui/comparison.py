@@ -14,7 +14,7 @@ _PATHS_AT_ONCE = 100
 _SHARE_SPENT_LOOKING = 0.02
 
 
-class Present:
+class ComparisonWithNow:
     def __init__(self, workspace: Workspace) -> None:
         self._lookups = workspace.lookups
         self._reader = Reader(workspace.lookups)
