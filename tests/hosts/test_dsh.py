@@ -72,7 +72,7 @@ def test_without_dialogs(make_host, project):
     dsh.fork(2)
     dsh.prompt("forked")
     assert files(project) == {"state": "mine\n"}
-    wait_until(lambda: "Kept as they are: state" in "".join(dsh.log))
+    wait_until(lambda: "Skipped, and still pending: state" in "".join(dsh.log))
 
 
 def test_a_queued_message_has_its_own_turn(dsh, project, tmp_path):

@@ -56,7 +56,7 @@ def test_a_move_asks_when_the_users_edits_are_at_stake(pi, project):
     assert "touch second" in pi.prompt("still here")[0]
 
     [notice] = notices(pi.navigate("second", "Keep"))
-    assert "Kept as they are: state" in notice
+    assert "Skipped, and still pending: state" in notice
     assert files(project) == after("first") | {"state": "mine\n"}
     pi.navigate("first", "Overwrite")
     assert files(project) == {}

@@ -197,7 +197,7 @@ def test_a_hosts_own_revert_is_only_pointed_out_when_files_do_not_follow(shim):
     shim.send("tool", name="checkpoint_write", input={"content": "from turn two"})
     shim.typed("settings follow_conversation off")
     shim.project.write({"a": "1\n"})
-    assert "The revert left b." in told(shim.send("reverted", key="two"))
+    assert "the rewind left changes in 1 file (b)" in told(shim.send("reverted", key="two"))
     assert contents(shim) == "12"
     shim.send("forget", key="two")
     assert "from turn two" not in shim.send("block")["block"]

@@ -1,30 +1,22 @@
-"""Ties a conversation's prompts to turns, so that files and memory can move with it."""
+"""Ties a conversation's prompts to turns, so that files and memory can follow its rewinds."""
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from backtrail.api import Workspace
-from backtrail.hosts.plugins.protocol import Notification
+from backtrail.hosts.state import ConversationState, PromptTurn
+from backtrail.record.model import Entry
 from backtrail.rewind.model import Follow, Result
-from backtrail.text.display import count, plain
-from backtrail.text.plans import outcome
-
-_MARKS = "marks"
-_NAMES_TOLD = 3
-
-
-class PromptTurn(NamedTuple):
-    key: str | None
-    """The host's key for the prompt. None until the host has given it."""
-    turn: int
-    number: int | None = None
+from backtrail.text.catalogue import counted
+from backtrail.text.display import some
+from backtrail.text.plans import lost_line
 
 
 class Consent(NamedTuple):
-    """What the user has agreed to. It waits in the shim, so that it outlives the service."""
+    """What the user has agreed to. It waits in the plugin, so that it outlives the service."""
 
     leave: list[int]
     enter: list[int]
@@ -36,10 +28,6 @@ class Consent(NamedTuple):
     def sealed(self) -> str:
         return json.dumps(self)
 
-    @classmethod
-    def opened(cls, sealed: str) -> "Consent":
-        return cls(*json.loads(sealed))
-
 
 class Conversation:
     """One session's prompts, with those that it inherited and those on abandoned branches."""
@@ -48,97 +36,119 @@ class Conversation:
         self.workspace = workspace
         self.session = session
 
-    def marks(self) -> list[PromptTurn]:
-        return [
-            PromptTurn(*mark) for mark in self.workspace.recorder.fact(self.session, _MARKS) or ()
-        ]
+    def state(self) -> ConversationState:
+        return self.workspace.recorder.session_state(self.session, ConversationState)
 
-    def _save(self, marks: Iterable[PromptTurn]) -> None:
-        self.workspace.recorder.set_fact(self.session, _MARKS, list(marks))
+    def update(self, **fields: Any) -> None:
+        self.workspace.recorder.save_session_state(self.session, replace(self.state(), **fields))
+
+    def prompts(self) -> list[PromptTurn]:
+        return self.state().prompts or []
+
+    def turns(self, limit: int) -> list[Entry]:
+        """Its own, among its latest `limit` entries. Newest first."""
+        if all(known.name != self.session for known in self.workspace.history.sessions()):
+            return []
+        entries = self.workspace.log(session=self.session, limit=limit)
+        return [entry for entry in entries if entry.kind == "turn"]
 
     def add_turn(self, turn: int) -> None:
-        self._save([*self.marks(), PromptTurn(None, turn)])
+        self.update(prompts=[*self.prompts(), PromptTurn(None, turn)])
 
     def name_latest(self, key: str, number: int | None) -> None:
-        marks = self.marks()
-        if marks and marks[-1].key is None:
-            self._save([*marks[:-1], PromptTurn(key, marks[-1].turn, number)])
+        prompts = self.prompts()
+        if prompts and prompts[-1].key is None:
+            self.update(prompts=[*prompts[:-1], PromptTurn(key, prompts[-1].turn, number)])
 
     def extend_latest(self, turn: int) -> None:
         """A prompt's work goes on as a new turn after it has been rolled back halfway."""
-        marks = self.marks()
-        if marks and turn > marks[-1].turn:
-            self._save([*marks, marks[-1]._replace(turn=turn)])
+        prompts = self.prompts()
+        if prompts and turn > prompts[-1].turn:
+            self.update(prompts=[*prompts, prompts[-1]._replace(turn=turn)])
 
     def forget(self, key: str) -> None:
         """The host has deleted that message for good, and what was noted then goes with it."""
-        marks = self.marks()
-        if turns := [mark.turn for mark in marks if mark.key == key]:
-            self._save(mark for mark in marks if mark.key != key)
+        prompts = self.prompts()
+        if turns := [prompt.turn for prompt in prompts if prompt.key == key]:
+            self.update(prompts=[prompt for prompt in prompts if prompt.key != key])
             self.workspace.memory.forget_turns(self.session, turns)
+
+    def forget_span(self, since: float, before: float) -> Follow:
+        """The same for the turns that began in a span of time. Returns the matching move."""
+        ids = tuple(
+            turn.id
+            for turn in self.turns(limit=500)
+            if not turn.undone and since <= turn.time.timestamp() < before
+        )
+        if ids:
+            self.workspace.memory.forget_turns(self.session, ids)
+        return Follow(leave=ids, session=self.session)
 
     def inherit(self, parent: str, kept: Mapping[str, str]) -> None:
         """`kept` maps the parent's keys to those of the fork."""
-        marks = [
-            mark._replace(key=kept[mark.key])
-            for mark in Conversation(self.workspace, parent).marks()
-            if mark.key is not None and mark.key in kept
+        prompts = [
+            prompt._replace(key=kept[prompt.key])
+            for prompt in Conversation(self.workspace, parent).prompts()
+            if prompt.key is not None and prompt.key in kept
         ]
-        self._save(marks)
-        last_turn = max((mark.turn for mark in marks), default=0)
+        self.update(prompts=prompts)
+        last_turn = max((prompt.turn for prompt in prompts), default=0)
         self.workspace.memory.inherit(self.session, parent, last_turn=last_turn)
-
-    def is_new(self) -> bool:
-        return self.workspace.recorder.fact(self.session, _MARKS) is None
 
     def move(self, left: Iterable[str] | None, reached: Iterable[str]) -> Follow:
         """From one list of prompts, by default all of them, to another."""
-        marks, new = self.marks(), set(reached)
-        old = {mark.key for mark in marks} if left is None else set(left)
+        prompts, new = self.prompts(), set(reached)
+        old = {prompt.key for prompt in prompts} if left is None else set(left)
         leave, enter = (
-            tuple(mark.turn for mark in marks if mark.key in keys)
+            tuple(prompt.turn for prompt in prompts if prompt.key in keys)
             for keys in (old - new, new - old)
         )
         return Follow(leave=leave, enter=enter, session=self.session)
 
     def keys_from(self, cut: str | None) -> list[str]:
         """The prompts from the message `cut` on, in a host whose keys ascend."""
-        keys = [mark.key for mark in self.marks() if mark.key]
+        keys = [prompt.key for prompt in self.prompts() if prompt.key]
         if cut in keys:
             return keys[keys.index(cut) :]
         return [key for key in keys if cut and key > cut]
 
-    def follow(self, consent: Consent) -> Result:
+    def follow(self, sealed_consent: str, place: str | None = None) -> Result:
+        consent, rewinder = Consent(*json.loads(sealed_consent)), self.workspace.rewinder
         leave, enter = tuple(consent.leave), tuple(consent.enter)
-        rewinder = self.workspace.rewinder
         plan = rewinder.plan(Follow(leave=leave, enter=enter, session=self.session))
         # What a plan does not list is skipped, and stays pending.
         spared = set(consent.spare)
         files = [file for file in plan.files if file.path not in spared]
-        return rewinder.apply(replace(plan, files=files), "skip", consent.force)
+        result = rewinder.apply(replace(plan, files=files), "skip", consent.force)
+        self.note_place(result, place)
+        return result
+
+    def left_behind(self, move: Follow) -> list[str]:
+        """For a rewind that the files do not follow: what is lost, and what is left."""
+        if not move.leave:
+            return []
+        plan = self.workspace.rewinder.plan(move)
+        left = [file.path for file in plan.files]
+        left += [rename.path for rename in plan.renames]
+        warnings = [f"Backtrail: {lost_line(plan)}"] if plan.lost else []
+        if not left:
+            return warnings
+        turns = [self.workspace.history.entry(id) for id in sorted(move.leave, reverse=True)]
+        ids = [turn.id for turn in turns if {file.path for file in turn.files}.intersection(left)]
+        commands = "; ".join(f"backtrail rollback {id} --only" for id in ids or move.leave)
+        warning = counted(
+            "Backtrail: the rewind left changes in {count} file ({names}). To undo them: `{run}`.",
+            "Backtrail: the rewind left changes in {count} files ({names}). To undo them: `{run}`.",
+            len(left),
+            names=some(left),
+            run=commands,
+        )
+        return [*warnings, warning]
 
     def note_place(self, result: Result, place: str | None) -> None:
         """Where the conversation was before it moved along, so that a redo can take it back."""
         if result.entry and place:
-            self.workspace.recorder.set_fact(self.session, f"place {result.entry}", place)
+            self.update(places=self.state().places | {result.entry: place})
 
     def place_before(self, entry: int) -> str | None:
-        place: str | None = self.workspace.recorder.fact(self.session, f"place {entry}")
-        return place
-
-
-def some(paths: list[str]) -> str:
-    rest = len(paths) - _NAMES_TOLD
-    return plain(", ".join(paths[:_NAMES_TOLD])) + f" and {count(rest, 'other')}" * (rest > 0)
-
-
-def notice_of(result: Result, *more: str) -> Notification:
-    """In one line, since some hosts show no more."""
-    told = [outcome(result)]
-    if result.skipped:
-        told.append(f"Kept as they are: {some([note.path for note in result.skipped])}.")
-    if result.failed:
-        told.append(f"Could not be written: {some([note.path for note in result.failed])}.")
-    return Notification(
-        " ".join([*told, *filter(None, more)]), "warning" if result.exit_code else "info"
-    )
+        return self.state().places.get(entry)

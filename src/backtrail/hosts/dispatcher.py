@@ -3,122 +3,191 @@
 import logging
 import time
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from backtrail.api import Workspace
 from backtrail.engine import Engine
 from backtrail.errors import BacktrailError, PausedError
-from backtrail.hosts import events
+from backtrail.hosts import events, tools
+from backtrail.hosts.conversation import Conversation
 from backtrail.hosts.events import Event, Reply
+from backtrail.hosts.state import SubagentBriefings, SubagentTurns
 from backtrail.memory.model import Abilities, ToolResult
+from backtrail.record.model import ToolCall
+from backtrail.text.catalogue import _
+from backtrail.text.message import error_text, with_hint
+
+V = TypeVar("V")
 
 FIRST_SNAPSHOT_SECONDS = 30
 """How long a writing tool waits for a workspace's first snapshot."""
 _RECORDING = (events.TurnStarted, events.StepStarted, events.StepEnded)
-_SESSIONS_REMEMBERED = 1000
+_BRIEFINGS_KEPT = 20
+
+
+def remember(table: dict[str, V], key: str, value: V, limit: int = 1000) -> V:
+    """Add to a table that drops its oldest item when it is full."""
+    table[key] = value
+    if len(table) > limit:
+        del table[next(iter(table))]
+    return value
+
+
+def cause_of(error: Exception) -> str:
+    """For the user. An error that was not foreseen is also logged."""
+    if isinstance(error, BacktrailError):
+        return error_text(error)
+    logging.error("An event failed", exc_info=error)
+    return _("It has a bug: {error}.").format(error=repr(error))
+
+
+def unprotected(cause: str) -> str:
+    return _("Backtrail: this turn is unprotected. {cause}").format(cause=cause)
+
+
+@dataclass
+class _Session:
+    name: str
+    host: str
+    abilities: Abilities
+    turn: int | None = None
+    told: set[str] = field(default_factory=set)
+    """The warnings given in its current turn."""
 
 
 class Dispatcher:
     def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+        self._engine = engine
         self.workspace = Workspace(engine.root, engine.places, engine)
-        self._told: dict[str, set[str]] = {}
-        """For each session that this process has met, the warnings given in its current turn."""
+        self._sessions: dict[str, _Session] = {}
         self._waited_in_vain = False
 
     def knows(self, session: str) -> bool:
         """Whether this process has already served the session, which then belongs here."""
-        return session in self._told
+        return session in self._sessions
 
-    def handle(
-        self, host: str, abilities: Abilities, session: str, batch: Iterable[Event]
-    ) -> Reply:
+    def is_following(self) -> bool:
+        """Whether files move with a conversation."""
+        return self.workspace.recorder.is_recording() and self._engine.settings.follow_conversation
+
+    def together(self, session: str) -> AbstractContextManager[object]:
+        """Keeps other requests out, unless this one may have to wait for a first snapshot."""
+        is_settled = self.knows(session) and self._engine.wait_for_first_snapshot(0)
+        return self._engine.batch() if is_settled else nullcontext()
+
+    def handle(self, host: str, abilities: Abilities, name: str, batch: Iterable[Event]) -> Reply:
         reply, batch = Reply(), list(batch)
-        if not self.knows(session):
-            if len(self._told) >= _SESSIONS_REMEMBERED:
-                del self._told[next(iter(self._told))]
-            self._told[session] = set()
+        if (session := self._sessions.get(name)) is None:
+            session = remember(self._sessions, name, _Session(name, host, abilities))
             # A service can start in the middle of a session.
             if not any(isinstance(event, events.SessionStarted) for event in batch):
                 batch.insert(0, events.SessionStarted())
-        told = self._told[session]
         for event in batch:
-            if isinstance(event, events.TurnStarted):
-                told.clear()
-            self._handle_safely(host, abilities, session, event, reply)
-        reply.warnings = [text for text in dict.fromkeys(reply.warnings) if text not in told]
-        told.update(reply.warnings)
+            self._handle_safely(session, event, reply)
+        warnings = dict.fromkeys(reply.warnings)
+        reply.warnings = [text for text in warnings if text not in session.told]
+        session.told.update(warnings)
         return reply
 
-    def _handle_safely(
-        self, host: str, abilities: Abilities, session: str, event: Event, reply: Reply
-    ) -> None:
+    def _handle_safely(self, session: _Session, event: Event, reply: Reply) -> None:
         try:
             if isinstance(event, events.StepStarted):
                 self._wait_for_first_snapshot(event.call.deadline)
-            with self.engine.batch():
-                _carry_out(self.workspace, host, abilities, session, event, reply)
-            return
+            with self.together(session.name):
+                self._carry_out(session, event, reply)
         except PausedError:
-            reply.paused = True
-            return
-        except BacktrailError as error:
-            cause = str(error)
+            pass
         except Exception as error:
-            logging.exception("%s failed", type(event).__name__)
-            cause = f"It has a bug: {error!r}."
-        if isinstance(event, events.ToolCalled):
-            reply.tool_result = ToolResult(cause, is_error=True)
-        elif isinstance(event, _RECORDING):
-            reply.unprotected = True
-            reply.warnings.append(f"Backtrail: this turn is unprotected. {cause}")
+            cause = cause_of(error)
+            if isinstance(event, events.ToolCalled):
+                reply.tool_result = ToolResult(cause, is_error=True)
+            elif isinstance(event, _RECORDING):
+                reply.unprotected = True
+                reply.warnings.append(unprotected(cause))
 
     def _wait_for_first_snapshot(self, deadline: float | None) -> None:
         # Only the first writing tool waits, and it leaves time to capture what it names.
         if not self._waited_in_vain:
             left = deadline - time.time() - 3 if deadline else FIRST_SNAPSHOT_SECONDS
             seconds = max(0, min(FIRST_SNAPSHOT_SECONDS, left))
-            self._waited_in_vain = not self.engine.wait_for_first_snapshot(seconds)
+            self._waited_in_vain = not self._engine.wait_for_first_snapshot(seconds)
+
+    def _carry_out(self, session: _Session, event: Event, reply: Reply) -> None:
+        workspace, name, abilities = self.workspace, session.name, session.abilities
+        recorder, memory = workspace.recorder, workspace.memory
+        conversation = Conversation(workspace, name)
+        match event:
+            case events.SessionStarted(parent):
+                recorder.start_session(name, session.host, parent)
+            case events.SessionEnded():
+                recorder.end_session(name)
+            case events.TurnStarted(prompt, gets_key):
+                session.told.clear()
+                session.turn = recorder.begin_turn(prompt, name, session.host)
+                if gets_key:
+                    conversation.add_turn(session.turn)
+                reply.warnings += map(_signed, workspace.overview.notices())
+            case events.TurnEnded(interrupted):
+                recorder.end_turn(name, interrupted=interrupted)
+            case events.PromptNamed(key, number):
+                conversation.name_latest(key, number)
+            case events.PromptDeleted(key):
+                conversation.forget(key)
+            case events.ConversationRewound(since, before):
+                reply.warnings += conversation.left_behind(conversation.forget_span(since, before))
+            case events.AgentStarted(agent):
+                subagents = recorder.session_state(name, SubagentTurns)
+                turn = next((turn.id for turn in conversation.turns(limit=5)), None)
+                remember(subagents.turns, agent, turn)
+                recorder.save_session_state(name, subagents)
+            case events.StepStarted(call):
+                self._begin_step(session, call, reply)
+            case events.StepEnded(key, outcome):
+                recorder.end_step(key, outcome, name)
+            case events.UsageReported(tokens, window, compacts_at):
+                memory.report_usage(name, tokens, window, compacts_at)
+            case events.Compacted():
+                memory.compacted(name)
+            case events.BlockWanted():
+                reply.block = memory.block(name, abilities)
+            case events.BriefingWanted(agent):
+                reply.block = self._briefing(session, agent)
+            case events.MessagesWanted(can_compact=True) if memory.take_booking(name):
+                reply.compact = True
+            case events.MessagesWanted(prompt, with_block):
+                reply.messages = memory.messages(
+                    name, abilities, prompt=prompt, with_block=with_block
+                )
+            case events.ToolCalled(tool, arguments):
+                reply.tool_result = tools.run(workspace, tool, arguments, name, abilities)
+
+    def _begin_step(self, session: _Session, call: ToolCall, reply: Reply) -> None:
+        recorder = self.workspace.recorder
+        if call.agent and call.turn is None:
+            subagents = recorder.session_state(session.name, SubagentTurns)
+            call = replace(call, turn=subagents.turns.get(call.agent))
+        begun = recorder.begin_step(call, session.name, session.host)
+        if begun.turn != session.turn:
+            session.turn = begun.turn
+            Conversation(self.workspace, session.name).extend_latest(begun.turn)
+        if begun.warning:
+            reply.unprotected = True
+            reply.warnings.append(_signed(begun.warning))
+
+    def _briefing(self, session: _Session, agent: str) -> str:
+        recorder, memory = self.workspace.recorder, self.workspace.memory
+        briefings = recorder.session_state(session.name, SubagentBriefings)
+        if (text := briefings.texts.get(agent)) is None:
+            text = memory.preview(session=session.name, host=session.abilities).text
+            if agent:
+                remember(briefings.texts, agent, text, _BRIEFINGS_KEPT)
+                recorder.save_session_state(session.name, briefings)
+        return text
 
 
-def _carry_out(
-    workspace: Workspace, host: str, abilities: Abilities, session: str, event: Event, reply: Reply
-) -> None:
-    recorder, memory = workspace.recorder, workspace.memory
-    match event:
-        case events.SessionStarted(parent):
-            recorder.start_session(session, host, parent)
-        case events.SessionEnded():
-            recorder.end_session(session)
-        case events.TurnStarted(prompt):
-            reply.turn = recorder.begin_turn(prompt, session, host)
-            reply.warnings += [f"Backtrail: {notice}" for notice in workspace.overview.notices()]
-        case events.TurnEnded(interrupted):
-            recorder.end_turn(session, interrupted=interrupted)
-        case events.AgentStarted(agent):
-            turns = workspace.history.log(session=session, limit=5)
-            turn = next((entry.id for entry in turns if entry.kind == "turn"), None)
-            recorder.set_fact(session, f"agent {agent}", turn)
-        case events.StepStarted(call):
-            if call.agent and call.turn is None:
-                call = replace(call, turn=recorder.fact(session, f"agent {call.agent}"))
-            begun = recorder.begin_step(call, session, host)
-            reply.turn = begun.turn
-            if begun.warning:
-                reply.unprotected = True
-                reply.warnings.append(f"Backtrail: {begun.warning}")
-        case events.StepEnded(key, outcome):
-            recorder.end_step(key, outcome, session)
-        case events.UsageReported(tokens, window, compacts_at):
-            memory.report_usage(session, tokens, window, compacts_at)
-        case events.Compacted():
-            memory.compacted(session)
-        case events.BlockWanted():
-            reply.block = memory.block(session, abilities)
-        case events.MessagesWanted(prompt, with_block):
-            reply.messages = memory.messages(
-                session, abilities, prompt=prompt, with_block=with_block
-            )
-        case events.ToolCalled(name, arguments):
-            reply.tool_result = memory.run_tool(name, arguments, session, abilities)
+def _signed(message: str) -> str:
+    return f"Backtrail: {with_hint(message)}"

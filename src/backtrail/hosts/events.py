@@ -8,93 +8,108 @@ from backtrail.memory.model import ToolResult
 from backtrail.record.model import Outcome, ToolCall
 
 
-class SessionStarted(Struct):
+class Event(Struct):
+    pass
+
+
+class SessionStarted(Event):
     """New, resumed or forked. Repeating it does no harm."""
 
     parent: str | None = None
 
 
-class SessionEnded(Struct):
+class SessionEnded(Event):
     pass
 
 
-class TurnStarted(Struct):
+class TurnStarted(Event):
     prompt: str
+    gets_key: bool = False
+    """`PromptNamed` will follow."""
 
 
-class TurnEnded(Struct):
+class PromptNamed(Event):
+    """The host's own key for the prompt that began the turn, and its number for that turn."""
+
+    key: str
+    number: int | None
+
+
+class PromptDeleted(Event):
+    key: str
+
+
+class ConversationRewound(Event):
+    """It has lost the turns that began in this span. The user may have meant to keep the files."""
+
+    since: float
+    before: float
+
+
+class TurnEnded(Event):
     interrupted: bool = False
 
 
-class AgentStarted(Struct):
+class AgentStarted(Event):
     """A sub-agent. Its steps belong to the turn that is running now, however late they come."""
 
     agent: str
 
 
-class StepStarted(Struct):
+class StepStarted(Event):
     """Only for tools that can write."""
 
     call: ToolCall
 
 
-class StepEnded(Struct):
+class StepEnded(Event):
     key: str
     outcome: Outcome = Outcome()
 
 
-class UsageReported(Struct):
+class UsageReported(Event):
     tokens: int
     window: int
     compacts_at: int | None = None
 
 
-class Compacted(Struct):
+class Compacted(Event):
     pass
 
 
-class BlockWanted(Struct):
+class BlockWanted(Event):
     """The host keeps memory in its system prompt, and is putting that together."""
 
 
-class MessagesWanted(Struct):
+class BriefingWanted(Event):
+    """A sub-agent inherits nothing, so it gets what the session would after a compaction."""
+
+    agent: str = ""
+    """If given, asking again gives the same text, so that the cached prompt holds."""
+
+
+class MessagesWanted(Event):
     """The host can append text to the conversation now."""
 
     prompt: str = ""
     """What the user has just sent, which may earn a card."""
     with_block: bool = False
+    can_compact: bool = False
 
 
-class ToolCalled(Struct):
-    """The model has called one of the memory tools."""
+class ToolCalled(Event):
+    """The model has called one of our tools."""
 
     name: str
     arguments: dict[str, Any]
 
 
-Event = (
-    SessionStarted
-    | SessionEnded
-    | TurnStarted
-    | TurnEnded
-    | AgentStarted
-    | StepStarted
-    | StepEnded
-    | UsageReported
-    | Compacted
-    | BlockWanted
-    | MessagesWanted
-    | ToolCalled
-)
-
-
 class Reply(Struct):
-    turn: int | None = None
-    """The turn that was started, or that a started step belongs to."""
-    block: str = ""
+    block: str | None = None
     messages: str = ""
     tool_result: ToolResult | None = None
     warnings: list[str] = []
     """For the user, and not the model."""
-    paused: bool = False
+    compact: bool = False
+    """The model has asked for a compaction, and the host should do it now."""
     unprotected: bool = False

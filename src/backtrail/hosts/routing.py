@@ -8,18 +8,14 @@ from backtrail.api import workspace_root
 from backtrail.errors import explained
 from backtrail.settings import Places
 from backtrail.store.database import Database
+from backtrail.store.sessions import folders_of
 from backtrail.store.workspaces import identity_of
 
 
 def root_for(places: Places, session: str, cwd: str) -> Path:
     """Raises RefusedError where there can be no workspace, as in the home folder."""
     with explained(), closing(Database(places.home)) as database:
-        known = database.rows(
-            "SELECT path, identity FROM sessions JOIN workspaces w ON w.id = workspace"
-            " WHERE name = ? ORDER BY started",
-            session,
-        )
-        for path, identity in known:
+        for path, identity in folders_of(database, session):
             if os.path.isdir(path) and identity_of(database, path) == identity:
                 return Path(os.fsdecode(path))
     return workspace_root(cwd, places)

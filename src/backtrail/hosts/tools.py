@@ -10,18 +10,30 @@ from msgspec.structs import replace
 
 from backtrail.api import Workspace
 from backtrail.errors import RefusedError
-from backtrail.memory.model import ToolResult
+from backtrail.hosts.conversation import Conversation
+from backtrail.memory import tools as memory_tools
+from backtrail.memory.model import ANY_HOST, Abilities, ToolResult
 from backtrail.memory.toolbox import Toolbox
 from backtrail.record.model import STANDING_SESSION, Entry, FileDiff
-from backtrail.rewind.model import PathReason, Plan, PlannedFile, Redo, Rollback
+from backtrail.rewind.model import Plan, Redo, Rollback
+from backtrail.store.sessions import SessionState
+from backtrail.text import catalogue
 from backtrail.text.display import ago, count, one_line, plain
-from backtrail.text.plans import headline, outcome
+from backtrail.text.plans import (
+    Row,
+    Section,
+    headline,
+    nothing_to_do,
+    outcome,
+    plan_sections,
+    result_sections,
+)
 
 APPLY = "rollback_apply"
 """The one tool that changes files. No installer may approve it in advance."""
 _FILES_SHOWN = 60
 _DIFF_CHARACTERS = 20_000
-_PREVIEWED = "previewed plan"
+_VERBS = {"added": "bring back", "deleted": "delete", "modified": "rewrite"}
 
 _Paths = Annotated[list[str], Meta(description="Only these files or folders.")]
 _Id = Annotated[int, Meta(ge=0, lt=2**53)]
@@ -33,18 +45,24 @@ def _some(lines: Sequence[str], limit: int = _FILES_SHOWN) -> list[str]:
 
 
 def _section(title: str, lines: Sequence[str]) -> list[str]:
-    return [title, *(f"  {line}" for line in _some(lines))] if lines else []
+    return [title, *(f"  {line}" for line in _some(lines))]
 
 
-def _noted(notes: Iterable[PathReason]) -> list[str]:
-    return [plain(f"{note.path}: {note.reason}") for note in notes]
+def _laid_out(sections: Iterable[Section]) -> Iterator[str]:
+    for section in sections:
+        title = section.title or ("Files:" if section.files else "Notes:")
+        yield from _section(title, [_row(row) for row in section.rows])
+        if section.topic == "at stake":
+            yield "  Ask the user about these before you go ahead."
+
+
+def _row(row: Row) -> str:
+    name = f"{_VERBS[row.file.change]} {row.name}" if row.file else row.name
+    return f"{name}: {row.remark}" if row.remark else name
 
 
 def _asking_turn(workspace: Workspace, session: str) -> int | None:
-    if all(known.name != session for known in workspace.history.sessions()):
-        return None
-    turns = (entry for entry in workspace.log(session=session, limit=10) if entry.kind == "turn")
-    latest = next(turns, None)
+    latest = next(iter(Conversation(workspace, session).turns(limit=10)), None)
     return latest.id if latest and latest.running else None
 
 
@@ -105,20 +123,15 @@ class _Diff(_Call):
 
 
 def _fingerprint(plan: Plan) -> str:
-    return hashlib.sha256(repr((plan.kind, plan.files)).encode()).hexdigest()
+    shown = plan.kind, plan.subjects, plan.files, plan.renames, plan.lost
+    return hashlib.sha256(repr(shown).encode()).hexdigest()
 
 
-def _planned(file: PlannedFile) -> str:
-    verb = {"added": "bring back", "deleted": "delete", "modified": "rewrite"}[file.change]
-    remark = file.conflict or ("keeping later edits" if file.merged else "")
-    return plain(f"{verb} {file.path}" + (f" ({remark})" if remark else ""))
-
-
-class _Previewed(msgspec.Struct):
-    id: str
-    fingerprint: str
-    redo: bool
-    request: dict[str, Any]
+class PreviewedPlan(SessionState, tag="preview"):
+    id: str | None = None
+    fingerprint: str = ""
+    redo: Redo | None = None
+    rollback: Rollback = Rollback()
 
 
 class _Preview(_Call):
@@ -139,30 +152,18 @@ class _Preview(_Call):
 
     def run(self, workspace: Workspace, session: str) -> str:
         plan = workspace.rewinder.plan(self._request(workspace, session))
-        clear = [file for file in plan.files if not file.conflict]
-        lines = [
-            *_section(
-                f"{headline(plan)}:",
-                [f"{subject.id}: {one_line(subject.text, 120)}" for subject in plan.subjects],
-            ),
-            *_section("Files:", [_planned(file) for file in clear if not file.unnamed]),
-            *_section(
-                "Changed during a long command that did not name them; they may be the user's:",
-                [_planned(file) for file in clear if file.unnamed],
-            ),
-            *_section("Conflicts; ask whether to skip or force:", [*map(_planned, plan.conflicts)]),
-            *_section("Skipped:", _noted(plan.missing)),
-            *_section("Not covered, so left as they are:", _noted(plan.uncovered)),
-            *_section("Kept:", _noted(plan.kept)),
-            *map(plain, plan.remarks),
-        ]
+        lines = list(_laid_out(plan_sections(plan, workspace.root)))
         if not plan.changes_timeline:
-            return "\n".join([*lines, "There is nothing to do."])
+            return "\n".join([*lines, nothing_to_do(plan)])
         fingerprint = _fingerprint(plan)
         # The host shows this id when it asks the user for permission.
         id = f"{headline(plan)}: {count(len(plan.files), 'file')} [{fingerprint[:6]}]"
-        previewed = _Previewed(id, fingerprint, self.redo, msgspec.to_builtins(plan.request))
-        workspace.recorder.set_fact(session, _PREVIEWED, previewed)
+        previewed = PreviewedPlan(id, fingerprint)
+        if isinstance(plan.request, Redo):
+            previewed.redo = plan.request
+        elif isinstance(plan.request, Rollback):
+            previewed.rollback = plan.request
+        workspace.recorder.save_session_state(session, previewed)
         return "\n".join([*lines, f'Nothing has been changed. To go ahead: {APPLY}(plan="{id}").'])
 
     def _request(self, workspace: Workspace, session: str) -> Rollback | Redo:
@@ -197,28 +198,17 @@ class _Apply(_Call):
         )
         if result.aborted:
             raise RefusedError(outcome(result), "Ask the user whether to skip or force them.")
-        workspace.recorder.set_fact(session, _PREVIEWED, None)
-        return "\n".join(
-            [
-                outcome(result),
-                *_section("Skipped, and still pending:", _noted(result.skipped)),
-                *_section("Could not be written, and still pending:", _noted(result.failed)),
-            ]
-        )
+        workspace.recorder.save_session_state(session, PreviewedPlan())
+        return "\n".join([outcome(result), *_laid_out(result_sections(result))])
 
     def _previewed_plan(self, workspace: Workspace, session: str) -> Plan:
         again = "Nothing was changed. Call rollback_preview, and show the user its plan."
-        shown = msgspec.convert(workspace.recorder.fact(session, _PREVIEWED), _Previewed | None)
-        if shown is None or shown.id != self.plan:
+        shown = workspace.recorder.session_state(session, PreviewedPlan)
+        if shown.id != self.plan:
             raise RefusedError("That is not the id of this session's latest preview.", again)
-        request: Rollback | Redo
-        if shown.redo:
-            request = msgspec.convert(shown.request, Redo)
-        else:
-            # The user's "yes" may have begun another turn.
-            asking = _asking_turn(workspace, session)
-            request = replace(msgspec.convert(shown.request, Rollback), asking_turn=asking)
-        plan = workspace.rewinder.plan(request)
+        # The user's "yes" may have begun another turn.
+        rollback = replace(shown.rollback, asking_turn=_asking_turn(workspace, session))
+        plan = workspace.rewinder.plan(shown.redo or rollback)
         if _fingerprint(plan) != shown.fingerprint:
             raise RefusedError("Files have changed since the preview.", again)
         return plan
@@ -228,10 +218,18 @@ _TOOLBOX = Toolbox[_Call](
     {"list_turns": _List, "diff_turns": _Diff, "rollback_preview": _Preview, APPLY: _Apply},
     writing=(_Apply,),
 )
-TOOLS = _TOOLBOX.tools
-NAMES = frozenset(tool.name for tool in TOOLS)
+TOOLS = [*memory_tools.TOOLS, *_TOOLBOX.tools]
 
 
-def run(workspace: Workspace, name: str, arguments: Mapping[str, Any], session: str) -> ToolResult:
-    """Check and run a call of one of `NAMES`, for a session that has been started."""
-    return _TOOLBOX.run(name, arguments, lambda call: call.run(workspace, session))
+def run(
+    workspace: Workspace,
+    name: str,
+    arguments: Mapping[str, Any],
+    session: str,
+    abilities: Abilities = ANY_HOST,
+) -> ToolResult:
+    """Check and run a call of one of `TOOLS`, for a session that has been started."""
+    if all(tool.name != name for tool in _TOOLBOX.tools):
+        return workspace.memory.run_tool(name, arguments, session, abilities)
+    with catalogue.using(catalogue.ENGLISH):
+        return _TOOLBOX.run(name, arguments, lambda call: call.run(workspace, session))

@@ -5,9 +5,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-
-import msgspec
 
 from backtrail.capture.named import capture_only
 from backtrail.errors import NotFoundError, PausedError, UsageError
@@ -20,6 +17,7 @@ from backtrail.record.step_end import change_time
 from backtrail.record.targets import targets_of
 from backtrail.store import workspaces
 from backtrail.store.parameters import storable
+from backtrail.store.sessions import SessionState, State
 from backtrail.store.steps import Step
 from backtrail.text.causes.record import RecordCause
 
@@ -81,14 +79,12 @@ class Recorder:
         self.end_turn(session)
         self._workspace.sessions.end(session)
 
-    def fact(self, session: str, name: str) -> Any:
-        """What `set_fact` stored, or None."""
-        value = self._workspace.sessions.fact(session, name)
-        return None if value is None else msgspec.json.decode(value)
+    def session_state(self, session: str, shape: type[State]) -> State:
+        return self._workspace.sessions.state(session, shape)
 
-    def set_fact(self, session: str, name: str, value: Any) -> None:
-        """Keep a JSON value for as long as the session's history. Unknown sessions keep none."""
-        self._workspace.sessions.set_fact(session, name, msgspec.json.encode(value))
+    def save_session_state(self, session: str, state: SessionState) -> None:
+        """It is kept for as long as the session's history. Unknown sessions keep none."""
+        self._workspace.sessions.save_state(session, state)
 
     def save(self, text: str = "") -> int:
         """A checkpoint of the user's own, which retention never drops."""

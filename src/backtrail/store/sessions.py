@@ -1,8 +1,34 @@
 """The conversations that a workspace has seen, and what their hosts' adapters remember."""
 
 import time
+from typing import ClassVar, TypeVar
+
+import msgspec
 
 from backtrail.store.database import Database
+
+
+class SessionState(msgspec.Struct, omit_defaults=True):
+    """A subclass's tag is its kind. A session has one value of each, at first the default."""
+
+    version: ClassVar[int] = 1
+    """A change that stored values do not fit takes a new one. Older values then read as absent."""
+
+
+State = TypeVar("State", bound=SessionState)
+
+
+def folders_of(database: Database, session: str) -> list[tuple[bytes, str]]:
+    """The path and identity of each workspace that has seen the session, earliest first."""
+    query = (
+        "SELECT path, identity FROM sessions JOIN workspaces w ON w.id = workspace"
+        " WHERE name = ? ORDER BY started"
+    )
+    return database.rows(query, session)
+
+
+def last_active_by_host(database: Database) -> dict[str, float]:
+    return dict(database.rows("SELECT host, max(active) FROM sessions GROUP BY host"))
 
 
 class Sessions:
@@ -28,14 +54,19 @@ class Sessions:
         host: str | None = self._database.value(query, self._workspace, name)
         return host
 
-    def fact(self, session: str, name: str) -> bytes | None:
-        query = "SELECT value FROM session_facts WHERE workspace = ? AND session = ? AND name = ?"
-        value: bytes | None = self._database.value(query, self._workspace, session, name)
-        return value
+    def state(self, session: str, shape: type[State]) -> State:
+        query = (
+            "SELECT value FROM session_facts"
+            " WHERE workspace = ? AND session = ? AND name = ? AND version = ?"
+        )
+        kind = shape.__struct_config__.tag
+        value = self._database.value(query, self._workspace, session, kind, shape.version)
+        return shape() if value is None else msgspec.json.decode(value, type=shape)
 
-    def set_fact(self, session: str, name: str, value: bytes) -> None:
+    def save_state(self, session: str, state: SessionState) -> None:
         query = (
             "INSERT OR REPLACE INTO session_facts"
-            " SELECT workspace, name, ?, ? FROM sessions WHERE workspace = ? AND name = ?"
+            " SELECT workspace, name, ?, ?, ? FROM sessions WHERE workspace = ? AND name = ?"
         )
-        self._database.execute(query, name, value, self._workspace, session)
+        kind, value = state.__struct_config__.tag, msgspec.json.encode(state)
+        self._database.execute(query, kind, value, state.version, self._workspace, session)

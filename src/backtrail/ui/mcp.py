@@ -19,7 +19,6 @@ from backtrail.hosts import tools
 from backtrail.hosts.hooks.adapter import SERVER, SESSION_ARGUMENT
 from backtrail.hosts.routing import root_for
 from backtrail.hosts.transcript import dig
-from backtrail.memory import tools as memory_tools
 from backtrail.memory.model import Tool, ToolResult
 from backtrail.settings import Places
 from backtrail.text.display import plain
@@ -57,7 +56,7 @@ class ToolServer:
             await server.run(reading, writing, server.create_initialization_options())
 
     async def _list(self, *_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[*map(_describe, memory_tools.TOOLS + tools.TOOLS)])
+        return types.ListToolsResult(tools=[*map(_describe, tools.TOOLS)])
 
     async def _call(
         self, context: ServerRequestContext[Any], call: types.CallToolRequestParams
@@ -78,9 +77,7 @@ class ToolServer:
             with explained(), api.open(root, home=self.places.home) as workspace:
                 with suppress(PausedError):
                     workspace.recorder.start_session(session, self.host)
-                if name in tools.NAMES:
-                    return tools.run(workspace, name, arguments, session)
-                return workspace.memory.run_tool(name, arguments, session)
+                return tools.run(workspace, name, arguments, session)
         except BacktrailError as error:
             return ToolResult(plain(str(error)), is_error=True)
         except Exception as error:

@@ -39,7 +39,7 @@ class ClaudeAdapter(HookAdapter):
         is_step = not self.is_own_tool and not re.fullmatch(NOT_STEPS, self.tool)
         match self.event:
             case "SessionStart" if self.agent:
-                self.context.append(self.briefing())
+                yield events.BriefingWanted()
             case "SessionStart":
                 source = self.text("source")
                 yield events.SessionStarted(self._parent() if source == "fork" else None)
@@ -62,7 +62,7 @@ class ClaudeAdapter(HookAdapter):
                     yield events.MessagesWanted(with_block=True)
             case "SubagentStart":
                 yield events.AgentStarted(self.agent)
-                self.context.append(self.briefing())
+                yield events.BriefingWanted()
             case "Stop" | "StopFailure":
                 yield events.TurnEnded()
             case "SessionEnd":

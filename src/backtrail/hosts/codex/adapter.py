@@ -52,7 +52,7 @@ class CodexAdapter(HookAdapter):
                     yield events.MessagesWanted(with_block=True)
             case "SubagentStart":
                 yield events.AgentStarted(self.agent)
-                self.context.append(self.briefing())
+                yield events.BriefingWanted()
             case "Stop" | "Interrupt" if not self.agent:
                 # A command that is still running has become a background task.
                 yield events.TurnEnded(interrupted=True)

@@ -37,6 +37,7 @@ _waits: dict[str, dict[str, PermissionWait]] = {}
 class GeminiAdapter(HookAdapter):
     abilities = Abilities(max_characters=90_000)
     own_tools = f"mcp_{SERVER}_"
+    prompt_event = "BeforeAgent"
 
     def events(self) -> Iterator[Event]:
         is_step = not self.is_own_tool and not re.fullmatch(NOT_STEPS, self.tool)
@@ -56,7 +57,9 @@ class GeminiAdapter(HookAdapter):
                     self.state.aside = ""
                     yield events.Compacted()
                     yield events.MessagesWanted()
-                yield events.BlockWanted()
+                # A sub-agent is known only by its task.
+                task = _digest(self._opening)
+                yield events.BlockWanted() if self._is_main_agent else events.BriefingWanted(task)
             case "BeforeTool" if is_step:
                 self._end_wait()
                 yield self._step()
@@ -78,29 +81,25 @@ class GeminiAdapter(HookAdapter):
         if self.event != "BeforeModel":
             return super().output(reply)
         self.state.aside = reply.messages or self.state.aside
-        first = next(iter(self._messages), None)
-        opening = dig(first, "content") or ""
-        if opening.startswith("<session_context>"):
-            memory = "\n".join(filter(None, [reply.block, self.state.aside]))
-        else:
-            memory = self._agents_briefing(opening)
-        if not memory or dig(first, "role") != "user":
+        aside = self.state.aside if self._is_main_agent else ""
+        memory = "\n".join(filter(None, [reply.block, aside]))
+        if not memory or dig(next(iter(self._messages), None), "role") != "user":
             return {}
         # Messages left out of the answer stay as they are, and the start of a request is cached.
-        return {
-            "llm_request": {"messages": [{"role": "user", "content": f"{memory}\n\n{opening}"}]}
-        }
-
-    def _agents_briefing(self, task: str) -> str:
-        """A sub-agent is known only by its task. Its briefing stays the same while it works."""
-        recorder, name = self.workspace.recorder, f"briefing {_digest(task)}"
-        if (briefing := recorder.fact(self.session, name)) is None:
-            recorder.set_fact(self.session, name, briefing := self.briefing())
-        return str(briefing)
+        first = {"role": "user", "content": f"{memory}\n\n{self._opening}"}
+        return {"llm_request": {"messages": [first]}}
 
     @property
     def _messages(self) -> list[Any]:
         return dig(self.hook, "llm_request", "messages", kind=list) or []
+
+    @property
+    def _opening(self) -> str:
+        return dig(next(iter(self._messages), None), "content") or ""
+
+    @property
+    def _is_main_agent(self) -> bool:
+        return self._opening.startswith("<session_context>")
 
     def _has_new_summary(self) -> bool:
         """No event follows a compaction."""

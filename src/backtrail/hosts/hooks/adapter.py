@@ -1,14 +1,13 @@
 """What hosts with command hooks have in common. A subclass translates one host's events."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
-
-from msgspec import Struct
 
 from backtrail.api import Workspace
 from backtrail.hosts import events
 from backtrail.hosts.events import Event, Reply
+from backtrail.hosts.state import HookState
 from backtrail.hosts.transcript import dig
 from backtrail.memory.model import Abilities
 from backtrail.record.model import ToolCall
@@ -34,30 +33,17 @@ class HookRun(NamedTuple):
     """The session's project folder, if the host names one."""
 
 
-class HookState(Struct, omit_defaults=True):
-    """What is remembered from one of a session's hooks to the next."""
-
-    pid: str = ""
-    window: int = 0
-    examined: str = ""
-    """The latest prompt or transcript that was examined for a rewind."""
-    running: list[str] = []
-    summaries: list[str] = []
-    aside: str = ""
-
-
 @dataclass
 class HookAdapter:
     abilities: ClassVar[Abilities] = Abilities(max_bytes=9_500)
     own_tools: ClassVar[str] = f"mcp__{SERVER}__"
     """How the names of our MCP tools start."""
+    prompt_event: ClassVar[str] = "UserPromptSubmit"
 
     request: HookRun
     hook: dict[str, Any]
     workspace: Workspace
     state: HookState
-    context: list[str] = field(default_factory=list)
-    """Text for the model, besides the reply's."""
 
     def events(self) -> Iterator[Event]:
         raise NotImplementedError
@@ -68,7 +54,7 @@ class HookAdapter:
 
     def output(self, reply: Reply) -> dict[str, Any]:
         """The answer's `hookSpecificOutput`."""
-        text = "\n".join(filter(None, [*self.context, reply.messages]))
+        text = "\n".join(filter(None, [reply.block, reply.messages]))
         return {"additionalContext": text} if text else {}
 
     def text(self, *keys: str) -> str:
@@ -129,10 +115,6 @@ class HookAdapter:
             deadline=self.request.sent + PATIENCE_SECONDS,
         )
         return events.StepStarted(call)
-
-    def briefing(self) -> str:
-        """A sub-agent inherits nothing, so it gets what the session would after a compaction."""
-        return self.workspace.memory.preview(session=self.session, host=self.abilities).text
 
     def end_session(self) -> Iterator[Event]:
         yield events.TurnEnded(interrupted=True)

@@ -13,7 +13,7 @@ from backtrail.hosts.install.toml_file import TomlFile
 from backtrail.hosts.transcript import dig
 from backtrail.memory import tools as memory_tools
 
-HARMLESS_TOOLS = [t.name for t in (*memory_tools.TOOLS, *tools.TOOLS) if t.name != tools.APPLY]
+HARMLESS_TOOLS = [t.name for t in tools.TOOLS if t.name != tools.APPLY]
 """They change no file, so the user is spared a question for each call."""
 TIMEOUT_SECONDS = 60
 OURS = "Written by `backtrail install`, and removed by `backtrail uninstall`."

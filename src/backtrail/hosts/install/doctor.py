@@ -11,6 +11,7 @@ from backtrail.hosts.install.installation import Installation
 from backtrail.hosts.install.installer import Setup
 from backtrail.settings import Places, SettingsFile
 from backtrail.store.database import Database, store_path
+from backtrail.store.sessions import last_active_by_host
 
 
 class HostReport(Struct):
@@ -46,8 +47,8 @@ def _last_reports(places: Places) -> dict[str, datetime]:
     if not store_path(places.home).exists():
         return {}
     with explained(), closing(Database(places.home)) as database:
-        rows = database.rows("SELECT host, max(active) FROM sessions GROUP BY host")
-        return {host: datetime.fromtimestamp(active, UTC) for host, active in rows}
+        times = last_active_by_host(database)
+    return {host: datetime.fromtimestamp(time, UTC) for host, time in times.items()}
 
 
 def _check_host(name: str, setup: Setup, reported: datetime | None) -> HostReport:

@@ -4,7 +4,6 @@ from backtrail.hosts import tools
 from backtrail.hosts.apply_patch import patched_paths
 from backtrail.hosts.plugins.adapter import PluginAdapter
 from backtrail.hosts.plugins.protocol import TokenUsage
-from backtrail.memory import tools as memory_tools
 from backtrail.memory.model import Abilities
 
 _MOST_OUTPUT = 32_000
@@ -33,7 +32,7 @@ ADAPTER = PluginAdapter(
         "apply_patch": lambda given: patched_paths(str(given.get("patchText"))),
     },
     compacts_at=_compacts_at,
-    tools=(*memory_tools.TOOLS, *tools.TOOLS),
+    tools=tools.TOOLS,
     extras={
         "needsApproval": tools.APPLY,
         "unapproved": "OpenCode did not ask the user, so nothing was changed. "

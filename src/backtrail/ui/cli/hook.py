@@ -18,11 +18,11 @@ from backtrail.hosts.hooks.adapter import HookRun
 from backtrail.service import client, wire
 from backtrail.service.environment import find_places, service_allowed
 from backtrail.settings import Places
+from backtrail.text.catalogue import _
 from backtrail.ui.cli.app import App, home_option
 
 _ATTEMPTS = 3
 _INPUT_BYTES = 64 << 20
-_REPLACED = "Backtrail: its service hung, and has been replaced."
 
 
 class _Harmless(click.Command):
@@ -32,7 +32,7 @@ class _Harmless(click.Command):
         try:
             return super().parse_args(ctx, args)
         except click.UsageError as error:
-            ctx.obj.terminal.write(hooks.unprotected(error.format_message()))
+            ctx.obj.terminal.write(hooks.warning(error.format_message()))
             ctx.exit(0)
 
 
@@ -59,17 +59,18 @@ def hook(
             event = hooks.read(request)
             answer = _answer(places, request, event)
     except Exception as error:
-        answer = hooks.failure(error, event)
+        answer = hooks.failure(error, request, event)
     if hung:
         whole = json.loads(answer or "{}")
-        whole["systemMessage"] = f"{_REPLACED}\n{whole.get('systemMessage', '')}".strip()
+        replaced = _("Backtrail: its service hung, and has been replaced.")
+        whole["systemMessage"] = f"{replaced}\n{whole.get('systemMessage', '')}".strip()
         answer = json.dumps(whole).encode()
     app.terminal.write(answer)
 
 
 def _answer(places: Places, request: HookRun, event: dict[str, Any]) -> bytes:
     root = hooks.root_of(places, request, event, ".")
-    for _ in range(_ATTEMPTS if service_allowed() else 0):
+    for _attempt in range(_ATTEMPTS if service_allowed() else 0):
         if (answer := _ask_service(root, places, request)) is not None:
             return answer
     with closing(Engine(root, places)) as engine:
@@ -88,6 +89,6 @@ def _ask_service(root: Path, places: Places, request: HookRun) -> bytes | None:
             while (frame := channel.receive())[0] == wire.PROGRESS:
                 continue
         except TimeoutError:
-            return hooks.unprotected("Its service does not answer.")
+            return hooks.warning(_("Its service does not answer."))
         return frame[1] if frame[0] == wire.DONE else None
     return None

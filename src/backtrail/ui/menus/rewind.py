@@ -38,7 +38,7 @@ def _turns(menu: Menu) -> list[Entry]:
     found: dict[int, Entry] = {}
     with suppress(NotFoundError):
         found = {e.id: e for e in menu.workspace.log(session=menu.session, limit=_LOOKED_AT)}
-    for mark in menu.thread.marks()[-_LOOKED_AT:]:
+    for mark in menu.thread.prompts()[-_LOOKED_AT:]:
         if mark.turn not in found:
             with suppress(NotFoundError):
                 found[mark.turn] = menu.workspace.history.entry(mark.turn)
@@ -80,7 +80,7 @@ def history(menu: Menu) -> Flow[Response | None]:
 
 
 def _roll_back(menu: Menu, turn: Entry) -> Flow[Response | None]:
-    marks, rewinder = menu.thread.marks(), menu.workspace.rewinder
+    marks, rewinder = menu.thread.prompts(), menu.workspace.rewinder
     key = next((mark.key for mark in marks if mark.turn == turn.id), None)
     if turn.session != menu.session and key is not None and not turn.undone:
         later = tuple(mark.turn for mark in marks if mark.turn >= turn.id)
@@ -147,7 +147,7 @@ def _apply(menu: Menu, plan: Plan) -> Flow[Result | None]:
 
 
 def _rewind_hint(menu: Menu, result: Result, turn: Entry, before: bool) -> str:
-    number = next((mark.number for mark in menu.thread.marks() if mark.turn == turn.id), None)
+    number = next((mark.number for mark in menu.thread.prompts() if mark.turn == turn.id), None)
     if not (menu.host.rewind_hint and number and result.entry):
         return ""
     if before:

@@ -1,0 +1,43 @@
+"""What is remembered of a session from one event to the next."""
+
+from typing import NamedTuple
+
+from msgspec import field
+
+from backtrail.store.sessions import SessionState
+
+
+class HookState(SessionState, tag="hooks"):
+    pid: str = ""
+    window: int = 0
+    examined: str = ""
+    """The latest prompt or transcript that was examined for a rewind."""
+    running: list[str] = field(default_factory=list)
+    summaries: list[str] = field(default_factory=list)
+    """Digests of the compactions' summaries that have been seen."""
+    aside: str = ""
+    """Text that goes with every request until the next compaction."""
+
+
+class PromptTurn(NamedTuple):
+    key: str | None
+    """The host's key for the prompt. None until the host has given it."""
+    turn: int
+    number: int | None = None
+
+
+class ConversationState(SessionState, tag="conversation"):
+    prompts: list[PromptTurn] | None = None
+    """None until the session has had a prompt, or has inherited its parent's."""
+    places: dict[int, str] = field(default_factory=dict)
+    """Where the conversation was before each rewind that moved it, by the rewind's entry."""
+    reverted: str | None = None
+    """The first of the messages that the host has itself taken back."""
+
+
+class SubagentTurns(SessionState, tag="subagents"):
+    turns: dict[str, int | None] = field(default_factory=dict)
+
+
+class SubagentBriefings(SessionState, tag="briefings"):
+    texts: dict[str, str] = field(default_factory=dict)
