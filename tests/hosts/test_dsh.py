@@ -7,7 +7,6 @@ from harness.shims import files, id_of, install, say, turns
 
 from backtrail.errors import RefusedError
 from backtrail.hosts.dsh.installer import INSTALLER
-from backtrail.hosts.install.installer import Setup
 from backtrail.settings import Places
 
 
@@ -192,9 +191,9 @@ def test_install_keeps_the_users_patches_and_covers_other_profiles(make_host, te
 )
 def test_a_patch_file_that_is_no_list_is_refused(tmp_path, text, cause):
     (tmp_path / "cordis.patch.yml").write_text(text)
-    setup = Setup(Places(tmp_path, tmp_path, tmp_path), {"DSH_HOME": str(tmp_path)})
+    installer = INSTALLER(Places(tmp_path, tmp_path, tmp_path), {"DSH_HOME": str(tmp_path)})
     with pytest.raises(RefusedError, match=cause):
-        INSTALLER.install(setup)
+        installer.install()
 
 
 def test_the_folder_also_installs_as_a_bundle(dsh):

@@ -180,7 +180,7 @@ def test_with_no_ui_a_move_keeps_what_may_be_the_users(shim, monkeypatch):
     move = {"left": ["one", "two", "three"], "reached": ["one", "two"]}
     consent = shim.send("move", **move)["consent"]
     assert contents(shim) == "33"
-    assert "Kept as they are: b" in told(shim.send("move", consent=consent))
+    assert "Skipped, and still pending: b" in told(shim.send("move", consent=consent))
     assert contents(shim) == "23"
 
 

@@ -1,11 +1,14 @@
 """The hosts. Each has a folder of its name, with an `adapter` and an `installer`."""
 
 import importlib
+from collections.abc import Mapping
 from functools import cache
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 from backtrail.errors import UsageError
+from backtrail.settings import Places
+from backtrail.text.catalogue import _
 
 if TYPE_CHECKING:
     from backtrail.hosts.hooks.adapter import HookAdapter
@@ -19,8 +22,8 @@ def _module(name: str, part: str = "adapter") -> ModuleType:
     return importlib.import_module(f"backtrail.hosts.{name}.{part}")
 
 
-def installer(name: str) -> "Installer":
-    found: Installer = _module(name, "installer").INSTALLER
+def installer(name: str, places: Places, environment: Mapping[str, str]) -> "Installer":
+    found: Installer = _module(name, "installer").INSTALLER(places, environment)
     return found
 
 
@@ -34,5 +37,5 @@ def plugin_adapter(name: str) -> "PluginAdapter":
 def hook_adapter(name: str) -> "type[HookAdapter]":
     found: type[HookAdapter] | None = _module(name).ADAPTER if name in NAMES else None
     if not isinstance(found, type):
-        raise UsageError(f"No host with hooks is called {name!r}.")
+        raise UsageError(_("No host with hooks is called {name}.").format(name=repr(name)))
     return found

@@ -16,12 +16,12 @@ _FIRST_BLOCK = 16 << 10
 def backwards(path: str, limit: int = RECENT_BYTES) -> Iterator[bytes]:
     """The lines in the last `limit` bytes, latest first. A missing file has none."""
     with suppress(OSError, ValueError), open(path, "rb", buffering=0) as file:
-        end = position = os.fstat(file.fileno()).st_size
+        end = position = file.seek(0, os.SEEK_END)
         rest = b""
         while position and end - position < limit:
             size = min(position, max(_FIRST_BLOCK, end - position))
-            position -= size
-            rest, *lines = (os.pread(file.fileno(), size, position) + rest).split(b"\n")
+            position = file.seek(position - size)
+            rest, *lines = (file.read(size) + rest).split(b"\n")
             yield from filter(None, reversed(lines))
         if rest and not position:
             yield rest

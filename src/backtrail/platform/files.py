@@ -45,3 +45,7 @@ def write_atomically(path: Path, data: bytes) -> None:
     except BaseException:
         os.unlink(name)
         raise
+
+
+def is_read_only(path: Path) -> bool:
+    return path.exists() and not os.access(path, os.W_OK)

@@ -24,3 +24,21 @@ def is_running(pid: int) -> bool:
     except PermissionError:
         pass
     return True
+
+
+def command_line(pid: int) -> list[str]:
+    """Empty if the process is gone or hidden."""
+    import psutil
+
+    with suppress(psutil.Error, ValueError, OverflowError):
+        return psutil.Process(pid).cmdline()
+    return []
+
+
+def children_of(pid: int) -> set[int] | None:
+    """None if the process is gone or hidden."""
+    import psutil
+
+    with suppress(psutil.Error):
+        return {child.pid for child in psutil.Process(pid).children()}
+    return None

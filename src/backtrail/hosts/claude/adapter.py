@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, cast
 
 from backtrail.hosts import events
 from backtrail.hosts.events import Event, Reply
 from backtrail.hosts.hooks.adapter import HookAdapter
 from backtrail.hosts.transcript import LAST_STEP_BYTES, backwards, dig, latest, parse, time_of
+from backtrail.platform.running import command_line
 from backtrail.record.model import Outcome
 from backtrail.store.steps import Transcript
 
@@ -77,15 +77,11 @@ class ClaudeAdapter(HookAdapter):
         """`/branch` notes it in the transcript; `--fork-session` only on the command line."""
         if copied := latest(self.transcript, '"forkedFrom":'):
             return cast(str | None, dig(copied, "forkedFrom", "sessionId"))
-        import psutil
-
-        with suppress(psutil.Error, ValueError):
-            words = psutil.Process(int(self.request.pid)).cmdline()
-            own = [s.name for s in self.workspace.history.sessions() if s.host == "claude"]
-            if {"-c", "--continue"}.intersection(words):
-                return next((name for name in own if name != self.session), None)
-            return next((name for name in own if {name, f"--resume={name}"} & set(words)), None)
-        return None
+        words = set(command_line(int(self.request.pid)) if self.request.pid.isdecimal() else ())
+        own = [s.name for s in self.workspace.history.sessions() if s.host == "claude"]
+        if {"-c", "--continue"} & words:
+            return next((name for name in own if name != self.session), None)
+        return next((name for name in own if {name, f"--resume={name}"} & words), None)
 
     @property
     def _agents_transcript(self) -> str:

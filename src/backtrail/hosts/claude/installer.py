@@ -1,29 +1,33 @@
 """Installs Backtrail in Claude Code."""
 
+from collections.abc import Iterator
 from functools import partial
 from operator import eq
 from pathlib import Path
 from typing import Any
 
 from backtrail.hosts.claude.adapter import NOT_STEPS
-from backtrail.hosts.hooks import installer
 from backtrail.hosts.hooks.adapter import SERVER, HookAdapter
-from backtrail.hosts.install.installer import DesiredFiles, Setup
+from backtrail.hosts.hooks.installer import HARMLESS_TOOLS, TIMEOUT_SECONDS, HookInstaller
 from backtrail.hosts.install.json_file import JsonFile
+from backtrail.text.causes.hosts import HostsCause
+
+_RULES = [HookAdapter.own_tools + name for name in HARMLESS_TOOLS]
 
 
-class ClaudeInstaller(installer.HookInstaller):
+class ClaudeInstaller(HookInstaller):
     name = "claude"
     title = "Claude Code"
+    folder_variable = "CLAUDE_PROJECT_DIR"
 
-    def folder(self, setup: Setup) -> Path:
-        return setup.folder("CLAUDE_CONFIG_DIR", setup.places.user_home / ".claude")
+    @property
+    def folder(self) -> Path:
+        return self.path_from("CLAUDE_CONFIG_DIR", self.places.user_home / ".claude")
 
-    def _files(self, setup: Setup) -> tuple[JsonFile, JsonFile]:
-        state = setup.folder("CLAUDE_CONFIG_DIR", setup.places.user_home) / ".claude.json"
-        return JsonFile(self.folder(setup) / "settings.json"), JsonFile(state)
+    def _state(self) -> JsonFile:
+        return JsonFile(self.path_from("CLAUDE_CONFIG_DIR", self.places.user_home) / ".claude.json")
 
-    def _groups(self, setup: Setup) -> dict[str, dict[str, Any]]:
+    def groups(self) -> dict[str, dict[str, Any]]:
         after = f"^(?!({NOT_STEPS})$|{HookAdapter.own_tools})"
         matchers = {
             **dict.fromkeys(["SessionStart", "UserPromptSubmit", "SubagentStart"], ""),
@@ -32,43 +36,28 @@ class ClaudeInstaller(installer.HookInstaller):
             **dict.fromkeys(["Stop", "StopFailure", "SessionEnd"], ""),
         }
         return {
-            event: installer.hook_group(
-                installer.hook_command(
-                    setup, self.name, folder="CLAUDE_PROJECT_DIR", warns=event == "UserPromptSubmit"
-                ),
-                5 if event == "SessionEnd" else installer.TIMEOUT_SECONDS,
-                matcher,
-            )
+            event: self.group(event, 5 if event == "SessionEnd" else TIMEOUT_SECONDS, matcher)
             for event, matcher in matchers.items()
         }
 
-    def install(self, setup: Setup) -> DesiredFiles:
-        settings, state = self._files(setup)
-        installer.set_hooks(settings, self._groups(setup))
+    def add_server(self, hooks: JsonFile) -> JsonFile:
         for rule in _RULES:
-            settings.put(["permissions", "allow"], rule, partial(eq, rule))
-        for key, value in installer.server_entry(setup, self.name).items():
+            hooks.put(["permissions", "allow"], rule, partial(eq, rule))
+        state = self._state()
+        for key, value in self.server_entry().items():
             state.set(["mcpServers", SERVER, key], value)
-        return self.wiring(setup, settings, state, wired=True)
+        return state
 
-    def uninstall(self, setup: Setup) -> DesiredFiles:
-        settings, state = self._files(setup)
-        installer.set_hooks(settings, {})
-        settings.discard(["permissions", "allow"], _RULES.__contains__)
-        state.remove(["mcpServers", SERVER])
-        return self.wiring(setup, settings, state, wired=False)
+    def remove_server(self, hooks: JsonFile) -> JsonFile:
+        hooks.discard(["permissions", "allow"], _RULES.__contains__)
+        (state := self._state()).remove(["mcpServers", SERVER])
+        return state
 
-    def problems(self, setup: Setup) -> list[str]:
-        files = settings, _ = self._files(setup)
-        found = [
-            problem
-            for file in files
-            for problem in installer.unreadable(file, self.title, comments=False, mark=True)
-        ]
+    def problems(self) -> Iterator[str]:
+        for file in (settings := self.hooks(), self._state()):
+            yield from self.unreadable(file, comments=False, mark=True)
         if settings.get(["disableAllHooks"]):
-            found.append(f'"disableAllHooks" in {settings.path} turns the hooks off.')
-        return found
+            yield HostsCause.HOOKS_OFF(key="disableAllHooks", path=str(settings.path))
 
 
-_RULES = [HookAdapter.own_tools + name for name in installer.HARMLESS_TOOLS]
-INSTALLER = ClaudeInstaller()
+INSTALLER = ClaudeInstaller

@@ -3,76 +3,64 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from backtrail.hosts import tools
 from backtrail.hosts.codex.adapter import STEPS
-from backtrail.hosts.hooks import installer
 from backtrail.hosts.hooks.adapter import SERVER
-from backtrail.hosts.install.installer import DesiredFiles, Setup
+from backtrail.hosts.hooks.installer import HARMLESS_TOOLS, TIMEOUT_SECONDS, HookInstaller
 from backtrail.hosts.install.json_file import JsonFile
 from backtrail.hosts.install.toml_file import TomlFile
 from backtrail.hosts.transcript import dig
+from backtrail.text.causes.hosts import HostsCause
 
 _SERVER = ("mcp_servers", SERVER)
 
 
-class CodexInstaller(installer.HookInstaller):
+class CodexInstaller(HookInstaller):
     name = "codex"
     title = "Codex"
+    hooks_file = "hooks.json"
 
-    def folder(self, setup: Setup) -> Path:
-        return setup.folder("CODEX_HOME", setup.places.user_home / ".codex")
+    @property
+    def folder(self) -> Path:
+        return self.path_from("CODEX_HOME", self.places.user_home / ".codex")
 
-    def _files(self, setup: Setup) -> tuple[JsonFile, TomlFile]:
-        folder = self.folder(setup)
-        return JsonFile(folder / "hooks.json"), TomlFile(folder / "config.toml")
+    def _config(self) -> TomlFile:
+        return TomlFile(self.folder / "config.toml")
 
-    def _groups(self, setup: Setup) -> dict[str, dict[str, Any]]:
+    def groups(self) -> dict[str, dict[str, Any]]:
         names = "SessionStart UserPromptSubmit SubagentStart PreToolUse PostToolUse Stop"
-        timeouts = dict.fromkeys(names.split(), installer.TIMEOUT_SECONDS)
+        timeouts = dict.fromkeys(names.split(), TIMEOUT_SECONDS)
         return {
-            event: installer.hook_group(
-                installer.hook_command(setup, self.name, warns=event == "UserPromptSubmit"),
-                timeout,
-                STEPS if event.endswith("ToolUse") else "",
-            )
+            event: self.group(event, timeout, STEPS if event.endswith("ToolUse") else "")
             for event, timeout in (timeouts | {"Interrupt": 3, "SessionEnd": 3}).items()
         }
 
-    def install(self, setup: Setup) -> DesiredFiles:
-        hooks, config = self._files(setup)
-        installer.set_hooks(hooks, self._groups(setup))
-        entry = installer.server_entry(setup, self.name) | {"env_vars": ["BACKTRAIL_SERVICE"]}
-        for key, value in entry.items():
+    def add_server(self, hooks: JsonFile) -> TomlFile:
+        config = self._config()
+        for key, value in (self.server_entry() | {"env_vars": ["BACKTRAIL_SERVICE"]}).items():
             config.set([*_SERVER, key], value)
-        modes = dict.fromkeys(installer.HARMLESS_TOOLS, "approve") | {tools.APPLY: "prompt"}
+        modes = dict.fromkeys(HARMLESS_TOOLS, "approve") | {tools.APPLY: "prompt"}
         for name, mode in modes.items():
             # What the user has chosen since stays.
             if config.get([*_SERVER, "tools", name, "approval_mode"]) is None:
                 config.set([*_SERVER, "tools", name, "approval_mode"], mode)
-        return self.wiring(setup, hooks, config, wired=True)
+        return config
 
-    def uninstall(self, setup: Setup) -> DesiredFiles:
-        hooks, config = self._files(setup)
-        installer.set_hooks(hooks, {})
-        config.remove(_SERVER)
-        return self.wiring(setup, hooks, config, wired=False)
+    def remove_server(self, hooks: JsonFile) -> TomlFile:
+        (config := self._config()).remove(_SERVER)
+        return config
 
-    def problems(self, setup: Setup) -> list[str]:
-        hooks, config = self._files(setup)
-        found = installer.unreadable(hooks, self.title, comments=False, mark=False)
+    def problems(self) -> Iterator[str]:
+        hooks, config = self.hooks(), self._config()
+        yield from self.unreadable(hooks, comments=False, mark=False)
         if config.get(["features", "hooks"]) is False:
-            found.append(f"`hooks = false` in {config.path} turns the hooks off.")
-        if not all(
-            _is_trusted(hooks, config, event, group) for event, group in self._groups(setup).items()
-        ):
-            found.append(
-                "Codex skips hooks until you trust them. Start `codex`, and approve Backtrail's "
-                "in the review that it offers, or with /hooks."
-            )
-        return found
+            yield HostsCause.HOOKS_OFF(key="features.hooks", path=str(config.path))
+        if not all(_is_trusted(hooks, config, *hook) for hook in self.groups().items()):
+            yield HostsCause.HOOKS_UNTRUSTED()
 
 
 def _is_trusted(hooks: JsonFile, config: TomlFile, event: str, group: dict[str, Any]) -> bool:
@@ -90,4 +78,4 @@ def _is_trusted(hooks: JsonFile, config: TomlFile, event: str, group: dict[str, 
     )
 
 
-INSTALLER = CodexInstaller()
+INSTALLER = CodexInstaller

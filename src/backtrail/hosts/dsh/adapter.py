@@ -1,8 +1,12 @@
 """DeepSeek Harness's tools, and where it compacts."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from backtrail.hosts.plugins.adapter import SKILL, PluginAdapter
 from backtrail.hosts.plugins.protocol import TokenUsage
 from backtrail.memory.model import Abilities
+from backtrail.text.catalogue import N_
 
 _HARMLESS = """
     read read_image glob grep lsp skill web_fetch web_search todo_write ask_user_question
@@ -25,6 +29,10 @@ def _compacts_at(usage: TokenUsage) -> float:
     return min(usage.window * ratio, usage.window - (usage.output or 0) - headroom)
 
 
+def _edited_by_editor(given: Mapping[str, Any]) -> list[object]:
+    return [] if given.get("command") == "view" else [given.get("path")]
+
+
 def _skill() -> dict[str, str]:
     _, header, content = SKILL.read_text(encoding="utf-8").split("---\n", 2)
     return dict(line.split(": ", 1) for line in header.splitlines()) | {"content": content}
@@ -38,10 +46,10 @@ ADAPTER = PluginAdapter(
     edits={
         "write": lambda given: [given.get("file_path")],
         "edit": lambda given: [given.get("file_path")],
-        "str_replace_editor": lambda given: [given.get("path")] * (given.get("command") != "view"),
+        "str_replace_editor": _edited_by_editor,
     },
     compacts_at=_compacts_at,
     commands=("rollback", "checkpoints"),
-    rewind_hint="To match, rewind the conversation to",
+    rewind_hint=N_("To match, rewind the conversation to"),
     extras={"skill": _skill()},
 )

@@ -1,12 +1,12 @@
-"""Installs Backtrail in DeepSeek Harness."""
+"""One line in the patch file of DSH's home loads the plugin in every profile."""
 
 import json
 import re
 from pathlib import Path
 
-from backtrail.hosts.dsh.adapter import ADAPTER
-from backtrail.hosts.install.installer import DesiredFiles, Setup, read_text, unusable
-from backtrail.hosts.plugins.installer import PluginInstaller, host_folder
+from backtrail.hosts.install.installer import Contents, DesiredFiles, read_text, unusable
+from backtrail.hosts.plugins.installer import PluginInstaller
+from backtrail.text.causes.hosts import HostsCause
 
 _PATCH = "cordis.patch.yml"
 _PLUGIN = "./backtrail/index.js"
@@ -33,7 +33,7 @@ def _check_syntax(path: Path, text: str) -> None:
         # Composing builds no objects, so DSH's own tags pass.
         yaml.compose(text, yaml.SafeLoader)
     except yaml.YAMLError as error:
-        raise unusable(path, f"it is not valid YAML: {' '.join(str(error).split())}") from error
+        raise unusable(path, HostsCause.NOT_YAML(error=" ".join(str(error).split()))) from error
 
 
 def _with_entry(path: Path, text: str) -> str:
@@ -46,7 +46,7 @@ def _with_entry(path: Path, text: str) -> str:
         return f"{text}{newline if unfinished else ''}- {_ENTRY}{newline}"
     first = _FIRST_ITEM.match(text, start)
     if first is None:
-        raise unusable(path, "it is not a YAML list of patch entries")
+        raise unusable(path, HostsCause.NO_PATCH_LIST())
     if first["margin"] is None:
         return f"{text[: first.end()]}{_ENTRY},{text[first.end() :]}"
     return f"{text[:start]}{first['margin']}- {_ENTRY}{newline}{text[start:]}"
@@ -55,7 +55,7 @@ def _with_entry(path: Path, text: str) -> str:
 def _without_entry(path: Path, text: str) -> str | None:
     rest = _OURS.sub("", text)
     if _with_entry(path, rest) == rest:
-        raise unusable(path, f"the entry for {_PLUGIN} has been rewritten; delete it by hand")
+        raise unusable(path, HostsCause.REWRITTEN(name=_PLUGIN))
     if rest == text or _content_start(rest) < len(rest):
         return rest
     # DSH does not start with a patch file that holds no list.
@@ -66,35 +66,30 @@ class DshInstaller(PluginInstaller):
     name = "dsh"
     title = "DeepSeek Harness"
 
-    def folder(self, setup: Setup) -> Path:
-        return host_folder(setup, "DSH_HOME", "~/.dsh")
+    @property
+    def folder(self) -> Path:
+        return self.expanded_path_from("DSH_HOME", "~/.dsh")
 
-    def _shim(self, setup: Setup) -> dict[Path, bytes | None]:
+    def _plugin(self) -> Contents:
         # As a bundle, the folder can also be added through a plugin manager.
-        folder = self.folder(setup) / "backtrail"
-        files = ADAPTER.files(
-            folder, setup, version="0.0.0", dsh={"bundle": {"patch": f"./{_PATCH}"}}
-        )
+        folder = self.folder / "backtrail"
+        files = self.plugin_files(folder, version="0.0.0", dsh={"bundle": {"patch": f"./{_PATCH}"}})
         return files | {folder / _PATCH: b"- insert: [{id: backtrail, name: dsh-backtrail}]\n"}
 
-    def install(self, setup: Setup) -> DesiredFiles:
-        patch = self.folder(setup) / _PATCH
+    def install(self) -> DesiredFiles:
+        patch = self.folder / _PATCH
         _check_syntax(patch, text := read_text(patch) or "")
         text = _with_entry(patch, text)
-        advice = (
-            "This covers every profile.",
-            "For the desktop app: restart it, and if it has no /rollback, add the folder "
-            f"{patch.with_name('backtrail')} as a plugin from within the app.",
-        )
-        return DesiredFiles(self._shim(setup) | {patch: text.encode()}, advice)
+        advice = (HostsCause.ALL_PROFILES(path=str(self.folder / "backtrail")),)
+        return DesiredFiles(self._plugin() | {patch: text.encode()}, advice)
 
-    def uninstall(self, setup: Setup) -> DesiredFiles:
-        patch = self.folder(setup) / _PATCH
-        files: dict[Path, bytes | None] = {}
+    def uninstall(self) -> Contents:
+        patch = self.folder / _PATCH
+        files: Contents = {}
         if _PLUGIN in (text := read_text(patch) or ""):
             rest = _without_entry(patch, text)
             files[patch] = None if rest is None else rest.encode()
-        return DesiredFiles(files | dict.fromkeys(self._shim(setup)))
+        return files | dict.fromkeys(self._plugin())
 
 
-INSTALLER = DshInstaller()
+INSTALLER = DshInstaller

@@ -2,9 +2,8 @@
 
 import threading
 import time
-from contextlib import suppress
 
-import psutil
+from backtrail.platform.running import children_of
 
 _POLL_SECONDS = 0.25
 _LONGEST_SECONDS = 3600
@@ -16,19 +15,16 @@ class PermissionWait:
     def __init__(self, host: int) -> None:
         self._over = threading.Event()
         self._quiet_until: float | None = None
-        with suppress(psutil.Error):
-            process = psutil.Process(host)
-            known = set(process.children())
-            threading.Thread(target=self._watch, args=[process, known], daemon=True).start()
+        if (known := children_of(host)) is not None:
+            threading.Thread(target=self._watch, args=[host, known], daemon=True).start()
 
-    def _watch(self, host: psutil.Process, known: set[psutil.Process]) -> None:
+    def _watch(self, host: int, known: set[int]) -> None:
         began = time.time()
-        with suppress(psutil.Error):
-            while not self._over.wait(_POLL_SECONDS):
-                now = time.time()
-                if now - began > _LONGEST_SECONDS or not known.issuperset(host.children()):
-                    return
-                self._quiet_until = now
+        while not self._over.wait(_POLL_SECONDS):
+            now, children = time.time(), children_of(host)
+            if now - began > _LONGEST_SECONDS or children is None or children - known:
+                return
+            self._quiet_until = now
 
     def end(self) -> float | None:
         """When the host was last seen idle. A command too brief to be seen ended just now."""

@@ -1,17 +1,17 @@
 """Finds out whether each host is wired up, and whether it has been heard from."""
 
+from collections.abc import Iterable
 from contextlib import closing
 from datetime import UTC, datetime
 
 from msgspec import Struct
 
 from backtrail.errors import BacktrailError, explained
-from backtrail.hosts import registry
 from backtrail.hosts.install.installation import Installation
-from backtrail.hosts.install.installer import Setup
 from backtrail.settings import Places, SettingsFile
 from backtrail.store.database import Database, store_path
 from backtrail.store.sessions import last_active_by_host
+from backtrail.text.causes.hosts import HostsCause
 
 
 class HostReport(Struct):
@@ -33,14 +33,14 @@ class Report(Struct):
         return not self.problems and not any(host.problems for host in self.hosts)
 
 
-def check(setup: Setup) -> Report:
+def check(places: Places, installations: Iterable[Installation]) -> Report:
     reported, problems = {}, []
     try:
-        SettingsFile(setup.places.settings).current()
-        reported = _last_reports(setup.places)
+        SettingsFile(places.settings).current()
+        reported = _last_reports(places)
     except BacktrailError as error:
         problems.append(str(error))
-    return Report([_check_host(n, setup, reported.get(n)) for n in registry.NAMES], problems)
+    return Report([_check_host(each, reported) for each in installations], problems)
 
 
 def _last_reports(places: Places) -> dict[str, datetime]:
@@ -51,17 +51,16 @@ def _last_reports(places: Places) -> dict[str, datetime]:
     return {host: datetime.fromtimestamp(time, UTC) for host, time in times.items()}
 
 
-def _check_host(name: str, setup: Setup, reported: datetime | None) -> HostReport:
-    installer = registry.installer(name)
-    installation = Installation(installer, setup)
-    report = HostReport(name, installer.title, installer.is_present(setup), reported)
+def _check_host(installation: Installation, reported: dict[str, datetime]) -> HostReport:
+    installer, name = installation.installer, installation.installer.name
+    report = HostReport(name, installer.title, installer.is_present(), reported.get(name))
     try:
         stale = installation.to_install()
         report.wired = not stale
         if report.wired:
-            report.problems = installer.problems(setup)
+            report.problems = list(installer.problems())
         elif installation.to_uninstall():
-            report.problems = [f"Its wiring is incomplete or out of date, in {stale[0].path}."]
+            report.problems = [HostsCause.OUTDATED(path=str(stale[0].path))]
     except BacktrailError as error:
         report.problems = [error.message]
     return report

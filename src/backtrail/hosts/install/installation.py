@@ -6,9 +6,6 @@ there before it. A receipt records that difference, and no more of the user's fi
 
 import difflib
 import hashlib
-import os
-import shutil
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +13,9 @@ from typing import NamedTuple
 import msgspec
 
 from backtrail.errors import RefusedError
-from backtrail.hosts.install.installer import Installer, Setup, read_bytes, unusable
+from backtrail.hosts.install.installer import Contents, Installer, read_bytes, unusable
+from backtrail.platform.files import is_read_only, make_private_folder, write_atomically
+from backtrail.text.causes.hosts import HostsCause
 
 
 class FileEdit(NamedTuple):
@@ -61,27 +60,26 @@ def _repair(left: bytes | None, original: bytes) -> _Repair:
     return _Repair(_digest(left), start, len(text) - tail, original[start : len(original) - tail])
 
 
-def _changes(files: dict[Path, bytes | None]) -> list[FileEdit]:
+def _changes(files: Contents) -> list[FileEdit]:
     found = (FileEdit(path, read_bytes(path), content) for path, content in files.items())
     return [change for change in found if change.before != change.after]
 
 
 class Installation:
-    """One host's wiring on this machine."""
+    """One host's configuration on this machine."""
 
-    def __init__(self, installer: Installer, setup: Setup) -> None:
+    def __init__(self, installer: Installer) -> None:
         self.installer = installer
-        self._setup = setup
-        self._receipt_path = setup.places.home / "receipts" / f"{installer.name}.json"
+        self._receipt_path = installer.places.home / "receipts" / f"{installer.name}.json"
         self._receipt = _Receipt()
         with suppress(FileNotFoundError, msgspec.DecodeError):
             self._receipt = msgspec.json.decode(self._receipt_path.read_bytes(), type=_Receipt)
 
     def to_install(self) -> list[FileEdit]:
-        return _changes(self.installer.install(self._setup).files)
+        return _changes(self.installer.install().files)
 
     def to_uninstall(self) -> list[FileEdit]:
-        changes = _changes(self.installer.uninstall(self._setup).files)
+        changes = _changes(self.installer.uninstall())
         return [change._replace(after=self._repaired(change)) for change in changes]
 
     def _repaired(self, change: FileEdit) -> bytes | None:
@@ -96,20 +94,20 @@ class Installation:
         parents = {folder for change in changes for folder in change.path.parents}
         receipt.folders += [str(folder) for folder in parents if not folder.exists()]
         _apply(changes)
-        left = self.installer.uninstall(self._setup).files
+        left = self.installer.uninstall()
         for path, before, _ in changes:
             if path not in wired_before:
                 receipt.repairs.pop(str(path), None)
                 if before is not None and left.get(path, before) != before:
                     receipt.repairs[str(path)] = _repair(left[path], before)
-        self._setup.places.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private_folder(self.installer.places.home)
         _write(self._receipt_path, msgspec.json.encode(receipt))
 
     def uninstall(self, changes: list[FileEdit]) -> None:
         _apply(changes)
         for folder in sorted(self._receipt.folders, reverse=True):
             with suppress(OSError):
-                os.rmdir(folder)
+                Path(folder).rmdir()
         self._receipt_path.unlink(missing_ok=True)
 
 
@@ -119,9 +117,7 @@ def _apply(changes: list[FileEdit]) -> None:
     try:
         for change in changes:
             if read_bytes(change.path) != change.before:
-                raise RefusedError(
-                    f"{change.path} has just changed.", "Nothing was changed. Try again."
-                )
+                raise RefusedError(HostsCause.JUST_CHANGED(path=str(change.path)))
             try:
                 _write(change.path, change.after)
             except OSError as error:
@@ -136,20 +132,8 @@ def _apply(changes: list[FileEdit]) -> None:
 def _write(path: Path, content: bytes | None) -> None:
     if content is None:
         path.unlink(missing_ok=True)
-        return
-    # A link into a dotfiles repository stays a link.
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.exists() and not os.access(path, os.W_OK):
-        raise PermissionError("it is read-only")
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(descriptor)
-        with suppress(FileNotFoundError):
-            shutil.copymode(path, draft)
-        os.replace(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    elif is_read_only(path):
+        raise unusable(path, HostsCause.READ_ONLY())
+    else:
+        path.resolve().parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, content)

@@ -2,13 +2,17 @@
 
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple
 
 from backtrail.errors import RefusedError
 from backtrail.settings import Places
+from backtrail.text.causes.hosts import HostsCause
+
+Contents = dict[Path, bytes | None]
+"""What each file should hold. None is "absent"."""
 
 
 def _interpreter() -> str:
@@ -17,49 +21,51 @@ def _interpreter() -> str:
     return str(usual) if usual.exists() and usual.samefile(sys.executable) else sys.executable
 
 
-@dataclass(frozen=True)
-class Setup:
-    places: Places
-    environment: Mapping[str, str]
-    python: str = field(default_factory=_interpreter)
-
-    def folder(self, variable: str, default: Path) -> Path:
-        """A host's folder, which an environment variable may move."""
-        return Path(self.environment.get(variable) or default).absolute()
-
-    def has_program(self, name: str) -> bool:
-        return shutil.which(name, path=self.environment.get("PATH", "")) is not None
-
-
 class DesiredFiles(NamedTuple):
-    files: dict[Path, bytes | None]
-    """What each file should hold. None is "absent"."""
+    files: Contents
     advice: tuple[str, ...] = ()
     """What the user has to do themselves."""
 
 
-class Installer(Protocol):
+@dataclass
+class Installer:
     """Its methods raise RefusedError for a configuration that they cannot parse."""
 
-    name: str
-    title: str
+    name: ClassVar[str]
+    title: ClassVar[str]
 
-    def is_present(self, setup: Setup) -> bool:
+    places: Places
+    environment: Mapping[str, str]
+    python: str = field(default_factory=_interpreter)
+
+    @property
+    def folder(self) -> Path:
+        """The host's own, for this user."""
+        raise NotImplementedError
+
+    def path_from(self, variable: str, default: Path) -> Path:
+        return Path(self.environment.get(variable) or default).absolute()
+
+    def is_present(self) -> bool:
         """Whether the host is on this machine. It is never run to find out."""
+        program = shutil.which(self.name, path=self.environment.get("PATH", ""))
+        return self.folder.is_dir() or program is not None
 
-    def install(self, setup: Setup) -> DesiredFiles:
+    def install(self) -> DesiredFiles:
         """It is wired up when every file is already as this says."""
+        raise NotImplementedError
 
-    def uninstall(self, setup: Setup) -> DesiredFiles: ...
+    def uninstall(self) -> Contents:
+        """By default, every file that `install` writes is wholly ours."""
+        return dict.fromkeys(self.install().files)
 
-    def problems(self, setup: Setup) -> list[str]:
+    def problems(self) -> Iterator[str]:
         """Why it would not report although it is wired up."""
+        return iter(())
 
 
 def unusable(path: Path, cause: str) -> RefusedError:
-    return RefusedError(
-        f"Cannot use {path}: {cause.rstrip('.')}.", "Nothing was changed. Fix it, and try again."
-    )
+    return RefusedError(HostsCause.UNUSABLE(path=str(path), cause=cause))
 
 
 def read_bytes(path: Path) -> bytes | None:
@@ -77,4 +83,4 @@ def read_text(path: Path) -> str | None:
     try:
         return None if content is None else content.decode()
     except UnicodeDecodeError as error:
-        raise unusable(path, f"it is not UTF-8 text (at byte {error.start})") from error
+        raise unusable(path, HostsCause.NOT_UTF8(offset=error.start)) from error

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from backtrail.hosts.install.installer import read_text, unusable
+from backtrail.text.causes.hosts import HostsCause
 
 Keys = Sequence[str | int]
 
@@ -40,14 +41,15 @@ class JsonFile:
         ends = re.search(r"\r\n|\n|\r", text)
         self._newline = ends[0] if ends else "\n"
         if not _blank_out(_COMMENT, text).strip():
-            text += self._newline * (text[-1:] not in "\ufeff\r\n") + "{}" + self._newline
+            gap = "" if text[-1:] in "\ufeff\r\n" else self._newline
+            text += gap + "{}" + self._newline
         self._unedited = text
         try:
             self._load(text)
         except (ValueError, RecursionError) as error:
             raise unusable(path, str(error)) from error
         if not isinstance(self._value, dict):
-            raise unusable(path, "it does not hold a JSON object")
+            raise unusable(path, HostsCause.NO_OBJECT())
         indented = re.search(r'^([ \t]+)"', text, re.M)
         self._indent = indented[1] if indented else "  "
 
@@ -131,8 +133,8 @@ class JsonFile:
     def _container(self, keys: Sequence[str], kind: type) -> Any:
         found = self.get(keys)
         if found is not None and not isinstance(found, kind):
-            wanted = "an object" if kind is dict else "a list"
-            raise unusable(self.path, f'"{".".join(keys)}" is not {wanted}')
+            cause = HostsCause.NOT_AN_OBJECT if kind is dict else HostsCause.NOT_A_LIST
+            raise unusable(self.path, cause(key=".".join(keys)))
         return found
 
     def _skip(self, position: int) -> int:

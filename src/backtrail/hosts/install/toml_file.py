@@ -19,6 +19,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from backtrail.hosts.install.installer import read_text, unusable
 from backtrail.hosts.transcript import dig
+from backtrail.text.causes.hosts import HostsCause
 
 
 class TomlFile:
@@ -40,7 +41,11 @@ class TomlFile:
             return None if self._original is None else original.encode()
         if original.count("\r\n") == original.count("\n") > 0:
             text = re.sub(r"\r?\n", "\r\n", text)
-        return ("\ufeff" * original.startswith("\ufeff") + text).encode() if text.strip() else None
+        return (
+            text.encode("utf-8-sig" if original[:1] == "\ufeff" else "utf-8")
+            if text.strip()
+            else None
+        )
 
     def get(self, keys: Sequence[str]) -> Any:
         return dig(self._value, *keys, kind=object)
@@ -53,11 +58,11 @@ class TomlFile:
         wanted = table = copy.deepcopy(self._value)
         for name in above:
             if not isinstance(table := table.setdefault(name, {}), dict):
-                raise unusable(self.path, f'"{name}" is not a table')
+                raise unusable(self.path, HostsCause.NOT_A_TABLE(key=name))
         table[key] = value
 
         def append() -> str:
-            gap = "\n" * (bool(self._text) + (self._text[-1:] not in ("", "\n")))
+            gap = {"": "", "\n": "\n"}.get(self._text[-1:], "\n\n")
             return f"{self._text}{gap}[{'.'.join(above)}]\n{tomlkit.dumps({key: value})}"
 
         def assign() -> str:
@@ -94,7 +99,7 @@ class TomlFile:
                 if {keys[0]: {}} | value == wanted:
                     self._text, self._value = text, value
                     return
-        raise unusable(self.path, f'"{".".join(keys)}" cannot be edited in the form that it has')
+        raise unusable(self.path, HostsCause.NOT_EDITABLE(key=".".join(keys)))
 
 
 def _parse(text: str) -> dict[str, Any]:

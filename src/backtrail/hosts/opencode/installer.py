@@ -1,9 +1,8 @@
-"""Installs Backtrail in OpenCode."""
+"""OpenCode finds the plugin in its `plugins` folder, so none of its settings are edited."""
 
 from pathlib import Path
 
-from backtrail.hosts.install.installer import DesiredFiles, Setup
-from backtrail.hosts.opencode.adapter import ADAPTER
+from backtrail.hosts.install.installer import DesiredFiles
 from backtrail.hosts.plugins.installer import PluginInstaller, skill_files
 
 _LOADER = b'export { Backtrail } from "../backtrail/index.js";\n'
@@ -13,14 +12,16 @@ class OpenCodeInstaller(PluginInstaller):
     name = "opencode"
     title = "OpenCode"
 
-    def folder(self, setup: Setup) -> Path:
-        return setup.places.user_config / "opencode"
+    @property
+    def folder(self) -> Path:
+        return self.places.user_config / "opencode"
 
-    def install(self, setup: Setup) -> DesiredFiles:
-        folder = self.folder(setup)
-        files = ADAPTER.files(folder / "backtrail", setup) | skill_files(folder / "backtrail")
-        files[folder / "plugins" / "backtrail.js"] = _LOADER
+    def install(self) -> DesiredFiles:
+        files = self.plugin_files(self.folder / "backtrail") | skill_files(
+            self.folder / "backtrail"
+        )
+        files[self.folder / "plugins" / "backtrail.js"] = _LOADER
         return DesiredFiles(files)
 
 
-INSTALLER = OpenCodeInstaller()
+INSTALLER = OpenCodeInstaller

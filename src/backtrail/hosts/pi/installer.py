@@ -1,22 +1,22 @@
-"""Installs Backtrail in pi."""
+"""pi finds the plugin in its `extensions` folder, so none of its settings are edited."""
 
 from pathlib import Path
 
-from backtrail.hosts.install.installer import DesiredFiles, Setup
-from backtrail.hosts.pi.adapter import ADAPTER
-from backtrail.hosts.plugins.installer import PluginInstaller, host_folder, skill_files
+from backtrail.hosts.install.installer import DesiredFiles
+from backtrail.hosts.plugins.installer import PluginInstaller, skill_files
 
 
 class PiInstaller(PluginInstaller):
     name = "pi"
     title = "pi"
 
-    def folder(self, setup: Setup) -> Path:
-        return host_folder(setup, "PI_CODING_AGENT_DIR", "~/.pi/agent")
+    @property
+    def folder(self) -> Path:
+        return self.expanded_path_from("PI_CODING_AGENT_DIR", "~/.pi/agent")
 
-    def install(self, setup: Setup) -> DesiredFiles:
-        folder = self.folder(setup) / "extensions" / "backtrail"
-        return DesiredFiles(ADAPTER.files(folder, setup) | skill_files(folder))
+    def install(self) -> DesiredFiles:
+        folder = self.folder / "extensions" / "backtrail"
+        return DesiredFiles(self.plugin_files(folder) | skill_files(folder))
 
 
-INSTALLER = PiInstaller()
+INSTALLER = PiInstaller

@@ -1,29 +1,16 @@
-"""What a host with a JavaScript shim has to say about itself, and the files that it is given."""
+"""What a host with a plugin has to say about itself."""
 
-import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from backtrail.hosts.install.installer import Setup
 from backtrail.hosts.plugins.protocol import TokenUsage, ToolStart
 from backtrail.memory.model import Abilities, Tool
 from backtrail.memory.tools import SKILLS, TOOLS
 from backtrail.record.model import ToolCall
 
 SKILL = SKILLS / "context-checkpoint" / "SKILL.md"
-_SOURCES = Path(__file__).parent
-_COMMANDS = {
-    "rollback": (
-        "Take back the agent's turns, or manage Backtrail",
-        ["history", "redo", "enable", "workspaces", "settings", "clear", "gc"],
-    ),
-    "checkpoints": ("Restore the files as they were before or after a turn", ["ID"]),
-}
 
 
 @dataclass(frozen=True)
@@ -39,9 +26,9 @@ class PluginAdapter:
     """Ours, for its model."""
     commands: tuple[str, ...] = ("rollback",)
     rewind_hint: str = ""
-    """How its user rewinds the conversation, where the shim cannot."""
+    """How its user rewinds the conversation, where the plugin cannot."""
     extras: Mapping[str, object] = field(default_factory=dict)
-    """More for its shim to read."""
+    """More for its plugin to read."""
 
     def own_tool(self, name: str) -> Tool | None:
         return next((tool for tool in self.tools if tool.name == name), None)
@@ -66,26 +53,3 @@ class PluginAdapter:
             pid=step.pid,
             deadline=deadline,
         )
-
-    def files(self, folder: Path, setup: Setup, **manifest: object) -> dict[Path, bytes | None]:
-        """The shim is copied, so that the host still starts when this package is gone."""
-        config = {
-            "host": self.name,
-            "python": setup.python,
-            "home": str(setup.places.home),
-            "folder": str(folder),
-            "tools": msgspec.to_builtins(self.tools),
-            "commands": [
-                {"name": name, "description": description, "words": words}
-                for name, (description, words) in _COMMANDS.items()
-                if name in self.commands
-            ],
-            **self.extras,
-        }
-        package = {"name": f"{self.name}-backtrail", "type": "module", "main": "index.js"}
-        return {
-            folder / "package.json": f"{json.dumps(package | manifest, indent=2)}\n".encode(),
-            folder / "config.js": f"export default {json.dumps(config, indent=2)};\n".encode(),
-            folder / "link.js": (_SOURCES / "link.js").read_bytes(),
-            folder / "index.js": (_SOURCES.parent / self.name / "plugin.js").read_bytes(),
-        }

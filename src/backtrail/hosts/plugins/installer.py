@@ -1,38 +1,55 @@
-"""What the installers of hosts with a plugin share."""
+"""What hosts that load JavaScript are given."""
 
+import json
 from pathlib import Path
 
-from backtrail.hosts.install.installer import DesiredFiles, Setup
+import msgspec
+
+from backtrail.hosts import registry
+from backtrail.hosts.install.installer import Contents, Installer
 from backtrail.hosts.plugins.adapter import SKILL
 
+_HOSTS = Path(__file__).parents[1]
+_COMMANDS = {
+    "rollback": (
+        "Take back the agent's turns, or manage Backtrail",
+        ["history", "redo", "enable", "workspaces", "settings", "clear", "gc"],
+    ),
+    "checkpoints": ("Restore the files as they were before or after a turn", ["ID"]),
+}
 
-def host_folder(setup: Setup, variable: str, default: str) -> Path:
-    """For hosts that expand "~" in the variable that moves their folder."""
-    given = setup.environment.get(variable, "").strip() or default
-    is_under_home = given == "~" or given.startswith("~/")
-    return setup.places.user_home / given[2:] if is_under_home else Path(given).absolute()
 
-
-def skill_files(folder: Path) -> dict[Path, bytes | None]:
+def skill_files(folder: Path) -> Contents:
     return {folder / "skills" / SKILL.parent.name / SKILL.name: SKILL.read_bytes()}
 
 
-class PluginInstaller:
-    """By default, every file that `install` writes is wholly ours."""
+class PluginInstaller(Installer):
+    def expanded_path_from(self, variable: str, default: str) -> Path:
+        """For hosts that expand "~" in the variable that moves their folder."""
+        given = self.environment.get(variable, "").strip() or default
+        is_under_home = given == "~" or given.startswith("~/")
+        return self.places.user_home / given[2:] if is_under_home else Path(given).absolute()
 
-    name: str
-
-    def folder(self, setup: Setup) -> Path:
-        raise NotImplementedError
-
-    def install(self, setup: Setup) -> DesiredFiles:
-        raise NotImplementedError
-
-    def is_present(self, setup: Setup) -> bool:
-        return self.folder(setup).is_dir() or setup.has_program(self.name)
-
-    def uninstall(self, setup: Setup) -> DesiredFiles:
-        return DesiredFiles(dict.fromkeys(self.install(setup).files))
-
-    def problems(self, setup: Setup) -> list[str]:
-        return []
+    def plugin_files(self, folder: Path, **manifest: object) -> Contents:
+        """The plugin is copied, so that the host still starts when this package is gone."""
+        adapter = registry.plugin_adapter(self.name)
+        config = {
+            "host": self.name,
+            "python": self.python,
+            "home": str(self.places.home),
+            "folder": str(folder),
+            "tools": msgspec.to_builtins(adapter.tools),
+            "commands": [
+                {"name": name, "description": description, "words": words}
+                for name, (description, words) in _COMMANDS.items()
+                if name in adapter.commands
+            ],
+            **adapter.extras,
+        }
+        package = {"name": f"{self.name}-backtrail", "type": "module", "main": "index.js"}
+        return {
+            folder / "package.json": f"{json.dumps(package | manifest, indent=2)}\n".encode(),
+            folder / "config.js": f"export default {json.dumps(config, indent=2)};\n".encode(),
+            folder / "link.js": (_HOSTS / "plugins" / "link.js").read_bytes(),
+            folder / "index.js": (_HOSTS / self.name / "plugin.js").read_bytes(),
+        }

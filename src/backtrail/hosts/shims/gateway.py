@@ -1,16 +1,16 @@
-"""A shim runs `python -m backtrail.hosts.shims.gateway FOLDER SESSION [--again | --replace]`.
+"""A plugin runs `python -m backtrail.hosts.shims.gateway FOLDER SESSION [--again | --replace]`.
 
 It starts the workspace's service and says where that listens. Where there can be no service, it
 stays and does the service's work over its standard input and output.
 """
 
 import os
-import socket
 import sys
 import time
 from contextlib import closing, suppress
+from io import BufferedReader
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from backtrail.errors import BacktrailError
 from backtrail.hosts.heartbeat import Heartbeat
@@ -21,15 +21,16 @@ from backtrail.platform.sockets import Channel, connect
 from backtrail.service import client, wire
 from backtrail.service.environment import find_places, service_allowed
 from backtrail.settings import Places
+from backtrail.text.catalogue import _
+from backtrail.text.message import error_text
 
 _SILENT_SECONDS = 3
 _BUSY_SECONDS = 60
-_RESTARTED = Notification("Backtrail: its service had died, and has been started again.", "warning")
 
 
 class _Pipes:
     def recv(self, size: int) -> bytes:
-        return os.read(0, size)
+        return cast(BufferedReader, sys.stdin.buffer).read1(size)
 
     def sendall(self, data: bytes) -> None:
         sys.stdout.buffer.write(data)
@@ -64,14 +65,12 @@ def _introduce(root: Path, places: Places, flags: tuple[str, ...]) -> Greeting |
     if channel is None:
         return None
     channel.close()
-    return Greeting(
-        installation=wire.INSTALLATION,
-        address=os.fsdecode(address),
-        notices=[_RESTARTED] * has_died,
-    )
+    restarted = _("Backtrail: its service had died, and has been started again.")
+    notices = [Notification(restarted, "warning")] if has_died else []
+    return Greeting(installation=wire.INSTALLATION, address=os.fsdecode(address), notices=notices)
 
 
-def _stand_in(root: Path, places: Places, shim: Channel) -> None:
+def _serve_here(root: Path, places: Places, shim: Channel) -> None:
     from backtrail.engine import Engine
     from backtrail.hosts.dispatcher import Dispatcher
     from backtrail.hosts.plugins.server import serve
@@ -90,7 +89,7 @@ def _stand_in(root: Path, places: Places, shim: Channel) -> None:
 
 
 def main(folder: str, session: str, *flags: str) -> None:
-    shim = Channel(cast(socket.socket, _Pipes()))
+    shim = Channel(cast(Any, _Pipes()))
     os.umask(0o077)
     try:
         with Heartbeat().beating(shim):
@@ -98,9 +97,9 @@ def main(folder: str, session: str, *flags: str) -> None:
             root = root_for(places, session, folder)
             greeting = _introduce(root, places, flags) if service_allowed() else None
         if greeting is None:
-            return _stand_in(root, places, shim)
+            return _serve_here(root, places, shim)
     except BacktrailError as error:
-        greeting = Greeting(refusal=str(error))
+        greeting = Greeting(refusal=error_text(error))
     return shim.send(wire.DONE, protocol.encode(greeting))
 
 

@@ -8,11 +8,12 @@ import click
 
 from backtrail.errors import NotFoundError, RefusedError
 from backtrail.hosts import registry
-from backtrail.hosts.install.doctor import check
+from backtrail.hosts.install.doctor import HostReport, check
 from backtrail.hosts.install.installation import FileEdit, Installation
-from backtrail.hosts.install.installer import Setup
 from backtrail.service import client
+from backtrail.text.catalogue import N_, _
 from backtrail.text.display import ago, plain
+from backtrail.text.message import translated
 from backtrail.ui.cli.app import App, json_option, yes_option
 from backtrail.ui.cli.files import dim
 from backtrail.upkeep.keeper import Keeper
@@ -21,16 +22,15 @@ Plans = dict[Installation, list[FileEdit]]
 _hosts_argument = click.argument(
     "hosts", nargs=-1, type=click.Choice(registry.NAMES, case_sensitive=False), metavar="[HOST...]"
 )
-_dry_run_option = click.option("--dry-run", is_flag=True, help="Show every changed line, and stop.")
+_dry_run_option = click.option(
+    "--dry-run", is_flag=True, help=N_("Show every changed line, and stop.")
+)
 
 
-def _setup(app: App) -> Setup:
+def _installations(app: App, names: Sequence[str]) -> list[Installation]:
     app.run_in_client()
-    return Setup(app.places, os.environ)
-
-
-def _installations(setup: Setup, names: Sequence[str]) -> list[Installation]:
-    return [Installation(registry.installer(name), setup) for name in dict.fromkeys(names)]
+    installers = (registry.installer(name, app.places, os.environ) for name in dict.fromkeys(names))
+    return [Installation(installer) for installer in installers]
 
 
 def _short(app: App, path: Path) -> str:
@@ -49,26 +49,26 @@ class _Report:
     def advise(self, installation: Installation, lines: Iterable[str]) -> None:
         self.advice[installation] = list(dict.fromkeys(lines))
         for line in self.advice[installation]:
-            self.say("  " + click.style(plain(line), fg="yellow"))
+            self.say("  " + click.style(plain(translated(line)), fg="yellow"))
 
     def finish(self, plans: Plans, dry_run: bool) -> None:
         if dry_run:
-            self.say("This was a dry run: nothing was changed.")
+            self.say(_("This was a dry run: nothing was changed."))
         if self._as_json:
-            self._terminal.json(
-                [
-                    {
-                        "name": installation.installer.name,
-                        "files": [{"path": str(c.path), "change": _verb(c)} for c in changes],
-                        "advice": self.advice.get(installation, []),
-                    }
-                    for installation, changes in plans.items()
-                ]
-            )
+            self._terminal.json([self._described(*plan) for plan in plans.items()])
+
+    def _described(self, installation: Installation, changes: list[FileEdit]) -> dict[str, object]:
+        return {
+            "name": installation.installer.name,
+            "files": [{"path": str(change.path), "change": _verb(change)} for change in changes],
+            "advice": self.advice.get(installation, []),
+        }
 
 
 def _verb(change: FileEdit) -> str:
-    return "delete" if change.after is None else "create" if change.before is None else "edit"
+    if change.after is None:
+        return N_("delete")
+    return N_("create") if change.before is None else N_("edit")
 
 
 def _plan(
@@ -89,7 +89,7 @@ def _plan(
         if changes:
             report.say(click.style(installation.installer.title, bold=True))
         for change in changes:
-            report.say(f"  {dim(f'{_verb(change):<6}')} {_short(app, change.path)}")
+            report.say(f"  {dim(f'{_(_verb(change)):<6}')} {_short(app, change.path)}")
             for line in change.lines() if with_lines else ():
                 colour = "green" if line.startswith("+") else "red"
                 report.say("    " + click.style(plain(line, keep="\t"), fg=colour))
@@ -107,13 +107,11 @@ def install(app: App, hosts: tuple[str, ...], yes: bool, dry_run: bool, as_json:
 
     HOST is claude, codex, gemini, opencode, pi or dsh.
     """
-    setup, report = _setup(app), _Report(app, as_json)
-    names = hosts or [name for name in registry.NAMES if registry.installer(name).is_present(setup)]
-    if not names:
-        raise NotFoundError(
-            "No coding agent was found on this machine.", f"Name one: {', '.join(registry.NAMES)}."
-        )
-    installations = _installations(setup, names)
+    report, installations = _Report(app, as_json), _installations(app, hosts or registry.NAMES)
+    installations = [each for each in installations if hosts or each.installer.is_present()]
+    if not installations:
+        hint = _("Name one: {names}.").format(names=", ".join(registry.NAMES))
+        raise NotFoundError(_("No coding agent was found on this machine."), hint)
     plans = _plan(app, report, installations, Installation.to_install, dry_run)
     code = int(len(plans) < len(installations))
     if dry_run:
@@ -122,21 +120,21 @@ def install(app: App, hosts: tuple[str, ...], yes: bool, dry_run: bool, as_json:
     if any(plans.values()) and not (yes or app.terminal.agrees()):
         return 1
     for installation in plans:
-        installer = installation.installer
+        installer, title = installation.installer, installation.installer.title
         # Planned again, since a running host may have saved its settings while we asked.
         if changes := installation.to_install():
             installation.install(changes)
-            report.say(f"{installer.title} is wired up. Restart it if it is running.")
+            report.say(_("{host} is wired up. Restart it if it is running.").format(host=title))
         else:
-            report.say(f"{installer.title} is already wired up.")
-        report.advise(installation, [*installer.install(setup).advice, *installer.problems(setup)])
+            report.say(_("{host} is already wired up.").format(host=title))
+        report.advise(installation, [*installer.install().advice, *installer.problems()])
     report.finish(plans, dry_run)
     return code
 
 
 @click.command()
 @_hosts_argument
-@click.option("--erase", is_flag=True, help="Also erase all stored history and memory.")
+@click.option("--erase", is_flag=True, help=N_("Also erase all stored history and memory."))
 @yes_option
 @_dry_run_option
 @json_option
@@ -148,32 +146,32 @@ def uninstall(
 
     It asks first only with --erase.
     """
-    setup, report = _setup(app), _Report(app, as_json)
-    installations = _installations(setup, hosts or registry.NAMES)
+    report, installations = _Report(app, as_json), _installations(app, hosts or registry.NAMES)
     plans = _plan(app, report, installations, Installation.to_uninstall, dry_run)
     code = int(len(plans) < len(installations))
     if erase:
-        report.say(f"Erase every workspace's history and memory in {_short(app, app.places.home)}")
+        erasing = _("Erase every workspace's history and memory in {folder}")
+        report.say(erasing.format(folder=_short(app, app.places.home)))
     if dry_run:
         report.finish(plans, dry_run)
         return code
     if erase and not (yes or app.terminal.agrees()):
         return 1
     for installation, changes in plans.items():
-        installer = installation.installer
-        advice = installer.uninstall(setup).advice if changes else ()
         installation.uninstall(installation.to_uninstall())
         if changes:
-            report.say(f"Removed from {installer.title}. Restart it if it is running.")
-        report.advise(installation, advice)
+            removed = _("Removed from {host}. Restart it if it is running.")
+            report.say(removed.format(host=installation.installer.title))
     if not any(plans.values()) and not code:
-        report.say("There was nothing to remove.")
+        report.say(_("There was nothing to remove."))
     if erase:
         client.stop_all(app.places)
         Keeper(app.places).erase()
-        report.say("The stored history and memory are erased.")
+        report.say(_("The stored history and memory are erased."))
     elif any(plans.values()):
-        report.say(dim("History and memory are kept; `backtrail uninstall --erase` erases them."))
+        report.say(
+            dim(_("History and memory are kept; `backtrail uninstall --erase` erases them."))
+        )
     report.finish(plans, dry_run)
     return code
 
@@ -183,24 +181,25 @@ def uninstall(
 @click.pass_obj
 def doctor(app: App, as_json: bool) -> int:
     """Say for each coding agent whether it is wired up, and when it last reported."""
-    report, terminal = check(_setup(app)), app.terminal
+    installations = _installations(app, registry.NAMES)
+    report, terminal = check(app.places, installations), app.terminal
     if as_json:
         terminal.json(report)
         return int(not report.is_healthy)
     for problem in report.problems:
-        terminal.say(click.style(plain(problem), fg="red"))
+        terminal.say(click.style(plain(translated(problem)), fg="red"))
     for host in report.hosts:
-        if host.wired:
-            heard = (
-                f"last reported {ago(host.reported)}" if host.reported else "has not reported yet"
-            )
-            state = click.style("wired up", fg="yellow" if host.problems else "green")
-            state += f", {heard}"
-        elif host.present:
-            state = click.style("not wired up", fg="yellow") + f"; `backtrail install {host.name}`"
-        else:
-            state = dim("not found")
-        terminal.say(f"{host.title:<17} {state}")
+        terminal.say(f"{host.title:<17} {_state(host)}")
         for problem in host.problems:
-            terminal.say("  " + click.style(plain(problem), fg="red"))
+            terminal.say("  " + click.style(plain(translated(problem)), fg="red"))
     return int(not report.is_healthy)
+
+
+def _state(host: HostReport) -> str:
+    if not host.wired:
+        advice = _("not wired up; `backtrail install {name}`").format(name=host.name)
+        return click.style(advice, fg="yellow") if host.present else dim(_("not found"))
+    state = _("wired up, has not reported yet")
+    if host.reported:
+        state = _("wired up, last reported {ago}").format(ago=ago(host.reported))
+    return click.style(state, fg="yellow" if host.problems else "green")
