@@ -53,7 +53,7 @@ class Engine:
         parts = (
             recorder,
             history,
-            Lookups(observer, history),
+            Lookups(observer),
             Rewinder(observer, history, self._journaller, workspace.privacy.mask),
             self._memory,
             Overview(observer, history, self._resident),

@@ -7,7 +7,7 @@ import pytest
 from backtrail import ToolCall
 from backtrail.history.bisect import dependencies
 from backtrail.platform import mounts
-from backtrail.ui.cli.bisect_runner import open_trial
+from backtrail.ui.cli.bisect_runner import open_runner
 
 
 def turn_of(project, *steps):
@@ -100,7 +100,7 @@ def test_ending_it_stops_the_command_and_removes_the_copy(local):
 
 
 @pytest.fixture(params=["mount", "no mount"])
-def trial_on_first_state(request, local, monkeypatch):
+def run_on_first_state(request, local, monkeypatch):
     """Runs a script on the state before entry 1, also as where namespaces are not allowed."""
     if request.param == "no mount":
         monkeypatch.setattr(mounts, "can_cover", lambda *_: False)
@@ -109,16 +109,16 @@ def trial_on_first_state(request, local, monkeypatch):
 
     def run(script):
         lookups = local.ws.lookups
-        with open_trial(local.ws, lookups.present().root) as trial:
+        with open_runner(local.ws, lookups.present().root) as runner:
             root = lookups.moment(1, before=True).root
-            result = trial.run(root, ["sh", "-ec", script], str(local.root), None)
+            result = runner.run(root, ["sh", "-ec", script], str(local.root), None)
         assert result.status == 0, result.output
         return result.output.split()
 
     return run
 
 
-def test_links_and_editable_installs_lead_to_the_copy(local, trial_on_first_state, tmp_path):
+def test_links_and_editable_installs_lead_to_the_copy(local, run_on_first_state, tmp_path):
     local.write({"src/pkg.py": "print('old')", "pyproject.toml": "", "node_modules/x": ""})
     (local / "node_modules/relative").symlink_to("../src")
     (local / "node_modules/absolute").symlink_to(local / "src")
@@ -129,7 +129,7 @@ def test_links_and_editable_installs_lead_to_the_copy(local, trial_on_first_stat
     turn_of(local, {"src/pkg.py": "print('new')"})
     subprocess.run([sys.executable, "-m", "compileall", "-q", local / "src"], check=True)
     before = local.tree()
-    printed = trial_on_first_state(
+    printed = run_on_first_state(
         f".venv/bin/python -Ic 'import pkg'; {tmp_path}/venv/bin/python -c 'import pkg';"
         "for link in node_modules/relative node_modules/absolute covered; do"
         " .venv/bin/python $link/pkg.py; echo >> $link/pkg.py; done"
@@ -138,24 +138,24 @@ def test_links_and_editable_installs_lead_to_the_copy(local, trial_on_first_stat
     assert local.tree() == before
 
 
-def test_git_works_on_a_copy_of_the_repository(local, trial_on_first_state):
+def test_git_works_on_a_copy_of_the_repository(local, run_on_first_state):
     local.write({"a": "committed"})
     for arguments in (["init", "-q"], ["add", "a"], ["commit", "-qm", "start"]):
         local.git(*arguments)
     turn_of(local, {"a": "changed"})
-    assert trial_on_first_state("git ls-files; git rm -qf a; git branch extra") == ["a"]
+    assert run_on_first_state("git ls-files; git rm -qf a; git branch extra") == ["a"]
     assert local.read("a") == "changed" and "extra" not in local.git("branch")
 
 
-def test_large_dependencies_past_the_budget_are_linked(local, trial_on_first_state, monkeypatch):
+def test_large_dependencies_past_the_budget_are_linked(local, run_on_first_state, monkeypatch):
     monkeypatch.setattr(dependencies, "COPIED_BYTES", 0)
     local.write({"node_modules/big": bytes(2 << 20), "node_modules/small": "x"})
     turn_of(local, {"a": "x"})
-    assert trial_on_first_state("stat -c %h node_modules/*") == ["2", "1"]
+    assert run_on_first_state("stat -c %h node_modules/*") == ["2", "1"]
 
 
-def test_a_script_with_the_workspaces_path_in_it_sees_the_copy(local, trial_on_first_state):
+def test_a_script_with_the_workspaces_path_in_it_sees_the_copy(local, run_on_first_state):
     local.write({"check.sh": f"cd {local.root}; touch litter; cat state", "state": "old"})
     turn_of(local, {"state": "new"})
-    assert trial_on_first_state("sh check.sh") == ["old"]
+    assert run_on_first_state("sh check.sh") == ["old"]
     assert not (local / "litter").exists()

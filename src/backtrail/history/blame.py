@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from backtrail.errors import RefusedError
 from backtrail.git.patches import TEXT_LIMIT
-from backtrail.history.model import REWINDS, Edit, Origin
+from backtrail.history.model import Edit, Origin
 from backtrail.history.reader import Reader
 from backtrail.store.contents import is_binary
+from backtrail.store.entries import REWIND_KINDS
 from backtrail.store.nodes import Node
+from backtrail.text.causes.history import HistoryCause
 
 if TYPE_CHECKING:
     from backtrail.operations import LookupsOperations
@@ -27,7 +29,7 @@ def blame(lookups: "LookupsOperations", path: str, *, private: bool = False) -> 
     edits, present = lookups.lineage(path, private=private)
     reader = Reader(lookups)
     if is_binary(next(reader.pieces(present))):
-        raise RefusedError(f"{os.path.basename(path)} is a binary file, which has no lines.")
+        raise RefusedError(HistoryCause.IS_BINARY(path=os.path.basename(path)))
     versions = list(_versions(edits, present))
     streams = reader.streams(node for node, _ in versions if node)
     replay = _Replay()
@@ -75,7 +77,7 @@ class _Replay:
         self._content = content
 
     def _author(self, pair: tuple[bytes, bytes], origin: Origin | None) -> Origin | None:
-        if origin is None or origin.kind not in REWINDS:
+        if origin is None or origin.kind not in REWIND_KINDS:
             return origin
         return self._removed.get(pair, self._removed.get(pair[1]))
 

@@ -14,6 +14,7 @@ from backtrail.record import summary
 from backtrail.record.model import FileDiff, Uncovered
 from backtrail.store.nodes import Node, is_uncovered
 from backtrail.store.trees import Difference
+from backtrail.text.causes.history import HistoryCause
 
 if TYPE_CHECKING:
     from backtrail.operations import LookupsOperations
@@ -42,7 +43,7 @@ class Export:
         only: Sequence[str] = (),
     ) -> None:
         if end is not None and end < start:
-            raise UsageError(f"Entry {end} is older than entry {start}.", "Name the older first.")
+            raise UsageError(HistoryCause.REVERSED_RANGE(start=start, end=end))
         self.reader = Reader(lookups)
         self._first, last = lookups.moment(start, before=True), lookups.moment(end or start)
         tops = set(map(lookups.locate, only)) or {b""}
@@ -61,7 +62,7 @@ class Export:
         self._last = last
         for difference in summary.worth_listing(sorted(net, key=lambda d: d.path)):
             if summary.is_plain_folder(difference) and difference.before is None:
-                reasons.setdefault(difference.path, "an empty folder")
+                reasons.setdefault(difference.path, HistoryCause.LEFT_OUT_EMPTY())
         self.left_out = [Uncovered(os.fsdecode(p), why) for p, why in sorted(reasons.items())]
 
     def files(self) -> list[FileDiff]:
@@ -102,15 +103,15 @@ class Export:
 def _reasons_to_withhold(
     lookups: "LookupsOperations", changes: Sequence[Difference | Edit]
 ) -> dict[bytes, str]:
-    reasons = {}
+    reasons: dict[bytes, str] = {}
     for change in changes:
         nodes = [node for node in (change.before, change.after) if node]
         if any(map(is_uncovered, nodes)):
-            reasons[change.path] = "not covered"
+            reasons[change.path] = HistoryCause.LEFT_OUT_UNCOVERED()
         elif any(node.ignored and node.has_content for node in nodes):
-            reasons[change.path] = "private"
+            reasons[change.path] = HistoryCause.LEFT_OUT_PRIVATE()
     for batch in batches({change.path for change in changes}, len):
-        reasons |= dict.fromkeys(lookups.private_among(batch), "private")
+        reasons |= dict.fromkeys(lookups.private_among(batch), HistoryCause.LEFT_OUT_PRIVATE())
     return reasons
 
 

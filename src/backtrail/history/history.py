@@ -17,38 +17,24 @@ from backtrail.record.states import state_of
 from backtrail.store import contents
 from backtrail.store.changes import Change, Standing
 from backtrail.store.entries import EntryRow
+from backtrail.store.history import HistoryQueries
 from backtrail.store.nodes import Node, why_uncovered
 from backtrail.store.parameters import storable
 from backtrail.store.steps import Step
 from backtrail.store.trees import Difference
-
-WITHIN = "(path = ? OR (path > ? AND path < ?))"
-_SEARCH_LIMIT = 4_000
-
-
-def within(top: bytes) -> tuple[bytes, bytes, bytes]:
-    """The parameters for `WITHIN`."""
-    return (top, *paths.bounds_below(top))
+from backtrail.text.causes.history import HistoryCause
+from backtrail.text.causes.record import RecordCause
 
 
-def moment_at(seconds: float) -> datetime:
+def time_at(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
-
-
-def _containing(text: str) -> str:
-    """A GLOB pattern that finds `text` in any case. SQLite itself folds only ASCII."""
-
-    def either_case(letter: str) -> str:
-        cases = {case for case in (letter, letter.lower(), letter.upper()) if len(case) == 1}
-        return letter if letter in "]^" else f"[{''.join(sorted(cases))}]"
-
-    return f"*{''.join(map(either_case, text[:_SEARCH_LIMIT]))}*"
 
 
 class History:
     def __init__(self, observer: Observer) -> None:
         self._observer = observer
         self._workspace = observer.workspace
+        self._queries = HistoryQueries(observer.workspace.database, observer.workspace.id)
 
     def log(
         self,
@@ -78,27 +64,10 @@ class History:
         search: str = "",
     ) -> list[int]:
         """As `log`, but cheap for any number of entries."""
-        workspace = self._workspace.id
-        conditions: list[tuple[str, Sequence[Any]]] = [("workspace = ?", [workspace])]
-        changed = "id IN (SELECT entry FROM changes WHERE workspace = ? AND {})"
-        if session is not None:
-            conditions.append(("session = ?", [self.session(session).name]))
-        if path is not None:
-            top = self._workspace.locate(path)
-            # The range lets SQLite use the index on paths.
-            in_range = changed.format(f"path >= ? AND path < ? AND {WITHIN}")
-            conditions.append((in_range, (workspace, top, within(top)[2], *within(top))))
-        if older_than is not None:
-            conditions.append(("id < ?", [older_than]))
-        if search:
-            in_path = changed.format("CAST(path AS TEXT) GLOB ?")
-            pattern = _containing(storable(search))
-            conditions.append((f"(text GLOB ? OR {in_path})", (pattern, workspace, pattern)))
-        where = " AND ".join(sql for sql, _ in conditions)
-        return self._workspace.database.column(
-            f"SELECT id FROM entries WHERE {where} ORDER BY id DESC LIMIT ?",
-            *(value for _, values in conditions for value in values),
-            -1 if limit is None else limit,
+        name = None if session is None else self.session(session).name
+        top = None if path is None else self._workspace.locate(path)
+        return self._queries.entry_ids(
+            name, top, older_than, search, -1 if limit is None else limit
         )
 
     def entries(self, ids: Sequence[int], *, steps: bool = False) -> list[Entry]:
@@ -107,17 +76,7 @@ class History:
 
     def pulse(self) -> tuple[Any, ...]:
         """Changes whenever the timeline does. It takes no snapshot."""
-        return tuple(
-            self._workspace.database.row(
-                "SELECT head, last_entry, epoch, state,"
-                " (SELECT count(*) FROM entries WHERE workspace = ?1),"
-                " (SELECT count(*) FROM entries WHERE workspace = ?1 AND open),"
-                " (SELECT total(id) FROM steps WHERE workspace = ?1 AND open),"
-                " (SELECT count(*) FROM steps WHERE workspace = ?1 AND entry = last_entry)"
-                " FROM workspaces WHERE id = ?1",
-                self._workspace.id,
-            )
-        )
+        return self._queries.fingerprint()
 
     def entry(self, id: int, *, steps: bool = False) -> Entry:
         return self._describe([self._workspace.entries.get(id)], steps)[0]
@@ -143,7 +102,7 @@ class History:
                 row.kind,
                 row.session,
                 row.host,
-                moment_at(row.time),
+                time_at(row.time),
                 row.text,
                 files=summary.file_changes(summary.net_covered(changes[row.id])),
                 undone=bool(row.undone),
@@ -156,27 +115,19 @@ class History:
             for row in rows
         ]
 
-    def sessions(self) -> list[Session]:
+    def sessions(self, prefix: str = "") -> list[Session]:
         """Most recently active first."""
-        return self._sessions("1")
+        rows = self._queries.sessions(storable(prefix))
+        return [Session(n, host, p, time_at(at), bool(ended)) for n, host, p, at, ended in rows]
 
     def session(self, name: str) -> Session:
         """The session with that name, or the only one whose name starts so."""
-        name = storable(name)
-        found = self._sessions("name = ?", name) or self._sessions("instr(name, ?) = 1", name)
-        if len(found) != 1 or not name:
-            problem = "Several sessions start with" if found and name else "There is no session"
-            raise NotFoundError(f"{problem} {name!r}.", "`backtrail status` lists the sessions.")
+        found = self.sessions(name) if name else []
+        found = [session for session in found if session.name == storable(name)] or found
+        if len(found) != 1:
+            cause = HistoryCause.SEVERAL_SESSIONS if found else HistoryCause.NO_SESSION
+            raise NotFoundError(cause(name=repr(name)))
         return found[0]
-
-    def _sessions(self, condition: str, *values: str) -> list[Session]:
-        rows = self._workspace.database.rows(
-            "SELECT name, host, parent, active, ended FROM sessions"
-            f" WHERE workspace = ? AND {condition} ORDER BY active DESC",
-            self._workspace.id,
-            *values,
-        )
-        return [Session(n, host, p, moment_at(at), bool(ended)) for n, host, p, at, ended in rows]
 
     def diff(
         self,
@@ -229,9 +180,7 @@ class History:
     def _latest_change(self) -> int:
         found = self._workspace.entries.latest_turn_with_changes()
         if not found:
-            raise NotFoundError(
-                "No turn has changed files yet.", "Name an entry from `backtrail log`."
-            )
+            raise NotFoundError(HistoryCause.NO_CHANGES())
         return found.id
 
     def patches(
@@ -251,15 +200,16 @@ class History:
         """The digests to give to `chunk`, in order, to get a file as it was."""
         located = self._workspace.locate(path)
         node = self._node_at(self._workspace.entries.get(entry), located, before)
-        name, when = os.fsdecode(located), f"{'before' if before else 'after'} entry {entry}"
+        moment = (RecordCause.BEFORE_ENTRY if before else RecordCause.AFTER_ENTRY)(entry=entry)
+        about = {"path": os.fsdecode(located) or ".", "moment": moment}
         if node is None:
-            hint = "`backtrail log PATH` lists the entries that changed it."
-            raise NotFoundError(f"{name} did not exist {when}.", hint)
+            raise NotFoundError(HistoryCause.DID_NOT_EXIST(**about))
+        if not node.captured:
+            raise NotFoundError(HistoryCause.WAS_UNCOVERED(reason=why_uncovered(node), **about))
         if not node.has_content:
-            what = "a folder" if node.captured else f"not covered ({why_uncovered(node)})"
-            raise NotFoundError(f"{name or '.'} was {what} {when}.")
+            raise NotFoundError(HistoryCause.WAS_FOLDER(**about))
         if located in self._workspace.privacy and not private:
-            raise RefusedError(f"{name} is private.", "Add --private to print it all the same.")
+            raise RefusedError(HistoryCause.IS_PRIVATE(path=about["path"]))
         return contents.chunk_digests(self._workspace.objects, node)
 
     def chunk(self, digest: bytes) -> bytes:
@@ -279,7 +229,7 @@ def _describe_step(step: Step, changes: list[Change]) -> StepSummary:
         step.number,
         step.tool,
         step.command or " ".join(sorted(map(os.fsdecode, step.targets))),
-        moment_at(step.started),
+        time_at(step.started),
         step.status,
         os.fsdecode(head.branch) if head and head.branch else None,
         head.commit or None if head else None,

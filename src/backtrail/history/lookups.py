@@ -7,24 +7,35 @@ from backtrail import paths
 from backtrail.capture.reader import read_path
 from backtrail.errors import NotFoundError, RefusedError
 from backtrail.git.patches import TEXT_LIMIT
-from backtrail.history.history import History, moment_at
+from backtrail.history.history import time_at
 from backtrail.history.model import Edit, Moment, Origin
 from backtrail.platform.folders import FolderCursor
 from backtrail.record.observer import Observer
 from backtrail.record.states import state_of
 from backtrail.store.changes import Change, Standing
+from backtrail.store.history import HistoryQueries
 from backtrail.store.nodes import Node, is_uncovered, same, why_uncovered
 from backtrail.store.objects import digest_of
 from backtrail.store.writer import Writer
+from backtrail.text.causes.history import HistoryCause
+from backtrail.text.causes.record import RecordCause
 
 _LAST_SNAPSHOT = 2**62
+_MOMENTS = {
+    ("before", "entry"): RecordCause.BEFORE_ENTRY,
+    ("after", "entry"): RecordCause.AFTER_ENTRY,
+    ("before", "turn"): HistoryCause.BEFORE_TURN,
+    ("after", "turn"): HistoryCause.AFTER_TURN,
+    ("before", "step"): HistoryCause.BEFORE_STEP,
+    ("after", "step"): HistoryCause.AFTER_STEP,
+}
 
 
 class Lookups:
-    def __init__(self, observer: Observer, history: History) -> None:
+    def __init__(self, observer: Observer) -> None:
         self._observer = observer
         self._workspace = observer.workspace
-        self._history = history
+        self._queries = HistoryQueries(observer.workspace.database, observer.workspace.id)
 
     def objects(self, digests: Sequence[bytes]) -> list[bytes]:
         return list(map(self._workspace.objects.get, digests))
@@ -33,8 +44,7 @@ class Lookups:
         """The latest snapshot. With `look` it is taken now, unless recording is off."""
         observer, workspace = self._observer, self._workspace
         if observer.head is None:
-            hint = "Try `backtrail run -- CMD`, or `backtrail install`."
-            raise NotFoundError("Nothing is recorded in this workspace yet.", hint)
+            raise NotFoundError(HistoryCause.NOTHING_RECORDED())
         recording = workspace.is_recording() and workspace.state() != "removed"
         return Moment(*(observer.observe() if look and recording else observer.head))
 
@@ -43,14 +53,7 @@ class Lookups:
 
     def entry_boundaries(self, start: int, end: int) -> list[int]:
         """The snapshots between two others at which an entry began or ended, oldest first."""
-        return self._workspace.database.column(
-            "SELECT before FROM entries WHERE workspace = ?1 AND before > ?2 AND before < ?3 UNION"
-            " SELECT after FROM entries WHERE workspace = ?1 AND after > ?2 AND after < ?3"
-            " ORDER BY 1",
-            self._workspace.id,
-            start,
-            end,
-        )
+        return self._queries.entry_boundaries(start, end)
 
     def step_boundaries(self, start: int, end: int) -> list[int]:
         """The whole snapshots between two others at which a step began or ended."""
@@ -67,10 +70,10 @@ class Lookups:
         workspace = self._workspace
         for side in ("after", "before"):
             for entry in workspace.entries.bounded_by(snapshot, side):
-                return f"{side} {'turn' if entry.kind == 'turn' else 'entry'} {entry.id}"
+                return _MOMENTS[side, "turn" if entry.kind == "turn" else "entry"](entry=entry.id)
             for step in workspace.steps.bounded_by(snapshot, side):
-                return f"{side} step {step.number} of turn {step.entry}"
-        return "now"
+                return _MOMENTS[side, "step"](step=step.number, entry=step.entry)
+        return HistoryCause.NOW()
 
     def root_of(self, snapshot: int) -> bytes:
         return self._workspace.snapshots.root_of(snapshot)
@@ -97,7 +100,7 @@ class Lookups:
                     entry.kind,
                     entry.session,
                     entry.host,
-                    moment_at(entry.time),
+                    time_at(entry.time),
                     entry.text,
                     step.number if step else None,
                     from_git,
@@ -107,7 +110,7 @@ class Lookups:
         return [Edit(c.path, c.before, c.after, origin_of(c)) for c in unique]
 
     def tree_with(self, root: bytes, edits: Sequence[Edit]) -> bytes:
-        """A state that may never have existed: `root` with only some edits. Nothing keeps it."""
+        """`root` with only some edits. No snapshot refers to it, so collection frees it."""
         by_folder: dict[bytes, dict[bytes, Node | None]] = {}
         for edit in edits:
             folder, name = paths.split(edit.path)
@@ -129,15 +132,15 @@ class Lookups:
         located = workspace.locate(path)
         name, node = os.fsdecode(located) or ".", self._node_now(located)
         if node is None:
-            hint = "`backtrail log PATH` shows when it was deleted, and how to bring it back."
-            raise NotFoundError(f"There is no file {name}.", hint)
+            raise NotFoundError(HistoryCause.NO_FILE(path=name))
+        if is_uncovered(node):
+            raise NotFoundError(HistoryCause.IS_UNCOVERED(path=name, reason=why_uncovered(node)))
         if not node.has_content:
-            what = f"not covered ({why_uncovered(node)})" if is_uncovered(node) else "a folder"
-            raise NotFoundError(f"{name} is {what}.")
+            raise NotFoundError(HistoryCause.IS_FOLDER(path=name))
         if located in workspace.privacy and not private:
-            raise RefusedError(f"{name} is private.", "Add --private to print it all the same.")
+            raise RefusedError(HistoryCause.IS_PRIVATE(path=name))
         if node.size > TEXT_LIMIT:
-            raise RefusedError(f"{name} is over {TEXT_LIMIT >> 20} MiB: too large to compare.")
+            raise RefusedError(HistoryCause.TOO_LARGE(path=name, limit=TEXT_LIMIT >> 20))
         return self._edits(self._changes_through_renames(located)), node
 
     def _node_now(self, path: bytes) -> Node | None:
@@ -168,9 +171,5 @@ class Lookups:
         node = creation.after
         if node is None or not node.has_content or not node.size:
             return None
-        deleted = self._workspace.changes.deleting(
-            creation.entry,
-            creation.snapshot,
-            node.digest,
-        )
+        deleted = self._workspace.changes.deleting(creation.entry, creation.snapshot, node.digest)
         return deleted[0].path if deleted else None

@@ -61,7 +61,9 @@ def _message(commit: Commit) -> tuple[str, str]:
     subject, _, body = text.partition("\n")
     if _STRIPPED_FROM_SUBJECT.match(subject):
         subject = f'"{subject}"'
-    return subject + " (continued)" * commit.continued, _SPECIAL_LINE.sub(" ", body.strip("\n"))
+    if commit.continued:
+        subject += " (continued)"
+    return subject, _SPECIAL_LINE.sub(" ", body.strip("\n"))
 
 
 def _headers(commit: Commit, counter: str, subject: str, encoding: str) -> bytes:

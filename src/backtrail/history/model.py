@@ -1,4 +1,4 @@
-"""What the lookups reports to blame, bisect and export."""
+"""What `Lookups` reports to blame, bisect and export."""
 
 from datetime import datetime
 
@@ -6,8 +6,6 @@ from msgspec import Struct
 
 from backtrail.store.entries import EntryKind
 from backtrail.store.nodes import Node
-
-REWINDS = ("rollback", "restore", "redo")
 
 
 class Moment(Struct, frozen=True):

@@ -1,12 +1,11 @@
 """Reads the store through short engine calls, so that long work never holds up the agent."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar
 
 from backtrail.record.attribution import is_real
 from backtrail.store import contents
 from backtrail.store.nodes import Node
-from backtrail.store.objects import Objects
 from backtrail.store.trees import Difference, Trees
 
 if TYPE_CHECKING:
@@ -36,12 +35,11 @@ def batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[l
 class Reader:
     def __init__(self, lookups: "LookupsOperations") -> None:
         self._lookups = lookups
-        self._objects = cast(Objects, self)
         self._cache: dict[bytes, bytes] = {}
         self._cached_bytes = 0
 
     def get(self, digest: bytes) -> bytes:
-        """Stands in for `Objects.get`, for trees and lists of chunks."""
+        """Cached, since trees and lists of chunks are read again and again."""
         if (data := self._cache.get(digest)) is None:
             if self._cached_bytes > _CACHED_BYTES:
                 self._cache, self._cached_bytes = {}, 0
@@ -50,13 +48,13 @@ class Reader:
         return data
 
     def trees(self) -> Trees:
-        return Trees(self._objects)
+        return Trees(self)
 
     def differences(self, before: bytes, after: bytes) -> Iterator[Difference]:
         return filter(is_real, self.trees().diff(before, after))
 
     def pieces(self, node: Node) -> Iterator[bytes]:
-        for digest in contents.chunk_digests(self._objects, node):
+        for digest in contents.chunk_digests(self, node):
             yield self._lookups.objects([digest])[0]
 
     def streams(self, nodes: Iterable[Node]) -> Iterator[Iterable[bytes]]:

@@ -21,6 +21,7 @@ def remove_tree(path: Path) -> None:
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
+    path.chmod(0o700)
     for folder, folders, _ in os.walk(path):
         for inner in (Path(folder, name) for name in folders):
             if not inner.is_symlink():

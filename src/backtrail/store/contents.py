@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Iterator
 
 from backtrail.store.nodes import Node
-from backtrail.store.objects import Objects
+from backtrail.store.objects import ObjectSource
 
 WHOLE_BYTES = 1 << 20
 """A larger file's digest names the list of its chunks' digests."""
@@ -30,7 +30,7 @@ def put_chunks(stream: io.RawIOBase | io.BytesIO, put: Put) -> tuple[bytes, int]
     return put(b"".join(digests)), size
 
 
-def chunk_digests(objects: Objects, node: Node) -> list[bytes]:
+def chunk_digests(objects: ObjectSource, node: Node) -> list[bytes]:
     """The objects that hold a file's bytes, in order."""
     if node.size <= WHOLE_BYTES:
         return [node.digest]
@@ -38,11 +38,11 @@ def chunk_digests(objects: Objects, node: Node) -> list[bytes]:
     return [listing[at : at + _DIGEST_BYTES] for at in range(0, len(listing), _DIGEST_BYTES)]
 
 
-def pieces(objects: Objects, node: Node) -> Iterator[bytes]:
+def pieces(objects: ObjectSource, node: Node) -> Iterator[bytes]:
     return map(objects.get, chunk_digests(objects, node))
 
 
-def read(objects: Objects, node: Node | None) -> bytes:
+def read(objects: ObjectSource, node: Node | None) -> bytes:
     return b"".join(pieces(objects, node)) if node and node.has_content else b""
 
 

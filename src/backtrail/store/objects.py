@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import zstandard
 
@@ -59,6 +59,10 @@ def for_blobs(database: Database, query: str, values: list[bytes]) -> list[Any]:
         some += some[:1] * ((1 << (len(some) - 1).bit_length()) - len(some))
         found += database.column(query.format(",".join("?" * len(some))), *some)
     return found
+
+
+class ObjectSource(Protocol):
+    def get(self, digest: bytes) -> bytes: ...
 
 
 class Objects:

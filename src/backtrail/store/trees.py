@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from backtrail import paths
 from backtrail.store.contents import Put
 from backtrail.store.nodes import Kind, Node, is_folder, same
-from backtrail.store.objects import Objects
+from backtrail.store.objects import ObjectSource
 
 EMPTY = b""
 """The digest of a folder with nothing in it. It needs no object."""
@@ -42,7 +42,7 @@ def _bucket(name: bytes, level: int) -> int:
 
 
 class Trees:
-    def __init__(self, objects: Objects) -> None:
+    def __init__(self, objects: ObjectSource) -> None:
         self._objects = objects
         self._cache: OrderedDict[bytes, Leaf | Fork] = OrderedDict()
         self._cached_names = 0

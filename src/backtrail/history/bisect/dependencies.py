@@ -1,13 +1,16 @@
-"""Lends a scratch copy what snapshots lack: dependencies, build output and git's own folder."""
+"""Gives a scratch copy what snapshots lack: dependencies, build output and git's own folder."""
 
 import os
 import re
 import shutil
-import stat
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from backtrail import paths
+from backtrail.platform.folders import FolderCursor
+from backtrail.platform.stamps import FileType, Status, read_stamp, stamp_at
 
 COPIED_BYTES = 2 << 30
 _SMALL_BYTES = 1 << 20
@@ -38,12 +41,12 @@ class Relocation:
     def file(self, path: bytes) -> None:
         """Rewrite a small text file in the scratch copy."""
         file = Path(os.fsdecode(os.path.join(self.scratch, path)))
-        info = file.stat()
-        text = file.read_bytes() if info.st_size <= _SMALL_BYTES else b""
+        status = read_stamp(stamp_at(bytes(file)))
+        text = file.read_bytes() if status.size <= _SMALL_BYTES else b""
         if b"\0" not in text and (moved := self.text(text)) != text:
             file.chmod(0o600)
             file.write_bytes(moved)
-            file.chmod(info.st_mode)
+            file.chmod(status.mode)
 
     def link(self, path: bytes, target: bytes) -> bytes:
         """A link must lead neither back into the workspace, nor away from what it meant."""
@@ -57,44 +60,43 @@ class Relocation:
         return full if inside is None else os.path.join(self.scratch, inside)
 
 
-class Loan:
+class Dependencies:
     def __init__(self, relocation: Relocation, tops: Iterable[bytes], home: bytes) -> None:
-        """`tops` are the uncovered paths. Backtrail's `home` is never lent."""
+        """`tops` are the uncovered paths. Backtrail's `home` is never among the items."""
         self._relocation = relocation
         self._root = relocation.workspace
         self._home = home
-        self.items = {path: info for top in tops for path, info in self._walk(top, is_top=True)}
+        with FolderCursor(self._root) as cursor:
+            self.items = dict(self._walk(cursor, tops))
         """Parents first."""
         self.shared: set[bytes] = set()
         """Large files that are hard links, because copying has to stop somewhere."""
         self.missing: set[bytes] = set()
         total = 0
-        for path, info in sorted(self.items.items(), key=lambda item: item[1].st_size):
-            total += info.st_size
-            if total > COPIED_BYTES and info.st_size > _SMALL_BYTES and stat.S_ISREG(info.st_mode):
+        for path, status in sorted(self.items.items(), key=lambda item: item[1].size):
+            total += status.size
+            if total > COPIED_BYTES and status.size > _SMALL_BYTES and status.is_file:
                 self.shared.add(path)
 
-    def _walk(self, path: bytes, is_top: bool = False) -> Iterator[tuple[bytes, os.stat_result]]:
-        full = os.path.join(self._root, path)
-        try:
-            info = os.lstat(full)
-            names = os.listdir(full) if stat.S_ISDIR(info.st_mode) else []
-        except OSError:
-            return
-        if is_top and _is_tagged_cache(os.path.dirname(full)):
-            return
-        if full == self._home or _is_unfit(path, info) or (names and _is_tagged_cache(full)):
-            return
-        yield path, info
-        for name in names:
-            yield from self._walk(paths.join(path, name))
+    def _walk(self, cursor: FolderCursor, tops: Iterable[bytes]) -> Iterator[tuple[bytes, Status]]:
+        is_cache = cache(lambda path: _is_tagged_cache(os.path.join(self._root, path)))
+        pending = [top for top in tops if not is_cache(paths.split(top)[0])]
+        while pending:
+            status = read_stamp(cursor.stamp(path := pending.pop()))
+            if os.path.join(self._root, path) == self._home or _is_unfit(path, status):
+                continue
+            with suppress(OSError):
+                names = cursor.at(path).names() if status.is_folder else []
+                if not (names and is_cache(path)):
+                    yield path, status
+                    pending += [paths.join(path, name) for name in names]
 
-    def lend(self, path: bytes) -> bool:
+    def place(self, path: bytes) -> bool:
         """Put a file or link in the scratch copy. False if it cannot be had."""
         source = os.path.join(self._root, path)
-        target, info = os.path.join(self._relocation.scratch, path), self.items[path]
+        target = os.path.join(self._relocation.scratch, path)
         try:
-            if stat.S_ISLNK(info.st_mode):
+            if self.items[path].type is FileType.LINK:
                 os.symlink(self._relocation.link(path, os.readlink(source)), target)
             elif path in self.shared:
                 os.link(source, target)
@@ -115,12 +117,12 @@ def _is_tagged_cache(folder: bytes) -> bool:
     return tagged and not os.path.exists(folder + b"/pyvenv.cfg")
 
 
-def _is_unfit(path: bytes, info: os.stat_result) -> bool:
+def _is_unfit(path: bytes, status: Status) -> bool:
     """Caches could answer for the present code, and a worktree's `.git` leads to the real one."""
     name = paths.split(path)[1]
     if name == b"__pycache__":
         return b"/site-packages/" not in path
     if name == b".git":
-        return not stat.S_ISDIR(info.st_mode)
-    is_copyable = stat.S_IFMT(info.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
-    return not is_copyable or name in _CACHES or (b"/" + path).endswith(b"/.git/worktrees")
+        return not status.is_folder
+    is_special = status.type is FileType.SPECIAL
+    return is_special or name in _CACHES or (b"/" + path).endswith(b"/.git/worktrees")

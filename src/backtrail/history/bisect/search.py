@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from backtrail.errors import NotFoundError
 from backtrail.history.model import Edit, Moment
+from backtrail.text.causes.history import HistoryCause
 
 if TYPE_CHECKING:
     from backtrail.operations import HistoryOperations, LookupsOperations
@@ -29,13 +30,10 @@ class Bisection:
     def run(self, bad: Moment, good: Moment | None = None) -> list[list[Edit]]:
         """The edits of the step to blame; of several steps, if some states could not be tested."""
         if (verdict := self._passes(bad.snapshot)) is not False:
-            what = "passes" if verdict else "exits with 125, which means untestable,"
-            raise NotFoundError(
-                f"The command {what} on the latest state, so there is nothing to find.",
-                "It has to fail there. --bad N starts from an earlier entry.",
-            )
+            cause = HistoryCause.PASSES_NOW if verdict else HistoryCause.UNTESTABLE_NOW
+            raise NotFoundError(cause())
         if good and not self._passes(good.snapshot):
-            raise NotFoundError("The command does not pass after the entry given with --good.")
+            raise NotFoundError(HistoryCause.GOOD_FAILS())
         start = good.snapshot if good else self._find_passing(bad.snapshot)
         while True:
             low, high = start, bad.snapshot
@@ -67,10 +65,7 @@ class Bisection:
         for snapshot in guesses:
             if self._passes(snapshot):
                 return snapshot
-        raise NotFoundError(
-            "The command passes on none of the earlier states that were tried.",
-            "Name one where it passes with --good N. The cause may also be outside the history.",
-        )
+        raise NotFoundError(HistoryCause.NEVER_PASSES())
 
     def _among_edits(self, good: int, bad: int) -> list[list[Edit]]:
         """You and the agent may both have changed files between two snapshots."""

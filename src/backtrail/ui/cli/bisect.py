@@ -12,7 +12,7 @@ from backtrail.history.bisect.search import Bisection
 from backtrail.history.model import Edit, Origin
 from backtrail.text.display import count, one_line, plain
 from backtrail.ui.cli.app import ENTRY, App, Bounded, json_option
-from backtrail.ui.cli.bisect_runner import Run, Trial, open_trial
+from backtrail.ui.cli.bisect_runner import Run, Runner, open_runner
 from backtrail.ui.cli.files import diffstat, dim
 
 _TAIL_LINES = 12
@@ -60,7 +60,7 @@ def bisect(
 
     def check(root: bytes, snapshot: int | None) -> bool | None:
         started = time.monotonic()
-        runs.append(run := trial.run(root, command, os.path.realpath(app.folder), timeout))
+        runs.append(run := runner.run(root, command, os.path.realpath(app.folder), timeout))
         name = "now" if snapshot == present.snapshot else snapshot and lookups.name_of(snapshot)
         word, colour = _VERDICTS[run.passed]
         took = "timed out" if run.status is None else f"{time.monotonic() - started:.1f} s"
@@ -70,14 +70,14 @@ def bisect(
 
     if terminal.shows_errors:
         terminal.aside(dim("Running it in a scratch copy of the workspace…"))
-    with open_trial(workspace, present.root) as trial:
+    with open_runner(workspace, present.root) as runner:
         try:
             suspects = Bisection(lookups, workspace.history, check).run(last, first)
         except NotFoundError:
             _print_output(app, runs[:1])
             raise
         finally:
-            _warn_of_loan(app, trial)
+            _warn_of_dependencies(app, runner)
         if not suspects:
             raise NotFoundError("It began to fail in a part of the history that is not kept.")
         if as_json:
@@ -89,11 +89,14 @@ def bisect(
         terminal.flush()
 
 
-def _warn_of_loan(app: App, trial: Trial) -> None:
-    loan = trial.stage.loan
+def _warn_of_dependencies(app: App, runner: Runner) -> None:
+    found = runner.sandbox.dependencies
     for paths, fate in (
-        (loan.missing, "could not be copied"),
-        (loan.shared - loan.missing, "were too large to copy, so the command used the originals"),
+        (found.missing, "could not be copied"),
+        (
+            found.shared - found.missing,
+            "were too large to copy, so it used the originals",
+        ),
     ):
         if paths:
             files = count(len(paths), "uncovered file")

@@ -1,23 +1,22 @@
 """Runs the user's command on recorded states, in a scratch copy of the workspace."""
 
 import os
-import signal
-import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from backtrail.api import Workspace
 from backtrail.errors import RefusedError
 from backtrail.history.bisect.dependencies import Relocation
-from backtrail.history.bisect.sandbox import Stage, remove
+from backtrail.history.bisect.sandbox import Sandbox
 from backtrail.history.reader import Reader
 from backtrail.platform import mounts
+from backtrail.platform.files import remove_tree
+from backtrail.platform.process_groups import endings_as_interrupts, run_group
 
 _UNTESTABLE = 125
-_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _TAIL_BYTES = 8_000
 _PYTHON_PROJECT = (b"pyproject.toml", b"setup.py", b"setup.cfg")
 _REPOSITORY_VARIABLES = (b"GIT_DIR", b"GIT_WORK_TREE", b"GIT_INDEX_FILE", b"GIT_COMMON_DIR")
@@ -34,47 +33,35 @@ class Run(NamedTuple):
         return None if self.status == _UNTESTABLE else self.status == 0
 
 
-class Trial:
+class Runner:
     def __init__(self, workspace: Workspace, present: bytes, top: bytes) -> None:
         root, self._top = bytes(workspace.root), top
         scratch = os.path.join(top, os.path.basename(root))
         self._relocation = Relocation(root, scratch, mounts.can_cover(root, top))
         home = os.path.realpath(bytes(workspace.places.home))
-        self.stage = Stage(Reader(workspace.lookups), self._relocation, present, home)
+        self.sandbox = Sandbox(Reader(workspace.lookups), self._relocation, present, home)
 
     def run(self, root: bytes, command: Sequence[str], cwd: str, timeout: float | None) -> Run:
         # The collector takes a scratch folder that looks old for a leftover.
         os.utime(self._top)
-        self.stage.set(root)
+        self.sandbox.set(root)
         relocation = self._relocation
         folder = relocation.text(os.fsencode(cwd))
         if not os.path.isdir(folder):
             return Run(_UNTESTABLE, "The current folder did not exist then.")
 
         def prepare_child() -> None:
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDINGS)
             # Then even a path that nobody could rewrite leads to the copy.
             if relocation.mounted and not mounts.cover(relocation.workspace, relocation.scratch):
                 os._exit(_UNTESTABLE)
 
         with tempfile.TemporaryFile(dir=self._top) as output:
-            # Until there is a child to stop, an interrupt has to wait.
-            signal.pthread_sigmask(signal.SIG_BLOCK, _ENDINGS)
+            words = [relocation.text(os.fsencode(word)) for word in command]
+            environment = self._environment() | {b"PWD": folder}
             try:
-                child = subprocess.Popen(
-                    [relocation.text(os.fsencode(word)) for word in command],
-                    cwd=folder,
-                    env=self._environment() | {b"PWD": folder},
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=output,
-                    start_new_session=True,
-                    preexec_fn=prepare_child,
-                )
+                status = run_group(words, folder, environment, output, timeout, prepare_child)
             except OSError as error:
-                signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDINGS)
                 return Run(127, f"Cannot run {command[0]}: {error.strerror}.")
-            status = _wait(child, timeout)
             if not os.path.isdir(self._top):
                 raise RefusedError("The scratch copy was removed, as a purge does.", "Try again.")
             output.seek(max(output.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
@@ -97,35 +84,14 @@ class Trial:
         return environment
 
 
-def _wait(child: "subprocess.Popen[bytes]", timeout: float | None) -> int | None:
-    try:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDINGS)
-        return child.wait(timeout)
-    except subprocess.TimeoutExpired:
-        return None
-    finally:
-        # A server left running would answer for the wrong state.
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
-        child.wait()
-
-
 @contextmanager
-def open_trial(workspace: Workspace, present: bytes) -> Iterator[Trial]:
+def open_runner(workspace: Workspace, present: bytes) -> Iterator[Runner]:
     """The copy holds private files, so it is removed however the command line ends."""
     scratch = Path(os.path.realpath(workspace.places.scratch))
     parent = None if scratch.is_relative_to(workspace.root) else scratch
     top = os.fsencode(os.path.realpath(tempfile.mkdtemp(prefix="bisect-", dir=parent)))
-    # One that is ignored, as under nohup, stays so.
-    handlers = {
-        ending: signal.signal(ending, signal.default_int_handler)
-        for ending in _ENDINGS
-        if signal.getsignal(ending) != signal.SIG_IGN
-    }
-    try:
-        yield Trial(workspace, present, top)
-    finally:
-        with suppress(FileNotFoundError):
-            remove(top)
-        for ending, handler in handlers.items():
-            signal.signal(ending, handler)
+    with endings_as_interrupts():
+        try:
+            yield Runner(workspace, present, top)
+        finally:
+            remove_tree(Path(os.fsdecode(top)))
