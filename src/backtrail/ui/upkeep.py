@@ -1,32 +1,28 @@
 """Managing workspaces and the store, with the questions and reports that every interface shows."""
 
 from pathlib import Path
-from typing import Literal
 
-from backtrail.settings import Places, SettingsFile
-from backtrail.text.catalogue import _, counted
+from backtrail.text.catalogue import N_, _, counted
 from backtrail.text.display import ago, entry_count, listed, padded, plain, size
 from backtrail.upkeep.keeper import Keeper
-from backtrail.upkeep.model import Collection, WorkspaceInfo
+from backtrail.upkeep.model import Collection, Removal, WorkspaceInfo
 
 STATE_CELLS = 9
-
-
-def workspaces_from(here: Path, keeper: Keeper, sizes: bool) -> list[WorkspaceInfo]:
-    """Every workspace, and the one at `here` even if nothing is recorded in it yet."""
-    known = keeper.workspaces(sizes=sizes)
-    is_listed = any(is_at(info, here) for info in known)
-    return known if is_listed else [keeper.workspace(here), *known]
+_STATES = {
+    "recording": (N_("recording"), "success"),
+    "paused": (N_("paused"), "warning"),
+    "missing": (N_("missing"), "error"),
+}
 
 
 def is_at(info: WorkspaceInfo, root: Path) -> bool:
     return info.path == str(root) and not info.missing
 
 
-def state_of(info: WorkspaceInfo) -> tuple[str, Literal["success", "warning", "error"]]:
-    if info.missing:
-        return _("missing"), "error"
-    return (_("recording"), "success") if info.recording else (_("paused"), "warning")
+def state_of(info: WorkspaceInfo) -> tuple[str, str]:
+    """Its word, and the tone to show that in."""
+    word, tone = _STATES[info.state]
+    return _(word), tone
 
 
 def holdings(info: WorkspaceInfo) -> str:
@@ -65,38 +61,27 @@ def recording_report(info: WorkspaceInfo) -> str:
     return _("Recording is paused in {path}. Its history is kept.").format(path=plain(info.path))
 
 
-class Removal:
-    """What becomes of the data is settled once, so that what is done is what was asked."""
+def removal_question(removal: Removal) -> tuple[str, str]:
+    """The question, and what a yes would mean."""
+    info = removal.workspace
+    if removal.deletes_data:
+        fate = _("Its history ({holdings}) and memory are deleted for good.")
+    else:
+        fate = _("Its history ({holdings}) and memory are kept.")
+    consequence = f"{fate.format(holdings=holdings(info))} {_('Its files are not touched.')}"
+    return _("Remove {path}?").format(path=plain(info.path)), consequence
 
-    def __init__(self, places: Places, info: WorkspaceInfo, delete_data: bool | None = None):
-        settings = SettingsFile(places.settings).current()
-        self._keeper, self._info = Keeper(places), info
-        self._records_again = settings.auto_enable and not info.missing
-        self.deletes_data = settings.delete_data_on_remove if delete_data is None else delete_data
 
-    def question(self) -> str:
-        return _("Remove {path}?").format(path=plain(self._info.path))
-
-    def consequence(self) -> str:
-        if self.deletes_data:
-            fate = _("Its history ({holdings}) and memory are deleted for good.")
-        else:
-            fate = _("Its history ({holdings}) and memory are kept.")
-        return f"{fate.format(holdings=holdings(self._info))} {_('Its files are not touched.')}"
-
-    def carry_out(self) -> list[str]:
-        """Returns the sentences of its report."""
-        self._keeper.remove(self._info.id, delete_data=self.deletes_data)
-        if self.deletes_data:
-            done = _("Removed {path}, and deleted its data.")
-        else:
-            done = _("Removed {path}, and kept its data.")
-        report = [done.format(path=plain(self._info.path))]
-        if self._records_again:
-            report.append(
-                _("The next turn there records again, unless you run `backtrail workspace pause`.")
-            )
-        return report
+def remove(keeper: Keeper, removal: Removal) -> str:
+    """Does what the question said, whatever the settings say by now, and returns the report."""
+    keeper.remove(removal.workspace.id, delete_data=removal.deletes_data)
+    if removal.deletes_data:
+        done = _("Removed {path}, and deleted its data.")
+    else:
+        done = _("Removed {path}, and kept its data.")
+    done = done.format(path=plain(removal.workspace.path))
+    again = _("The next turn there records again, unless you run `backtrail workspace pause`.")
+    return f"{done} {again}" if removal.records_again else done
 
 
 def collection_report(done: Collection) -> list[str]:

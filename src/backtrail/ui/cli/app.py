@@ -11,6 +11,7 @@ from backtrail import api
 from backtrail.errors import RefusedError, UsageError
 from backtrail.service.environment import find_places
 from backtrail.settings import Places
+from backtrail.text.catalogue import _
 from backtrail.ui.cli.progress import ProgressBar
 from backtrail.ui.cli.terminal import Terminal
 
@@ -40,7 +41,9 @@ class App:
     @cached_property
     def root(self) -> Path:
         if not os.path.isabs(self.folder):
-            raise RefusedError("The current folder no longer exists.", "Name another with -C.")
+            raise RefusedError(
+                _("The current folder no longer exists."), _("Name another with -C.")
+            )
         if self._served and self.folder == str(self._served.root):
             return self._served.root
         return api.workspace_root(self.folder, self.places)
@@ -61,7 +64,7 @@ class App:
         """A path from the command line, made absolute."""
         if not given:
             # An unset shell variable must not come to mean every file.
-            raise UsageError("A path is empty.", "Write . for the current folder.")
+            raise UsageError(_("A path is empty."), _("Write . for the current folder."))
         return os.path.join(os.path.realpath(self.folder), given)
 
     def close(self) -> None:
@@ -102,8 +105,13 @@ class _EntryId(click.ParamType):  # type: ignore[type-arg]
         text = str(value).removeprefix("#")
         if not is_id(text):
             takes_paths = ctx and isinstance(ctx.command, TakesPaths)
-            hint = "Paths go after `--`." if takes_paths else "`backtrail log` lists the entries."
-            raise click.UsageError(f"{value!r} is not an entry's id. {hint}", ctx)
+            hint = (
+                _("Paths go after `--`.")
+                if takes_paths
+                else _("`backtrail log` lists the entries.")
+            )
+            problem = _("{value!r} is not an entry's id.").format(value=value)
+            raise click.UsageError(f"{problem} {hint}", ctx)
         return int(text)
 
 

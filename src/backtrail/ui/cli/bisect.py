@@ -10,7 +10,10 @@ import click
 from backtrail.errors import NotFoundError, UsageError
 from backtrail.history.bisect.search import Bisection
 from backtrail.history.model import Edit, Origin
+from backtrail.text.catalogue import N_, _
 from backtrail.text.display import count, one_line, plain
+from backtrail.text.entries import kind_name
+from backtrail.text.message import translated
 from backtrail.ui.cli.app import ENTRY, App, Bounded, json_option
 from backtrail.ui.cli.bisect_runner import Run, Runner, open_runner
 from backtrail.ui.cli.files import diffstat, dim
@@ -18,7 +21,7 @@ from backtrail.ui.cli.files import diffstat, dim
 _TAIL_LINES = 12
 _FILES_SHOWN = 10
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
-_VERDICTS = {True: ("pass", "green"), False: ("fail", "red"), None: ("skip", "yellow")}
+_VERDICTS = {True: (N_("pass"), "green"), False: (N_("fail"), "red"), None: (N_("skip"), "yellow")}
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -48,28 +51,32 @@ def bisect(
     """
     app.run_in_client()
     if "/" not in command[0] and not shutil.which(command[0]):
-        hint = "For a shell line, use `backtrail bisect -- sh -c 'LINE'`."
-        raise UsageError(f"There is no command {command[0]!r}.", hint)
+        hint = _("For a shell line, use `backtrail bisect -- sh -c 'LINE'`.")
+        raise UsageError(_("There is no command {name!r}.").format(name=command[0]), hint)
     workspace, terminal, lookups = app.workspace, app.terminal, app.workspace.lookups
     first = None if good is None else lookups.moment(good)
     present = lookups.present()
     last = present if bad is None else lookups.moment(bad)
     if first and first.snapshot >= last.snapshot:
-        raise UsageError(f"No file changed between entry {good} and the failing state.")
+        problem = _("No file changed between entry {entry} and the failing state.")
+        raise UsageError(problem.format(entry=good))
     runs: list[Run] = []
 
     def check(root: bytes, snapshot: int | None) -> bool | None:
         started = time.monotonic()
         runs.append(run := runner.run(root, command, os.path.realpath(app.folder), timeout))
-        name = "now" if snapshot == present.snapshot else snapshot and lookups.name_of(snapshot)
+        name = _("now") if snapshot == present.snapshot else snapshot and lookups.name_of(snapshot)
         word, colour = _VERDICTS[run.passed]
-        took = "timed out" if run.status is None else f"{time.monotonic() - started:.1f} s"
-        name = name or "with only some of the changes that were made at once"
-        terminal.aside(f"{click.style(word, fg=colour)}  {name}  {dim(took)}")
+        took = _("{seconds:.1f} s").format(seconds=time.monotonic() - started)
+        took = _("timed out") if run.status is None else took
+        name = (
+            translated(name) if name else _("with only some of the changes that were made at once")
+        )
+        terminal.aside(f"{click.style(_(word), fg=colour)}  {name}  {dim(took)}")
         return run.passed
 
     if terminal.shows_errors:
-        terminal.aside(dim("Running it in a scratch copy of the workspace…"))
+        terminal.aside(dim(_("Running it in a scratch copy of the workspace…")))
     with open_runner(workspace, present.root) as runner:
         try:
             suspects = Bisection(lookups, workspace.history, check).run(last, first)
@@ -79,7 +86,7 @@ def bisect(
         finally:
             _warn_of_dependencies(app, runner)
         if not suspects:
-            raise NotFoundError("It began to fail in a part of the history that is not kept.")
+            raise NotFoundError(_("It began to fail in a part of the history that is not kept."))
         if as_json:
             terminal.json(_as_json(suspects, len(runs)))
         else:
@@ -113,21 +120,24 @@ def _print_output(app: App, runs: list[Run]) -> None:
 
 def _name(origin: Origin) -> str:
     if origin.kind == "outside":
-        return f"entry {origin.entry}, an edit made outside the agent"
-    step = f", step {origin.step}" if origin.step else ""
-    return f"{origin.kind} {origin.entry}{step}"
+        name = _("entry {entry}, an edit made outside the agent")
+    else:
+        name = _("{kind} {entry}, step {step}") if origin.step else _("{kind} {entry}")
+    return name.format(kind=kind_name(origin.kind), entry=origin.entry, step=origin.step)
 
 
 def _print_finding(app: App, suspects: list[Origin]) -> None:
     history, say, width = app.workspace.history, app.terminal.say, app.terminal.columns - 4
     say()
     if len(suspects) > 1:
-        say("Some states could not be tested. It began to fail with one of these:")
+        say(_("Some states could not be tested. It began to fail with one of these:"))
     for origin in suspects:
-        lead = f"It began to fail with {_name(origin)}." if len(suspects) == 1 else _name(origin)
+        lead = _name(origin)
+        if len(suspects) == 1:
+            lead = _("It began to fail with {what}.").format(what=lead)
         say(click.style(lead, bold=True))
         if origin.text:
-            say("  " + one_line(f"{origin.host or origin.kind}: {origin.text}", width))
+            say("  " + one_line(f"{origin.host or kind_name(origin.kind)}: {origin.text}", width))
         for step in history.entry(origin.entry, steps=True).steps or ():
             if step.number == origin.step:
                 say("  " + dim(one_line(f"{step.tool} {step.text}", width)))
@@ -138,11 +148,11 @@ def _print_finding(app: App, suspects: list[Origin]) -> None:
     first = suspects[0]
     say()
     if first.from_git:
-        say("A checkout or pull brought that in, and a rollback keeps git's changes.")
+        say(_("A checkout or pull brought that in, and a rollback keeps git's changes."))
     elif first.kind == "turn":
-        say("To undo it and its session's later turns (add --only to keep those):")
+        say(_("To undo it and its session's later turns (add --only to keep those):"))
     else:
-        say("To undo it:")
+        say(_("To undo it:"))
     say("  " + click.style(_remedy(first), bold=True))
 
 

@@ -4,7 +4,8 @@ import click
 
 from backtrail.history import blame as blaming
 from backtrail.history.model import Origin
-from backtrail.text.display import ago, one_line, plain
+from backtrail.text.catalogue import ENGLISH, _, using
+from backtrail.text.display import ago, cells, one_line, padded, plain
 from backtrail.ui.cli.app import PATH, App, json_option, private_option
 from backtrail.ui.cli.files import dim
 
@@ -21,18 +22,17 @@ def blame(app: App, path: str, private: bool, as_json: bool) -> None:
     terminal = app.terminal
     lines = blaming.blame(app.workspace.lookups, app.path(path), private=private or terminal.shows)
     if as_json:
-        terminal.json([_as_json(number, line) for number, line in enumerate(lines, 1)])
+        with using(ENGLISH):
+            terminal.json([_as_json(number, line) for number, line in enumerate(lines, 1)])
         return
-    from rich.cells import cell_len
-
     prompt_cells = min(max(terminal.columns // 5, 12), 32) if terminal.shows else 40
     origins = {line.origin for line in lines}
     id_cells = max((len(str(origin.entry)) for origin in origins if origin), default=0)
     labels = {origin: _label(origin, id_cells, prompt_cells) for origin in origins}
-    label_cells, digits = max(map(cell_len, labels.values()), default=0), len(str(len(lines)))
+    label_cells, digits = max(map(cells, labels.values()), default=0), len(str(len(lines)))
 
     def margin(origin: Origin | None) -> str:
-        label = labels[origin] + " " * (label_cells - cell_len(labels[origin]))
+        label = padded(labels[origin], label_cells)
         if origin is None:
             return dim(label)
         colour = "blue" if origin.kind == "outside" else _COLOURS[origin.entry % len(_COLOURS)]
@@ -53,20 +53,16 @@ def blame(app: App, path: str, private: bool, as_json: bool) -> None:
         for entry, origin in sorted(turns.items()):
             lead = f"{entry:>{id_cells}} {_author(origin)}, {ago(origin.time)}:"
             terminal.say(
-                f"{dim(lead)} {one_line(origin.text, max(terminal.columns - len(lead) - 1, 20))}"
+                f"{dim(lead)} {one_line(origin.text, max(terminal.columns - cells(lead) - 1, 20))}"
             )
 
 
 def _author(origin: Origin | None) -> str:
     if origin is None:
-        return "before recording"
-    return (
-        "git"
-        if origin.from_git
-        else "you"
-        if origin.kind == "outside"
-        else plain(origin.host or "")
-    )
+        return _("before recording")
+    if origin.from_git:
+        return "git"
+    return _("you") if origin.kind == "outside" else plain(origin.host or "")
 
 
 def _label(origin: Origin | None, id_cells: int, prompt_cells: int) -> str:

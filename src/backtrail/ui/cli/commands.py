@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 
 import click
 
+from backtrail.text.catalogue import _
+
 # For each heading of `--help`: a command's name, its module and its summary.
 SECTIONS = {
     "Set up": (
@@ -78,11 +80,14 @@ class InSections(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if (meant := _OTHER_WORDS.get(args[0])) and not ctx.resilient_parsing:
-            ctx.fail(f"No such command {args[0]!r}. Did you mean {meant!r}?")
+            problem = _("No such command {name!r}. Did you mean {meant!r}?")
+            ctx.fail(problem.format(name=args[0], meant=meant))
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, _ROWS))
         for heading, rows in SECTIONS.items():
-            with formatter.section(heading):
-                formatter.write_dl([(name.ljust(width), summary) for name, _, summary in rows])
+            with formatter.section(_(heading)):
+                formatter.write_dl(
+                    [(name.ljust(width), summary) for name, _module, summary in rows]
+                )

@@ -5,13 +5,14 @@ import msgspec
 from click.shell_completion import get_completion_class
 
 from backtrail.settings import SettingsFile
+from backtrail.text.catalogue import _
 from backtrail.text.display import plain
 from backtrail.ui.cli.app import App, json_option
 from backtrail.ui.cli.files import dim
 from backtrail.upkeep.config import all_settings, as_toml, change_setting, setting_named
 
 
-def _complete_key(_: click.Context, __: click.Parameter, start: str) -> list[str]:
+def _complete_key(_context: click.Context, _key: click.Parameter, start: str) -> list[str]:
     return [name for name in all_settings() if name.startswith(start)]
 
 
@@ -39,7 +40,7 @@ def config(app: App, key: str | None, value: str | None, as_json: bool) -> None:
         terminal.say(dim(f"# {plain(str(path))}"))
         for name, setting in all_settings().items():
             assignment = f"{name} = {plain(as_toml(values[name]))}"
-            terminal.say(f"{assignment:<30} {dim('# ' + setting.description)}")
+            terminal.say(f"{assignment:<30} {dim('# ' + _(setting.description))}")
 
 
 @click.command()

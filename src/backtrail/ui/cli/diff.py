@@ -9,6 +9,7 @@ from backtrail.api import Workspace
 from backtrail.errors import UsageError
 from backtrail.git import headers
 from backtrail.record.model import FileDiff, Patch
+from backtrail.text.catalogue import N_, _
 from backtrail.text.display import plain
 from backtrail.ui.cli.app import ENTRY, PATH, App, TakesPaths, json_option, private_option
 from backtrail.ui.cli.files import diffstat
@@ -16,12 +17,12 @@ from backtrail.ui.cli.terminal import Terminal
 
 _BATCH_BYTES = 4 << 20
 _WITHHELD = {
-    "binary": "Binary file",
-    "private": "Private file; --private shows it",
-    "too large": "Too large to compare by line",
-    "uncovered": "Not covered",
-    "damaged": "Its content is missing from the store",
+    "binary": N_("Binary file"),
+    "private": N_("Private file; --private shows it"),
+    "too large": N_("Too large to compare by line"),
+    "damaged": N_("Its content is missing from the store"),
 }
+_CHANGES = {"added": N_("added"), "modified": N_("modified"), "deleted": N_("deleted")}
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -48,7 +49,7 @@ def diff(
     N defaults to the latest turn that changed files, and M to N.
     """
     if now and end is not None:
-        raise UsageError("Give either a second entry or --now, not both.")
+        raise UsageError(_("Give either a second entry or --now, not both."))
     workspace, terminal = app.workspace, app.terminal
     files = workspace.diff(start, end, now=now, paths=paths)
     patches = _patches(workspace, files, private or terminal.shows or stat, hunks=not stat)
@@ -61,7 +62,7 @@ def diff(
         for file, patch in patches:
             _print_patch(terminal, file, patch)
     if not files and terminal.shows and not as_json:
-        terminal.say("No differences.")
+        terminal.say(_("No differences."))
 
 
 def _patches(
@@ -87,8 +88,11 @@ def _as_json(file: FileDiff, patch: Patch, stat: bool) -> dict[str, object]:
 
 def _print_patch(terminal: Terminal, file: FileDiff, patch: Patch) -> None:
     if file.path.endswith("/") or patch.withheld == "uncovered":
-        what = "Not covered" if patch.withheld else "Folder"
-        terminal.say(click.style(f"{what}, {file.change}: {plain(file.path)}", bold=True))
+        what = (
+            _("Not covered, {change}: {path}") if patch.withheld else _("Folder, {change}: {path}")
+        )
+        label = what.format(change=_(_CHANGES[file.change]), path=plain(file.path))
+        terminal.say(click.style(label, bold=True))
         return
     header = headers.header(file) + (headers.file_names(file) if patch.hunks else b"")
     if terminal.shows or terminal.colour:
@@ -100,7 +104,7 @@ def _print_patch(terminal: Terminal, file: FileDiff, patch: Patch) -> None:
     else:
         terminal.write(header + patch.hunks)
     if patch.withheld:
-        terminal.say(f"({_WITHHELD[patch.withheld]})")
+        terminal.say(f"({_(_WITHHELD[patch.withheld])})")
 
 
 @click.command()

@@ -7,7 +7,9 @@ import click
 from backtrail.history.export import Export
 from backtrail.history.mbox import write_mailbox
 from backtrail.history.patch_writer import write_patch
-from backtrail.text.display import plain
+from backtrail.text.catalogue import _
+from backtrail.text.display import and_more, plain
+from backtrail.text.message import translated
 from backtrail.ui.cli.app import ENTRY, App, TakesPaths
 
 _NAMED = 10
@@ -38,8 +40,9 @@ def export(app: App, start: int, end: int | None, mbox: bool, paths: tuple[str, 
         terminal.write(piece)
         written += len(piece)
     for file in chosen.left_out[:_NAMED]:
-        terminal.aside(f"Left out, as it is {file.reason}: {plain(file.path)}")
+        line = _("Left out, as it is {cause}: {path}")
+        terminal.aside(line.format(cause=translated(file.reason), path=plain(file.path)))
     if len(chosen.left_out) > _NAMED:
-        terminal.aside(f"… and {len(chosen.left_out) - _NAMED:,} more")
+        terminal.aside(and_more(len(chosen.left_out) - _NAMED))
     if not written:
-        terminal.aside("There is nothing to export.")
+        terminal.aside(_("There is nothing to export."))

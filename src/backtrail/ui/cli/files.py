@@ -8,18 +8,8 @@ import click
 from backtrail.api import Workspace
 from backtrail.record.model import ChangeKind, FileDiff, Patch
 from backtrail.text.catalogue import _
-from backtrail.text.display import (
-    and_more,
-    cells,
-    file_count,
-    listed,
-    padded,
-    plain,
-)
-from backtrail.text.entries import (
-    mode_change,
-    withheld_tag,
-)
+from backtrail.text.display import and_more, cells, file_count, listed, padded, plain
+from backtrail.text.entries import mode_change, withheld_tag
 
 File = TypeVar("File", bound=FileDiff)
 

@@ -7,7 +7,10 @@ import click
 
 from backtrail.git.patches import QUICK_FILES, is_quick_to_count
 from backtrail.record.model import STANDING_SESSION, Entry, FileChange
-from backtrail.text.display import ago, count, one_line, plain
+from backtrail.text.catalogue import _
+from backtrail.text.display import ago, and_more, file_count, listed, one_line, plain
+from backtrail.text.entries import kind_name, nothing_recorded, undone_tag
+from backtrail.text.message import translated
 from backtrail.ui.cli import sessions
 from backtrail.ui.cli.app import PATH, App, Bounded, json_option
 from backtrail.ui.cli.files import dim, letter, totals
@@ -15,7 +18,6 @@ from backtrail.ui.cli.files import dim, letter, totals
 _DEFAULT_LIMIT = 20
 _FILES_SHOWN = 5
 _COLOURS = {"turn": "cyan", "save": "green", "outside": "blue"}
-_REWINDS = ("rollback", "restore", "redo")
 _INDENT = " " * 6
 
 
@@ -49,18 +51,18 @@ def log(
     limit = _DEFAULT_LIMIT if limit is None else limit
     entries = workspace.log(full, session=session, steps=steps, limit=limit + 1 if limit else None)
     if not entries:
-        nothing = "Nothing is recorded yet. Try `backtrail run -- CMD`, or `backtrail install`."
-        say(nothing if path is None else f"No entry changed {plain(path)}.")
+        unchanged = _("No entry changed {path}.").format(path=plain(path or ""))
+        say(nothing_recorded() if path is None else unchanged)
     within = "" if full is None else os.fsdecode(workspace.lookups.locate(full))
     short = sessions.short_names(workspace) | {STANDING_SESSION: ""}
     for entry in entries[: limit or None]:
         _print_entry(app, entry, short.get(entry.session or "", ""), within)
     if limit and len(entries) > limit:
-        say(dim("There are older entries: `backtrail log -n 0` lists them all."))
+        say(dim(_("There are older entries: `backtrail log -n 0` lists them all.")))
     if path is not None:
         _offer_to_bring_back(app, path, within)
     elif any(file.change == "deleted" for entry in entries for file in entry.files):
-        say(dim("`backtrail log PATH` shows how to bring back a deleted file."))
+        say(dim(_("`backtrail log PATH` shows how to bring back a deleted file.")))
 
 
 def _offer_to_bring_back(app: App, path: str, within: str) -> None:
@@ -72,7 +74,8 @@ def _offer_to_bring_back(app: App, path: str, within: str) -> None:
             # If its deletion is not recorded yet, the latest version is the one after.
             when = " --before" if any(file.change == "deleted" for file in files) else ""
             command = f"backtrail restore {entry.id}{when} -- {plain(shlex.quote(path))}"
-            app.terminal.say(f"\nTo bring it back: {click.style(command, bold=True)}")
+            offer = _("To bring it back: {command}").format(command=click.style(command, bold=True))
+            app.terminal.say(f"\n{offer}")
             return
 
 
@@ -82,41 +85,40 @@ def _files_within(files: list[FileChange], top: str) -> list[FileChange]:
 
 def _print_entry(app: App, entry: Entry, session: str, within: str) -> None:
     say, width = app.terminal.say, app.terminal.columns - len(_INDENT)
-    undone = "taken back" if entry.kind in _REWINDS else "rolled back"
     pieces = [
         click.style(f"{entry.id:>4}", bold=True),
-        click.style(entry.kind, fg=_COLOURS.get(entry.kind, "magenta")),
+        click.style(kind_name(entry.kind), fg=_COLOURS.get(entry.kind, "magenta")),
         plain(" ".join(filter(None, [entry.host, session]))),
         dim(ago(entry.time)),
         _totals(app, entry),
-        click.style("partly " * bool(entry.pending) + undone, fg="red") if entry.undone else "",
-        click.style("running", fg="yellow") if entry.running else "",
+        click.style(undone_tag(entry), fg="red") if entry.undone else "",
+        click.style(_("running"), fg="yellow") if entry.running else "",
     ]
     say("  ".join(filter(None, pieces)))
     if entry.text:
         say(_INDENT + one_line(entry.text, width))
     for step in entry.steps or ():
-        status = f" (exit {step.status})" if step.status else ""
+        status = _(" (exit {status})").format(status=step.status) if step.status else ""
         what = one_line(f"{step.tool} {step.text}", width - 20)
-        say(f"{_INDENT}{dim(f'step {step.number}')} {what}{status}")
+        name = _("step {number}").format(number=step.number)
+        say(f"{_INDENT}{dim(name)} {what}{status}")
         _print_files(app, step.files, within, _INDENT + "  ")
     if not entry.steps:
         _print_files(app, entry.files, within, _INDENT)
     if entry.pending:
-        retry = (
-            f"{count(len(entry.pending), 'file')} pending: `backtrail rollback {entry.id}` retries"
-        )
+        retry = _("{files} pending: `backtrail rollback {entry}` retries")
+        retry = retry.format(files=file_count(len(entry.pending)), entry=entry.id)
         say(_INDENT + click.style(retry, fg="yellow"))
     if entry.uncovered:
-        names = ", ".join(file.path for file in entry.uncovered[:20])
-        say(_INDENT + dim(one_line(f"not covered: {names}", width)))
+        names = listed(file.path for file in entry.uncovered[:20])
+        say(_INDENT + dim(one_line(_("not covered: {paths}").format(paths=names), width)))
     for remark in entry.remarks:
-        say(_INDENT + dim(plain(remark)))
+        say(_INDENT + dim(plain(translated(remark))))
 
 
 def _totals(app: App, entry: Entry) -> str:
     if not 0 < len(entry.files) <= QUICK_FILES:
-        return count(len(entry.files), "file") if entry.files else ""
+        return file_count(len(entry.files)) if entry.files else ""
     files = app.workspace.history.changes(entry.id)
     return totals(app.workspace, files, None if is_quick_to_count(files) else [])
 
@@ -126,4 +128,4 @@ def _print_files(app: App, files: list[FileChange], within: str, indent: str) ->
     for file in files[:_FILES_SHOWN]:
         app.terminal.say(f"{indent}{letter(file.change)} {plain(file.path)}")
     if len(files) > _FILES_SHOWN:
-        app.terminal.say(indent + dim(f"… and {len(files) - _FILES_SHOWN:,} more"))
+        app.terminal.say(indent + dim(and_more(len(files) - _FILES_SHOWN)))

@@ -15,12 +15,15 @@ from backtrail.api import Workspace
 from backtrail.errors import BacktrailError, explained
 from backtrail.platform.sockets import Channel
 from backtrail.service import wire
+from backtrail.text.catalogue import _
 from backtrail.text.display import plain
 from backtrail.ui.cli.app import App, Declined
 from backtrail.ui.cli.commands import COMMANDS, InSections
+from backtrail.ui.cli.help import translate_click
 from backtrail.ui.cli.terminal import Perform, Terminal
 
 _HELP = ["-h", "--help"]
+translate_click()
 
 
 @click.group(
@@ -71,9 +74,8 @@ def _run(arguments: list[str], app: App) -> int:
         log = app.places.home / "service.log"
         with suppress(OSError), log.open("a") as file:
             traceback.print_exc(file=file)
-        terminal.report(
-            BacktrailError(f"Backtrail has a bug: {error!r}.", f"Details are in {log}.")
-        )
+        bug = _("Backtrail has a bug: {error!r}.").format(error=error)
+        terminal.report(BacktrailError(bug, _("Details are in {path}.").format(path=log)))
         return 1
     finally:
         app.close()

@@ -9,7 +9,9 @@ from backtrail.api import Workspace
 from backtrail.errors import RefusedError
 from backtrail.memory.model import NOTE_LIMIT, note_too_long
 from backtrail.record.model import STANDING_SESSION
-from backtrail.text.display import ago, count, plain
+from backtrail.text.catalogue import _, counted
+from backtrail.text.display import ago, plain
+from backtrail.text.message import translated
 from backtrail.ui.cli import sessions
 from backtrail.ui.cli.app import PATH, App, json_option
 from backtrail.ui.cli.files import dim
@@ -21,7 +23,7 @@ _session_option: Callable[[Any], Any] = click.option(
 )
 
 
-def _whose(
+def _session_named(
     app: App, given: str, look_up: Callable[[Workspace, str], str] = sessions.expanded
 ) -> str:
     """A session may have notes and no turns, and then its own name comes first."""
@@ -40,8 +42,8 @@ def memory() -> None:
 def _read_note(app: App, file: str) -> str:
     if file == "-":
         if app.terminal.interactive:
-            app.terminal.aside("Type the note, then Ctrl-D.")
-        name, data = "Standard input", app.terminal.read_input(_NOTE_BYTES)
+            app.terminal.aside(_("Type the note, then Ctrl-D."))
+        name, data = _("Standard input"), app.terminal.read_input(_NOTE_BYTES)
     else:
         # A path such as /dev/stdin or /dev/fd/63 means something else in the service.
         if app.path(file).startswith(("/dev/", "/proc/")):
@@ -54,9 +56,10 @@ def _read_note(app: App, file: str) -> str:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
+        problem = _("{name} is not UTF-8 text (line {line}), so the note was not saved.")
         raise RefusedError(
-            f"{name} is not UTF-8 text (line {line}), so the note was not saved.",
-            "Save it as UTF-8 and try again.",
+            problem.format(name=name, line=line),
+            _("Save it as UTF-8 and try again."),
         ) from error
 
 
@@ -78,17 +81,21 @@ def write(
 ) -> None:
     """Save a note in Markdown, from FILE or standard input."""
     # Opened first: a command that has read its input can no longer be handed back to the client.
-    part, session = app.workspace.memory, _whose(app, session)
+    part, session = app.workspace.memory, _session_named(app, session)
     note = part.write(
         _read_note(app, file), session=session, topic=topic, keywords=keywords or None
     )
     if as_json:
         app.terminal.json(note)
     else:
-        size = count(len(note.text), "character")
-        app.terminal.say(
-            f"Saved generation {note.generation} for session {plain(session)}: {size}."
+        saved = counted(
+            "Saved generation {generation} for session {session}: {count:,} character.",
+            "Saved generation {generation} for session {session}: {count:,} characters.",
+            len(note.text),
+            generation=note.generation,
+            session=plain(session),
         )
+        app.terminal.say(saved)
 
 
 @memory.command()
@@ -100,7 +107,7 @@ def write(
 def read(app: App, session: str, generation: int | None, grep: str | None, as_json: bool) -> None:
     """Print a session's current note."""
     part, terminal = app.workspace.memory, app.terminal
-    session = _whose(app, session, sessions.meant_by)
+    session = _session_named(app, session, sessions.meant_by)
     found: object
     if grep is None:
         found = note = part.read(session=session, generation=generation)
@@ -113,7 +120,7 @@ def read(app: App, session: str, generation: int | None, grep: str | None, as_js
     elif text:
         terminal.say(_shown(text))
     else:
-        terminal.aside("No line of the note contains that.")
+        terminal.aside(_("No line of the note contains that."))
 
 
 @memory.command()
@@ -123,11 +130,11 @@ def read(app: App, session: str, generation: int | None, grep: str | None, as_js
 @click.pass_obj
 def preview(app: App, session: str, prompt: str, as_json: bool) -> None:
     """Show what a session is told after a compaction, and why."""
-    found = app.workspace.memory.preview(session=_whose(app, session), prompt=prompt)
+    found = app.workspace.memory.preview(session=_session_named(app, session), prompt=prompt)
     if as_json:
         app.terminal.json(found)
         return
-    app.terminal.say(f"{click.style(found.tier, bold=True)}: {plain(found.reason)}")
+    app.terminal.say(f"{click.style(found.tier, bold=True)}: {plain(translated(found.reason))}")
     if found.text:
         app.terminal.say("\n" + _shown(found.text))
 
@@ -144,15 +151,15 @@ def recall(app: App, query: tuple[str, ...], limit: int, as_json: bool) -> None:
         app.terminal.json(matches)
         return
     if not matches:
-        say("Nothing matches.")
+        say(_("Nothing matches."))
     short = sessions.short_names(app.workspace) | {STANDING_SESSION: ""}
     for match in matches:
         pieces = [
             click.style(f"{match.entry or '':>4}", bold=True),
-            click.style(match.kind, fg="cyan"),
+            click.style(_(match.kind), fg="cyan"),
             plain(short.get(match.session, match.session)),
             dim(ago(match.time)),
-            click.style("taken back", fg="red") if match.undone else "",
+            click.style(_("taken back"), fg="red") if match.undone else "",
         ]
         say("  ".join(filter(None, pieces)))
         for line in _shown(match.text).split("\n"):

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from backtrail.text.catalogue import _
 from backtrail.ui.cli.terminal import Terminal
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ class ProgressBar:
             _environ={},
         )
         bar = Progress(
-            *("Taking a snapshot", BarColumn(), DownloadColumn(), TimeRemainingColumn()),
+            *(_("Taking a snapshot"), BarColumn(), DownloadColumn(), TimeRemainingColumn()),
             console=console,
             transient=True,
             auto_refresh=False,

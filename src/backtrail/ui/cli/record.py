@@ -7,9 +7,11 @@ import click
 
 from backtrail.errors import FileSystemError, PausedError, ServiceError, StoreError
 from backtrail.record.model import STANDING_SESSION, Outcome, ToolCall
-from backtrail.text.display import count, plain
+from backtrail.text.catalogue import _
+from backtrail.text.display import some
+from backtrail.text.message import error_text
 from backtrail.ui.cli.app import ENTRY, App, json_option
-from backtrail.ui.cli.files import totals
+from backtrail.ui.cli.files import dim, totals
 
 _HOST = "run"
 
@@ -40,7 +42,7 @@ def run(app: App, session: str, message: str | None, command: tuple[str, ...]) -
             app.terminal.warn(warning)
         afterwards = ["-C", str(app.root), "finish-run", f"--session={session}", f"--turn={turn}"]
     except (PausedError, FileSystemError, StoreError, ServiceError) as error:
-        app.terminal.warn(f"This command runs unprotected. {error}")
+        app.terminal.warn(f"{_('This command runs unprotected.')} {error_text(error)}")
     app.terminal.run_afterwards(list(command), folder, afterwards)
 
 
@@ -59,12 +61,12 @@ def finish_run(app: App, session: str, turn: int, status: int, output: str) -> N
         entry = workspace.history.entry(turn)
         if entry.files:
             summary = totals(workspace, workspace.history.changes(turn))
-            hint = click.style("`backtrail rollback` undoes it.", dim=True)
-            app.terminal.aside(f"Recorded turn {turn}: {summary}. {hint}")
+            hint = dim(_("`backtrail rollback` undoes it."))
+            recorded = _("Recorded turn {turn}: {totals}.").format(turn=turn, totals=summary)
+            app.terminal.aside(f"{recorded} {hint}")
         if entry.uncovered:
-            names = ", ".join(plain(file.path) for file in entry.uncovered[:3])
-            total = count(len(entry.uncovered), "path")
-            app.terminal.aside(click.style(f"Also touched {total} not covered: {names}", dim=True))
+            paths = some([file.path for file in entry.uncovered])
+            app.terminal.aside(dim(_("Also touched, and not covered: {paths}").format(paths=paths)))
 
 
 @click.command()
@@ -76,11 +78,11 @@ def save(app: App, message: str, delete: int | None, as_json: bool) -> None:
     """Make a checkpoint of your own, which is kept until you delete it."""
     if delete is None:
         entry = app.workspace.save(message)
-        said = f"Saved as entry {entry}. `backtrail restore {entry}` comes back to it."
+        said = _("Saved as entry {entry}. `backtrail restore {entry}` comes back to it.")
     else:
         app.workspace.recorder.delete_save(entry := delete)
-        said = f"Deleted save {entry}."
+        said = _("Deleted save {entry}.")
     if as_json:
         app.terminal.json({"id": entry})
     else:
-        app.terminal.say(said)
+        app.terminal.say(said.format(entry=entry))

@@ -9,12 +9,7 @@ import click
 from backtrail.errors import UsageError
 from backtrail.rewind.model import OnConflict, Plan, Redo, Request, Restore, Result, Rollback
 from backtrail.text.catalogue import _
-from backtrail.text.display import (
-    ago,
-    listed,
-    one_line,
-    plain,
-)
+from backtrail.text.display import ago, listed, one_line, plain
 from backtrail.text.plans import file_remark
 from backtrail.ui.cli import preview, sessions
 from backtrail.ui.cli.app import ENTRY, App, TakesPaths, json_option, yes_option

@@ -5,6 +5,8 @@ from itertools import pairwise
 
 from backtrail.api import Workspace
 from backtrail.errors import UsageError
+from backtrail.text.catalogue import _
+from backtrail.text.display import listed
 
 _LONGEST_WHOLE = 16
 _SHORTEST_CUT = 8
@@ -39,6 +41,7 @@ def meant_by(workspace: Workspace, given: str) -> str:
     live = [session.name for session in workspace.rewinder.live_sessions() if session.host == given]
     if len(found := live or hosted) > 1:
         short = short_names(workspace)
-        latest = ", ".join(short[name] for name in found[:_NAMED])
-        raise UsageError(f"{given} has several sessions.", f"Name one; the latest are {latest}.")
+        latest = listed(short[name] for name in found[:_NAMED])
+        hint = _("Name one; the latest are {names}.").format(names=latest)
+        raise UsageError(_("{host} has several sessions.").format(host=given), hint)
     return found[0]

@@ -3,7 +3,10 @@
 import click
 
 from backtrail.service import client, wire
-from backtrail.text.display import ago, count, one_line, plain, size
+from backtrail.text.catalogue import _, counted
+from backtrail.text.display import ago, entry_count, one_line, padded, plain, size
+from backtrail.text.entries import kind_name
+from backtrail.text.message import with_hint
 from backtrail.ui.cli.app import App, json_option
 from backtrail.ui.cli.files import dim
 
@@ -18,37 +21,38 @@ def status(app: App, as_json: bool) -> None:
         terminal.json(state)
         return
 
-    def row(name: str, value: str) -> None:
-        terminal.say(f"{dim(f'{name:<10}')} {value}")
+    def row(name: str, value: str, colour: str | None = None) -> None:
+        terminal.say(f"{dim(padded(name, 10))} {click.style(value, fg=colour)}")
 
-    row("Workspace", plain(state.workspace))
+    row(_("Workspace"), plain(state.workspace))
     if not state.recording:
-        row(
-            "Recording",
-            click.style("off", fg="yellow") + "; `backtrail workspace enable` turns it on",
-        )
+        row(_("Recording"), _("off; `backtrail workspace enable` turns it on"), "yellow")
     elif state.problem:
-        row("Recording", click.style(plain(state.problem), fg="red"))
+        row(_("Recording"), plain(with_hint(state.problem)), "red")
     else:
-        row("Recording", click.style("on", fg="green"))
-    how = ", watching for changes" if state.watching else ""
-    row("Service", f"running as process {state.service}{how}" if state.service else "off")
-    row("Timeline", count(state.entries, "entry", "entries"))
+        row(_("Recording"), _("on"), "green")
+    running = _("running as process {pid}")
+    if state.watching:
+        running = _("running as process {pid}, watching for changes")
+    row(_("Service"), running.format(pid=state.service) if state.service else _("off"))
+    row(_("Timeline"), entry_count(state.entries))
     if latest := state.latest:
         text = one_line(latest.text, terminal.columns - 40)
-        row("Latest", f"{latest.kind} {latest.id}, {ago(latest.time)}  {text}".rstrip())
-    for entry in state.pending:
         row(
-            "Pending",
-            click.style(f"`backtrail rollback {entry}` retries skipped files", fg="yellow"),
+            _("Latest"),
+            f"{kind_name(latest.kind)} {latest.id}, {ago(latest.time)}  {text}".rstrip(),
         )
+    for entry in state.pending:
+        retry = _("`backtrail rollback {entry}` retries skipped files").format(entry=entry)
+        row(_("Pending"), retry, "yellow")
     for number, session in enumerate(state.sessions):
         described = f"{plain(session.name)}  {plain(session.host)}  {dim(ago(session.active))}"
-        row("" if number else "Sessions", described)
-    used = f"{size(state.store_bytes)} of {size(state.store_budget_bytes)}"
-    row("Store", f"{used}  {dim(plain(state.store))}")
+        row("" if number else _("Sessions"), described)
+    used, budget = size(state.store_bytes), size(state.store_budget_bytes)
+    share = _("{used} of {budget}").format(used=used, budget=budget)
+    row(_("Store"), f"{share}  {dim(plain(state.store))}")
     if state.warning:
-        row("", click.style(plain(state.warning), fg="yellow"))
+        row("", plain(with_hint(state.warning)), "yellow")
 
 
 @click.command()
@@ -64,7 +68,7 @@ def stop(app: App, everywhere: bool, as_json: bool) -> None:
         stopped = int(client.stop(wire.address(bytes(app.places.home), bytes(app.root))))
     if as_json:
         app.terminal.json({"stopped": stopped})
+    elif stopped:
+        app.terminal.say(counted("Stopped {count} service.", "Stopped {count} services.", stopped))
     else:
-        app.terminal.say(
-            f"Stopped {count(stopped, 'service')}." if stopped else "No service was running."
-        )
+        app.terminal.say(_("No service was running."))

@@ -12,9 +12,7 @@ import msgspec
 from backtrail.errors import BacktrailError, UsageError
 from backtrail.service import wire
 from backtrail.text.catalogue import _
-from backtrail.text.display import (
-    plain,
-)
+from backtrail.text.display import plain
 from backtrail.text.message import error_hint, in_english, translated, with_hint
 
 Perform = Callable[[bytes, bytes], bytes | None]

@@ -8,6 +8,7 @@ import click
 
 from backtrail import api
 from backtrail.errors import UsageError
+from backtrail.text.catalogue import _
 from backtrail.ui.cli.app import App
 
 
@@ -22,8 +23,10 @@ def ui(app: App) -> int:
         not (terminal.interactive and terminal.shows_errors)
         or terminal.environment.get(b"TERM") == b"dumb"
     ):
-        raise UsageError("The browser needs a terminal.", "`backtrail log` prints the timeline.")
-    # Loading Textual is most of the wait: the service starts meanwhile, and the collector rests.
+        raise UsageError(
+            _("The browser needs a terminal."), _("`backtrail log` prints the timeline.")
+        )
+    # Loading Textual is most of the wait, so the service starts meanwhile and Python's GC is off.
     gc.disable()
     with ThreadPoolExecutor(1) as pool:
         opening = pool.submit(lambda: app.workspace)

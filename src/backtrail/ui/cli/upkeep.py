@@ -6,10 +6,7 @@ import click
 
 from backtrail.errors import UsageError
 from backtrail.text.catalogue import _, counted
-from backtrail.text.display import (
-    listed,
-    plain,
-)
+from backtrail.text.display import listed, plain
 from backtrail.ui import upkeep
 from backtrail.ui.cli.app import PATH, App, json_option, yes_option
 from backtrail.upkeep.keeper import Keeper

@@ -6,10 +6,7 @@ import click
 
 from backtrail.errors import UsageError
 from backtrail.text.catalogue import _
-from backtrail.text.display import (
-    padded,
-    plain,
-)
+from backtrail.text.display import padded, plain
 from backtrail.ui import upkeep
 from backtrail.ui.cli.app import PATH, App, is_id, json_option, yes_option
 from backtrail.ui.cli.files import COLOURS, dim
@@ -104,18 +101,15 @@ def pause(app: App, which: str | None, as_json: bool) -> None:
 @click.pass_obj
 def remove(app: App, which: str | None, delete_data: bool | None, yes: bool, as_json: bool) -> int:
     """Drop a workspace, and by default its history and memory. Its files are not touched."""
-    info = keeper_of(app).recorded(named := _resolve(app, which))
-    if not isinstance(named, int) and os.path.realpath(named) != info.path:
-        inside = _("{which} is not a workspace, but a folder inside {path}.")
-        raise UsageError(inside.format(which=which, path=info.path))
-    removal = upkeep.Removal(app.places, info, delete_data)
-    if not (yes or app.terminal.agrees(f"{removal.question()} {removal.consequence()}")):
+    keeper = keeper_of(app)
+    removal = keeper.removal(_resolve(app, which), delete_data=delete_data)
+    if not (yes or app.terminal.agrees(" ".join(upkeep.removal_question(removal)))):
         return 1
-    report = removal.carry_out()
+    info, report = removal.workspace, upkeep.remove(keeper, removal)
     if as_json:
         app.terminal.json({"id": info.id, "path": info.path, "data_deleted": removal.deletes_data})
     else:
-        app.terminal.say("\n".join(report))
+        app.terminal.say(report)
     return 0
 
 

@@ -7,10 +7,7 @@ from backtrail.hosts.conversation import Conversation
 from backtrail.hosts.plugins.menus import Caller, Flow
 from backtrail.hosts.plugins.protocol import Choice, Command, Line, MenuPage, Notification, Response
 from backtrail.text.catalogue import _
-from backtrail.text.display import (
-    listed,
-    one_line,
-)
+from backtrail.text.display import listed, one_line
 
 _CANCEL = "cancel"
 

@@ -8,12 +8,7 @@ from backtrail.hosts.plugins.protocol import Choice, Destination, Notification, 
 from backtrail.record.model import Entry, FileDiff
 from backtrail.rewind.model import Follow, OnConflict, Plan, Redo, Restore, Result, Rollback
 from backtrail.text.catalogue import _, counted
-from backtrail.text.display import (
-    ago,
-    one_line,
-    padded,
-    some,
-)
+from backtrail.text.display import ago, one_line, padded, some
 from backtrail.text.plans import headline, result_line
 from backtrail.ui.menus.dialogs import Menu, cancel, told
 from backtrail.ui.menus.preview import at_stake, preview, totals

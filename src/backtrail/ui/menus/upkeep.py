@@ -9,7 +9,6 @@ from backtrail.text.message import with_hint
 from backtrail.ui import upkeep
 from backtrail.ui.menus.dialogs import Menu, told
 from backtrail.upkeep.config import change_setting, setting_named
-from backtrail.upkeep.keeper import Keeper
 from backtrail.upkeep.model import WorkspaceInfo
 
 _WORKSPACES_LISTED = 90
@@ -18,10 +17,6 @@ _SETTINGS = {
     "delete_data_on_remove": N_("Delete data on remove"),
     "follow_conversation": N_("Follow the conversation"),
 }
-
-
-def _keeper(menu: Menu) -> Keeper:
-    return Keeper(menu.workspace.places)
 
 
 def _settings(menu: Menu) -> Settings:
@@ -33,14 +28,14 @@ def _standing(info: WorkspaceInfo) -> str:
 
 
 def enable(menu: Menu) -> Response:
-    return told(upkeep.recording_report(_keeper(menu).enable(menu.workspace.root)))
+    return told(upkeep.recording_report(menu.workspace.keeper.enable(menu.workspace.root)))
 
 
 def workspaces(menu: Menu) -> Flow[Response | None]:
-    keeper, root = _keeper(menu), menu.workspace.root
+    keeper, root = menu.workspace.keeper, menu.workspace.root
     if (id := menu.take_number()) is not None:
         return (yield from _workspace(menu, keeper.workspace(id)))
-    found = upkeep.workspaces_from(root, keeper, sizes=False)
+    found = keeper.workspaces(sizes=False, current=root)
     here, *others = sorted(found, key=lambda info: not upkeep.is_at(info, root))
     known = {"here": here} | {str(info.id): info for info in others[:_WORKSPACES_LISTED]}
     current = _("{path}  ← current").format(path=plain(here.path))
@@ -62,13 +57,16 @@ def _workspace(menu: Menu, info: WorkspaceInfo) -> Flow[Response | None]:
         # As an argument, asking for the state that it is in does no harm.
         choices.append(resume if info.recording else pause)
     word = yield from menu.choose(plain(info.path), choices, [Line(_standing(info), "muted")])
+    keeper = menu.workspace.keeper
     if word in ("pause", "enable"):
-        change = _keeper(menu).pause if word == "pause" else _keeper(menu).enable
+        change = keeper.pause if word == "pause" else keeper.enable
         return told(upkeep.recording_report(change(info.id)))
-    removal = upkeep.Removal(menu.workspace.places, info)
-    if word and (yield from menu.confirm(removal.question(), _("Remove"), removal.consequence())):
-        return told(*removal.carry_out())
-    return None
+    if word is None:
+        return None
+    removal = keeper.removal(info.id)
+    question, consequence = upkeep.removal_question(removal)
+    agreed = yield from menu.confirm(question, _("Remove"), consequence)
+    return told(upkeep.remove(keeper, removal)) if agreed else None
 
 
 def _value_choice(value: object, detail: str = "") -> Choice:
@@ -103,10 +101,10 @@ def clear(menu: Menu) -> Flow[Response | None]:
     if not (yield from menu.confirm(question, _("Clear"), _("Files are not touched."))):
         return None
     menu.require_idle()
-    entries = _keeper(menu).clear(menu.workspace.root, menu.session)
+    entries = menu.workspace.keeper.clear(menu.workspace.root, menu.session)
     return told(upkeep.clearing_report(_("this session"), entries))
 
 
 def collect(menu: Menu) -> Response:
-    done = _keeper(menu).collect()
+    done = menu.workspace.keeper.collect()
     return told(*upkeep.collection_report(done), with_hint(done.problem or ""))

@@ -14,15 +14,8 @@ from backtrail.api import Workspace
 from backtrail.errors import BacktrailError
 from backtrail.rewind.model import Redo, Request, Restore, Rollback
 from backtrail.text.catalogue import N_, _
-from backtrail.text.display import (
-    ago,
-    entry_count,
-    one_line,
-    padded,
-)
-from backtrail.text.entries import (
-    nothing_recorded,
-)
+from backtrail.text.display import ago, entry_count, one_line, padded
+from backtrail.text.entries import nothing_recorded
 from backtrail.text.message import error_text
 from backtrail.ui.tui import tasks
 from backtrail.ui.tui.details import Details, Tab

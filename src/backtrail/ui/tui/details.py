@@ -16,12 +16,8 @@ from backtrail.api import Workspace
 from backtrail.errors import NotFoundError
 from backtrail.record.model import FileDiff
 from backtrail.text.catalogue import N_, _
-from backtrail.text.display import (
-    file_count,
-)
-from backtrail.text.entries import (
-    kind_name,
-)
+from backtrail.text.display import file_count
+from backtrail.text.entries import kind_name
 from backtrail.text.message import error_text
 from backtrail.ui.tui import tasks
 from backtrail.ui.tui.files import DiffPane, FileList, count_lines

@@ -12,9 +12,7 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 
 from backtrail.text.catalogue import N_, _
-from backtrail.text.display import (
-    plain,
-)
+from backtrail.text.display import plain
 from backtrail.ui.tui.lines import Key, Line, key_hints, wrapped
 from backtrail.ui.tui.palette import BOLD, KEY
 from backtrail.ui.tui.widgets import Bar, Pager, ShortList

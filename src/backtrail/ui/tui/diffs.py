@@ -8,9 +8,7 @@ from typing import NamedTuple
 from rich.segment import Segment
 
 from backtrail.text.catalogue import _
-from backtrail.text.display import (
-    plain,
-)
+from backtrail.text.display import plain
 from backtrail.ui.tui.lines import Line, fit, folded
 from backtrail.ui.tui.palette import ADDED, BOLD, CYAN, FAINT, GREEN, RED, REMOVED
 

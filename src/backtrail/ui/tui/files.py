@@ -12,13 +12,8 @@ from backtrail.git.patches import is_quick_to_count, weight_of
 from backtrail.record.model import FileDiff, Patch
 from backtrail.store.nodes import Node
 from backtrail.text.catalogue import N_, _
-from backtrail.text.display import (
-    plain,
-    size,
-)
-from backtrail.text.entries import (
-    mode_change,
-)
+from backtrail.text.display import plain, size
+from backtrail.text.entries import mode_change
 from backtrail.ui.tui import tasks
 from backtrail.ui.tui.diffs import Diff
 from backtrail.ui.tui.lines import Line, plus_minus, spread, tail_of, wrapped

@@ -11,10 +11,7 @@ from rich.style import Style
 from rich.text import Text
 
 from backtrail.text.catalogue import _
-from backtrail.text.display import (
-    file_count,
-    plain,
-)
+from backtrail.text.display import file_count, plain
 from backtrail.ui.tui.palette import BADGE, FAINT, GREEN, KEY, RED
 
 Line = list[Segment]

@@ -18,11 +18,7 @@ from backtrail.api import Workspace
 from backtrail.errors import BacktrailError
 from backtrail.rewind.model import OnConflict, Plan, PlannedFile, Request, Result
 from backtrail.text.catalogue import N_, _, counted
-from backtrail.text.display import (
-    and_more,
-    file_count,
-    padded,
-)
+from backtrail.text.display import and_more, file_count, padded
 from backtrail.text.message import error_text
 from backtrail.text.plans import (
     Section,

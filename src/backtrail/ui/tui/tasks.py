@@ -6,9 +6,7 @@ from typing import Any, Literal, cast
 from textual.dom import DOMNode
 
 from backtrail.errors import BacktrailError, explained
-from backtrail.text.display import (
-    plain,
-)
+from backtrail.text.display import plain
 from backtrail.text.message import error_text
 
 

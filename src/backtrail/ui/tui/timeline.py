@@ -10,16 +10,8 @@ from backtrail.api import Workspace
 from backtrail.git.patches import QUICK_FILES
 from backtrail.record.model import Entry, StepSummary
 from backtrail.text.catalogue import _
-from backtrail.text.display import (
-    ago,
-    cells,
-    one_line,
-    some,
-)
-from backtrail.text.entries import (
-    kind_name,
-    undone_tag,
-)
+from backtrail.text.display import ago, cells, one_line, some
+from backtrail.text.entries import kind_name, undone_tag
 from backtrail.ui.tui import palette
 from backtrail.ui.tui.files import count_lines
 from backtrail.ui.tui.lines import Line, fit, joined, span, spread, totals

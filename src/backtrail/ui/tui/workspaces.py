@@ -11,9 +11,7 @@ from textual.screen import Screen
 
 from backtrail.api import Workspace
 from backtrail.text.catalogue import N_, _
-from backtrail.text.display import (
-    padded,
-)
+from backtrail.text.display import padded
 from backtrail.text.message import with_hint
 from backtrail.ui import upkeep
 from backtrail.ui.tui import tasks
@@ -21,7 +19,6 @@ from backtrail.ui.tui.dialogs import ConfirmDialog
 from backtrail.ui.tui.lines import Line, badge, from_home, key_hints, tail_of
 from backtrail.ui.tui.palette import BOLD, FAINT, TONES
 from backtrail.ui.tui.widgets import Bar, ShortList
-from backtrail.upkeep.keeper import Keeper
 from backtrail.upkeep.model import WorkspaceInfo
 
 _KEYS = [
@@ -45,7 +42,7 @@ class WorkspacesScreen(Screen[None]):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._root, self._places = workspace.root, workspace.places
-        self._keeper = Keeper(workspace.places)
+        self._keeper = workspace.keeper
         self._known: list[WorkspaceInfo] = []
         self._list = ShortList(self._draw)
 
@@ -63,7 +60,7 @@ class WorkspacesScreen(Screen[None]):
             # Sizes take a walk through each history, so they follow.
             for sizes in (False, True):
                 known = await asyncio.to_thread(
-                    upkeep.workspaces_from, self._root, self._keeper, sizes
+                    self._keeper.workspaces, sizes=sizes, current=self._root
                 )
                 was, self._known = self._current, known
                 rows = (
@@ -113,11 +110,11 @@ class WorkspacesScreen(Screen[None]):
         async def remove() -> None:
             if (info := self._current) is None:
                 return
-            removal = upkeep.Removal(self._places, info)
-            question = f"{removal.question()}\n{removal.consequence()}"
+            removal = await asyncio.to_thread(self._keeper.removal, info.id)
+            question = "\n".join(upkeep.removal_question(removal))
             dialog = ConfirmDialog(_("Remove a workspace"), question, N_("remove"))
             if await self.app.push_screen_wait(dialog):
-                tasks.tell(self, " ".join(await asyncio.to_thread(removal.carry_out)))
+                tasks.tell(self, await asyncio.to_thread(upkeep.remove, self._keeper, removal))
                 self._reload()
 
         tasks.start(self, "change", remove)
