@@ -2,8 +2,10 @@
 
 import time
 from contextlib import closing
+from pathlib import Path
 
 import apsw
+import zstandard
 
 from backtrail.service.environment import find_places
 from backtrail.store.database import Database
@@ -19,6 +21,12 @@ def keeper():
 
 def home():
     return find_places().home
+
+
+def install(fixture):
+    packed = Path(__file__).parent / "store" / "fixtures" / f"{fixture}.db.zst"
+    home().mkdir()
+    (home() / "store.db").write_bytes(zstandard.decompress(packed.read_bytes()))
 
 
 def sql(query, *values):

@@ -3,21 +3,24 @@
 import shutil
 import subprocess
 import sys
-import sysconfig
 import venv
 from pathlib import Path
 
+import click
 import pytest
 import support
 
 CHECKOUT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_installed_command_does_the_main_job(source, tmp_path, request, monkeypatch):
-    copy, environment = tmp_path / "copy", tmp_path / "venv"
-    for folder in ("src", "bin"):
-        shutil.copytree(CHECKOUT / folder, copy / folder, ignore=shutil.ignore_patterns("*.pyc"))
+@pytest.mark.parametrize(
+    ("source", "place"),
+    [("wheel", "venv"), ("git", "my tools/venv"), ("wheel", "long" * 40 + "/" + "er" * 80)],
+    ids=["wheel", "git under a space", "wheel under a long path"],
+)
+def test_the_installed_command_does_the_main_job(source, place, tmp_path, request, monkeypatch):
+    copy, environment = tmp_path / "copy", tmp_path / place
+    shutil.copytree(CHECKOUT / "src", copy / "src", ignore=shutil.ignore_patterns("*.pyc"))
     for file in filter(Path.is_file, CHECKOUT.iterdir()):
         if file.name != ".git":
             shutil.copy(file, copy)
@@ -36,7 +39,7 @@ def test_the_installed_command_does_the_main_job(source, tmp_path, request, monk
     shutil.rmtree(copy)
     # The borrowed folder's own .pth files, which lead to the checkout, are not read.
     [packages] = environment.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "borrowed.pth").write_text(str(Path(click.__file__).parents[1]))
     monkeypatch.setattr(support, "BACKTRAIL", str(environment / "bin/backtrail"))
 
     # Only now, as pip needs the real home folder's settings.
@@ -48,5 +51,6 @@ def test_the_installed_command_does_the_main_job(source, tmp_path, request, monk
     assert (project.read("a"), project.read("docs/x")) == (support.numbered(l9="mine"), "x\n")
     project.cli("redo", "--yes")
     assert not (project / "docs").exists()
+    assert "import re" not in (environment / "bin/backtrail").read_text()
     where = [python, "-I", "-c", "import backtrail; print(backtrail.__file__)"]
     assert subprocess.check_output(where, text=True).startswith(str(environment))

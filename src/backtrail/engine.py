@@ -121,7 +121,7 @@ class Engine:
         known = workspace.registration()
         if known is None or self._registered is None:
             raise RefusedError(EngineCause.JUST_REMOVED(path=str(self.root)))
-        if known.epoch != self._registered.epoch:
+        if known.reloads != self._registered.reloads:
             workspace.forget()
         self._registered = known
         self._observer.adopt(known.head)

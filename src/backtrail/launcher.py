@@ -174,8 +174,10 @@ def _dispatch(arguments: list[str]) -> int:
             return 1
         if done is not None:
             return int(done)
+    from backtrail.platform.script import drop_slow_import
     from backtrail.ui.cli.main import run_here
 
+    drop_slow_import(sys.argv[0])
     return run_here(arguments, terminal, perform)
 
 

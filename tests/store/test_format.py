@@ -2,12 +2,12 @@
 
 import re
 import time
-from pathlib import Path
 
 import pytest
-import zstandard
-from store_support import home, keeper, record, sql
+from store_support import home, install, keeper, record, sql
 
+import backtrail
+from backtrail.platform import volumes
 from backtrail.store.database import FORMAT_VERSION
 
 
@@ -25,15 +25,9 @@ def schema():
     return found
 
 
-def install(version):
-    packed = Path(__file__).with_name("fixtures") / f"format-{version}.db.zst"
-    home().mkdir()
-    (home() / "store.db").write_bytes(zstandard.decompress(packed.read_bytes()))
-
-
 @pytest.fixture(params=range(1, FORMAT_VERSION))
 def old(request, local):
-    install(request.param)
+    install(f"format-{request.param}")
     keeper().relink(local.root, 1)
     return local
 
@@ -63,6 +57,15 @@ def test_files_are_restored_and_work_goes_on(old):
     keeper().collect()
     old.ws.rollback(turn)
     assert old.tree() == tree
+
+
+def test_every_entry_is_restored(old):
+    states = {1: "one", 2: "two", 3: "three", 4: "two", 5: "two", 6: "two"}
+    for entry, text in states.items():
+        assert old.ws.restore(entry).exit_code == 0
+        assert old.read("main.py") == f"{text}\n"
+        assert (old / "crowded/7").exists() == (entry == 1)
+        assert (old / "mine.txt").exists() == (entry >= 5)
 
 
 def test_memory_is_read(old):
@@ -95,6 +98,20 @@ def test_a_newer_format_is_refused_untouched(local):
     for command in ("save", "gc"):
         assert "newer version" in local.cli(command, code=1).err
     assert (home() / "store.db").read_bytes() == before
+
+
+@pytest.mark.parametrize("kind", ["nfs4", "cifs", "fuse.sshfs"])
+def test_a_store_on_a_network_is_refused(local, monkeypatch, kind):
+    share = local.root.with_name("share")
+    share.mkdir()
+    local.root.with_name("link").symlink_to(share)
+    monkeypatch.setattr(volumes.os, "major", lambda device: 0)
+    monkeypatch.setattr(volumes, "_mounts", lambda: {b"/": "ext4", bytes(share): kind})
+    with pytest.raises(backtrail.BacktrailError, match=r"network file system.*BACKTRAIL_HOME"):
+        backtrail.open(local.root, home=local.root.with_name("link") / "new/state")
+    assert not any(share.iterdir())
+    with backtrail.open(share) as ws:
+        assert ws.save() == 1
 
 
 def test_a_file_that_is_no_store_is_explained(local):

@@ -2,6 +2,7 @@ import os
 import random
 import time
 
+import pytest
 from store_support import (
     bytes_on_disk,
     configure,
@@ -130,6 +131,47 @@ def test_over_budget_an_abandoned_workspace_goes_before_a_recent_one(local, tmp_
         assert abandoned.ws.show(abandoned.ws.save(), "a") == content
 
 
+@pytest.mark.parametrize("days_ago", [0, 1.5], ids=["protected", "older"])
+def test_over_budget_only_the_workspace_that_takes_the_space_pays(local, tmp_path, days_ago):
+    start = record(local, {"a": "start"})
+    local.write({"mine": "the only copy"})
+    local.ws.restore(start)
+    record(local, {"a": None})
+    kept = ids(local)
+    let_days_pass(2)
+    with Project(tmp_path / "large") as large:
+        for _ in range(4):
+            record(large, {"data": random.randbytes(MB)})
+        let_days_pass(days_ago)
+        configure(store_budget_mb=3)
+        assert bool(keeper().collect().problem) == (not days_ago)
+    assert ids(local) == kept
+    local.ws.redo()
+    assert local.read("mine") == "the only copy"
+
+
+def test_over_budget_what_a_rewind_removed_stays_for_keep_days(local):
+    start, precious = record(local, {"a": "start"}), random.randbytes(2 * MB)
+    local.write({"mine": precious})
+    safety = local.ws.restore(start).entry
+    configure(store_budget_mb=1, keep_sessions=0)
+    let_days_pass(29)
+    assert keeper().collect().problem
+    assert local.ws.show(safety, "mine", before=True) == precious
+    let_days_pass(2)
+    assert keeper().collect().problem is None
+
+
+def test_over_budget_history_that_would_free_nothing_stays(local):
+    local.write({"data": random.randbytes(3 * MB)})
+    turns = [record(local, {"a": f"{n}"}, "old") for n in range(3)]
+    let_days_pass(2)
+    turns.append(record(local, {"a": "new"}))
+    configure(store_budget_mb=2)
+    assert keeper().collect().problem
+    assert ids(local) == turns
+
+
 def test_a_budget_that_cannot_be_met_is_told_once_and_shown_in_status(local):
     configure(store_budget_mb=1)
     record(local, {"a": random.randbytes(2 * MB)})
@@ -177,7 +219,6 @@ def test_collection_runs_by_itself_and_not_again_at_once(project):
 
 def test_a_failed_collection_is_told(local):
     local.ws.save()
-    (home() / "run" / "upkeep.lock").unlink()
     (home() / "run" / "upkeep.lock").mkdir()
     make_due()
     Schedule(find_places()).collect_if_due()

@@ -1,19 +1,48 @@
 """What kind of file system a folder is on."""
 
 import os
+import sys
+from functools import cache
+from pathlib import Path
 
 # Changes made by another machine or by a FUSE server raise no inotify event.
 _LOCAL_FILE_SYSTEMS = frozenset(
     {"bcachefs", "btrfs", "exfat", "ext2", "ext3", "ext4", "f2fs", "jfs", "ntfs3", "overlay"}
     | {"ramfs", "reiserfs", "rootfs", "tmpfs", "vfat", "xfs", "zfs", "apfs", "hfs"}
 )
+# SQLite's write-ahead log needs memory that every user of the file shares, and locks that hold.
+_NETWORK_FILE_SYSTEMS = frozenset(
+    {"nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "webdav", "davfs", "afs", "ceph", "coda"}
+    | {"glusterfs", "lustre", "gpfs", "beegfs", "panfs", "wekafs", "vboxsf"}
+    | {"sshfs", "rclone", "s3fs", "gcsfuse", "blobfuse2", "juicefs", "ceph-fuse"}
+)
+
+
+def _mounts() -> dict[bytes, str]:
+    import psutil
+
+    return {os.fsencode(m.mountpoint): m.fstype for m in psutil.disk_partitions(all=True)}
+
+
+def _kind_at(path: bytes, kinds: dict[bytes, str]) -> str:
+    holders = (mount for mount in kinds if os.path.commonpath([mount, path]) == mount)
+    return kinds.get(max(holders, key=len, default=b""), "")
+
+
+@cache
+def network_kind(path: Path) -> str | None:
+    """The name of the network file system that `path` is on, or would be made on."""
+    real = path.resolve()
+    existing = next(folder for folder in (real, *real.parents) if folder.exists())
+    # On Linux a device number means a disk, which spares reading the table of mounts.
+    if sys.platform == "linux" and os.major(existing.stat().st_dev):
+        return None
+    kind = _kind_at(bytes(real), _mounts()).removeprefix("fuse.")
+    return kind if kind in _NETWORK_FILE_SYSTEMS else None
 
 
 def is_local(root: bytes) -> bool:
     """Whether `root`, and everything mounted below it, is on this machine's own disks."""
-    import psutil
-
-    kinds = {os.fsencode(m.mountpoint): m.fstype for m in psutil.disk_partitions(all=True)}
-    holder = max((m for m in kinds if os.path.commonpath([m, root]) == m), key=len, default=b"")
+    kinds = _mounts()
     below = [kind for mount, kind in kinds.items() if mount.startswith(root + b"/")]
-    return _LOCAL_FILE_SYSTEMS.issuperset([kinds.get(holder, ""), *below])
+    return _LOCAL_FILE_SYSTEMS.issuperset([_kind_at(root, kinds), *below])

@@ -38,6 +38,8 @@ def serve_call(engine: Engine, channel: Channel, payload: bytes) -> None:
     except Exception as error:
         if not isinstance(error, BacktrailError):
             logging.exception("%s failed", call.operation)
+            # Another library's exception may not survive pickling.
+            error = error if type(error).__module__ == "builtins" else RuntimeError(repr(error))
         channel.send(wire.FAILED, pickle.dumps(error))
     else:
         channel.send(wire.DONE, pickle.dumps(result))

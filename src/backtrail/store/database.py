@@ -12,6 +12,7 @@ import apsw
 from backtrail.errors import RefusedError, StoreError
 from backtrail.platform.files import make_private_folder
 from backtrail.platform.locks import FileLock
+from backtrail.platform.volumes import network_kind
 from backtrail.settings import scratch_of
 from backtrail.text.causes.store import StoreCause
 
@@ -33,6 +34,8 @@ class Database:
         self.home = home
         self.path = store_path(home)
         self.scratch = scratch_of(home)
+        if kind := network_kind(self.path):
+            raise RefusedError(StoreCause.ON_NETWORK(path=str(home), kind=kind))
         for folder in (home, home / "run", self.scratch):
             make_private_folder(folder)
         # SQLite gives the WAL the mode of the database. Never open an existing one here:

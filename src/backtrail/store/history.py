@@ -52,7 +52,7 @@ class HistoryQueries:
 
     def fingerprint(self) -> tuple[Any, ...]:
         query = (
-            "SELECT head, last_entry, epoch, state,"
+            "SELECT head, last_entry, reloads, state,"
             " (SELECT count(*) FROM entries WHERE workspace = ?1),"
             " (SELECT count(*) FROM entries WHERE workspace = ?1 AND open),"
             " (SELECT total(id) FROM steps WHERE workspace = ?1 AND open),"

@@ -20,7 +20,7 @@ PACK_BYTES = 128 * 1024
 _ROW_BYTES = 60
 """What an object costs besides its content."""
 _STORED_SIZE = (
-    f"SELECT total(o.size * 1.0 * length(p.data) / max(p.size, 1) + {_ROW_BYTES})"
+    f"SELECT total(o.size * 1.0 * length(p.data) / max(p.unpacked_size, 1) + {_ROW_BYTES})"
     " FROM objects o JOIN packs p ON p.id = o.pack"
 )
 _LOOKUPS_PER_QUERY = 512
@@ -87,7 +87,7 @@ class Objects:
     def unpack(self, pack: int) -> bytes:
         if pack not in self._packs:
             size, data = self.database.row(
-                "SELECT size, CAST(data AS BLOB) FROM packs WHERE id = ?", pack
+                "SELECT unpacked_size, CAST(data AS BLOB) FROM packs WHERE id = ?", pack
             ) or (0, b"")
             try:
                 # A damaged header could ask for any amount of memory.
@@ -115,7 +115,9 @@ class Objects:
         with self.database.transaction():
             for data, sizes in packs:
                 pack = self.database.insert(
-                    "INSERT INTO packs (size, data) VALUES (?, ?)", sum(sizes.values()), data
+                    "INSERT INTO packs (unpacked_size, data) VALUES (?, ?)",
+                    sum(sizes.values()),
+                    data,
                 )
                 start = 0
                 for digest, size in sizes.items():
@@ -138,7 +140,7 @@ class Objects:
         return int(self.database.value("SELECT count(*) FROM objects"))
 
     def pack_sizes(self) -> dict[int, int]:
-        return dict(self.database.rows("SELECT id, size FROM packs"))
+        return dict(self.database.rows("SELECT id, unpacked_size FROM packs"))
 
     def members(self) -> Iterator[tuple[int, bytes, int, int]]:
         """Every object's pack, digest, start and size."""

@@ -27,7 +27,7 @@ _HAS_RECORD = f"({_KNOWN} OR state = 'removed')"
 class Registration(NamedTuple):
     state: State
     head: int | None
-    epoch: int
+    reloads: int
     identity: str
 
 
@@ -104,7 +104,7 @@ def register(database: Database, root: bytes) -> int:
 
 def registration(database: Database, workspace: int) -> Registration | None:
     row = database.row(
-        "SELECT state, head, epoch, identity FROM workspaces WHERE id = ?", workspace
+        "SELECT state, head, reloads, identity FROM workspaces WHERE id = ?", workspace
     )
     return Registration(*row) if row else None
 
@@ -209,7 +209,7 @@ def locked(database: Database, workspace: int) -> Iterator[None]:
 
 def reload(database: Database, workspace: int) -> None:
     """Make every process drop what it holds in memory, and start again from the store."""
-    database.execute("UPDATE workspaces SET epoch = epoch + 1 WHERE id = ?", workspace)
+    database.execute("UPDATE workspaces SET reloads = reloads + 1 WHERE id = ?", workspace)
 
 
 def invalidate(database: Database, workspace: int) -> None:

@@ -21,8 +21,6 @@ class Candidate(NamedTuple):
     protected: bool
     """Not even the budget drops it."""
     expired: bool
-    is_safety: bool
-    """It holds the files as they were before a rewind overwrote them."""
 
 
 def judge(database: Database, workspace: int, settings: Settings, now: float) -> list[Candidate]:
@@ -44,11 +42,12 @@ def judge(database: Database, workspace: int, settings: Settings, now: float) ->
     candidates, amid_kept_turns = [], False
     for group, (id, kind, _, time, pinned) in zip(groups, rows, strict=True):
         used = active[group] if group else time
-        protected = bool(pinned) or used > now - DAY
+        # A rewind holds what it overwrote or removed, which may exist nowhere else.
+        protected = bool(pinned) or used > now - DAY or (kind in REWIND_KINDS and time > cutoff)
         kept = used > cutoff or (group in latest if group else amid_kept_turns)
         amid_kept_turns |= bool(group) and (kept or used > now - DAY)
         expired = not (protected or kept)
-        candidates.append(Candidate(workspace, id, time, protected, expired, kind in REWIND_KINDS))
+        candidates.append(Candidate(workspace, id, time, protected, expired))
     return candidates
 
 

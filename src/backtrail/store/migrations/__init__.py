@@ -9,8 +9,11 @@ are off meanwhile: a step can rebuild a table, and no deletion cascades.
 """
 
 import importlib
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from backtrail.platform.locks import FileLock
 
 if TYPE_CHECKING:
     from backtrail.store.database import Database
@@ -19,24 +22,26 @@ _HERE = Path(__file__).parent
 
 
 def bring_up_to_date(database: "Database", current: int) -> None:
-    # Every version holds one of these two locks while it writes.
-    with database.keeping(), database.excluding_users():
-        found = database.format()
-        if found >= current:
-            return
-        if found:
-            folders = [_HERE / f"format{number + 1}" for number in range(found, current)]
-        else:
-            folders = [_HERE.with_name("schema")]
+    with closing(FileLock(database.home / "run" / "create.lock")) as lock, lock.held():
+        if (found := database.format()) == 0:
             database.execute(
                 "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL;"
                 "PRAGMA journal_mode = WAL"
             )
-        with database.transaction(durable=bool(found)):
-            for folder in folders:
-                for step in sorted(folder.glob("[!_.]*")):
-                    _run(database, step)
-            database.execute(f"PRAGMA user_version = {current}")
+            _apply(database, [_HERE.with_name("schema")], current, durable=False)
+        elif found < current:
+            folders = [_HERE / f"format{number + 1}" for number in range(found, current)]
+            # An older version holds one of these locks until its operation is complete.
+            with database.keeping(), database.excluding_users():
+                _apply(database, folders, current, durable=True)
+
+
+def _apply(database: "Database", folders: list[Path], format: int, durable: bool) -> None:
+    with database.transaction(durable=durable):
+        for folder in folders:
+            for step in sorted(folder.glob("[!_.]*")):
+                _run(database, step)
+        database.execute(f"PRAGMA user_version = {format}")
 
 
 def _run(database: "Database", step: Path) -> None:

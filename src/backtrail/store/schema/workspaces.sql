@@ -5,5 +5,5 @@ CREATE TABLE workspaces (
     state TEXT NOT NULL DEFAULT 'default',  -- default, enabled, paused or removed
     head INTEGER,  -- the latest snapshot
     last_entry INTEGER NOT NULL DEFAULT 0,
-    epoch INTEGER NOT NULL DEFAULT 0  -- raised to make every process drop what it holds in memory
+    reloads INTEGER NOT NULL DEFAULT 0  -- raised to make every process drop what it holds in memory
 );
