@@ -14,21 +14,18 @@ _BUSY_CPU_SECONDS = 0.003
 
 
 class Heartbeat:
-    def __init__(self, too_late: bytes = b"", most_idle_beats: float = math.inf) -> None:
-        """`too_late` answers a request whose deadline passes while the work goes on.
-
-        After `most_idle_beats` with no work done, the service falls silent, and gets replaced.
-        """
-        self._too_late = too_late
+    def __init__(self, most_idle_beats: float = math.inf) -> None:
+        """After `most_idle_beats` with no work done, the service falls silent and is replaced."""
         self._most_idle_beats = most_idle_beats
-        self._deadlines: dict[Channel, float] = {}
+        self._deadlines: dict[Channel, tuple[float, bytes]] = {}
         self._lock = threading.Lock()
         self._wanted = threading.Event()
         self._thread = threading.Thread(target=self._beat, daemon=True)
 
-    def begin(self, channel: Channel, deadline: float = math.inf) -> None:
+    def begin(self, channel: Channel, deadline: float = math.inf, too_late: bytes = b"") -> None:
+        """`too_late` answers the request if its deadline passes while the work goes on."""
         with self._lock:
-            self._deadlines[channel] = deadline
+            self._deadlines[channel] = deadline, too_late
             self._wanted.set()
             if self._thread.ident is None:
                 self._thread.start()
@@ -61,9 +58,10 @@ class Heartbeat:
                         self._report(channel)
 
     def _report(self, channel: Channel) -> None:
+        deadline, too_late = self._deadlines[channel]
         with suppress(OSError):
-            if time.time() < self._deadlines[channel]:
+            if time.time() < deadline:
                 channel.send(wire.PROGRESS)
             else:
                 del self._deadlines[channel]
-                channel.send(wire.DONE, self._too_late)
+                channel.send(wire.DONE, too_late)

@@ -32,7 +32,7 @@ def holdings(info: WorkspaceInfo) -> str:
 
 def table_heading() -> str:
     figures = _columns(_("Sessions"), _("Entries"), _("Size"), _("Active"))
-    return f"{padded(_('State'), STATE_CELLS)} {figures} {_('Path')}"
+    return " ".join([padded(_("State"), STATE_CELLS), figures, _("Path")])
 
 
 def table_figures(info: WorkspaceInfo) -> str:
@@ -68,7 +68,7 @@ def removal_question(removal: Removal) -> tuple[str, str]:
         fate = _("Its history ({holdings}) and memory are deleted for good.")
     else:
         fate = _("Its history ({holdings}) and memory are kept.")
-    consequence = f"{fate.format(holdings=holdings(info))} {_('Its files are not touched.')}"
+    consequence = " ".join([fate.format(holdings=holdings(info)), _("Its files are not touched.")])
     return _("Remove {path}?").format(path=plain(info.path)), consequence
 
 

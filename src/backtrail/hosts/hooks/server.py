@@ -27,7 +27,7 @@ def warning(cause: str) -> bytes:
     return json.dumps({"systemMessage": unprotected(cause)}).encode()
 
 
-_heartbeat = Heartbeat(warning(_("A snapshot is taking too long.")), most_idle_beats=3)
+_heartbeat = Heartbeat(most_idle_beats=3)
 
 
 def read(request: HookRun) -> dict[str, Any]:
@@ -81,7 +81,8 @@ def _encode(event: str, output: dict[str, Any], warnings: list[str]) -> bytes:
 def serve(dispatcher: Dispatcher, channel: Channel, payload: bytes) -> None:
     request, workspace = HookRun(*marshal.loads(payload)), dispatcher.workspace
     hook: dict[str, Any] = {}
-    _heartbeat.begin(channel, request.sent + PATIENCE_SECONDS)
+    too_late = warning(_("A snapshot is taking too long."))
+    _heartbeat.begin(channel, request.sent + PATIENCE_SECONDS, too_late)
     try:
         hook = read(request)
         is_ours = dispatcher.knows(hook["session_id"]) or (

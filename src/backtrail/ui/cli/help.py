@@ -10,6 +10,8 @@ import click
 
 from backtrail.text.catalogue import _, ngettext
 
+CLICK_MODULES = (click.core, click.exceptions, click.formatting, click.parser, click.types)
+
 
 class _Formatter(click.HelpFormatter):
     def write_text(self, text: str) -> None:
@@ -22,5 +24,5 @@ class _Formatter(click.HelpFormatter):
 def translate_click() -> None:
     """Click asks gettext for the process's language, but ours belongs to the request."""
     click.Context.formatter_class = _Formatter
-    for module in (click.core, click.exceptions, click.formatting, click.parser, click.types):
+    for module in CLICK_MODULES:
         vars(module).update(_=_, ngettext=ngettext)

@@ -31,7 +31,7 @@ _INDENT = " " * 6
     cls=Bounded,
     type=click.IntRange(0, 10**9),
     metavar="N",
-    help=f"Show N entries; 0 is all. Default: {_DEFAULT_LIMIT}, or all with --json.",
+    help="Show N entries; 0 is all. Default: 20, or all with --json.",
 )
 @json_option
 @click.pass_obj

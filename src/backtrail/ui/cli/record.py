@@ -42,7 +42,9 @@ def run(app: App, session: str, message: str | None, command: tuple[str, ...]) -
             app.terminal.warn(warning)
         afterwards = ["-C", str(app.root), "finish-run", f"--session={session}", f"--turn={turn}"]
     except (PausedError, FileSystemError, StoreError, ServiceError) as error:
-        app.terminal.warn(f"{_('This command runs unprotected.')} {error_text(error)}")
+        app.terminal.warn(
+            _("This command runs unprotected. {cause}").format(cause=error_text(error))
+        )
     app.terminal.run_afterwards(list(command), folder, afterwards)
 
 

@@ -60,7 +60,7 @@ def list_workspaces(app: App, as_json: bool) -> None:
     if not found:
         terminal.say(_("No workspace has been recorded yet."))
         return
-    terminal.say(dim(f"{padded(_('Id'), 4, right=True)}  {upkeep.table_heading()}"))
+    terminal.say(dim("  ".join([padded(_("Id"), 4, right=True), upkeep.table_heading()])))
     for info in found:
         word, tone = upkeep.state_of(info)
         state = click.style(padded(word, upkeep.STATE_CELLS), fg=COLOURS[tone])

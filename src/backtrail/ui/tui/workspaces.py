@@ -91,7 +91,8 @@ class WorkspacesScreen(Screen[None]):
         if (info := self._current) is None:
             return
         if info.missing:
-            tasks.tell(self, f"{_('That folder is gone.')} {upkeep.relink_hint(info.id)}", True)
+            gone = _("That folder is gone.")
+            tasks.tell(self, f"{gone} {upkeep.relink_hint(info.id)}", failed=True)
         elif upkeep.is_at(info, self._root):
             self.dismiss()
         else:
