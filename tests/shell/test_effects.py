@@ -57,6 +57,8 @@ REMOVALS = {
     'a=(~/f ~/d); rm -r "${a[@]}"': "d f",
     "cd .. && rm f": "f",
     "cd ../d && ls 2>&1 | cat; rm 1.csv": "d/1.csv",
+    "cd .. && ls 2>&1 | cat 2>&1 | cat && rm f": "f",
+    "sqlite3 ~/f 'drop table t'": "f?",
     "(cd ..; rm f); rm a.txt": "f p/a.txt",
     "cd; rm f; cd -; rm a.txt": "f p/a.txt",
     "pushd ../d; popd; rm a.txt": "p/a.txt",
@@ -80,6 +82,13 @@ REMOVALS = {
     "find ~/d -mtime +3 -print0 | xargs -0 rm": "d?",
     "find ~/d -name '*.log' -exec sh -c 'rm \"$1\"' _ {} \\;": "d/sub/3.log?",
     "find ~/d -name '*.log' | while IFS= read -r f; do rm \"$f\"; done": "d/sub/3.log?",
+    "find ~/d -mindepth 1 -maxdepth 1 -exec rm -rf {} +": "d/1.csv d/2.csv d/sub",
+    "find ~/d -maxdepth 1 -type f -delete": "d/1.csv d/2.csv",
+    "cd ~/d; find . -type f | xargs rm": "d",
+    "echo ~/d | xargs rm": "",
+    "rm ~/d/**/*.log": "d/sub/3.log d?",
+    "unzip a.zip; cd a; rm -r src": "p/a/src",
+    "export t=~/f; u=~/d; sh -c 'rm -r $t $u'": "f",
     "find ~/d -exec grep x {} +": "",
     "ls ~/d/*.csv | xargs rm": "d/1.csv d/2.csv",
     "ls ~/d | grep csv | xargs -I{} rm -r ~/d/{}": "d/1.csv? d/2.csv? d/sub?",
@@ -159,6 +168,7 @@ def test_overwrites(home, line):
         ('rm -rf "$build_dir/"*', None, True),
         ("sh -c 'rm -rf \"$1\"/*'", None, True),
         ('X=out rm -rf "$X/"*', {}, True),
+        ("X=out; sh -c 'rm -rf $X/*'", {}, True),
         ('rm -rf "$X/"*', {}, True),
         ('rm -rf "$X/"*', {"X": "out"}, False),
         ('rm -rf "$X/"*', None, False),
@@ -170,6 +180,12 @@ def test_overwrites(home, line):
 )
 def test_an_unset_variable_can_mean_the_root(home, line, environment, wipes):
     assert read(home, line, environment=environment).emptied == (["/"] if wipes else [])
+
+
+def test_a_move_counts_only_while_its_content_survives(home):
+    assert read(home, "mv ~/f a; mv a b").moves == [(f"{home}/f", f"{home}/p/b")]
+    lost = read(home, "mkdir old; mv ~/f old; rm -r old")
+    assert lost.moves == [] and lost.removed[f"{home}/f"]
 
 
 def test_moves_folders_and_names(home):

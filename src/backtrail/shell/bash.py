@@ -151,9 +151,7 @@ class Shell(Commands):
             # Output is worked out through every stage before it.
             piped = partial(result.text, self.found) if at < _MAX_DEPTH else unknown_output
             run = partial(self._redirected, stage, piped, last)
-            # The grammar reads `cd a && b >c | d` as if the list were the first stage.
-            body = stage.child_by_field_name("body")
-            result = run() if body and body.type == "list" else self.in_subshell(run)
+            result = run() if _starts_with_list(stage) else self.in_subshell(run)
         return Result(result.output)
 
     def _redirected_statement(self, node: Node, stdin: Output) -> Result:
@@ -267,9 +265,13 @@ class Shell(Commands):
         return Result(str)
 
     def _declaration(self, node: Node, stdin: Output) -> Result:
-        if node.children[0].type == "local":
-            names = [text_of(child).partition("=")[0] for child in node.named_children[:_MAX_DEPTH]]
+        names = [text_of(child).partition("=")[0] for child in node.named_children[:_MAX_DEPTH]]
+        if len(self.scope.shadowed) + len(self.scope.exported) > _MAX_VARIABLES:
+            self.scope.has_unread_source = True
+        elif node.children[0].type == "local":
             self.scope.shadowed = {n: self.scope.get(n) for n in names} | self.scope.shadowed
+        elif node.children[0].type == "export" or "-x" in names:
+            self.scope.exported |= frozenset(names)
         return self._block(node, stdin)
 
     def _unset(self, node: Node, stdin: Output) -> Result:
@@ -359,6 +361,13 @@ class Shell(Commands):
             if is_last:
                 break
         return Result()
+
+
+def _starts_with_list(stage: Node) -> bool:
+    """The grammar reads `cd a && b >c | d` as if `cd a` were in the pipeline's first stage."""
+    while stage.type in ("pipeline", "redirected_statement"):
+        stage = stage.children[0]
+    return stage.type == "list"
 
 
 _STATEMENTS: dict[str, Callable[[Shell, Node, Output], Result]] = {

@@ -7,6 +7,7 @@ from pathlib import Path
 from backtrail.shell.globs import expand_glob
 from backtrail.shell.model import Effects
 from backtrail.shell.values import (
+    BELOW,
     EVERY,
     MAX_PATH,
     STAR,
@@ -37,6 +38,8 @@ class Collector:
         """False while commands are reported that probably do not run."""
         self._texts: dict[str, Output] = {}
         self._links: dict[str, str] = {}
+        self._moved: dict[str, str] = {}
+        """The source of each destination."""
         self._folders_made: set[str] = set()
         self._real = cache(os.path.realpath)
 
@@ -44,6 +47,7 @@ class Collector:
         effects = self.effects
         for paths in (effects.named, effects.folders, effects.emptied):
             paths[:] = dict.fromkeys(paths)
+        effects.moves = [(source, destination) for destination, source in self._moved.items()]
         return effects
 
     def name(self, value: str) -> None:
@@ -65,6 +69,8 @@ class Collector:
         sure = certain and self.is_sure and is_sure(value)
         for path in self._candidates(value, follow=False):
             self.effects.removed[path] = sure or self.effects.removed.get(path, False)
+            if sure:
+                self._forget_moves_into(path)
             if sure and EVERY in value and plain(value) == value.removesuffix(EVERY):
                 self.effects.emptied.append(os.path.dirname(path))
 
@@ -74,20 +80,28 @@ class Collector:
         self.remove(value, certain=False)
 
     def suspect(self, value: str, cwd: str) -> None:
-        """Given to an unknown program. The folders around it are places, more than targets."""
+        """Given to an unknown program. The folders around it, and at the root, are no targets."""
         self.name(value)
         path = self.locate(value, follow=True)
-        if path and os.path.lexists(path):
+        if path.count("/") > 1 and os.path.lexists(path):
             around = (self._real(plain(cwd)) + "/", self._real(self.home) + "/")
             if not any(folder.startswith(os.path.join(path, "")) for folder in around):
                 self.change(value)
 
     def move(self, source: str, destination: str, replaces: bool = True) -> None:
-        self.remove(source.replace(EVERY, ""))
-        self.remove(destination, certain=replaces and not self.is_folder(destination))
         old, new = self.locate(source), self.locate(destination)
-        if old and new:
-            self.effects.moves.append((old, new))
+        origin = self._moved.pop(old, old)
+        is_whole = BELOW not in source
+        self.remove(source.replace(EVERY, ""), certain=is_whole and UNKNOWN not in destination)
+        self.remove(destination, certain=replaces and is_whole and not self.is_folder(destination))
+        if old and new and is_whole:
+            self._moved[new] = origin
+
+    def _forget_moves_into(self, removed: str) -> None:
+        """What is moved and then removed is lost."""
+        self._moved.pop(removed, None)
+        if len(self._moved) <= _MAX_LINKS:
+            self._moved = {n: o for n, o in self._moved.items() if not n.startswith(removed + "/")}
 
     def run_in(self, cwd: str) -> None:
         if is_sure(cwd) and (path := self.locate(cwd, follow=True)):

@@ -160,9 +160,9 @@ class Commands(ABC):
                 scope.arguments = scope.arguments[:1] + scope.arguments[1 + count :]
             case "set":
                 parsed = parse_arguments(arguments, ("-o",), in_order=True)
-                names = {"errexit": "-e", "nounset": "-u"}
+                names = {"allexport": "-a", "errexit": "-e", "nounset": "-u"}
                 given = {names.get(value, option) for option, value in parsed.options}
-                scope.options = "".join(c for c in "eu" if c in scope.options or f"-{c}" in given)
+                scope.options = "".join(c for c in "aeu" if c in scope.options or f"-{c}" in given)
                 if "--" in arguments:
                     scope.arguments = [scope.get("0") or UNKNOWN, *parsed.operands]
             case _:
@@ -280,7 +280,7 @@ class Commands(ABC):
     ) -> Result:
         def run() -> Result:
             scope = self.scope
-            scope.variables |= variables | {"BASH_SOURCE": arguments[0]}
+            scope.start_program(variables | {"BASH_SOURCE": arguments[0]})
             scope.arguments, scope.options = arguments, options
             return self._script(source, stdin)
 

@@ -51,6 +51,7 @@ class Scope:
     functions: dict[str, Node] = field(default_factory=dict)
     shadowed: dict[str, str | None] = field(default_factory=dict)
     """The values that the running function's local variables hide."""
+    exported: frozenset[str] = frozenset({"HOME"})
     folder_stack: tuple[str, ...] = ()
     options: str = ""
     """The letters given to `set`."""
@@ -59,6 +60,16 @@ class Scope:
 
     def copy(self) -> "Scope":
         return replace(self, variables=dict(self.variables), functions=dict(self.functions))
+
+    def start_program(self, variables: dict[str, str]) -> None:
+        """It inherits only what is exported, which what the environment had is too."""
+        for name, value in self.variables.items():
+            if name in self.exported or "a" in self.options or name in (self.environment or ()):
+                continue
+            is_lost = self.environment is not None or name.islower() or value is None
+            self.variables[name] = None if is_lost else f"{value}{DOUBT}"
+        self.variables |= variables
+        self.exported |= frozenset(variables)
 
     def get(self, name: str) -> str | None:
         if name in self.variables:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from backtrail.shell.call import Arguments, Call, parse_arguments
 from backtrail.shell.globs import list_folder
 from backtrail.shell.tables import COMPRESSORS, DECOMPRESSORS
-from backtrail.shell.values import DOUBT, EVERY, UNKNOWN, Output, is_sure, plain
+from backtrail.shell.values import BELOW, DOUBT, EVERY, UNKNOWN, Output, is_sure, plain
 
 _TARGET = ("-t", "--target-directory")
 _COPY_OPTIONS = "-t --target-directory -S --suffix"
@@ -21,11 +21,11 @@ def _rm(call: Call) -> None:
     for word in arguments.operands:
         path = call.path(word)
         is_tree = os.path.isdir(real := found.locate(path)) and not os.path.islink(real)
-        if is_tree and not recursive and is_sure(path):
+        if is_tree and not recursive and is_sure(path) and BELOW not in path:
             found.name(path)
         else:
             # rm refuses these two.
-            refused = os.path.basename(plain(word).rstrip("/")) in (".", "..")
+            refused = os.path.basename(word.rstrip("/")) in (".", "..")
             found.remove(path, certain=not refused)
 
 
@@ -133,7 +133,10 @@ def _rsync(call: Call) -> None:
         found.remove(destination + "/", certain=False)
         if certain and is_tree:
             # What the source lacks goes for certain.
-            for entry in list_folder(found.locate(destination, follow=True), found.budget):
+            entries = list_folder(found.locate(destination, follow=True), found.budget)
+            entries = entries[: max(0, found.budget.paths)]
+            found.budget.paths -= len(entries)
+            for entry in entries:
                 if not os.path.lexists(os.path.join(plain(call.path(source)), entry.name)):
                     found.remove(os.path.join(destination, entry.name))
 

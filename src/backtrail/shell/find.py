@@ -9,7 +9,8 @@ from itertools import takewhile
 
 from backtrail.shell.call import Call, parse_arguments
 from backtrail.shell.globs import list_folder
-from backtrail.shell.values import DOUBT, MAX_MATCHES, UNKNOWN, Output, is_sure, plain
+from backtrail.shell.tables import only_reads
+from backtrail.shell.values import BELOW, DOUBT, EVERY, MAX_MATCHES, UNKNOWN, Output, plain
 
 _MAX_WALK = 20_000
 _MAX_NAMES = 16
@@ -27,6 +28,7 @@ class _Search:
     filters: int = 0
     negates: bool = False
     alternatives: int = 0
+    files_only: bool = False
     deletes: bool = False
     commands: list[list[str]] = field(default_factory=list)
 
@@ -44,7 +46,8 @@ def find(call: Call) -> Output:
         for path in matches():
             call.found.remove(call.path(path))
     for command in search.commands:
-        _start_for_each(call, command, "{}", matches())
+        if command and not only_reads(command[0]):
+            _start_for_each(call, command, "{}", matches())
     return lambda: "\n".join(matches())
 
 
@@ -60,7 +63,8 @@ def _read_expression(call: Call, words: list[str]) -> _Search:
         elif word == "-mindepth":
             search.filters += next(rest, "") != "1"
         elif word == "-type":
-            search.filters += next(rest, "") != "f"
+            search.files_only = next(rest, "") == "f"
+            search.filters += not search.files_only
         elif word == "-maxdepth":
             depth = next(rest, "")
             search.max_depth = int(depth) if re.fullmatch("[0-9]{1,4}", depth) else None
@@ -79,13 +83,12 @@ def _matches(call: Call, root: str, search: _Search) -> list[str]:
     found, budget = call.found, call.found.budget
     top = found.locate(call.path(root))
     if not search.filters and search.max_depth is None:
-        # A path that ends in "." would be refused by `rm`.
-        return [top if top and is_sure(call.path(root)) else root]
+        return [root + BELOW]
     is_by_name = search.alternatives < len(search.names) <= _MAX_NAMES and not search.negates
     names = search.names if is_by_name else ["*"]
     if not os.path.isdir(top) or (not is_by_name and search.max_depth is None):
         return [root + DOUBT]
-    matches = [root] if is_by_name and _is_match(os.path.basename(top), names) else []
+    matches = [root + DOUBT] if is_by_name and _is_match(os.path.basename(top), names) else []
     floor = max(0, budget.names - _MAX_WALK)
     pending = [(plain(root), 1)]
     while pending:
@@ -94,12 +97,16 @@ def _matches(call: Call, root: str, search: _Search) -> list[str]:
         folder, depth = pending.pop()
         for entry in list_folder(plain(call.path(folder)), budget):
             path = os.path.join(folder, entry.name)
-            if _is_match(entry.name, names):
-                matches.append(path)
-            elif entry.is_dir(follow_symlinks=False) and depth != search.max_depth:
+            is_folder = entry.is_dir(follow_symlinks=False)
+            if _is_match(entry.name, names) and not (is_folder and search.files_only):
+                is_doubtful = search.filters or (is_folder and search.deletes) or DOUBT in root
+                matches.append(
+                    path + (DOUBT if is_doubtful else "" if search.files_only else EVERY)
+                )
+            elif is_folder and depth != search.max_depth:
                 pending.append((path, depth + 1))
     budget.paths -= len(matches)
-    return [path + DOUBT for path in matches] if budget.paths >= 0 else [root + DOUBT]
+    return matches if budget.paths >= 0 else [root + DOUBT]
 
 
 def _is_match(name: str, patterns: list[str]) -> bool:
@@ -108,7 +115,7 @@ def _is_match(name: str, patterns: list[str]) -> bool:
 
 def xargs(call: Call) -> None:
     arguments = parse_arguments(call.words, _XARGS_OPTIONS, in_order=True)
-    if not arguments.operands:
+    if not arguments.operands or only_reads(arguments.operands[0]):
         return
     placeholder = arguments.value("-I", "-J", "--replace") or ("{}" if arguments.has("-i") else "")
     listing = arguments.value("-a", "--arg-file")
@@ -127,10 +134,6 @@ def xargs(call: Call) -> None:
 def _start_for_each(call: Call, command: list[str], placeholder: str, items: list[str]) -> None:
     """One call with all items where that means the same, since it is far cheaper."""
     budget = call.found.budget
-    # What `find` passes for a whole tree reaches every file in it.
-    if command[:1] == ["rm"] or command[:1] == ["/bin/rm"]:
-        is_tree = call.program == "find" or any(item.startswith("/") for item in items)
-        command = [command[0], *(["-r"] if is_tree else []), *command[1:]]
     uses = [word for word in command if placeholder in word]
     if uses == [placeholder] and command[1:2] != ["-c"]:
         at = command.index(placeholder)

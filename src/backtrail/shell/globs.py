@@ -23,6 +23,8 @@ from backtrail.shell.values import (
 
 _FOLDER_COST = 20
 """Opening a folder takes about as long as matching this many names."""
+_WORD_COST = 20
+"""What one more word counts as, in characters."""
 _MAX_PATTERN = 255
 _BRACES = re.compile(f"([{OPEN}{COMMA}{CLOSE}])")
 _RANGE = re.compile(rf"{OPEN}(\d{{1,9}})\.\.(\d{{1,9}}){CLOSE}")
@@ -75,7 +77,9 @@ def _numbers(first: str, last: str, budget: Budget) -> str:
 
 def _product(starts: list[str], ends: list[str], budget: Budget) -> list[str]:
     count = len(starts) * len(ends)
-    size = count + sum(map(len, starts)) * len(ends) + sum(map(len, ends)) * len(starts)
+    size = (
+        count * _WORD_COST + sum(map(len, starts)) * len(ends) + sum(map(len, ends)) * len(starts)
+    )
     if count > 2 * MAX_MATCHES or size > budget.characters:
         return [UNKNOWN]
     budget.characters -= size
@@ -104,7 +108,8 @@ def expand_glob(word: str, cwd: str, budget: Budget) -> list[str]:
         names = _names_matching(os.path.join(cwd, path), parts[depth], budget)
         pending += [(os.path.join(path, name), depth + 1) for name in sorted(names, reverse=True)]
     budget.paths -= len(found)
-    if pending or budget.names <= 0:
+    # In zsh, and with bash's globstar, `**` reaches any depth.
+    if pending or budget.names <= 0 or STAR * 2 in parts:
         found.append((start or ".") + DOUBT)
     return found or [as_typed(word)]
 

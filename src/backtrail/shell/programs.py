@@ -53,9 +53,10 @@ def apply(call: Call) -> Output:
 
 
 def _apply_table(call: Call, program: tables.Program) -> None:
-    if program == ("read", *tables.Program()[1:]):
+    if tables.only_reads(call.program):
         return
     found = call.found
+    found.has_written = True
     options = (program.valued, program.writes, program.fills, program.folder, program.code)
     arguments = call.parse(" ".join(options))
     for folder in arguments.values(*program.folder.split()):
@@ -73,9 +74,8 @@ def _apply_table(call: Call, program: tables.Program) -> None:
         _suspect_literals(call, text)
     if program.operands == "read":
         return
-    found.has_written = True
     has_first = not (code or arguments.has(*program.instead.split()))
-    words = arguments.operands[program.skips if has_first else 0 :]
+    words = arguments.operands[program.skips if has_first else 0 :][: program.most]
     if program.operands == "suspect":
         # `--out=dir` and `DEST=dir` name their values.
         words += [word.partition("=")[2] for word in call.words]

@@ -16,6 +16,8 @@ class Program(NamedTuple):
     """Options that name the folder to work in."""
     skips: int = 0
     """How many of the first operands are no targets."""
+    most: int | None = None
+    """How many operands can be targets."""
     instead: str = ""
     """Options that take the place of those operands, as in `chmod -x`."""
     code: str = ""
@@ -55,7 +57,7 @@ PROGRAMS: dict[str, Program] = {
     **_each("trash trash-put", Program("change")),
     **_each("chmod chown chgrp chattr", Program("change", skips=1, instead="-x -w -r --reference")),
     **_each("setfacl xattr", Program("change", "-m -x")),
-    **_each("sqlite3 duckdb", Program("change", "-cmd -init -separator")),
+    **_each("sqlite3 duckdb", Program("change", "-cmd -init -separator", most=1)),
     **_each("gcc g++ cc c++ clang clang++ ld as rustc nvcc", Program("read", writes="-o")),
     **_each("make gmake ninja", Program("name", "-f -j", folder="-C --directory")),
     **_each("python pypy", Program(valued="-W -X -m", skips=1, instead="-m", code="-c")),
@@ -96,6 +98,11 @@ PROGRAMS: dict[str, Program] = {
     "pg_dump": Program("read", writes="-f --file"),
     "mysqldump": Program("read", writes="-r --result-file"),
 }
+
+
+def only_reads(program: str) -> bool:
+    return PROGRAMS.get(program) == Program("read")
+
 
 UNKNOWN_PROGRAM = Program(fills="-o --output --out --outfile --out-dir --outdir --output-dir")
 

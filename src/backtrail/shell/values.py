@@ -14,6 +14,8 @@ DOUBT = "\ufdd1"
 """The value may not be used at all."""
 EVERY = "\ufdd2"
 """The path is a match of its folder's `*`."""
+BELOW = "\ufdda"
+"""The path stands for itself and each path below it, as `find` prints them."""
 STAR, QUESTION, BRACKET, OPEN, COMMA, CLOSE, SPLIT = map(chr, range(0xFDD3, 0xFDDA))
 """Unquoted `*?[{,}`, and the boundary between two words."""
 
@@ -23,7 +25,7 @@ MAX_MATCHES = 2_000
 Output = Callable[[], str]
 """What a command prints. It is worked out only if something reads it."""
 
-_FOREIGN = re.compile("[\0\ud800-\udc7f\udd00-\udfff\ufdd0-\ufdd9]")
+_FOREIGN = re.compile("[\0\ud800-\udc7f\udd00-\udfff\ufdd0-\ufdda]")
 
 
 @dataclass
@@ -52,7 +54,7 @@ def without_marks(text: str) -> str:
 
 
 def plain(value: str) -> str:
-    return value.replace(DOUBT, "").replace(EVERY, "")
+    return value.replace(DOUBT, "").replace(EVERY, "").replace(BELOW, "")
 
 
 def is_sure(value: str) -> bool:
