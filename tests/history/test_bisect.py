@@ -5,8 +5,9 @@ import psutil
 import pytest
 
 from backtrail import ToolCall
+from backtrail.errors import RefusedError
 from backtrail.history.bisect import dependencies
-from backtrail.platform import mounts
+from backtrail.platform import isolation
 from backtrail.ui.cli.bisect_runner import open_runner
 
 
@@ -99,13 +100,19 @@ def test_ending_it_stops_the_command_and_removes_the_copy(local):
     assert not list(local.ws.places.scratch.glob("bisect-*"))
 
 
+def refuse(_):
+    raise PermissionError
+
+
 @pytest.fixture(params=["mount", "no mount"])
-def run_on_first_state(request, local, monkeypatch):
+def run_on_first_state(request, local, monkeypatch, tmp_path):
     """Runs a script on the state before entry 1, also as where namespaces are not allowed."""
     if request.param == "no mount":
-        monkeypatch.setattr(mounts, "can_cover", lambda *_: False)
-    elif not mounts.can_cover(bytes(local.root), bytes(local.root)):
-        pytest.skip("user namespaces are not allowed here")
+        monkeypatch.setattr(isolation._Mount, "enter", refuse)
+    (tmp_path / "probe").mkdir()
+    found = isolation.isolate(bytes(local.root), bytes(tmp_path / "probe"))
+    if not found or found.shows_copy != (request.param == "mount"):
+        pytest.skip("this kind of isolation is not allowed here")
 
     def run(script):
         lookups = local.ws.lookups
@@ -147,11 +154,42 @@ def test_git_works_on_a_copy_of_the_repository(local, run_on_first_state):
     assert local.read("a") == "changed" and "extra" not in local.git("branch")
 
 
-def test_large_dependencies_past_the_budget_are_linked(local, run_on_first_state, monkeypatch):
+def test_large_files_past_the_budget_can_be_read_but_not_damaged(
+    local, run_on_first_state, monkeypatch
+):
     monkeypatch.setattr(dependencies, "COPIED_BYTES", 0)
     local.write({"node_modules/big": bytes(2 << 20), "node_modules/small": "x"})
     turn_of(local, {"a": "x"})
-    assert run_on_first_state("stat -c %h node_modules/*") == ["2", "1"]
+    script = "cd node_modules; wc -c <big; (echo x >>big) 2>/dev/null || echo refused; rm big small"
+    assert run_on_first_state(script) == [str(2 << 20), "refused"]
+    assert (local / "node_modules/big").read_bytes() == bytes(2 << 20)
+
+
+def test_a_path_that_is_put_together_at_run_time_reaches_no_real_file(local, run_on_first_state):
+    local.write({"state": "old", "data/kept": "x"})
+    turn_of(local, {"state": "new"})
+    before = local.tree()
+    printed = run_on_first_state(
+        f"exec 2>/dev/null; set +e; cd {local.root.parent}; cd {local.root.name};"
+        "cat state; (echo bad >state); rm -r data; touch litter; mktemp >/dev/null"
+    )
+    assert "new" not in printed
+    assert local.tree() == before
+
+
+def test_source_with_the_workspaces_path_in_it_sees_the_copy(local, run_on_first_state):
+    local.write({"check.py": f"print(open('{local.root}/state').read())", "state": "old"})
+    turn_of(local, {"state": "new"})
+    assert run_on_first_state(f"{sys.executable} check.py") == ["old"]
+
+
+def test_without_any_isolation_it_runs_only_when_told_to(local, monkeypatch):
+    monkeypatch.setattr(isolation, "_works_in_child", lambda _: False)
+    turn_of(local, {"a": "x"})
+    present = local.ws.lookups.present().root
+    with pytest.raises(RefusedError, match="--unconfined"), open_runner(local.ws, present):
+        pass
+    assert found(local, "test ! -e a", "--unconfined") == (1, 1)
 
 
 def test_a_script_with_the_workspaces_path_in_it_sees_the_copy(local, run_on_first_state):

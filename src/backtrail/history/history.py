@@ -47,7 +47,8 @@ class History:
         search: str = "",
     ) -> list[Entry]:
         """Newest first. `search` looks in each entry's text and in the paths that it changed."""
-        if not self._observer.first.running and self._workspace.steps.running():
+        is_live = self._workspace.steps.running() and self._workspace.is_recording()
+        if is_live and not self._observer.first.running:
             self._observer.observe()
         found = self.ids(
             session=session, path=path, limit=limit, older_than=older_than, search=search
@@ -151,7 +152,7 @@ class History:
             own_changes = workspace.changes.of_entries([first.id])
             return self._file_diffs(summary.net_covered(own_changes), only)
         old = state_of(workspace, first, before=not from_after).root
-        new = self._observer.observe().root if now else state_of(workspace, last, before=False).root
+        new = self._observer.look().root if now else state_of(workspace, last, before=False).root
         found = {d.path: d for d in self._workspace.trees.diff(old, new) if is_real(d)}
         if is_alone:
             # Ignored files are in snapshots only around the step that names them.

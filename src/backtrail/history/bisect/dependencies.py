@@ -10,7 +10,9 @@ from pathlib import Path
 
 from backtrail import paths
 from backtrail.platform.folders import FolderCursor
+from backtrail.platform.isolation import Isolation
 from backtrail.platform.stamps import FileType, Status, read_stamp, stamp_at
+from backtrail.store.nodes import Node
 
 COPIED_BYTES = 2 << 30
 _SMALL_BYTES = 1 << 20
@@ -28,15 +30,24 @@ _POINTERS = re.compile(
 class Relocation:
     """Turns references to the workspace into references to its scratch copy."""
 
-    def __init__(self, workspace: bytes, scratch: bytes, mounted: bool) -> None:
-        """`mounted` says that commands will also find the copy at the workspace's path."""
-        self.mounted = mounted
-        self.workspace = workspace
+    def __init__(self, isolation: Isolation, scratch: bytes) -> None:
+        self.mounted = isolation.shows_copy
+        self.originals = isolation.read_only_view
+        self.workspace = workspace = isolation.folder
         self.scratch = scratch
         self._mention = re.compile(rb"(?<![\w.-])%s(?![\w.-])" % re.escape(workspace))
 
     def text(self, text: bytes) -> bytes:
+        if self.workspace not in text:
+            return text
         return self._mention.sub(lambda _: self.scratch, text)
+
+    def content(self, node: Node, pieces: Iterable[bytes]) -> Iterable[bytes]:
+        """A recorded file. With the copy mounted, the workspace's path already leads to it."""
+        if self.mounted or node.size > _SMALL_BYTES:
+            return pieces
+        whole = b"".join(pieces)
+        return [whole if b"\0" in whole else self.text(whole)]
 
     def file(self, path: bytes) -> None:
         """Rewrite a small text file in the scratch copy."""
@@ -70,12 +81,12 @@ class Dependencies:
             self.items = dict(self._walk(cursor, tops))
         """Parents first."""
         self.shared: set[bytes] = set()
-        """Large files that are hard links, because copying has to stop somewhere."""
+        """Large files past the budget. They are links to a read-only view of the originals."""
         self.missing: set[bytes] = set()
-        total = 0
+        total, budget = 0, min(COPIED_BYTES, shutil.disk_usage(relocation.scratch).free // 2)
         for path, status in sorted(self.items.items(), key=lambda item: item[1].size):
             total += status.size
-            if total > COPIED_BYTES and status.size > _SMALL_BYTES and status.is_file:
+            if total > budget and status.size > _SMALL_BYTES and status.is_file:
                 self.shared.add(path)
 
     def _walk(self, cursor: FolderCursor, tops: Iterable[bytes]) -> Iterator[tuple[bytes, Status]]:
@@ -99,7 +110,10 @@ class Dependencies:
             if self.items[path].type is FileType.LINK:
                 os.symlink(self._relocation.link(path, os.readlink(source)), target)
             elif path in self.shared:
-                os.link(source, target)
+                if (originals := self._relocation.originals) is None:
+                    self.missing.add(path)
+                    return False
+                os.symlink(os.path.join(originals, path), target)
             else:
                 shutil.copy2(source, target)
                 if _POINTERS.fullmatch(path):
@@ -125,4 +139,4 @@ def _is_unfit(path: bytes, status: Status) -> bool:
     if name == b".git":
         return not status.is_folder
     is_special = status.type is FileType.SPECIAL
-    return is_special or name in _CACHES or (b"/" + path).endswith(b"/.git/worktrees")
+    return is_special or name in _CACHES or b"/.git/worktrees/" in b"/%s/" % path

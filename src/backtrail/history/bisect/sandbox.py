@@ -13,7 +13,6 @@ from backtrail.platform.folders import FolderCursor
 from backtrail.store.nodes import Kind, Node, bare, is_folder
 
 _FOLDER = Node(Kind.FOLDER, 0o700)
-_SCRIPTS = (b".sh", b".bash", b".mk", b"Makefile", b"justfile", b"package.json")
 _DEPENDENCY = Node(Kind.IGNORED)
 
 
@@ -51,9 +50,7 @@ class Sandbox:
         elif node.kind is Kind.LINK:
             folder.create_link(name, relocation.link(path, b"".join(data)))
         else:
-            folder.create_file(name, data, node.mode).close()
-            if (node.mode & 0o100 or path.endswith(_SCRIPTS)) and not relocation.mounted:
-                relocation.file(path)
+            folder.create_file(name, relocation.content(node, data), node.mode).close()
             # Finer than the kernel's clock, so that even an instant rewrite shows.
             os.utime(os.path.join(relocation.scratch, path), ns=(now := time.time_ns(), now))
 

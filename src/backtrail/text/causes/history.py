@@ -45,6 +45,11 @@ class HistoryCause(Cause):
         N_("The command exits with 125 on the latest state, which means untestable."),
         _MUST_FAIL,
     )
+    NO_ISOLATION = (
+        N_("This system cannot keep the command away from the workspace's real files."),
+        N_("If the command never writes to them by their full path, add --unconfined."),
+    )
+    COPY_REMOVED = N_("The scratch copy was removed, as a purge does."), N_("Try again.")
     GOOD_FAILS = N_("The command does not pass after the entry given with --good.")
     NEVER_PASSES = (
         N_("The command passes on none of the earlier states that were tried."),

@@ -34,6 +34,9 @@ _VERDICTS = {True: (N_("pass"), "green"), False: (N_("fail"), "red"), None: (N_(
     metavar="SECONDS",
     help="A run that takes longer fails.",
 )
+@click.option(
+    "--unconfined", is_flag=True, help="Do not keep CMD away from the workspace's real files."
+)
 @json_option
 @click.argument("command", nargs=-1, required=True, metavar="-- CMD...")
 @click.pass_obj
@@ -42,6 +45,7 @@ def bisect(
     good: int | None,
     bad: int | None,
     timeout: float | None,
+    unconfined: bool,
     as_json: bool,
     command: tuple[str, ...],
 ) -> None:
@@ -77,7 +81,7 @@ def bisect(
 
     if terminal.shows_errors:
         terminal.aside(dim(_("Running it in a scratch copy of the workspace…")))
-    with open_runner(workspace, present.root) as runner:
+    with open_runner(workspace, present.root, unconfined) as runner:
         try:
             suspects = Bisection(lookups, workspace.history, check).run(last, first)
         except NotFoundError:
@@ -102,7 +106,7 @@ def _warn_of_dependencies(app: App, runner: Runner) -> None:
         (found.missing, "could not be copied"),
         (
             found.shared - found.missing,
-            "were too large to copy, so it used the originals",
+            "were too large to copy, so the command could only read them",
         ),
     ):
         if paths:

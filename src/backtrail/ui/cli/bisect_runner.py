@@ -1,10 +1,12 @@
 """Runs the user's command on recorded states, in a scratch copy of the workspace."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from subprocess import SubprocessError
 from typing import NamedTuple
 
 from backtrail.api import Workspace
@@ -12,12 +14,15 @@ from backtrail.errors import RefusedError
 from backtrail.history.bisect.dependencies import Relocation
 from backtrail.history.bisect.sandbox import Sandbox
 from backtrail.history.reader import Reader
-from backtrail.platform import mounts
 from backtrail.platform.files import remove_tree
+from backtrail.platform.isolation import Isolation, isolate
 from backtrail.platform.process_groups import endings_as_interrupts, run_group
+from backtrail.text.catalogue import _
+from backtrail.text.causes.history import HistoryCause
 
 _UNTESTABLE = 125
 _TAIL_BYTES = 8_000
+_LIBRARY = re.compile(rb"\.(dylib|so[.\d]*)$")
 _PYTHON_PROJECT = (b"pyproject.toml", b"setup.py", b"setup.cfg")
 _REPOSITORY_VARIABLES = (b"GIT_DIR", b"GIT_WORK_TREE", b"GIT_INDEX_FILE", b"GIT_COMMON_DIR")
 
@@ -34,36 +39,42 @@ class Run(NamedTuple):
 
 
 class Runner:
-    def __init__(self, workspace: Workspace, present: bytes, top: bytes) -> None:
+    def __init__(self, workspace: Workspace, present: bytes, top: bytes, unconfined: bool) -> None:
         root, self._top = bytes(workspace.root), top
         scratch = os.path.join(top, os.path.basename(root))
-        self._relocation = Relocation(root, scratch, mounts.can_cover(root, top))
+        os.mkdir(scratch)
+        isolation = Isolation(root) if unconfined else isolate(root, scratch)
+        if isolation is None:
+            raise RefusedError(HistoryCause.NO_ISOLATION())
+        self._isolation, self._relocation = isolation, Relocation(isolation, scratch)
         home = os.path.realpath(bytes(workspace.places.home))
         self.sandbox = Sandbox(Reader(workspace.lookups), self._relocation, present, home)
+        # Compiled programs may spell out the paths of the libraries that they load.
+        found = self.sandbox.dependencies
+        readable = found.shared.union(filter(_LIBRARY.search, found.items))
+        isolation.readable = [os.path.join(root, path) for path in sorted(readable)]
 
     def run(self, root: bytes, command: Sequence[str], cwd: str, timeout: float | None) -> Run:
         # The collector takes a scratch folder that looks old for a leftover.
         os.utime(self._top)
         self.sandbox.set(root)
-        relocation = self._relocation
+        isolation, relocation = self._isolation, self._relocation
         folder = relocation.text(os.fsencode(cwd))
         if not os.path.isdir(folder):
-            return Run(_UNTESTABLE, "The current folder did not exist then.")
-
-        def prepare_child() -> None:
-            # Then even a path that nobody could rewrite leads to the copy.
-            if relocation.mounted and not mounts.cover(relocation.workspace, relocation.scratch):
-                os._exit(_UNTESTABLE)
+            return Run(_UNTESTABLE, _("The current folder did not exist then."))
 
         with tempfile.TemporaryFile(dir=self._top) as output:
-            words = [relocation.text(os.fsencode(word)) for word in command]
+            words = isolation.wrap([relocation.text(os.fsencode(word)) for word in command])
             environment = self._environment() | {b"PWD": folder}
             try:
-                status = run_group(words, folder, environment, output, timeout, prepare_child)
+                status = run_group(words, folder, environment, output, timeout, isolation.enter)
+            except SubprocessError:
+                raise RefusedError(HistoryCause.NO_ISOLATION()) from None
             except OSError as error:
-                return Run(127, f"Cannot run {command[0]}: {error.strerror}.")
+                text = _("Cannot run {command}: {cause}.")
+                return Run(127, text.format(command=command[0], cause=error.strerror))
             if not os.path.isdir(self._top):
-                raise RefusedError("The scratch copy was removed, as a purge does.", "Try again.")
+                raise RefusedError(HistoryCause.COPY_REMOVED())
             output.seek(max(output.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
             tail = output.read().replace(relocation.scratch, relocation.workspace)
             return Run(status, tail.decode(errors="surrogateescape"))
@@ -76,6 +87,10 @@ class Runner:
             if name not in _REPOSITORY_VARIABLES
         }
         environment[b"GIT_CEILING_DIRECTORIES"] = self._top
+        temporary = os.path.realpath(tempfile.gettempdirb())
+        if not self._relocation.mounted and self._relocation.workspace.startswith(temporary + b"/"):
+            # Nothing can be added directly to a folder above the workspace.
+            environment[b"TMPDIR"] = self._top
         is_python = any(os.path.exists(os.path.join(scratch, name)) for name in _PYTHON_PROJECT)
         if is_python and not self._relocation.mounted:
             # An environment that lives elsewhere may have the workspace installed as editable.
@@ -85,13 +100,13 @@ class Runner:
 
 
 @contextmanager
-def open_runner(workspace: Workspace, present: bytes) -> Iterator[Runner]:
+def open_runner(workspace: Workspace, present: bytes, unconfined: bool = False) -> Iterator[Runner]:
     """The copy holds private files, so it is removed however the command line ends."""
     scratch = Path(os.path.realpath(workspace.places.scratch))
     parent = None if scratch.is_relative_to(workspace.root) else scratch
     top = os.fsencode(os.path.realpath(tempfile.mkdtemp(prefix="bisect-", dir=parent)))
     with endings_as_interrupts():
         try:
-            yield Runner(workspace, present, top)
+            yield Runner(workspace, present, top, unconfined)
         finally:
             remove_tree(Path(os.fsdecode(top)))
