@@ -1,20 +1,15 @@
 """The service's process: `python -m backtrail.daemon HOME ROOT`. It wires the layers together."""
 
 import os
-import signal
-import socket
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
-from backtrail.platform import sockets
+from backtrail.platform import daemons, sockets
 from backtrail.service import wire
 from backtrail.service.client import START_SECONDS, lifetime_lock
 from backtrail.service.environment import find_places
 from backtrail.settings import Places
-
-_LOG_BYTES = 1 << 20
 
 
 def main(home: str, root: str) -> None:
@@ -27,24 +22,15 @@ def main(home: str, root: str) -> None:
         if sockets.connect(address) or time.monotonic() > deadline:
             return
         time.sleep(0.005)
-    with suppress(FileNotFoundError):
-        os.unlink(address)
-    listener = socket.socket(fileno=sockets.listen(address).detach())
+    listener = daemons.Listener(address)
     # Whoever started us goes on now; its request waits in the socket while we load.
-    if os.fork():
-        os._exit(0)
-    os.ftruncate(lock.descriptor, 0)
-    os.pwrite(lock.descriptor, b"%d" % os.getpid(), 0)
-    os.chdir("/")
-    os.umask(0o077)
-    log = places.home / "service.log"
-    fresh = os.O_TRUNC if log.exists() and log.stat().st_size > _LOG_BYTES else 0
-    os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND | fresh, 0o600), 2)
-    _serve(listener, address, Path(root), places)
-    os._exit(0)
+    daemons.detach(places.home / "service.log")
+    lock.write_pid()
+    _serve(listener, Path(root), places)
+    daemons.exit_at_once()
 
 
-def _serve(listener: socket.socket, address: bytes, root: Path, places: Places) -> None:
+def _serve(listener: daemons.Listener, root: Path, places: Places) -> None:
     import gc
     from functools import partial
 
@@ -82,8 +68,8 @@ def _serve(listener: socket.socket, address: bytes, root: Path, places: Places) 
         wire.SHIM: serve_shim,
     }
     background = BackgroundWork(engine, Schedule(places).collect_if_due)
-    server = Server(listener, address, engine, handlers, background)
-    signal.signal(signal.SIGTERM, lambda *_: server.leave())
+    server = Server(listener, engine, handlers, background)
+    daemons.on_termination(server.leave)
     # Snapshots make many small objects and no cycles.
     gc.freeze()
     gc.set_threshold(50_000)

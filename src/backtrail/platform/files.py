@@ -2,6 +2,7 @@
 
 import os
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -12,6 +13,18 @@ def make_private_folder(path: Path) -> None:
     # A sticky folder, such as /tmp, is everyone's. What is put in it is closed all the same.
     if mode != 0o700 and not mode & stat.S_ISVTX:
         path.chmod(0o700)
+
+
+def make_private_file(path: Path) -> None:
+    """One that exists is not opened: closing it would drop SQLite's locks in this process."""
+    with suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+        path.chmod(0o600)
+
+
+def modified_at(path: Path) -> float:
+    """In seconds, and of a link itself."""
+    return path.lstat().st_mtime
 
 
 def remove_tree(path: Path) -> None:

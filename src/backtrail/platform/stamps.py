@@ -63,6 +63,11 @@ def stamp_at(path: bytes) -> bytes:
         return b""
 
 
+def inode_at(path: bytes) -> int:
+    """0 if there is no such file."""
+    return read_stamp(stamp_at(path)).inode
+
+
 def read_stamp(stamp: bytes) -> Status:
     """An empty stamp reads as a special file with inode 0."""
     if len(stamp) < _FILE.size:

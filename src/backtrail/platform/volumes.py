@@ -41,6 +41,12 @@ def network_kind(path: Path) -> str | None:
     return kind if kind in _NETWORK_FILE_SYSTEMS else None
 
 
+def disk_space(path: Path) -> tuple[int, int]:
+    """Bytes in all, and free. `shutil` would cost a command milliseconds to import."""
+    disk = os.statvfs(path)
+    return disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize
+
+
 def is_local(root: bytes) -> bool:
     """Whether `root`, and everything mounted below it, is on this machine's own disks."""
     kinds = _mounts()

@@ -12,7 +12,7 @@ from typing import Any
 
 from backtrail.door import Call, Progress
 from backtrail.errors import ServiceError, explained
-from backtrail.platform import sockets
+from backtrail.platform import daemons, sockets
 from backtrail.platform.files import make_private_folder
 from backtrail.platform.locks import FileLock
 from backtrail.service import wire
@@ -63,20 +63,10 @@ def stop(address: bytes, patience: float = _STOP_SECONDS) -> bool:
                 channel.send(wire.STOP)
         deadline = time.monotonic() + patience
         while not lock.try_acquire():
-            if time.monotonic() > deadline:
-                _kill_holder(lock)
+            if time.monotonic() > deadline and (pid := lock.read_pid()):
+                daemons.kill_if_running(pid, _DAEMON)
             time.sleep(0.005)
         return True
-
-
-def _kill_holder(lock: FileLock) -> None:
-    import psutil
-
-    with suppress(ValueError, psutil.Error):
-        process = psutil.Process(int(os.pread(lock.descriptor, 20, 0)))
-        # A service that is just starting has not yet replaced the last one's id.
-        if _DAEMON in process.cmdline():
-            process.kill()
 
 
 def stop_all(places: Places) -> int:

@@ -3,8 +3,6 @@
 import logging
 import os
 import pickle
-import select
-import socket
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -12,8 +10,9 @@ from contextlib import closing, suppress
 
 from backtrail.engine import Engine
 from backtrail.errors import BacktrailError
+from backtrail.platform.daemons import Listener
 from backtrail.platform.sockets import Channel
-from backtrail.platform.stamps import stamp_at
+from backtrail.platform.stamps import inode_at, stamp_at
 from backtrail.service import wire
 from backtrail.service.background import BackgroundWork
 from backtrail.store.database import store_path
@@ -21,7 +20,7 @@ from backtrail.store.database import store_path
 Handler = Callable[[Channel, bytes], None]
 """Serves one request, and ends it with a DONE, FAILED or DECLINED frame."""
 
-_LOOK_AROUND_SECONDS = 3
+_CHECK_SECONDS = 3
 _DRAIN_SECONDS = 5
 
 
@@ -50,34 +49,28 @@ class Server:
 
     def __init__(
         self,
-        listener: socket.socket,
-        address: bytes,
+        listener: Listener,
         engine: Engine,
         handlers: Mapping[bytes, Handler],
         background: BackgroundWork,
     ) -> None:
         self._listener = listener
-        self._address = address
         self._engine = engine
         self._handlers = handlers
         self._background = background
         self._installation = os.fsencode(wire.INSTALLATION)
         self._store = bytes(store_path(engine.places.home))
-        self._ground = self._read_ground()
+        self._started_with = self._identities()
         self._leaving = False
-        self._wake, self._waker = os.pipe()
         self._requests: set[Channel] = set()
 
-    def _read_ground(self) -> tuple[object, ...]:
-        """What must stay as it is: the installed package, the store and the socket."""
-        try:
-            files = os.stat(self._store).st_ino, os.stat(self._address).st_ino
-        except OSError:
-            return ()
-        return stamp_at(self._installation + b"/__init__.py"), *files
+    def _identities(self) -> tuple[bytes, int]:
+        return stamp_at(self._installation + b"/__init__.py"), inode_at(self._store)
 
-    def _has_lost_its_ground(self) -> bool:
-        return self._read_ground() != self._ground or not self._engine.is_in_place()
+    def _is_outdated(self) -> bool:
+        """Whether the package, the store, the socket or the workspace has been replaced."""
+        is_same = self._identities() == self._started_with
+        return not (is_same and self._listener.is_reachable() and self._engine.is_in_place())
 
     def _is_idle(self) -> bool:
         unused = time.monotonic() - self._background.last_request
@@ -86,20 +79,13 @@ class Server:
     def leave(self) -> None:
         if not self._leaving:
             self._leaving = True
-            with suppress(OSError):
-                if (os.stat(self._address).st_ino,) == self._ground[-1:]:
-                    os.unlink(self._address)
-            os.write(self._waker, b".")
+            self._listener.withdraw()
 
     def run(self) -> None:
-        listening = self._listener.fileno()
         while not self._leaving:
-            ready, _, _ = select.select([listening, self._wake], [], [], _LOOK_AROUND_SECONDS)
-            if listening in ready:
-                with suppress(OSError):
-                    channel = Channel(self._listener.accept()[0])
-                    threading.Thread(target=self._converse, args=[channel], daemon=True).start()
-            elif self._has_lost_its_ground() or self._is_idle():
+            if channel := self._listener.accept(_CHECK_SECONDS):
+                threading.Thread(target=self._converse, args=[channel], daemon=True).start()
+            elif self._is_outdated() or self._is_idle():
                 self.leave()
         self._listener.close()
         deadline = time.monotonic() + _DRAIN_SECONDS
@@ -119,7 +105,7 @@ class Server:
 
     def _serve(self, channel: Channel, kind: bytes, payload: bytes) -> None:
         installation, _, body = payload.partition(b"\0")
-        if kind == wire.STOP or installation != self._installation or self._has_lost_its_ground():
+        if kind == wire.STOP or installation != self._installation or self._is_outdated():
             self.leave()
         if self._leaving or kind not in self._handlers:
             channel.send(wire.DECLINED)

@@ -3,14 +3,14 @@
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import apsw
 
 from backtrail.errors import RefusedError, StoreError
-from backtrail.platform.files import make_private_folder
+from backtrail.platform.files import make_private_file, make_private_folder
 from backtrail.platform.locks import FileLock
 from backtrail.platform.volumes import network_kind
 from backtrail.settings import scratch_of
@@ -38,11 +38,8 @@ class Database:
             raise RefusedError(StoreCause.ON_NETWORK(path=str(home), kind=kind))
         for folder in (home, home / "run", self.scratch):
             make_private_folder(folder)
-        # SQLite gives the WAL the mode of the database. Never open an existing one here:
-        # closing that descriptor would drop this process's locks on it.
-        with suppress(FileExistsError):
-            os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
-            self.path.chmod(0o600)
+        # SQLite gives the WAL the mode of the database.
+        make_private_file(self.path)
         self._connection = apsw.Connection(os.fspath(self.path))
         self._connection.set_busy_timeout(_BUSY_SECONDS * 1000)
         self._collection_lock = FileLock(home / "run" / "objects.lock")

@@ -3,7 +3,6 @@
 Packing neighbours together compresses better than one frame each, and costs far fewer calls.
 """
 
-import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from hashlib import sha256
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple, Protocol
 import zstandard
 
 from backtrail.errors import DamagedObjectError, StoreError
+from backtrail.platform.volumes import disk_space
 from backtrail.settings import DEFAULT_MIN_FREE_MB, MB
 from backtrail.store.database import Database
 from backtrail.text.causes.store import StoreCause
@@ -154,12 +154,11 @@ class Objects:
         return sum(for_blobs(self.database, query, list(digests)))
 
     def check_space(self, wanted: int) -> None:
-        disk = os.statvfs(self.database.home)
-        free = disk.f_bavail * disk.f_frsize
+        total, free = disk_space(self.database.home)
         reserve = self.reserve
         if reserve == DEFAULT_MIN_FREE_MB * MB:
             # The default must leave a small disk usable.
-            reserve = min(reserve, disk.f_blocks * disk.f_frsize // 10)
+            reserve = min(reserve, total // 10)
         # Twice, because data passes through the WAL.
         if reserve and free - 2 * wanted < reserve:
             raise StoreError(StoreCause.LOW_SPACE(path=str(self.database.home), free=free // MB))

@@ -5,7 +5,7 @@ from collections.abc import Container
 from contextlib import suppress
 
 from backtrail.memory import upkeep as memory
-from backtrail.platform.files import remove_tree
+from backtrail.platform.files import modified_at, remove_tree
 from backtrail.settings import Settings
 from backtrail.store import notices, workspaces
 from backtrail.store.database import Database
@@ -91,5 +91,5 @@ def clear_scratch(database: Database, older_than: float) -> None:
     """What killed processes left behind."""
     for path in database.scratch.iterdir():
         with suppress(OSError):
-            if path.lstat().st_mtime < older_than:
+            if modified_at(path) < older_than:
                 remove_tree(path)

@@ -3,13 +3,14 @@
 It runs as a process of its own, so that it shares no interpreter lock or memory with a service.
 """
 
-import os
 import sys
 import time
 from contextlib import closing, suppress
 from pathlib import Path
 
 from backtrail.errors import BacktrailError, explained
+from backtrail.platform.daemons import lower_priority
+from backtrail.platform.files import make_private_file, modified_at
 from backtrail.platform.locks import FileLock
 from backtrail.settings import Places
 from backtrail.store import notices
@@ -38,9 +39,9 @@ class Schedule:
     def _is_due(self) -> bool:
         try:
             # A clock that was set back must not put collection off.
-            return abs(time.time() - os.stat(self.stamp).st_mtime) >= INTERVAL_SECONDS
+            return abs(time.time() - modified_at(self.stamp)) >= INTERVAL_SECONDS
         except FileNotFoundError:
-            self.stamp.touch(0o600)
+            make_private_file(self.stamp)
             return False
 
     def _start(self) -> None:
@@ -66,7 +67,7 @@ def _collect(home: Path) -> None:
     with closing(FileLock(places.run / "scheduled.lock")) as lock:
         if not (lock.try_acquire() and store_path(home).exists()):
             return
-        os.nice(_NICENESS)
+        lower_priority(_NICENESS)
         try:
             Keeper(places).collect(thorough=False)
         except Exception as error:
