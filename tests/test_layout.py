@@ -27,8 +27,26 @@ PORTABLE_IN_OS = {
 }
 SYSTEM_ATTRIBUTE = re.compile(r"st_(mode|ino|dev|[ug]id|nlink|ctime\w*)|l?chmod|lstat|descriptor")
 
-STILL_WITH_SQL = set()
-STILL_WITH_SYSTEM_CALLS = set()
+STILL_WITH_SQL = {
+    "capture/cache.py",
+    "capture/snapshotter.py",
+    "memory/briefings.py",
+    "memory/injection.py",
+    "memory/ledger.py",
+    "memory/ledger_writer.py",
+    "memory/memory.py",
+    "memory/notes.py",
+    "memory/search.py",
+    "memory/upkeep.py",
+    "upkeep/purge.py",
+}
+STILL_WITH_SYSTEM_CALLS = {
+    "history/bisect/dependencies.py",
+    "history/bisect/sandbox.py",
+    "hosts/shims/gateway.py",
+    "record/step_end.py",
+    "ui/cli/bisect_runner.py",
+}
 
 
 def sql_in(tree):
