@@ -48,7 +48,7 @@ def plan_sections(plan: Plan, root: Path) -> list[Section]:
     sections = [
         _lost(plan),
         Section("subjects", headline(plan), "text", subjects),
-        Section("changes", _("Moved back:"), "text", renames),
+        Section("changes", _("To be moved back:"), "text", renames),
         Section("changes", "", "text", _file_rows(clear)),
         Section("at stake", unnamed_warning(), "warning", _file_rows(unnamed)),
         Section("at stake", _("Conflicts:"), "error", _file_rows(plan.conflicts)),

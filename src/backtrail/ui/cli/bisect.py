@@ -11,7 +11,7 @@ from backtrail.errors import NotFoundError, UsageError
 from backtrail.history.bisect.search import Bisection
 from backtrail.history.model import Edit, Origin
 from backtrail.text.catalogue import N_, _
-from backtrail.text.display import count, one_line, plain
+from backtrail.text.display import one_line, plain, some
 from backtrail.text.entries import kind_name
 from backtrail.text.message import translated
 from backtrail.ui.cli.app import ENTRY, App, Bounded, json_option
@@ -102,16 +102,13 @@ def bisect(
 
 def _warn_of_dependencies(app: App, runner: Runner) -> None:
     found = runner.sandbox.dependencies
-    for paths, fate in (
-        (found.missing, "could not be copied"),
-        (
-            found.shared - found.missing,
-            "were too large to copy, so the command could only read them",
-        ),
+    shared = _("Uncovered files too large to copy, which the command could only read: {paths}.")
+    for paths, warning in (
+        (found.missing, _("Uncovered files that could not be copied: {paths}.")),
+        (found.shared - found.missing, shared),
     ):
         if paths:
-            files = count(len(paths), "uncovered file")
-            app.terminal.warn(f"{files}, such as {os.fsdecode(min(paths))}, {fate}.")
+            app.terminal.warn(warning.format(paths=some(sorted(map(os.fsdecode, paths)))))
 
 
 def _print_output(app: App, runs: list[Run]) -> None:

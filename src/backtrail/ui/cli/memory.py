@@ -26,7 +26,7 @@ _session_option: Callable[[Any], Any] = click.option(
 def _session_named(
     app: App, given: str, look_up: Callable[[Workspace, str], str] = sessions.expanded
 ) -> str:
-    """A session may have notes and no turns, and then its own name comes first."""
+    """A session may have notes and no turns, so a name with notes is taken as it is."""
     return given if app.workspace.memory.generations(given) else look_up(app.workspace, given)
 
 
@@ -85,17 +85,14 @@ def write(
     note = part.write(
         _read_note(app, file), session=session, topic=topic, keywords=keywords or None
     )
-    if as_json:
-        app.terminal.json(note)
-    else:
-        saved = counted(
-            "Saved generation {generation} for session {session}: {count:,} character.",
-            "Saved generation {generation} for session {session}: {count:,} characters.",
-            len(note.text),
-            generation=note.generation,
-            session=plain(session),
-        )
-        app.terminal.say(saved)
+    saved = counted(
+        "Saved generation {generation} for session {session}: {count:,} character.",
+        "Saved generation {generation} for session {session}: {count:,} characters.",
+        len(note.text),
+        generation=note.generation,
+        session=plain(session),
+    )
+    app.terminal.conclude(as_json, note, saved)
 
 
 @memory.command()

@@ -21,7 +21,7 @@ class _ToTerminal(io.StringIO):
         self._terminal = terminal
 
     def write(self, text: str) -> int:
-        # A client that has gone must not cost the snapshot.
+        # A client that has gone must not make the snapshot fail.
         with suppress(OSError):
             self._terminal.draw(text)
         return len(text)

@@ -84,7 +84,4 @@ def save(app: App, message: str, delete: int | None, as_json: bool) -> None:
     else:
         app.workspace.recorder.delete_save(entry := delete)
         said = _("Deleted save {entry}.")
-    if as_json:
-        app.terminal.json({"id": entry})
-    else:
-        app.terminal.say(said.format(entry=entry))
+    app.terminal.conclude(as_json, {"id": entry}, said.format(entry=entry))

@@ -202,7 +202,7 @@ def _report(app: App, result: Result, shown: Plan, as_json: bool) -> None:
 
 
 def _retry_arguments(plan: Plan) -> str:
-    """They must not reach further than the rollback that they retry."""
+    """They keep --only and the paths, so that a retry undoes no more than was asked for."""
     request = plan.request if isinstance(plan.request, Rollback) else Rollback()
     only = ["--only"] if request.only else []
     paths = ["--", *request.paths] if request.paths else []

@@ -66,9 +66,6 @@ def stop(app: App, everywhere: bool, as_json: bool) -> None:
         stopped = client.stop_all(app.places)
     else:
         stopped = int(client.stop(wire.address(bytes(app.places.home), bytes(app.root))))
-    if as_json:
-        app.terminal.json({"stopped": stopped})
-    elif stopped:
-        app.terminal.say(counted("Stopped {count} service.", "Stopped {count} services.", stopped))
-    else:
-        app.terminal.say(_("No service was running."))
+    done = counted("Stopped {count} service.", "Stopped {count} services.", stopped)
+    report = done if stopped else _("No service was running.")
+    app.terminal.conclude(as_json, {"stopped": stopped}, report)

@@ -65,6 +65,13 @@ class Terminal:
             + b"\n"
         )
 
+    def conclude(self, as_json: bool, value: object, text: str) -> None:
+        """A command's whole report: `value` with --json, and otherwise `text`."""
+        if as_json:
+            self.json(value)
+        else:
+            self.say(text)
+
     def aside(self, text: str, end: str = "\n") -> None:
         """Print to standard error."""
         self.flush()

@@ -27,10 +27,7 @@ def keeper_of(app: App) -> Keeper:
 def gc(app: App, as_json: bool) -> None:
     """Drop history that retention has run out on, and give its space back."""
     done, terminal = keeper_of(app).collect(), app.terminal
-    if as_json:
-        terminal.json(done)
-    else:
-        terminal.say("\n".join(upkeep.collection_report(done)))
+    terminal.conclude(as_json, done, "\n".join(upkeep.collection_report(done)))
     if done.problem:
         terminal.warn(done.problem)
 
@@ -106,10 +103,9 @@ def purge(
         if copies or dry_run:
             raise UsageError(_("--lift goes with neither --copies nor --dry-run."))
         keeper.unpurge(app.root, full)
-        if as_json:
-            terminal.json({"path": path})
-        else:
-            terminal.say(_("{path} will be captured again.").format(path=plain(path)))
+        terminal.conclude(
+            as_json, {"path": path}, _("{path} will be captured again.").format(path=plain(path))
+        )
         return 0
     if not (yes or dry_run):
         plan = keeper.purge(app.root, full, copies=copies, dry_run=True)
@@ -170,8 +166,7 @@ def clear(app: App, session: str | None, everything: bool, yes: bool, as_json: b
     if not (yes or app.terminal.agrees(upkeep.clearing_question(what))):
         return 1
     entries = keeper.clear_all(app.root) if name is None else keeper.clear(app.root, name)
-    if as_json:
-        app.terminal.json({"session": name, "entries": entries})
-    else:
-        app.terminal.say(upkeep.clearing_report(what, entries))
+    app.terminal.conclude(
+        as_json, {"session": name, "entries": entries}, upkeep.clearing_report(what, entries)
+    )
     return 0

@@ -11,7 +11,6 @@ from backtrail.ui import upkeep
 from backtrail.ui.cli.app import PATH, App, is_id, json_option, yes_option
 from backtrail.ui.cli.files import COLOURS, dim
 from backtrail.ui.cli.upkeep import keeper_of
-from backtrail.upkeep.model import WorkspaceInfo
 from backtrail.upkeep.workspaces import Which
 
 which_argument = click.argument("which", metavar="[PATH|ID]", type=PATH, required=False)
@@ -31,13 +30,6 @@ def _resolve(app: App, which: str | None) -> Which:
             )
         return int(number)
     return os.path.normpath(app.path(which))
-
-
-def _report(app: App, info: WorkspaceInfo, as_json: bool, line: str) -> None:
-    if as_json:
-        app.terminal.json(info)
-    else:
-        app.terminal.say(plain(line))
 
 
 @click.group()
@@ -76,7 +68,7 @@ def list_workspaces(app: App, as_json: bool) -> None:
 def enable(app: App, which: str | None, as_json: bool) -> None:
     """Start or resume recording."""
     info = keeper_of(app).enable(_resolve(app, which))
-    _report(app, info, as_json, upkeep.recording_report(info))
+    app.terminal.conclude(as_json, info, upkeep.recording_report(info))
 
 
 @workspace.command()
@@ -86,7 +78,7 @@ def enable(app: App, which: str | None, as_json: bool) -> None:
 def pause(app: App, which: str | None, as_json: bool) -> None:
     """Stop recording, and keep the history."""
     info = keeper_of(app).pause(_resolve(app, which))
-    _report(app, info, as_json, upkeep.recording_report(info))
+    app.terminal.conclude(as_json, info, upkeep.recording_report(info))
 
 
 @workspace.command()
@@ -106,10 +98,9 @@ def remove(app: App, which: str | None, delete_data: bool | None, yes: bool, as_
     if not (yes or app.terminal.agrees(" ".join(upkeep.removal_question(removal)))):
         return 1
     info, report = removal.workspace, upkeep.remove(keeper, removal)
-    if as_json:
-        app.terminal.json({"id": info.id, "path": info.path, "data_deleted": removal.deletes_data})
-    else:
-        app.terminal.say(report)
+    app.terminal.conclude(
+        as_json, {"id": info.id, "path": info.path, "data_deleted": removal.deletes_data}, report
+    )
     return 0
 
 
@@ -127,4 +118,6 @@ def relink(app: App, old: str | None, force: bool, as_json: bool) -> None:
     keeper = keeper_of(app)
     info = keeper.relink(app.root, None if old is None else _resolve(app, old), force=force)
     done = _("{path} has its history again: {holdings}.")
-    _report(app, info, as_json, done.format(path=info.path, holdings=upkeep.holdings(info)))
+    app.terminal.conclude(
+        as_json, info, done.format(path=plain(info.path), holdings=upkeep.holdings(info))
+    )

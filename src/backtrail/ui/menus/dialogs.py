@@ -29,14 +29,11 @@ class Menu:
     def __init__(self, caller: Caller, command: Command | None = None) -> None:
         self._caller = caller
         self.workspace, self.host, self.session = caller.workspace, caller.host, caller.session
+        self.conversation = Conversation(self.workspace, self.session)
         self.command = command or Command(name="")
         self.words = self.command.line.split()
         """The arguments that no dialog has taken yet."""
         self.chosen: list[str] = []
-
-    @property
-    def thread(self) -> Conversation:
-        return Conversation(self.workspace, self.session)
 
     def choose(
         self, title: str, choices: Sequence[Choice], body: Sequence[Line] = ()
@@ -91,5 +88,5 @@ class Menu:
         return "\n".join([title, *(line.text for line in body), "", *commands])
 
 
-def told(*sentences: str) -> Response:
+def reply(*sentences: str) -> Response:
     return Response(notices=[Notification(" ".join(filter(None, sentences)), "info")])

@@ -5,7 +5,7 @@ from backtrail.hosts.plugins.protocol import Choice, Command, Line, Response
 from backtrail.text.catalogue import _, counted
 from backtrail.text.display import plain
 from backtrail.ui.menus import rewind, upkeep
-from backtrail.ui.menus.dialogs import Menu, UnaskedError, told
+from backtrail.ui.menus.dialogs import Menu, UnaskedError, reply
 
 _SUBMENUS = {
     "history": rewind.history,
@@ -22,7 +22,7 @@ def run_command(caller: Caller, command: Command) -> Flow[Response]:
     try:
         return (yield from first(Menu(caller, command))) or Response()
     except UnaskedError as unasked:
-        return told(unasked.text)
+        return reply(unasked.text)
 
 
 def _choices(menu: Menu) -> list[Choice]:

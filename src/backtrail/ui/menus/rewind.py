@@ -10,7 +10,7 @@ from backtrail.rewind.model import Follow, OnConflict, Plan, Redo, Restore, Resu
 from backtrail.text.catalogue import _, counted
 from backtrail.text.display import ago, one_line, padded, some
 from backtrail.text.plans import headline, result_line
-from backtrail.ui.menus.dialogs import Menu, cancel, told
+from backtrail.ui.menus.dialogs import Menu, cancel, reply
 from backtrail.ui.menus.preview import at_stake, preview, totals
 
 _LOOKED_AT = 300
@@ -33,10 +33,10 @@ def _turns(menu: Menu) -> list[Entry]:
     found: dict[int, Entry] = {}
     with suppress(NotFoundError):
         found = {e.id: e for e in menu.workspace.log(session=menu.session, limit=_LOOKED_AT)}
-    for mark in menu.thread.prompts()[-_LOOKED_AT:]:
-        if mark.turn not in found:
+    for prompt in menu.conversation.prompts()[-_LOOKED_AT:]:
+        if prompt.turn not in found:
             with suppress(NotFoundError):
-                found[mark.turn] = menu.workspace.history.entry(mark.turn)
+                found[prompt.turn] = menu.workspace.history.entry(prompt.turn)
     return [found[id] for id in sorted(found, reverse=True) if found[id].kind == "turn"]
 
 
@@ -49,7 +49,7 @@ def undoable(menu: Menu) -> list[Entry]:
     ]
 
 
-def _prompt(turn: Entry, width: int = 50) -> str:
+def _prompt_of(turn: Entry, width: int = 50) -> str:
     return one_line(turn.text, width) or _("(no prompt)")
 
 
@@ -66,8 +66,10 @@ def history(menu: Menu) -> Flow[Response | None]:
         return (yield from _roll_back(menu, menu.workspace.history.entry(id)))
     turns = {str(turn.id): turn for turn in undoable(menu)[:_TURNS_LISTED]}
     if not turns:
-        return told(_("No turn of this session has changes to take back."))
-    choices = [Choice(id, f"{id}  {_prompt(turn)}", _summary(turn)) for id, turn in turns.items()]
+        return reply(_("No turn of this session has changes to take back."))
+    choices = [
+        Choice(id, f"{id}  {_prompt_of(turn)}", _summary(turn)) for id, turn in turns.items()
+    ]
     while word := (yield from menu.choose(_("Roll back to before which turn?"), choices)):
         if response := (yield from _roll_back(menu, turns[word])):
             return response
@@ -75,15 +77,15 @@ def history(menu: Menu) -> Flow[Response | None]:
 
 
 def _roll_back(menu: Menu, turn: Entry) -> Flow[Response | None]:
-    marks, rewinder = menu.thread.prompts(), menu.workspace.rewinder
-    key = next((mark.key for mark in marks if mark.turn == turn.id), None)
+    prompts, rewinder = menu.conversation.prompts(), menu.workspace.rewinder
+    key = next((prompt.key for prompt in prompts if prompt.turn == turn.id), None)
     if turn.session != menu.session and key is not None and not turn.undone:
-        later = tuple(mark.turn for mark in marks if mark.turn >= turn.id)
+        later = tuple(prompt.turn for prompt in prompts if prompt.turn >= turn.id)
         plan = rewinder.plan(Follow(leave=later, session=menu.session))
     else:
         plan = rewinder.plan(Rollback(entry=turn.id))
     can_move = key in menu.command.branch
-    choices = _ways(can_move)
+    choices = _scope_choices(can_move)
     if len(plan.subjects) > 1:
         label = _("Only turn {turn}…").format(turn=turn.id)
         choices.append(Choice("only", label, _("keeps the later turns")))
@@ -97,12 +99,12 @@ def _roll_back(menu: Menu, turn: Entry) -> Flow[Response | None]:
         return None
     response = _report(menu, result, _rewind_hint(menu, result, turn, before=True))
     if can_move and word == "yes":
-        menu.thread.note_place(result, menu.command.place)
+        menu.conversation.note_place(result, menu.command.place)
         response.destination = _destination(key=key)
     return response
 
 
-def _ways(can_move: bool, is_redo: bool = False) -> list[Choice]:
+def _scope_choices(can_move: bool, is_redo: bool = False) -> list[Choice]:
     if not can_move:
         label = _("Bring back files and memory") if is_redo else _("Roll back files and memory")
         return [cancel(), Choice("yes", label)]
@@ -118,7 +120,7 @@ def _ways(can_move: bool, is_redo: bool = False) -> list[Choice]:
 
 def _confirm(menu: Menu, plan: Plan) -> Flow[Response | None]:
     word = yield from menu.choose(
-        headline(plan), _ways(can_move=False), preview(menu.workspace, plan)
+        headline(plan), _scope_choices(can_move=False), preview(menu.workspace, plan)
     )
     result = (yield from _apply(menu, plan)) if word else None
     return _report(menu, result) if result else None
@@ -142,14 +144,16 @@ def _apply(menu: Menu, plan: Plan) -> Flow[Result | None]:
 
 
 def _rewind_hint(menu: Menu, result: Result, turn: Entry, before: bool) -> str:
-    number = next((mark.number for mark in menu.thread.prompts() if mark.turn == turn.id), None)
+    number = next(
+        (prompt.number for prompt in menu.conversation.prompts() if prompt.turn == turn.id), None
+    )
     if not (menu.host.rewind_hint and number and result.entry):
         return ""
     if before:
         hint = _("{how} just before its turn {number}, “{prompt}”.")
     else:
         hint = _("{how} the end of its turn {number}, “{prompt}”.")
-    return hint.format(how=_(menu.host.rewind_hint), number=number, prompt=_prompt(turn, 40))
+    return hint.format(how=_(menu.host.rewind_hint), number=number, prompt=_prompt_of(turn, 40))
 
 
 def _redo_plan(menu: Menu) -> Plan | None:
@@ -162,9 +166,9 @@ def _redo_plan(menu: Menu) -> Plan | None:
 
 def redo(menu: Menu) -> Flow[Response | None]:
     if (plan := _redo_plan(menu)) is None:
-        return told(_("This session has no rollback or restore to take back."))
-    place = menu.thread.place_before(plan.subjects[0].id) if plan.subjects else None
-    choices = _ways(bool(place), is_redo=True)
+        return reply(_("This session has no rollback or restore to take back."))
+    place = menu.conversation.place_before(plan.subjects[0].id) if plan.subjects else None
+    choices = _scope_choices(bool(place), is_redo=True)
     word = yield from menu.choose(headline(plan), choices, preview(menu.workspace, plan))
     if word is None or (result := (yield from _apply(menu, plan))) is None:
         return None
@@ -174,7 +178,7 @@ def redo(menu: Menu) -> Flow[Response | None]:
     return response
 
 
-def _state(menu: Menu, turn: Entry, before: bool) -> list[Choice]:
+def _state_choice(menu: Menu, turn: Entry, before: bool) -> list[Choice]:
     """A choice, unless that state was never captured."""
     try:
         since = menu.workspace.history.diff(turn.id, now=True, from_after=not before)
@@ -183,7 +187,7 @@ def _state(menu: Menu, turn: Entry, before: bool) -> list[Choice]:
     back = [FileDiff(file.path, file.after, file.before, file.private) for file in since]
     side, name = ("before", _("before")) if before else ("after", _("after"))
     when = turn.time.astimezone().strftime(_("%b %d %H:%M:%S"))
-    label = f"{turn.id} {padded(name, 6)}  {when}  {_prompt(turn)}"
+    label = f"{turn.id} {padded(name, 6)}  {when}  {_prompt_of(turn)}"
     detail = totals(menu.workspace, back) if back else _("as it is now")
     return [Choice(f"{side}-{turn.id}", label, detail)]
 
@@ -194,7 +198,9 @@ def checkpoints(menu: Menu) -> Flow[Response | None]:
     turns = _turns(menu)
     while turns:
         page, rest = turns[:_TURNS_A_PAGE], turns[_TURNS_A_PAGE:]
-        choices = [c for turn in page for side in (False, True) for c in _state(menu, turn, side)]
+        choices = [
+            c for turn in page for side in (False, True) for c in _state_choice(menu, turn, side)
+        ]
         if rest:
             choices.append(Choice("older", _("Older…")))
         word = yield from menu.choose(_("Restore the files to which state?"), choices or [cancel()])
@@ -206,7 +212,7 @@ def checkpoints(menu: Menu) -> Flow[Response | None]:
         side, number = word.split("-")
         if response := (yield from _restore(menu, int(number), side == "before")):
             return response
-    return told(_("This session has no checkpoints yet."))
+    return reply(_("This session has no checkpoints yet."))
 
 
 def _restore(menu: Menu, id: int, before: bool) -> Flow[Response | None]:

@@ -7,7 +7,7 @@ from backtrail.text.catalogue import N_, _
 from backtrail.text.display import listed, plain
 from backtrail.text.message import with_hint
 from backtrail.ui import upkeep
-from backtrail.ui.menus.dialogs import Menu, told
+from backtrail.ui.menus.dialogs import Menu, reply
 from backtrail.upkeep.config import change_setting, setting_named
 from backtrail.upkeep.model import WorkspaceInfo
 
@@ -28,7 +28,7 @@ def _standing(info: WorkspaceInfo) -> str:
 
 
 def enable(menu: Menu) -> Response:
-    return told(upkeep.recording_report(menu.workspace.keeper.enable(menu.workspace.root)))
+    return reply(upkeep.recording_report(menu.workspace.keeper.enable(menu.workspace.root)))
 
 
 def workspaces(menu: Menu) -> Flow[Response | None]:
@@ -60,13 +60,13 @@ def _workspace(menu: Menu, info: WorkspaceInfo) -> Flow[Response | None]:
     keeper = menu.workspace.keeper
     if word in ("pause", "enable"):
         change = keeper.pause if word == "pause" else keeper.enable
-        return told(upkeep.recording_report(change(info.id)))
+        return reply(upkeep.recording_report(change(info.id)))
     if word is None:
         return None
     removal = keeper.removal(info.id)
     question, consequence = upkeep.removal_question(removal)
     agreed = yield from menu.confirm(question, _("Remove"), consequence)
-    return told(upkeep.remove(keeper, removal)) if agreed else None
+    return reply(upkeep.remove(keeper, removal)) if agreed else None
 
 
 def _value_choice(value: object, detail: str = "") -> Choice:
@@ -92,7 +92,7 @@ def settings(menu: Menu) -> Flow[Response | None]:
             text = yield from menu.choose(_(_SETTINGS[name]), values, body)
         if text is not None:
             change_setting(menu.workspace.places.settings, name, text)
-            return told(f"{_setting_line(menu, name)}.")
+            return reply(f"{_setting_line(menu, name)}.")
     return None
 
 
@@ -102,9 +102,9 @@ def clear(menu: Menu) -> Flow[Response | None]:
         return None
     menu.require_idle()
     entries = menu.workspace.keeper.clear(menu.workspace.root, menu.session)
-    return told(upkeep.clearing_report(_("this session"), entries))
+    return reply(upkeep.clearing_report(_("this session"), entries))
 
 
 def collect(menu: Menu) -> Response:
     done = menu.workspace.keeper.collect()
-    return told(*upkeep.collection_report(done), with_hint(done.problem or ""))
+    return reply(*upkeep.collection_report(done), with_hint(done.problem or ""))

@@ -38,7 +38,7 @@ def fit(line: Line, width: int) -> Line:
 
 
 def spread(left: Line, right: Line, width: int) -> Line:
-    """The left part gives way."""
+    """One at each end. If they do not fit, the left one is cut."""
     return [*fit(left, width - Segment.get_line_length(right)), *right]
 
 

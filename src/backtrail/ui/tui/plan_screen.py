@@ -203,14 +203,15 @@ class PlanScreen(ModalScreen[bool]):
             result = await asyncio.to_thread(self._workspace.rewinder.apply, plan, others, forced)
         finally:
             self._applying = False
+            self.query(Bar).refresh()
         if result.aborted:
             tasks.tell(self, _("Files changed after the preview, so nothing was done. Look again."))
             self._request = plan.request
             await self._make_plan()
             return
-        # A conflict that the user chose to skip is no news.
-        is_news = any(self._forced.get(note.path, True) for note in result.skipped)
-        if result.plan.lost or result.failed or is_news:
+        # The user already knows of the conflicts that they chose to skip.
+        is_unexpected = any(self._forced.get(note.path, True) for note in result.skipped)
+        if result.plan.lost or result.failed or is_unexpected:
             title = _("Something is lost") if result.plan.lost else _("Not everything was done")
             await self.app.push_screen_wait(MessageDialog(title, partial(_what_is_left, result)))
         can_redo = result.entry and plan.kind != "redo"

@@ -48,7 +48,7 @@ class WorkspacesScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Bar(lambda _width: [badge(_("workspaces"))], "header")
-        yield Bar(lambda _width: [Segment(f" {upkeep.table_heading()}", FAINT)], "tabs")
+        yield Bar(lambda _width: [Segment(f"  {upkeep.table_heading()}", FAINT)], "tabs")
         yield self._list
         yield Bar(lambda width: key_hints(_KEYS, width))
 
