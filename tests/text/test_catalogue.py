@@ -131,7 +131,7 @@ def speak(local, template, capsys):
             )
         return b"".join(printed).decode() + capsys.readouterr().out
 
-    local.write({"甲": "1\n", "乙": "1\n"})
+    local.write({"甲": "1\n", "乙": "1\n", "丁": "1\n"})
     with local.ws.turn("改"):
         local.write({"甲": "2\n", "乙": "2\n"})
     return run
@@ -143,7 +143,7 @@ def speak(local, template, capsys):
         "log --steps",
         "status",
         "diff --stat",
-        "blame 甲",
+        "blame 丁",
         "rollback --dry-run",
         "rollback --yes",
         "rollback",
@@ -170,7 +170,7 @@ def test_commands_print_no_english_in_another_language(speak, line):
     assert set(re.findall("[a-z]{3,}", printed)) <= names, printed
 
 
-@pytest.mark.parametrize("line", ["rollback --dry-run", "blame 甲", "log", "memory preview"])
+@pytest.mark.parametrize("line", ["rollback --dry-run", "blame 丁", "log", "memory preview"])
 def test_json_is_the_same_in_every_language(local, speak, line):
     printed = speak(f"{line} --json")
     assert printed.startswith(("[", "{")) and r"\uff" not in printed
