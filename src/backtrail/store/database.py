@@ -1,6 +1,7 @@
 """The connection to the store, its format version and its transactions."""
 
 import os
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -28,7 +29,7 @@ def store_path(home: Path) -> Path:
 
 
 class Database:
-    """One connection. It may move between threads, but serves one at a time."""
+    """One connection. Threads take turns at its statements, and share its transaction."""
 
     def __init__(self, home: Path) -> None:
         self.home = home
@@ -44,6 +45,8 @@ class Database:
         self._connection.set_busy_timeout(_BUSY_SECONDS * 1000)
         self._collection_lock = FileLock(home / "run" / "objects.lock")
         self._durable = False
+        # APSW raises an error where a thread would have to wait long for another's statement.
+        self._statement = threading.RLock()
         try:
             self.execute(
                 "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON;"
@@ -74,17 +77,20 @@ class Database:
 
     def execute(self, sql: str, *parameters: Any) -> int:
         """Run statements to their end. Returns how many rows the last write changed."""
-        self.rows(sql, *parameters)
-        return self._connection.changes()
+        with self._statement:
+            self.rows(sql, *parameters)
+            return self._connection.changes()
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        self._connection.executemany(sql, rows).fetchall()
+        with self._statement:
+            self._connection.executemany(sql, rows).fetchall()
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
-        return self._connection.execute(sql, parameters).fetchall()
+        with self._statement:
+            return self._connection.execute(sql, parameters).fetchall()
 
     def stream(self, sql: str, *parameters: Any) -> Iterator[Any]:
-        """Rows one at a time, for a result that is too large to hold."""
+        """Rows one at a time, for a result that is too large to hold. Not beside other threads."""
         return self._connection.execute(sql, parameters)
 
     def row(self, sql: str, *parameters: Any) -> Any:
@@ -98,11 +104,12 @@ class Database:
         return row[0] if row else None
 
     def column(self, sql: str, *parameters: Any) -> list[Any]:
-        return [row[0] for row in self.stream(sql, *parameters)]
+        return [row[0] for row in self.rows(sql, *parameters)]
 
     def insert(self, sql: str, *parameters: Any) -> int:
-        self.rows(sql, *parameters)
-        return self._connection.last_insert_rowid()
+        with self._statement:
+            self.rows(sql, *parameters)
+            return self._connection.last_insert_rowid()
 
     @contextmanager
     def transaction(self, *, durable: bool = False) -> Iterator[None]:
@@ -116,15 +123,15 @@ class Database:
             yield
             return
         if durable != self._durable:
-            connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self.rows(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._durable = durable
-        connection.execute("BEGIN IMMEDIATE")
+        self.rows("BEGIN IMMEDIATE")
         try:
             yield
-            connection.execute("COMMIT")
+            self.rows("COMMIT")
         finally:
             if connection.in_transaction:
-                connection.execute("ROLLBACK")
+                self.rows("ROLLBACK")
 
     def size(self) -> int:
         return int(self.value("PRAGMA page_count") * self.value("PRAGMA page_size"))
