@@ -1,11 +1,13 @@
 """Which paths are private: their content stays out of models, exports and the ledger."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from backtrail import paths
+from backtrail.privacy.index import ValueIndex
+from backtrail.privacy.masker import Masker
+from backtrail.privacy.names import has_secret_name
 from backtrail.privacy.redaction import redact, secret_spans
 from backtrail.store import privacy as queries
 from backtrail.store.database import Database
@@ -13,19 +15,6 @@ from backtrail.store.nodes import Node
 
 TELLTALE_BYTES = 8
 """Shorter content is too common to show that one file is a copy of another."""
-
-_SECRET_NAME = re.compile(
-    rb"""\.env(\.(?!(example|sample|template|dist)$).*)? | .*\.env | \.envrc
-    | \.netrc | \.npmrc | \.pypirc | \.pgpass | \.htpasswd | \.git-credentials | \.dev\.vars
-    | id_(rsa|dsa|ecdsa|ed25519)(_sk)? | .*\.(pem|key|p12|pfx|jks|keystore|kdbx|tfvars|tfstate)
-    | \.?(credentials|secrets?)(\.(json|ya?ml|toml|ini|txt))? | kubeconfig
-    | (service[-_]?account|client[-_]secret).*\.json | settings\.local\.json""",
-    re.VERBOSE | re.IGNORECASE | re.DOTALL,
-)
-
-
-def has_secret_name(name: bytes) -> bool:
-    return _SECRET_NAME.fullmatch(name) is not None
 
 
 class CapturedFile(NamedTuple):
@@ -43,6 +32,7 @@ class Privacy:
     def __init__(self, database: Database, workspace: int) -> None:
         self._database = database
         self._workspace = workspace
+        self._index = ValueIndex(database, workspace)
 
     def __contains__(self, path: bytes) -> bool:
         return queries.is_private(self._database, self._workspace, path)
@@ -60,19 +50,23 @@ class Privacy:
 
         `earlier` finds a path in the snapshot before. Without it, no file counts as a new copy.
         """
-        known = self.among(file.path for file in files) if earlier else set()
-        private, others = [], []
+        known = self.among(file.path for file in files if earlier or file.ignored)
+        private, others, versions = [], [], {}
         for file in files:
             is_named = has_secret_name(paths.split(file.path)[1])
             if file.ignored or file.path in known or os.path.isabs(file.path):
                 # Ignored folders are full of copies of ordinary sources.
                 is_output = file.in_ignored_folder and not is_named
                 private.append((file.path, b"" if is_output else file.node.digest))
+                versions[file.path] = file.node
             elif is_named and not is_tracked(file.path):
                 private.append((file.path, file.node.digest))
+                versions[file.path] = file.node
             elif earlier and file.node.size >= TELLTALE_BYTES:
                 others.append(file)
         if private:
+            # The values go first: after an interruption, a known path's history is not read again.
+            self._index.add(versions, known)
             queries.add_private(self._database, self._workspace, private)
         # Only now, as a secret may have been written and copied since the last snapshot.
         digests = [file.node.digest for file in others]
@@ -86,15 +80,27 @@ class Privacy:
         ]:
             queries.add_private(self._database, self._workspace, copies)
 
+    def note_ignored(self, is_ignored: Callable[[bytes], bool]) -> None:
+        """Call when the ignore rules have changed: they now cover deleted files' history too."""
+        changed = queries.changed_paths(self._database, self._workspace)
+        if found := list(filter(is_ignored, set(changed) - self.among(changed))):
+            self._index.add(dict.fromkeys(found), known=())
+            queries.add_private(self._database, self._workspace, ((path, b"") for path in found))
+
+    def masker(self) -> Masker:
+        """For files' content, where only private files' values go, so that code stays whole."""
+        return self._index.masker()
+
     def mask(self, text: str) -> str:
         """`text` without private files' values, or anything else that looks like a secret."""
-        return redact(text)
+        return redact(self.masker().text(text)) if text else text
 
     def without_secrets(self, command: str, named: Iterable[str]) -> list[str]:
         """Any word of a command may be a path, but paths are stored, and a password must not be."""
         secrets = {command[start:end] for start, end in secret_spans(command)}
-        return [
-            path
-            for path in named
-            if not any(secret in path for secret in secrets) or os.path.lexists(path)
-        ]
+        masker = self.masker()
+
+        def is_harmless(path: str) -> bool:
+            return masker.text(path) == path and not any(secret in path for secret in secrets)
+
+        return [path for path in named if is_harmless(path) or os.path.lexists(path)]

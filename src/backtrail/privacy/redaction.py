@@ -140,11 +140,11 @@ def _tokens(text: str) -> Iterator[_Span]:
     for run in _LONG_RUN.finditer(text):
         yield from (token.span() for token in _VENDOR_TOKEN.finditer(text, *run.span()))
         for opaque in _OPAQUE.finditer(text, *run.span()):
-            if _looks_random(opaque[0]):
+            if looks_random(opaque[0]):
                 yield opaque.span()
 
 
-def _looks_random(run: str) -> bool:
+def looks_random(run: str) -> bool:
     """Mixed case with digits, and mostly not words, numbers or hashes, as names and paths are."""
     rarer_case = min(sum(map(str.islower, run)), sum(map(str.isupper, run)))
     if rarer_case < len(run) / 8 or not any(map(str.isdigit, run)):

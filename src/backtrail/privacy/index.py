@@ -1,0 +1,185 @@
+"""Keeps track of the private files that hold secrets, and builds the masker from them.
+
+The store lists only which versions to read. Their values exist in memory alone.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain, islice
+from pathlib import Path
+
+from backtrail import paths
+from backtrail.errors import DamagedObjectError
+from backtrail.platform.stamps import stamp_at
+from backtrail.privacy.masker import Masker, Secret
+from backtrail.privacy.names import MAX_BYTES, Secrecy, has_secret_name, secrecy_of
+from backtrail.store import privacy as queries
+from backtrail.store import workspaces
+from backtrail.store.database import Database
+from backtrail.store.nodes import Kind, Node
+from backtrail.store.objects import Objects
+from backtrail.store.privacy import Source
+from backtrail.store.trees import Trees
+
+MAX_SOURCES = 256
+"""Versions of each secrecy."""
+_MAX_SECRETS = 10_000
+_MAX_READS = 512
+_MAX_READ_BYTES = 4 << 20
+_MAX_ON_DISK = 64
+_DATASET_FILES = 32
+"""A folder that gains more files at once is a data set, unless its name says otherwise."""
+
+_Version = tuple[bytes, bytes]
+"""A stored path with its digest, or a file on the disk with its stamp."""
+
+
+@dataclass
+class _Cache:
+    listing_key: object = None
+    unstored: list[bytes] = field(default_factory=list)
+    secrets: dict[_Version, frozenset[Secret]] = field(default_factory=dict)
+    masker: Masker = field(default_factory=lambda: Masker(()))
+
+
+@lru_cache(maxsize=8)
+def _cache_of(store: Path, workspace: int) -> _Cache:
+    """One for the process, however many objects ask. It is checked against the store each time."""
+    return _Cache()
+
+
+class ValueIndex:
+    def __init__(self, database: Database, workspace: int) -> None:
+        self._database = database
+        self._workspace = workspace
+
+    def add(self, files: Mapping[bytes, Node | None], known: Container[bytes]) -> None:
+        """Takes private files. Of those not `known` to be so, the earlier versions count too."""
+        objects, room, found = Objects(self._database), _MAX_READ_BYTES, []
+        for path, node, secrecy in islice(self._versions(files, known), _MAX_READS):
+            if node.kind is Kind.LINK:
+                found.append(Source(path, b"", secrecy))
+            elif node.kind is Kind.FILE and node.size <= min(room, MAX_BYTES[secrecy]):
+                room -= node.size
+                if _stored_secrets(objects, path, node.digest):
+                    found.append(Source(path, node.digest, secrecy))
+        if found:
+            queries.add_sources(self._database, self._workspace, reversed(found), MAX_SOURCES)
+
+    def _versions(
+        self, files: Mapping[bytes, Node | None], known: Container[bytes]
+    ) -> Iterator[tuple[bytes, Node, Secrecy]]:
+        """The likeliest to hold secrets come first."""
+        crowds = Counter(paths.split(path)[0] for path in files)
+        ranked = []
+        for path in files:
+            folder, name = paths.split(path)
+            is_crowded = bool(folder) and crowds[folder] > _DATASET_FILES
+            if is_crowded and not has_secret_name(name) and not _holds_secrets(folder):
+                continue
+            if secrecy := secrecy_of(path):
+                ranked.append((-secrecy, not has_secret_name(name), path.count(b"/"), path))
+        chosen = [(path, Secrecy(-rank)) for rank, *_, path in sorted(ranked)[:_MAX_READS]]
+        yield from ((path, node, secrecy) for path, secrecy in chosen if (node := files[path]))
+        trees = Trees(Objects(self._database))
+        root = queries.latest_root(self._database, self._workspace)
+        for path, secrecy in chosen:
+            if path not in known:
+                nodes = queries.recorded_versions(self._database, self._workspace, path, 100)
+                for node in dict.fromkeys([_find(trees, root, path), *nodes]):
+                    if node and node != files[path]:
+                        yield path, node, secrecy
+
+    def masker(self) -> Masker:
+        database, workspace = self._database, self._workspace
+        if queries.has_backlog(database, workspace):
+            with database.transaction():
+                self.add(dict.fromkeys(queries.private_paths(database, workspace)), known=())
+                queries.end_backlog(database, workspace)
+        cache, root = _cache_of(database.path, workspace), workspaces.path_of(database, workspace)
+        if root is None:  # The workspace has just been removed.
+            return Masker(())
+        sources = queries.sources(database, workspace)
+        # The disk is read too, since a file may have changed since the last snapshot.
+        present = dict.fromkeys([*self._unstored(cache, root), *(s.path for s in sources)])
+        on_disk = [(p, stamp_at(os.path.join(root, p))) for p in islice(present, _MAX_ON_DISK)]
+        stored = [(source.path, source.digest) for source in sources if source.digest]
+        known = cache.secrets
+        if known.keys() != {*on_disk, *stored}:
+            objects = Objects(database)
+            secrets: dict[_Version, frozenset[Secret]] = {
+                **{v: known[v] if v in known else _secrets_on_disk(root, v[0]) for v in on_disk},
+                **{v: known[v] if v in known else _stored_secrets(objects, *v) for v in stored},
+            }
+            # A huge file must not crowd out the others.
+            by_size = sorted(secrets.values(), key=len)
+            every = dict.fromkeys(chain.from_iterable(by_size))
+            cache.masker, cache.secrets = Masker(islice(every, _MAX_SECRETS)), secrets
+        return cache.masker
+
+    def _unstored(self, cache: _Cache, root: bytes) -> list[bytes]:
+        """Purged files, and secrets at the top that no snapshot has: new or excluded ones."""
+        database, workspace = self._database, self._workspace
+        if (key := (root, stamp_at(root))) != cache.listing_key:
+            cache.listing_key, cache.unstored = key, []
+            with suppress(OSError):
+                cache.unstored = list(filter(has_secret_name, os.listdir(root)))
+        private = queries.private_among(database, workspace, cache.unstored)
+        if len(private) < len(cache.unstored):
+            trees, tree = Trees(Objects(database)), queries.latest_root(database, workspace)
+            cache.unstored = [
+                name
+                for name in cache.unstored
+                if name in private or not _is_public(_find(trees, tree, name))
+            ]
+        return _files_within(root, [*cache.unstored, *queries.purged_paths(database, workspace)])
+
+
+def _is_public(node: Node | None) -> bool:
+    return bool(node and node.captured and not node.ignored)
+
+
+@lru_cache(maxsize=64)
+def _holds_secrets(folder: bytes) -> bool:
+    return secrecy_of(folder + b"/x") is Secrecy.ALL
+
+
+def _find(trees: Trees, root: bytes, path: bytes) -> Node | None:
+    with suppress(DamagedObjectError):
+        return trees.find(root, path) if root and not path.startswith(b"/") else None
+    return None
+
+
+def _files_within(root: bytes, tops: list[bytes]) -> list[bytes]:
+    """The first few, however many there are."""
+    found = tops[: _MAX_ON_DISK // 2]
+    for path in found:
+        with suppress(OSError), os.scandir(os.path.join(root, path)) as entries:
+            room = _MAX_ON_DISK // 2 - len(found)
+            found += [paths.join(path, entry.name) for entry in islice(entries, room)]
+    return found
+
+
+def _stored_secrets(objects: Objects, path: bytes, digest: bytes) -> frozenset[Secret]:
+    from backtrail.privacy.values import secrets_in
+
+    try:
+        return secrets_in(path, objects.get(digest), secrecy_of(path))
+    except DamagedObjectError:
+        return frozenset()
+
+
+def _secrets_on_disk(root: bytes, path: bytes) -> frozenset[Secret]:
+    from backtrail.privacy.values import secrets_in
+
+    full, secrecy = os.path.join(root, path), secrecy_of(path)
+    with suppress(OSError):
+        # Opening a named pipe would wait for a writer.
+        if os.path.isfile(full) and os.path.getsize(full) <= MAX_BYTES[secrecy]:
+            with open(full, "rb") as file:
+                return secrets_in(path, file.read(MAX_BYTES[secrecy]), secrecy)
+    return frozenset()
