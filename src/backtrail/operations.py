@@ -60,6 +60,7 @@ class LookupsOperations(Operations):
     edits = operation(Lookups.edits)
     tree_with = operation(Lookups.tree_with)
     private_among = operation(Lookups.private_among)
+    masker = operation(Lookups.masker)
     locate = operation(Lookups.locate)
     lineage = operation(Lookups.lineage)
 

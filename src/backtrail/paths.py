@@ -1,7 +1,7 @@
 """Workspace paths: bytes, relative to the root, joined by "/". The root itself is empty."""
 
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 
 
 def join(folder: bytes, name: bytes) -> bytes:
@@ -42,3 +42,28 @@ def relative(root: bytes, path: bytes) -> bytes | None:
     if full.startswith(root + b"/"):
         return full[len(root) + 1 :]
     return b"" if os.path.realpath(full) == root else None
+
+
+def locate(root: bytes, given: bytes, is_recorded: Callable[[bytes], bool]) -> bytes | None:
+    """The path that a user means by `given`, which is absolute or from the root.
+
+    A folder of then may be a link by now, so a path that history has is taken as written. Any
+    other goes through links to folders. Outside the workspace only a recorded path is found.
+    """
+    full = os.path.normpath(os.path.join(root, given))
+    written, resolved = _as_written(root, full), relative(root, full)
+    if written is not None:
+        is_meant = resolved in (written, None) or is_recorded(written)
+        return written if is_meant else resolved
+    if resolved is not None:
+        return resolved
+    return next(filter(is_recorded, (full, os.path.realpath(full))), None)
+
+
+def _as_written(root: bytes, full: bytes) -> bytes | None:
+    """Follows only the links that lead into the workspace."""
+    for folder in reversed([*ancestors(full)]):
+        real = os.path.realpath(folder)
+        if real == root or real.startswith(root + b"/"):
+            return (real + full[len(folder) :])[len(root) + 1 :]
+    return None

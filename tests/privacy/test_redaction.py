@@ -1,4 +1,5 @@
 import pytest
+import secret_samples as samples
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -108,14 +109,14 @@ HARMLESS = [
 ]
 
 
-@pytest.mark.parametrize(("template", "secret"), SECRETS)
+@pytest.mark.parametrize(("template", "secret"), SECRETS + samples.SECRETS)
 def test_a_secret_goes_and_its_surroundings_stay(template, secret):
     cleaned = redact(template.format(secret))
     assert cleaned == template.format(MASK)
     assert redact(cleaned) == cleaned
 
 
-@pytest.mark.parametrize("text", HARMLESS)
+@pytest.mark.parametrize("text", HARMLESS + samples.HARMLESS)
 def test_code_and_prose_stay_verbatim(text):
     assert redact(text) == text
 
@@ -126,6 +127,8 @@ def test_code_and_prose_stay_verbatim(text):
     [
         *("a", "key=", "sk-", "sk-a", "eyJ", "://a:", "token='", "mysql ", "aB3", "key:a."),
         *(BEGIN, END, "SECRET=", "token|", "<a</", " login ", "key for a ", "env('a"),
+        *("password: a ", "password is ab ", "echo a ", "curl -u ", "zip -P", "ghp_", "a.1Q~"),
+        *("sk-test-", "machine a login ", "?key=", "mongo -", "dt0c01.", "sk_a_", "a-B1-"),
     ],
 )
 def test_repetitive_text_is_not_quadratic(unit):
@@ -136,3 +139,13 @@ def test_repetitive_text_is_not_quadratic(unit):
 @given(st.text(), st.text())
 def test_a_vendor_key_goes_whatever_surrounds_it(before, after):
     assert HEX not in redact(f"{before} sk-{HEX} {after}")
+
+
+def test_the_documented_error_rates_hold():
+    mangled = [text for text in samples.UNTUNED_HARMLESS if redact(text) != text]
+    missed = [
+        template
+        for template, secret in samples.UNTUNED_SECRETS
+        if redact(template.format(secret)) != template.format(MASK)
+    ]
+    assert len(mangled) <= 99 and len(missed) <= 99, (mangled, missed)

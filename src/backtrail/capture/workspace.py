@@ -1,13 +1,10 @@
 """One workspace, opened: its root and its handles on the store."""
 
-import os
 from pathlib import Path
 
-from backtrail import paths
 from backtrail.capture.snapshotter import Snapshotter
-from backtrail.errors import UsageError
 from backtrail.settings import MB, Places, Settings
-from backtrail.store import contents, workspaces
+from backtrail.store import contents, user_paths, workspaces
 from backtrail.store.changes import Changes
 from backtrail.store.database import Database
 from backtrail.store.entries import Entries, Snapshots
@@ -54,16 +51,7 @@ class OpenWorkspace:
 
     def locate(self, path: str) -> bytes:
         """The workspace path that a user means by `path`, which is absolute or from the root."""
-        full = os.path.normpath(os.path.join(self.root, os.fsencode(path)))
-        if b"\0" in full:
-            raise UsageError("A path cannot contain a null character.")
-        # History is looked up as written: a folder of then may be a link by now.
-        if full.startswith(self.root + b"/"):
-            return full[len(self.root) + 1 :]
-        located = paths.relative(self.root, full)
-        if located is None:
-            raise UsageError(f"{path} is outside the workspace {os.fsdecode(self.root)}.")
-        return located
+        return user_paths.locate(self.database, self.id, path)
 
     def read(self, node: Node | None) -> bytes:
         return contents.read(self.objects, node)

@@ -35,7 +35,8 @@ def blame(lookups: "LookupsOperations", path: str, *, private: bool = False) -> 
     replay = _Replay()
     for node, origin in versions:
         replay.advance(b"".join(next(streams)) if node else b"", origin)
-    return list(map(BlamedLine, replay.lines, replay.origins))
+    lines = replay.lines if private else map(lookups.masker().content, replay.lines)
+    return list(map(BlamedLine, lines, replay.origins))
 
 
 def _versions(edits: list[Edit], present: Node) -> Iterator[tuple[Node | None, Origin | None]]:

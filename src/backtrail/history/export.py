@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 from backtrail import paths
 from backtrail.errors import UsageError
 from backtrail.git.headers import git_mode
+from backtrail.git.patches import TEXT_LIMIT, compare
 from backtrail.history.model import Edit, Origin
 from backtrail.history.reader import Reader, batches
+from backtrail.privacy.masker import Masker
 from backtrail.record import summary
 from backtrail.record.model import FileDiff, Uncovered
 from backtrail.store.nodes import Node, is_uncovered
@@ -60,10 +62,37 @@ class Export:
         self._net = [difference for difference in net if difference.path not in reasons]
         self._edits = [edit for edit in edits if edit.path not in reasons]
         self._last = last
+        if telling := self._showing_secrets(lookups.masker()):
+            reasons |= dict.fromkeys(telling, "private in part")
+            self._net = [d for d in self._net if d.path not in telling]
+            self._edits = [edit for edit in self._edits if edit.path not in telling]
         for difference in summary.worth_listing(sorted(net, key=lambda d: d.path)):
             if summary.is_plain_folder(difference) and difference.before is None:
                 reasons.setdefault(difference.path, HistoryCause.LEFT_OUT_EMPTY())
         self.left_out = [Uncovered(os.fsdecode(p), why) for p, why in sorted(reasons.items())]
+
+    def _showing_secrets(self, masker: Masker) -> set[bytes]:
+        """The files whose patches would show a private value. Masked, they would not apply."""
+        if not masker:
+            return set()
+        files = [*self.files(), *(file for commit in self.commits() for file in commit.files())]
+        nodes = list({node for file in files for node in (file.before, file.after) if node})
+        streams = zip(nodes, self.reader.streams(nodes), strict=True)
+        holding = {node for node, pieces in streams if masker.holds(pieces)}
+        return {
+            os.fsencode(file.path)
+            for file in files
+            if (file.before in holding or file.after in holding) and self._shows(file, masker)
+        }
+
+    def _shows(self, file: FileDiff, masker: Masker) -> bool:
+        sides = file.before, file.after
+        if any(node and node.size > TEXT_LIMIT for node in sides):
+            return True
+        old, new = (b"".join(self.reader.pieces(node)) if node else b"" for node in sides)
+        if b"\0" in old or b"\0" in new:
+            return old != new
+        return compare(old, new).hunks != compare(masker.content(old), masker.content(new)).hunks
 
     def files(self) -> list[FileDiff]:
         return _as_git_sees(self._net)

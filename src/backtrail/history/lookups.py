@@ -10,6 +10,7 @@ from backtrail.git.patches import TEXT_LIMIT
 from backtrail.history.history import time_at
 from backtrail.history.model import Edit, Moment, Origin
 from backtrail.platform.folders import FolderCursor
+from backtrail.privacy.masker import Masker
 from backtrail.record.observer import Observer
 from backtrail.record.states import state_of
 from backtrail.store.changes import Change, Standing
@@ -88,6 +89,7 @@ class Lookups:
         unique = list({(change.snapshot, change.path): change for change in changes}.values())
         entries = {e.id: e for e in workspace.entries.with_ids({c.entry for c in unique})}
         steps = {s.id: s for s in workspace.steps.with_ids({c.step for c in unique if c.step})}
+        texts = {id: self._workspace.privacy.mask(entry.text) for id, entry in entries.items()}
         origins: dict[tuple[int, int | None, bool], Origin] = {}
 
         def origin_of(change: Change) -> Origin:
@@ -101,7 +103,7 @@ class Lookups:
                     entry.session,
                     entry.host,
                     time_at(entry.time),
-                    entry.text,
+                    texts[entry.id],
                     step.number if step else None,
                     from_git,
                 )
@@ -122,6 +124,10 @@ class Lookups:
 
     def private_among(self, located: Sequence[bytes]) -> set[bytes]:
         return self._workspace.privacy.among(located)
+
+    def masker(self) -> Masker:
+        """Whoever prints what `objects` returns passes it through this."""
+        return self._workspace.privacy.masker()
 
     def locate(self, path: str) -> bytes:
         return self._workspace.locate(path)

@@ -1,7 +1,7 @@
 """`diff` and `show`."""
 
 import codecs
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import click
 
@@ -120,7 +120,12 @@ def show(app: App, entry: int, path: str, before: bool, private: bool, as_json: 
     digests = history.chunks(
         entry, app.path(path), before=before, private=private or terminal.shows
     )
-    chunks = map(history.chunk, digests)
+    chunks: Iterable[bytes] = map(history.chunk, digests)
+    if not (private or terminal.shows):
+        masker = app.workspace.lookups.masker()
+        if masker and masker.holds(chunks):
+            terminal.warn(_("Private values are masked. Add --private for the file as it was."))
+        chunks = masker.stream(map(history.chunk, digests))
     if as_json:
         terminal.json({"path": path, "content": b"".join(chunks).decode(errors="surrogateescape")})
     elif terminal.shows:

@@ -1,0 +1,42 @@
+"""Resolves a path that a user typed against what a workspace has recorded."""
+
+import os
+from contextlib import suppress
+from functools import partial
+
+from backtrail import paths
+from backtrail.errors import DamagedObjectError, UsageError
+from backtrail.store import workspaces
+from backtrail.store.database import Database
+from backtrail.store.objects import Objects
+from backtrail.store.trees import Trees
+from backtrail.text.causes.privacy import PathCause
+
+
+def locate(database: Database, workspace: int, path: str | os.PathLike[str]) -> bytes:
+    """Every command that takes a path calls this. `paths.locate` has the rule."""
+    root, given = workspaces.path_of(database, workspace), os.fsencode(path)
+    if b"\0" in given:
+        raise UsageError(PathCause.NULL_CHARACTER())
+    located = paths.locate(root, given, partial(is_recorded, database, workspace))
+    if located is None:
+        raise UsageError(PathCause.OUTSIDE(path=os.fspath(path), root=os.fsdecode(root)))
+    return located
+
+
+def is_recorded(database: Database, workspace: int, path: bytes) -> bool:
+    """Whether history has, or had until a purge, something at or below `path`."""
+    within = "WHERE workspace = ?1 AND path >= ?2 AND path < ?4 AND (path = ?2 OR path > ?3)"
+    tables = ("changes", "purged_paths", "private_paths")
+    query = " UNION ALL ".join(f"SELECT 1 FROM {table} {within}" for table in tables)
+    if database.value(f"{query} LIMIT 1", workspace, path, *paths.bounds_below(path)):
+        return True
+    if os.path.isabs(path):
+        return False
+    trees = Trees(Objects(database))
+    query = "SELECT DISTINCT root FROM snapshots WHERE workspace = ?"
+    for root in database.column(query, workspace):
+        with suppress(DamagedObjectError):
+            if (node := trees.find(root, path)) and node.captured:
+                return True
+    return False
