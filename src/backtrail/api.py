@@ -141,9 +141,10 @@ class Workspace:
     def show(
         self, entry: int, path: StrPath, *, before: bool = False, private: bool = False
     ) -> bytes:
-        """A file's content after an entry, or before it."""
+        """A file's content after an entry, or before it. `private` leaves secrets unmasked."""
         chunks = self.history.chunks(entry, os.fspath(path), before=before, private=private)
-        return b"".join(map(self.history.chunk, chunks))
+        content = b"".join(map(self.history.chunk, chunks))
+        return content if private else self.lookups.masker().content(content)
 
     def rollback(
         self,

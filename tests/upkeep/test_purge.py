@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import time
 
@@ -139,3 +140,52 @@ def test_the_stat_cache_survives_without_the_content(local, snapshot_between):
         assert traces() == []
     local.cli("purge", "--lift", "keys")
     assert local.ws.show(local.ws.save(), "keys/a") == SECRET.encode()
+
+
+@pytest.mark.parametrize("through_a_link", [False, True])
+def test_the_recorded_path_is_meant_although_its_folder_is_a_link_now(local, through_a_link):
+    local.write({"conf/k": SECRET, "real/k": "another file"})
+    first = local.ws.save()
+    shutil.rmtree(local / "conf")
+    (local / "conf").symlink_to("real")
+    local.ws.save()
+    alias = local.root.with_name("alias")
+    alias.symlink_to(local.root)
+    path = str(alias / "conf/k") if through_a_link else "conf/k"
+    assert local.cli("show", first, path).out == SECRET
+    assert local.json("purge", path, "--yes")["path"] == "conf/k"
+    assert traces() == [] and local.ws.show(first, "real/k") == b"another file"
+    assert local.json("purge", path, "--yes")["path"] == "conf/k"
+    local.cli("purge", "--lift", path)
+
+
+def test_a_path_that_was_never_recorded_goes_through_the_link(local):
+    (local / "conf").symlink_to("real")
+    turn = local.turn("mkdir real; echo first > real/k")
+    assert local.cli("show", turn, "conf/k").out == "first\n"
+    assert [entry.id for entry in local.ws.log("conf/k")] == [turn]
+    assert keeper().purge(local.root, "conf/k").path == "real/k"
+
+
+def test_the_names_inside_a_purged_folder_go(local):
+    local.write({".gitignore": "*.local\n", "keys/other": "1"})
+    turn = Agent(local).turn({f"keys/{SECRET}.local": "1", f"keys/{SECRET}/a": "1"})
+    keeper().purge(local.root, "keys")
+    assert [file.path for file in local.ws.history.entry(turn).uncovered] == ["keys"]
+    assert traces() == []
+
+
+def test_a_file_that_only_contains_the_secret_goes_on_request(local):
+    local.write({".env": f"A={SECRET}\n"})
+    local.turn("{ echo '#'; cat .env; } > notes")
+    assert [c.path for c in keeper().purge(local.root, ".env", copies=True).copies] == ["notes"]
+    assert traces() == []
+
+
+def test_a_short_value_goes_from_prompts_and_notes(local):
+    Agent(local).prompt("try otter here")
+    local.ws.memory.write("Goal: ask about otter", session="agent")
+    record(local, {".env": "PASSWORD=otter\n".encode("utf-16")})
+    (local / ".env").unlink()
+    keeper().purge(local.root, ".env")
+    assert "otter" not in repr([sql(f"SELECT * FROM {t}") for t in ("entries", "ledger", "notes")])

@@ -2,13 +2,16 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
+
+from msgspec.structs import replace
 
 from backtrail import paths
 from backtrail.errors import NotFoundError, RefusedError
 from backtrail.git.patches import make_patch
+from backtrail.privacy.masker import Masker
 from backtrail.record import summary
 from backtrail.record.attribution import is_real
 from backtrail.record.model import Entry, FileDiff, Patch, Session, StepSummary
@@ -83,7 +86,7 @@ class History:
         return self._describe([self._workspace.entries.get(id)], steps)[0]
 
     def _describe(self, rows: list[EntryRow], with_steps: bool) -> list[Entry]:
-        ids = [row.id for row in rows]
+        ids, mask = [row.id for row in rows], self._workspace.privacy.text_masker()
         changes: dict[int, list[Change]] = defaultdict(list)
         for change in self._workspace.changes.of_entries(ids):
             changes[change.entry].append(change)
@@ -96,7 +99,7 @@ class History:
             for change in (change for of_entry in changes.values() for change in of_entry):
                 by_step[change.step].append(change)
             for step in self._workspace.steps.of_entries(ids):
-                steps[step.entry].append(_describe_step(step, by_step[step.id]))
+                steps[step.entry].append(_describe_step(step, by_step[step.id], mask))
         return [
             Entry(
                 row.id,
@@ -104,7 +107,7 @@ class History:
                 row.session,
                 row.host,
                 time_at(row.time),
-                row.text,
+                mask(row.text),
                 files=summary.file_changes(summary.net_covered(changes[row.id])),
                 undone=bool(row.undone),
                 running=bool(row.open),
@@ -187,13 +190,20 @@ class History:
     def patches(
         self, files: Sequence[FileDiff], *, private: bool = False, hunks: bool = True
     ) -> list[Patch]:
-        """A private file's lines are withheld unless `private` is set."""
+        """Unless `private` is set, private files are withheld and private values masked."""
+        if private:
+            return [make_patch(self._workspace, file, hunks) for file in files]
+        masker = self._workspace.privacy.masker()
         return [
-            Patch(withheld="private")
-            if file.private and not private
-            else make_patch(self._workspace, file, hunks)
+            Patch(withheld="private") if file.private else self._masked_patch(file, hunks, masker)
             for file in files
         ]
+
+    def _masked_patch(self, file: FileDiff, hunks: bool, masker: Masker) -> Patch:
+        patch = make_patch(self._workspace, file, hunks)
+        if not (patch.hunks and masker):
+            return patch
+        return replace(patch, hunks=masker.hunks(patch.hunks, self._workspace.read(file.before)))
 
     def chunks(
         self, entry: int, path: str, *, before: bool = False, private: bool = False
@@ -224,12 +234,12 @@ class History:
         return self._workspace.trees.find(state_of(self._workspace, entry, before).root, path)
 
 
-def _describe_step(step: Step, changes: list[Change]) -> StepSummary:
+def _describe_step(step: Step, changes: list[Change], mask: Callable[[str], str]) -> StepSummary:
     head = step.head_after or step.head_before
     return StepSummary(
         step.number,
         step.tool,
-        step.command or " ".join(sorted(map(os.fsdecode, step.targets))),
+        mask(step.command) or " ".join(sorted(map(os.fsdecode, step.targets))),
         time_at(step.started),
         step.status,
         os.fsdecode(head.branch) if head and head.branch else None,

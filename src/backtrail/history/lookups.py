@@ -89,7 +89,8 @@ class Lookups:
         unique = list({(change.snapshot, change.path): change for change in changes}.values())
         entries = {e.id: e for e in workspace.entries.with_ids({c.entry for c in unique})}
         steps = {s.id: s for s in workspace.steps.with_ids({c.step for c in unique if c.step})}
-        texts = {id: self._workspace.privacy.mask(entry.text) for id, entry in entries.items()}
+        mask = self._workspace.privacy.text_masker()
+        texts = {id: mask(entry.text) for id, entry in entries.items()}
         origins: dict[tuple[int, int | None, bool], Origin] = {}
 
         def origin_of(change: Change) -> Origin:

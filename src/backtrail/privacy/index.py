@@ -115,10 +115,7 @@ class ValueIndex:
                 **{v: known[v] if v in known else _secrets_on_disk(root, v[0]) for v in on_disk},
                 **{v: known[v] if v in known else _stored_secrets(objects, *v) for v in stored},
             }
-            # A huge file must not crowd out the others.
-            by_size = sorted(secrets.values(), key=len)
-            every = dict.fromkeys(chain.from_iterable(by_size))
-            cache.masker, cache.secrets = Masker(islice(every, _MAX_SECRETS)), secrets
+            cache.masker, cache.secrets = _bounded(secrets.values()), secrets
         return cache.masker
 
     def _unstored(self, cache: _Cache, root: bytes) -> list[bytes]:
@@ -137,6 +134,17 @@ class ValueIndex:
                 if name in private or not _is_public(_find(trees, tree, name))
             ]
         return _files_within(root, [*cache.unstored, *queries.purged_paths(database, workspace)])
+
+
+def masker_of(files: Iterable[tuple[bytes, bytes]]) -> Masker:
+    """For just these paths and contents."""
+    return _bounded(_secrets(path, content) for path, content in files)
+
+
+def _bounded(secrets: Iterable[frozenset[Secret]]) -> Masker:
+    """Takes each file's secrets. A huge file must not crowd out the others."""
+    by_size = sorted(secrets, key=len)
+    return Masker(islice(dict.fromkeys(chain.from_iterable(by_size)), _MAX_SECRETS))
 
 
 def _is_public(node: Node | None) -> bool:
@@ -164,22 +172,24 @@ def _files_within(root: bytes, tops: list[bytes]) -> list[bytes]:
     return found
 
 
-def _stored_secrets(objects: Objects, path: bytes, digest: bytes) -> frozenset[Secret]:
+def _secrets(path: bytes, content: bytes) -> frozenset[Secret]:
+    # A workspace with no private file never pays for compiling its patterns.
     from backtrail.privacy.values import secrets_in
 
+    secrecy = secrecy_of(path)
+    return secrets_in(path, content, secrecy) if len(content) <= MAX_BYTES[secrecy] else frozenset()
+
+
+def _stored_secrets(objects: Objects, path: bytes, digest: bytes) -> frozenset[Secret]:
     try:
-        return secrets_in(path, objects.get(digest), secrecy_of(path))
+        return _secrets(path, objects.get(digest))
     except DamagedObjectError:
         return frozenset()
 
 
 def _secrets_on_disk(root: bytes, path: bytes) -> frozenset[Secret]:
-    from backtrail.privacy.values import secrets_in
-
-    full, secrecy = os.path.join(root, path), secrecy_of(path)
-    with suppress(OSError):
-        # Opening a named pipe would wait for a writer.
-        if os.path.isfile(full) and os.path.getsize(full) <= MAX_BYTES[secrecy]:
-            with open(full, "rb") as file:
-                return secrets_in(path, file.read(MAX_BYTES[secrecy]), secrecy)
+    # Opening a named pipe would wait for a writer.
+    if os.path.isfile(full := os.path.join(root, path)):
+        with suppress(OSError), open(full, "rb") as file:
+            return _secrets(path, file.read(MAX_BYTES[secrecy_of(path)] + 1))
     return frozenset()

@@ -93,7 +93,12 @@ class Privacy:
 
     def mask(self, text: str) -> str:
         """`text` without private files' values, or anything else that looks like a secret."""
-        return redact(self.masker().text(text)) if text else text
+        return self.text_masker()(text) if text else text
+
+    def text_masker(self) -> Callable[[str], str]:
+        """`mask` for many texts at once: it looks for changed private files only now."""
+        masker = self.masker()
+        return lambda text: redact(masker.text(text))
 
     def without_secrets(self, command: str, named: Iterable[str]) -> list[str]:
         """Any word of a command may be a path, but paths are stored, and a password must not be."""

@@ -16,7 +16,7 @@ MASK = "[redacted]"
 
 _LONG_RUN = re.compile(r"[\w+/=.:~-]{16,}+", re.ASCII)
 _OPAQUE = re.compile(r"[\w+/-]{32,}+=*+", re.ASCII)
-_WORDS = re.compile(r"[A-Z]?[a-z]{3,}+|[A-Z]{4,}+(?![a-z])|[0-9a-f]{7,}+|\d{4,}+")
+_WORDS = re.compile(r"[A-Z]?[a-z]{3,}+|(?<=_)[A-Z]{2,}+|[A-Z]{4,}+(?![a-z])|[0-9a-f]{7,}+|\d{4,}+")
 
 # Checksums, public keys, mangled symbols and the ids of a model's calls look random too.
 _PUBLIC = re.compile(r"(?i:sha\d{1,3})[-:]|h1:|AAAA[BCE][23]|_+Z[A-Z]|(?:toolu|call|msg)_")

@@ -68,11 +68,6 @@ def add_sources(database: Database, workspace: int, new: Iterable[Source], limit
         )
 
 
-def source_digests(database: Database) -> list[bytes]:
-    """Of every workspace. Each names a whole file, not a list of chunks."""
-    return database.column("SELECT digest FROM private_sources WHERE length(digest)")
-
-
 def forget_sources(database: Database, workspace: int) -> None:
     """Those that the remaining history still has are found again."""
     with database.transaction():

@@ -19,6 +19,11 @@ def cached_roots(database: Database) -> list[bytes]:
     return database.column("SELECT root FROM caches")
 
 
+def private_sources(database: Database) -> list[bytes]:
+    """Small files whose values are still masked. None is in chunks."""
+    return database.column("SELECT digest FROM private_sources")
+
+
 def snapshots_after(database: Database, id: int) -> list[tuple[int, bytes]]:
     """The next page of ids and roots, from all workspaces."""
     return database.rows("SELECT id, root FROM snapshots WHERE id > ? ORDER BY id LIMIT 1000", id)

@@ -33,6 +33,7 @@ class Marker:
         retry, self._unreadable = set(self._unreadable), []
         self._mark(retry)
         self._mark_roots(references.cached_roots(database))
+        self._mark(Node(Kind.FILE, digest=d) for d in references.private_sources(database))
         while snapshots := references.snapshots_after(database, self._last_snapshot):
             self._last_snapshot = snapshots[-1][0]
             self._mark_roots(root for _, root in snapshots)

@@ -14,16 +14,22 @@ from msgspec.structs import replace
 from backtrail import paths
 from backtrail.errors import DamagedObjectError, NotFoundError, RefusedError, UsageError
 from backtrail.memory import upkeep as memory
+from backtrail.privacy.index import masker_of
+from backtrail.privacy.masker import Masker
 from backtrail.privacy.private_paths import TELLTALE_BYTES, Privacy
 from backtrail.store import contents, workspaces
-from backtrail.store.changes import Standing
 from backtrail.store.database import Database
-from backtrail.store.entries import Entries, Snapshots
-from backtrail.store.nodes import Kind, Node, pack_node, unpack_node
+from backtrail.store.entries import Entries
+from backtrail.store.nodes import Kind, Node
 from backtrail.store.objects import Objects, digest_of
-from backtrail.store.steps import Steps
+from backtrail.store.privacy import add_private, latest_root, purged_paths
+from backtrail.store.purging import ChangedPath, PurgeQueries, workspace_ids
+from backtrail.store.rewinds import Rewinds
+from backtrail.store.steps import Step, Steps
 from backtrail.store.trees import Fork, Leaf, Trees
+from backtrail.store.user_paths import is_recorded, locate
 from backtrail.store.writer import Writer
+from backtrail.text.causes.privacy import PurgeCause
 from backtrail.upkeep.collection import clear_scratch
 from backtrail.upkeep.model import Copy, Purge
 from backtrail.upkeep.open_store import OpenStore
@@ -64,71 +70,59 @@ def purge_path(
     """
     database, workspace = store.database, find(store, which)
     with database.keeping():
-        return purge(database, workspace, _locate(database, workspace, path), copies, dry_run)
+        return _purge(database, workspace, locate(database, workspace, path), copies, dry_run)
 
 
 def unpurge_path(store: OpenStore, which: Which, path: str | os.PathLike[str]) -> None:
     """Capture a purged path again from now on."""
     database, workspace = store.database, find(store, which)
-    unpurge(database, workspace, _locate(database, workspace, path))
+    top = locate(database, workspace, path)
+    if top not in purged_paths(database, workspace):
+        raise NotFoundError(PurgeCause.NOT_PURGED(path=os.fsdecode(top) or "."))
+    with workspaces.locked(database, workspace), database.transaction(durable=True):
+        PurgeQueries(database, workspace).remove_purged(top)
+        workspaces.invalidate(database, workspace)
 
 
-def _locate(database: Database, workspace: int, path: str | os.PathLike[str]) -> bytes:
-    root = workspaces.path_of(database, workspace)
-    if "\0" in os.fspath(path):
-        raise UsageError("A path cannot contain a null character.")
-    full = os.path.normpath(os.path.join(root, os.fsencode(path)))
-    if (located := paths.relative(root, full)) is None and full.startswith(root + b"/"):
-        # A folder of then is a link to elsewhere by now.
-        located = full[len(root) + 1 :]
-    if located is None:
-        raise UsageError(f"{os.fspath(path)} is outside the workspace {os.fsdecode(root)}.")
-    return located
-
-
-def purge(database: Database, workspace: int, path: bytes, copies: bool, dry_run: bool) -> Purge:
+def _purge(database: Database, workspace: int, path: bytes, copies: bool, dry_run: bool) -> Purge:
     if not path:
-        hint = "`backtrail workspace remove` deletes a whole workspace's data."
-        raise UsageError("Name a file or folder inside the workspace.", hint)
+        raise UsageError(PurgeCause.WHOLE_WORKSPACE())
     name = os.fsdecode(path)
     history = _History(database, workspace)
     versions = history.versions_within(path)
     exists = os.path.lexists(os.path.join(workspaces.path_of(database, workspace), path))
-    if not (versions or exists or path in _purged_paths(database, workspace)):
-        raise NotFoundError(f"{name} is neither in the workspace nor in its history.")
+    if not (versions or exists or is_recorded(database, workspace, path)):
+        raise NotFoundError(PurgeCause.UNKNOWN_PATH(path=name))
     telltales = {node.digest for node in versions if node.size >= TELLTALE_BYTES}
+    texts = list(history.texts_of(versions))
+    values = masker_of(texts)
+    quoting = history.versions_holding(values, aside=path)
+    if copies:
+        telltales.update(digest for _, digest in quoting)
+    exposed = {held for held, digest in quoting if digest not in telltales}
     going: list[Copy] = []
     remaining: list[Copy] = []
     plans = []
-    for id in database.column("SELECT id FROM workspaces") if telltales else [workspace]:
+    for id in workspace_ids(database) if telltales else [workspace]:
         other = history if id == workspace else _History(database, id)
         plan = other.plan(telltales, path if id == workspace else None, copies)
+        if id == workspace:
+            plan.remaining.update(exposed - plan.tops)
         root = os.fsdecode(workspaces.path_of(database, id))
         going += [Copy(root, os.fsdecode(held)) for held in plan.copies]
         remaining += [Copy(root, os.fsdecode(held)) for held in plan.remaining]
         if plan.tops or plan.copies:
             plans.append((other, plan))
     if not dry_run:
-        texts = list(history.texts_of(versions))
+        # Once the values are forgotten, nothing would mask them in these files.
+        add_private(database, workspace, ((held, b"") for held in exposed))
+        quotes = memory.masker(text for _, text in texts)
         for other, plan in plans:
-            other.strip(plan, texts)
+            other.strip(plan, lambda text: values.text(quotes(text)), [t for _, t in texts])
         with database.excluding_users():
             clear_scratch(database, older_than=time.time() + 1)
         sweep(database, thorough=True)
     return Purge(name, len(versions), sorted(going), sorted(remaining))
-
-
-def unpurge(database: Database, workspace: int, path: bytes) -> None:
-    if path not in _purged_paths(database, workspace):
-        raise NotFoundError(f"{os.fsdecode(path) or '.'} has not been purged.")
-    with workspaces.locked(database, workspace), database.transaction(durable=True):
-        query = "DELETE FROM purged_paths WHERE workspace = ? AND path = ?"
-        database.execute(query, workspace, path)
-        workspaces.invalidate(database, workspace)
-
-
-def _purged_paths(database: Database, workspace: int) -> list[bytes]:
-    return database.column("SELECT path FROM purged_paths WHERE workspace = ?", workspace)
 
 
 def _holders(
@@ -150,18 +144,7 @@ class _History:
         self._workspace = workspace
         self._objects = Objects(database)
         self._trees = Trees(self._objects)
-
-    def _snapshots(self) -> list[tuple[int, bytes]]:
-        query = "SELECT id, root FROM snapshots WHERE workspace = ?"
-        return self._database.rows(query, self._workspace)
-
-    def _cached_roots(self) -> list[bytes]:
-        return self._database.column("SELECT root FROM caches WHERE workspace = ?", self._workspace)
-
-    def _changes(self) -> Iterator[tuple[int, bytes, Node | None, Node | None]]:
-        query = "SELECT id, path, before, after FROM changes WHERE workspace = ?"
-        for id, path, before, after in self._database.rows(query, self._workspace):
-            yield id, path, unpack_node(before), unpack_node(after)
+        self._queries = PurgeQueries(database, workspace)
 
     def _files(self, roots: Collection[bytes], in_changes: bool) -> dict[bytes, set[Node]]:
         found: dict[bytes, set[Node]] = defaultdict(set)
@@ -174,19 +157,32 @@ class _History:
         rewriter = _Rewriter(self._trees, note, digest_of)
         for root in roots:
             rewriter.rewrite(root)
-        for _, path, *nodes in self._changes() if in_changes else ():
+        for _, path, *nodes in self._queries.changes() if in_changes else ():
             for node in filter(None, nodes):
                 note(path, node)
         return found
 
     @cached_property
     def _all_files(self) -> dict[bytes, set[Node]]:
-        roots = [*self._cached_roots(), *(root for _, root in self._snapshots())]
-        return self._files(roots, in_changes=True)
+        files = self._files(self._queries.roots(), in_changes=True)
+        for path, node in self._queries.private_sources():
+            files[path].add(node)
+        return files
 
-    def versions_within(self, top: bytes) -> set[Node]:
+    def versions_within(self, top: bytes) -> dict[Node, bytes]:
+        """Each with a path that had it."""
         files = self._all_files.items()
-        return {node for path, nodes in files if paths.is_within(path, {top}) for node in nodes}
+        return {n: path for path, nodes in files if paths.is_within(path, {top}) for n in nodes}
+
+    def versions_holding(self, values: Masker, aside: bytes) -> set[tuple[bytes, bytes]]:
+        """The paths and digests of the changed files outside `aside` that have one of `values`."""
+        found = set()
+        for path, nodes in self._files((), in_changes=bool(values)).items():
+            for node in () if paths.is_within(path, {aside}) else nodes:
+                with suppress(DamagedObjectError):
+                    if values.holds(contents.pieces(self._objects, node)):
+                        found.add((path, node.digest))
+        return found
 
     def plan(self, digests: set[bytes], named: bytes | None, copies: bool) -> _Plan:
         """`named` is the path to purge, if it is in this workspace."""
@@ -194,11 +190,7 @@ class _History:
         holders = _holders(self._all_files, digests, tops)
         if not holders or not (named or copies):
             return _Plan(tops, set(), set(), set(holders))
-        latest = self._database.column(
-            "SELECT coalesce((SELECT root FROM snapshots WHERE id = head),"
-            " (SELECT root FROM caches WHERE workspace = ?1), x'') FROM workspaces WHERE id = ?1",
-            self._workspace,
-        )
+        latest = [latest_root(self._database, self._workspace)]
         # A file that holds the content now would only be captured again. A private one is a copy
         # of a secret; any other may be the template that the purged file began as.
         current = _holders(self._files(latest, in_changes=False), digests, tops)
@@ -212,16 +204,15 @@ class _History:
             {path for path, held in holders.items() if path not in tops and held & staying},
         )
 
-    def texts_of(self, versions: Collection[Node]) -> Iterator[bytes]:
+    def texts_of(self, versions: dict[Node, bytes]) -> Iterator[tuple[bytes, bytes]]:
         room = _QUOTABLE_BYTES
         for node in sorted(versions, key=lambda node: node.size):
             if (room := room - node.size) < 0:
                 return
             with suppress(DamagedObjectError):
-                if not contents.is_binary(data := contents.read(self._objects, node)):
-                    yield data
+                yield versions[node], contents.read(self._objects, node)
 
-    def strip(self, plan: _Plan, texts: list[bytes]) -> None:
+    def strip(self, plan: _Plan, mask: Callable[[str], str], texts: list[bytes]) -> None:
         database, workspace, tops = self._database, self._workspace, plan.tops
 
         def rule(path: bytes, node: Node) -> Node:
@@ -229,70 +220,65 @@ class _History:
             return _NOT_CAPTURED if is_copy or paths.is_within(path, tops) else node
 
         with workspaces.locked(database, workspace):
-            if database.value("SELECT 1 FROM journals WHERE workspace = ?", workspace):
+            if Rewinds(database, workspace).journal() is not None:
                 root = os.fsdecode(workspaces.path_of(database, workspace))
-                raise RefusedError(
-                    f"An interrupted rewind in {root} may still need this content.",
-                    "Run `backtrail status` there to finish it, then purge again.",
-                )
-            with database.transaction(durable=True):
-                query = "INSERT OR IGNORE INTO purged_paths VALUES (?, ?)"
-                database.execute_many(query, ((workspace, top) for top in tops))
+                raise RefusedError(PurgeCause.REWIND_UNFINISHED(root=root))
+            self._queries.add_purged(tops)
             # A first snapshot runs without the workspace's lock, and under the old rules.
             with database.excluding_users():
                 # The stat cache would never look again at an unchanged file that lost its content.
                 (workspaces.invalidate if plan.copies else workspaces.reload)(database, workspace)
             # Quotes go first: should this be interrupted, a second purge still finds the content.
-            self._mask_timeline(memory.masker(texts))
+            self._mask_timeline(mask, tops)
             for path in tops or [min(plan.copies)]:
                 memory.purge_path(database, workspace, path, texts)
-            self._rewrite(rule)
+            self._rewrite(rule, plan)
 
-    def _rewrite(self, rule: Rule) -> None:
-        database, writer = self._database, Writer(self._objects)
+    def _rewrite(self, rule: Rule, plan: _Plan) -> None:
+        queries, writer = self._queries, Writer(self._objects)
         rewriter = _Rewriter(self._trees, rule, writer.put)
-        roots = [(rewriter.rewrite(root), id) for id, root in self._snapshots()]
-        cached = [(rewriter.rewrite(root), self._workspace, root) for root in self._cached_roots()]
+        roots = {root: rewriter.rewrite(root) for root in queries.roots()}
         writer.flush()
-        changes = []
-        for id, path, *old in self._changes():
-            new = [rule(path, node) if node and node.captured else node for node in old]
-            if new != old:
-                changes.append((*map(pack_node, new), Standing.UNCOVERED, id))
-        with database.transaction(durable=True):
-            database.execute_many("UPDATE snapshots SET root = ? WHERE id = ?", roots)
-            query = "UPDATE caches SET root = ? WHERE workspace = ? AND root = ?"
-            database.execute_many(query, cached)
-            query = "UPDATE changes SET before = ?, after = ?, standing = ? WHERE id = ?"
-            database.execute_many(query, changes)
-            # Engines remember the latest snapshot's root for as long as its id stays the same.
-            query = "SELECT root FROM workspaces w JOIN snapshots s ON s.id = head WHERE w.id = ?"
-            if (root := database.value(query, self._workspace)) is not None:
-                head = Snapshots(database, self._workspace).add(root)
-                query = "UPDATE workspaces SET head = ? WHERE id = ?"
-                database.execute(query, head, self._workspace)
+        changes: list[ChangedPath] = []
+        for id, path, *old in queries.changes():
+            before, after = (rule(path, node) if node and node.captured else node for node in old)
+            if (top := _outermost(path, plan.tops)) != path:
+                changes.append((id, top, _NOT_CAPTURED, _NOT_CAPTURED))
+            elif [before, after] != old:
+                changes.append((id, path, before, after))
+        with self._database.transaction(durable=True):
+            queries.replace_roots(roots)
+            queries.uncover_changes(changes)
+            queries.forget_private(plan.tops, plan.digests)
 
-    def _mask_timeline(self, mask: Callable[[str], str]) -> None:
+    def _mask_timeline(self, mask: Callable[[str], str], tops: set[bytes]) -> None:
         """The command that wrote a file often spells out its content."""
         database = self._database
         entries, steps = Entries(database, self._workspace), Steps(database, self._workspace)
         texts = [(entry, mask(entry.text)) for entry in entries.all()]
-        commands = [(step, mask(step.command)) for step in steps.all()]
-        query = "SELECT session, name, value FROM session_facts WHERE workspace = ?"
-        facts = [
-            (self._workspace, session, name)
-            for session, name, value in database.rows(query, self._workspace)
-            if mask(value.decode()) != value.decode()
-        ]
+        cleaned = [(step, _cleaned(step, mask, tops)) for step in steps.all()]
+        folders = [os.fsdecode(top) + "/" for top in tops]
         with database.transaction():
             for entry, text in texts:
                 if text != entry.text:
                     entries.set_text(entry.id, text)
-            for step, command in commands:
-                if command != step.command:
-                    steps.save(replace(step, command=command))
-            query = "DELETE FROM session_facts WHERE workspace = ? AND session = ? AND name = ?"
-            database.execute_many(query, facts)
+            for step, clean in cleaned:
+                if clean != step:
+                    steps.save(clean)
+            self._queries.delete_texts(
+                lambda text: mask(text) != text or any(folder in text for folder in folders)
+            )
+
+
+def _outermost(path: bytes, tops: set[bytes]) -> bytes:
+    """The names inside a purged folder go too, and the folder stands in for them."""
+    return min((folder for folder in paths.ancestors(path) if folder in tops), default=path)
+
+
+def _cleaned(step: Step, mask: Callable[[str], str], tops: set[bytes]) -> Step:
+    targets = frozenset(_outermost(path, tops) for path in step.targets)
+    pins = frozenset(_outermost(path, tops) for path in step.pins)
+    return replace(step, command=mask(step.command), targets=targets, pins=pins)
 
 
 class _Rewriter:

@@ -9,6 +9,7 @@ from backtrail.memory import upkeep as memory
 from backtrail.record.model import STANDING_SESSION
 from backtrail.store import retention, workspaces
 from backtrail.store.parameters import storable
+from backtrail.store.privacy import forget_sources
 from backtrail.text.causes.upkeep import UpkeepCause
 from backtrail.upkeep.mark import Marker
 from backtrail.upkeep.model import Removal, WorkspaceInfo
@@ -190,6 +191,7 @@ def _clear(store: OpenStore, workspace: int, session: str | None) -> int:
             retention.delete_sessions(database, workspace, session)
             if session is None:
                 memory.forget_workspace(database, workspace)
+                forget_sources(database, workspace)
             else:
                 memory.forget_session(database, workspace, session)
         drop_snapshots(database, workspace)
