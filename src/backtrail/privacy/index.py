@@ -5,7 +5,7 @@ The store lists only which versions to read. Their values exist in memory alone.
 
 import os
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -119,7 +119,7 @@ class ValueIndex:
         return cache.masker
 
     def _unstored(self, cache: _Cache, root: bytes) -> list[bytes]:
-        """Purged files, and secrets at the top that no snapshot has: new or excluded ones."""
+        """Purged private files, and secrets at the top that no snapshot has: new or excluded ones."""
         database, workspace = self._database, self._workspace
         if (key := (root, stamp_at(root))) != cache.listing_key:
             cache.listing_key, cache.unstored = key, []
@@ -133,7 +133,10 @@ class ValueIndex:
                 for name in cache.unstored
                 if name in private or not _is_public(_find(trees, tree, name))
             ]
-        return _files_within(root, [*cache.unstored, *queries.purged_paths(database, workspace)])
+        purged = queries.purged_paths(database, workspace)
+        private = queries.private_among(database, workspace, purged)
+        purged = [path for path in purged if path in private or secrecy_of(path) is Secrecy.ALL]
+        return _files_within(root, [*cache.unstored, *purged])
 
 
 def masker_of(files: Iterable[tuple[bytes, bytes]]) -> Masker:

@@ -39,7 +39,7 @@ _PREFIXED = [
     (_CAPITALS, 26, "API-"),
 ]
 _OTHERS = [
-    r"[spr]k[-_](?:live|test|prod|ant|proj|or|svcacct|admin)[-_](?![a-z_-]++(?!\w))[\w-]{12,}+",
+    r"[spr]k[-_](?:live|test|prod|ant|proj|or|svcacct|admin)[-_](?![a-z_-]{1,64}+(?![\w-]))[\w-]{12,}+",
     r"sk[-_](?=[A-Za-z_-]{0,64}+\d)(?![a-z]++[-_][a-z]++[-_])[\w-]{16,}+|sk-[A-Za-z]{20,}+",
     r"(?:xox[abeoprs]|xapp)-[\w-]{10,}+",
     r"gl(?:pat|rt)-[\w-]{16,}+(?:\.\w++){0,2}+",
