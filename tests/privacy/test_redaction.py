@@ -148,4 +148,4 @@ def test_the_documented_error_rates_hold():
         for template, secret in samples.UNTUNED_SECRETS
         if redact(template.format(secret)) != template.format(MASK)
     ]
-    assert len(mangled) <= 99 and len(missed) <= 99, (mangled, missed)
+    assert len(mangled) <= 4 and len(missed) <= 8, (mangled, missed)

@@ -4,6 +4,7 @@ The store lists only which versions to read. Their values exist in memory alone.
 """
 
 import os
+import time
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -31,6 +32,7 @@ _MAX_SECRETS = 10_000
 _MAX_READS = 512
 _MAX_READ_BYTES = 4 << 20
 _MAX_ON_DISK = 64
+_TICK_SECONDS = 0.02
 _DATASET_FILES = 32
 """A folder that gains more files at once is a data set, unless its name says otherwise."""
 
@@ -75,10 +77,13 @@ class ValueIndex:
     ) -> Iterator[tuple[bytes, Node, Secrecy]]:
         """The likeliest to hold secrets come first."""
         crowds = Counter(paths.split(path)[0] for path in files)
+        top_crowds = Counter(path.partition(b"/")[0] for path in files)
         ranked = []
         for path in files:
             folder, name = paths.split(path)
             is_crowded = bool(folder) and crowds[folder] > _DATASET_FILES
+            if b"/" in folder and not is_crowded:
+                is_crowded = top_crowds[path.partition(b"/")[0]] > MAX_SOURCES
             if is_crowded and not has_secret_name(name) and not _holds_secrets(folder):
                 continue
             if secrecy := secrecy_of(path):
@@ -119,12 +124,15 @@ class ValueIndex:
         return cache.masker
 
     def _unstored(self, cache: _Cache, root: bytes) -> list[bytes]:
-        """Purged private files, and secrets at the top that no snapshot has: new or excluded ones."""
+        """Purged private files, and new or excluded ones at the top that have a secret name."""
         database, workspace = self._database, self._workspace
-        if (key := (root, stamp_at(root))) != cache.listing_key:
-            cache.listing_key, cache.unstored = key, []
-            with suppress(OSError):
+        with suppress(OSError):
+            changed = os.path.getmtime(root)
+            # A second change within one tick of the clock would leave the time as it is.
+            is_recent = abs(time.time() - changed) < _TICK_SECONDS
+            if (root, changed) != cache.listing_key:
                 cache.unstored = list(filter(has_secret_name, os.listdir(root)))
+                cache.listing_key = None if is_recent else (root, changed)
         private = queries.private_among(database, workspace, cache.unstored)
         if len(private) < len(cache.unstored):
             trees, tree = Trees(Objects(database)), queries.latest_root(database, workspace)
