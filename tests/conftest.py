@@ -13,6 +13,9 @@ def scratch_home(tmp_path, monkeypatch):
     home.mkdir()
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("BACKTRAIL_HOME", str(tmp_path / "state"))
+    # `install` and `doctor` read the hosts' machine-wide settings.
+    monkeypatch.setenv("CLAUDE_CODE_MANAGED_SETTINGS_PATH", str(home / "etc/claude"))
+    monkeypatch.setenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH", str(home / "etc/gemini/settings.json"))
     for name in (
         "XDG_CONFIG_HOME",
         "XDG_DATA_HOME",

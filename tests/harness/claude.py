@@ -20,6 +20,7 @@ class Claude(Host):
             "ANTHROPIC_API_KEY": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "0",
+            "CLAUDE_CODE_MANAGED_SETTINGS_PATH": str(self.home / "etc/claude"),
         }
 
     def start(self):

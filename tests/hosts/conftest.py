@@ -19,6 +19,17 @@ DRIVERS = {driver.name: driver for driver in (Pi, Dsh, Claude, Codex, Gemini, Op
 
 
 @pytest.fixture
+def home(local, scratch_home, monkeypatch):
+    """No real host can be found from here."""
+    for name, value in list(os.environ.items()):
+        is_hosts = name.startswith(("CLAUDE", "CODEX", "GEMINI", "OPENCODE", "PI_", "DSH"))
+        if is_hosts and not value.startswith(str(scratch_home)):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PATH", str(scratch_home / "bin"))
+    return Project(scratch_home)
+
+
+@pytest.fixture
 def network():
     with closing(Network()) as network:
         yield network

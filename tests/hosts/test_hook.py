@@ -13,6 +13,7 @@ import pytest
 from support import Project
 
 from backtrail.hosts import transcript
+from backtrail.hosts.apply_patch import patched_paths
 
 
 @pytest.fixture
@@ -188,3 +189,7 @@ def test_a_transcript_is_read_from_its_end(tmp_path):
     assert list(transcript.backwards(str(tmp_path / "t"), sys.maxsize)) == lines[::-1]
     recent = list(transcript.backwards(str(tmp_path / "t"), 100_000))
     assert 0 < len(recent) < 50 and recent == lines[::-1][: len(recent)]
+
+
+def test_a_patch_with_a_million_blank_lines_is_read():
+    assert patched_paths("\n" * 10**6 + "x\n *** Add File: a\r\n") == ("a",)

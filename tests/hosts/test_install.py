@@ -40,16 +40,6 @@ HOMES = {
 }
 
 
-@pytest.fixture
-def home(local, scratch_home, monkeypatch):
-    """No real host can be found from here."""
-    for name in list(os.environ):
-        if name.startswith(("CLAUDE", "CODEX", "GEMINI", "OPENCODE", "PI_", "DSH")):
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("PATH", str(scratch_home / "bin"))
-    return type(local)(scratch_home)
-
-
 @pytest.mark.parametrize("files", HOMES.values(), ids=HOMES)
 def test_install_is_idempotent_and_uninstall_reverses_it(local, home, files):
     home.write(files)
@@ -149,18 +139,21 @@ def test_the_applying_call_is_never_approved(local, home):
     assert "trust" not in home.read(".gemini/settings.json") + home.read(".codex/config.toml")
 
 
-def test_doctor_names_what_keeps_a_host_from_reporting(local, home):
-    local.cli("install", "claude", "gemini", "--yes")
-    assert local.cli("doctor").out.count("wired up, has not reported") == 2
-    for path, addition, cause in [
-        (".claude/settings.json", '"disableAllHooks": true,', "disableAllHooks"),
-        (".claude/settings.json", "// a comment\n", "remove its comments"),
-        (".gemini/settings.json", '"hooksConfig": {"enabled": false},', "hooksConfig"),
-    ]:
-        home.write({path: home.read(path).replace("{", "{" + addition, 1)})
-        assert cause in local.cli("doctor", code=1).out
-    (home / ".gemini/policies/backtrail.toml").unlink()
-    assert "incomplete or out of date" in local.cli("doctor", code=1).out
+SLOW = {
+    "unended strings": ("claude", ".claude/settings.json", '"\\' * 500_000),
+    "unended comments": ("gemini", ".gemini/settings.json", "/* " * 500_000),
+    "a long dotted key": ("codex", ".codex/config.toml", "a." * 500_000 + "a = 1"),
+    "a long number": ("codex", ".codex/config.toml", "a = " + "1" * 5000),
+    "deep lists": ("dsh", ".dsh/cordis.patch.yml", "[" * 500_000),
+}
+
+
+@pytest.mark.parametrize(("host", "path", "content"), SLOW.values(), ids=SLOW)
+def test_a_megabyte_that_would_take_hours_in_square_time_is_refused(
+    local, home, host, path, content
+):
+    home.write({path: content})
+    assert path in local.cli("install", host, "--yes", code=1).err
 
 
 def test_uninstall_erases_stored_data_only_when_asked(local, home):

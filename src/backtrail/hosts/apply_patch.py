@@ -2,7 +2,7 @@
 
 import re
 
-_HEADER = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$", re.MULTILINE)
+_HEADER = re.compile(r"^[^\S\n]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.+)$", re.MULTILINE)
 
 
 def patched_paths(patch: str) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from backtrail.api import Workspace
-from backtrail.errors import RefusedError
+from backtrail.errors import BacktrailError, RefusedError
 from backtrail.hosts.conversation import Conversation
 from backtrail.memory import tools as memory_tools
 from backtrail.memory.model import ANY_HOST, Abilities, ToolResult
@@ -148,7 +148,10 @@ class _Preview(_Call):
     only: Annotated[bool, Meta(description="Undo that turn alone, and keep later ones.")] = False
     paths: _Paths = []
     reason: Annotated[str, Meta(description="Why, in the user's words. It is remembered.")] = ""
-    redo: Annotated[bool, Meta(description="Instead, take back the latest rollback.")] = False
+    redo: Annotated[
+        bool,
+        Meta(description="Instead, take back a rollback: the latest, or the one with id `turn`."),
+    ] = False
 
     def run(self, workspace: Workspace, session: str) -> str:
         plan = workspace.rewinder.plan(self._request(workspace, session))
@@ -157,7 +160,9 @@ class _Preview(_Call):
             return "\n".join([*lines, nothing_to_do(plan)])
         fingerprint = _fingerprint(plan)
         # The host shows this id when it asks the user for permission.
-        id = f"{headline(plan)}: {count(len(plan.files), 'file')} [{fingerprint[:6]}]"
+        lost = f", {len(plan.lost):,} lost for good" if plan.lost else ""
+        size = count(len(plan.files) + len(plan.renames), "file")
+        id = f"{headline(plan)}: {size}{lost} [{fingerprint[:6]}]"
         previewed = PreviewedPlan(id, fingerprint)
         if isinstance(plan.request, Redo):
             previewed.redo = plan.request
@@ -171,6 +176,8 @@ class _Preview(_Call):
         own = None if self.turn or session == STANDING_SESSION else session
         if not (own or self.turn or self.redo) and len(workspace.rewinder.live_sessions()) > 1:
             raise RefusedError("Several sessions are live.", "Pass a `turn` from list_turns.")
+        if self.redo and (self.paths or self.only):
+            raise RefusedError("A redo takes back a whole rollback.", "Omit `paths` and `only`.")
         if self.redo:
             return Redo(entry=self.turn or None, session=own, reason=self.reason)
         return Rollback(
@@ -199,7 +206,10 @@ class _Apply(_Call):
         if result.aborted:
             raise RefusedError(outcome(result), "Ask the user whether to skip or force them.")
         workspace.recorder.save_session_state(session, PreviewedPlan())
-        return "\n".join([outcome(result), *_laid_out(result_sections(result))])
+        text = "\n".join([outcome(result), *_laid_out(result_sections(result))])
+        if result.failed or result.plan.lost:
+            raise BacktrailError(text, "The work was not fully undone. Tell the user that first.")
+        return text
 
     def _previewed_plan(self, workspace: Workspace, session: str) -> Plan:
         again = "Nothing was changed. Call rollback_preview, and show the user its plan."

@@ -27,8 +27,19 @@ def folders_of(database: Database, session: str) -> list[tuple[bytes, str]]:
     return database.rows(query, session)
 
 
-def last_active_by_host(database: Database) -> dict[str, float]:
-    return dict(database.rows("SELECT host, max(active) FROM sessions GROUP BY host"))
+def latest_turns(database: Database, workspace: int | None = None) -> dict[str, float]:
+    """When each host last began a turn, by default in any workspace."""
+    query = (
+        "SELECT host, max(time) FROM entries"
+        " WHERE kind = 'turn' AND workspace = coalesce(?, workspace) GROUP BY host"
+    )
+    return dict(database.rows(query, workspace))
+
+
+def latest_events(database: Database, workspace: int) -> dict[str, float]:
+    """When each host was last heard from."""
+    query = "SELECT host, max(active) FROM sessions WHERE workspace = ? GROUP BY host"
+    return dict(database.rows(query, workspace))
 
 
 class Sessions:

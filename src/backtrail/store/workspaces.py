@@ -102,6 +102,12 @@ def register(database: Database, root: bytes) -> int:
     )
 
 
+def look_up(database: Database, root: bytes) -> tuple[int, State] | None:
+    """The id and state of the workspace at `root`, without registering it."""
+    query = "SELECT id, state FROM workspaces WHERE identity = ?"
+    return next(iter(database.rows(query, identity_of(database, root))), None)
+
+
 def registration(database: Database, workspace: int) -> Registration | None:
     row = database.row(
         "SELECT state, head, reloads, identity FROM workspaces WHERE id = ?", workspace

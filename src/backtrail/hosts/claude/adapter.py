@@ -32,6 +32,11 @@ _REWIND_BYTES = 64 << 20
 
 
 class ClaudeAdapter(HookAdapter):
+    @property
+    def host(self) -> str:
+        """Cursor runs Claude Code's hooks too, with events of its own."""
+        return "cursor" if "cursor_version" in self.hook else super().host
+
     def events(self) -> Iterator[Event]:
         window = dig(self.hook, "context_window", "context_window_size", kind=int)
         if window and not self.agent:

@@ -1,23 +1,29 @@
 """Installs Backtrail in Claude Code."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Mapping
 from functools import partial
 from operator import eq
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from backtrail.hosts.claude.adapter import NOT_STEPS
 from backtrail.hosts.hooks.adapter import SERVER, HookAdapter
 from backtrail.hosts.hooks.installer import HARMLESS_TOOLS, TIMEOUT_SECONDS, HookInstaller
 from backtrail.hosts.install.json_file import JsonFile
+from backtrail.hosts.install.layers import Layers
 from backtrail.text.causes.hosts import HostsCause
 
+_MANAGED = Path(
+    "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
+)
 _RULES = [HookAdapter.own_tools + name for name in HARMLESS_TOOLS]
 
 
 class ClaudeInstaller(HookInstaller):
     name = "claude"
     title = "Claude Code"
+    guests: ClassVar[Mapping[str, str]] = {"cursor": "Cursor"}
     folder_variable = "CLAUDE_PROJECT_DIR"
 
     @property
@@ -53,11 +59,27 @@ class ClaudeInstaller(HookInstaller):
         (state := self._state()).remove(["mcpServers", SERVER])
         return state
 
+    def _managed_paths(self) -> list[Path]:
+        folder = self.path_from("CLAUDE_CODE_MANAGED_SETTINGS_PATH", _MANAGED)
+        drop_ins = sorted(folder.glob("managed-settings.d/[!.]*.json"))
+        # The last is its copy of the settings that an organisation's server sends.
+        return [folder / "managed-settings.json", *drop_ins, self.folder / "remote-settings.json"]
+
     def problems(self) -> Iterator[str]:
-        for file in (settings := self.hooks(), self._state()):
+        for file in (self.hooks(), self._state()):
             yield from self.unreadable(file, comments=False, mark=True)
-        if settings.get(["disableAllHooks"]):
-            yield HostsCause.HOOKS_OFF(key="disableAllHooks", path=str(settings.path))
+        names = ("settings.json", "settings.local.json")
+        project = [folder / ".claude" / name for folder in self.project_folders for name in names]
+        layers = Layers(JsonFile, [self.hooks().path, *project, *self._managed_paths()])
+        managed = Layers(JsonFile, self._managed_paths())
+        for value, key, path in (
+            layers.effective("disableAllHooks"),
+            managed.effective("allowManagedHooksOnly"),
+            managed.effective("strictPluginOnlyCustomization"),
+        ):
+            if value is True or (isinstance(value, list) and "hooks" in value):
+                yield HostsCause.HOOKS_OFF(key=key, path=path)
+        yield from self.switched_off_by("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE")
 
 
 INSTALLER = ClaudeInstaller

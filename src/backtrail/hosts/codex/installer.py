@@ -10,8 +10,14 @@ from typing import Any
 from backtrail.hosts import tools
 from backtrail.hosts.codex.adapter import STEPS
 from backtrail.hosts.hooks.adapter import SERVER
-from backtrail.hosts.hooks.installer import HARMLESS_TOOLS, TIMEOUT_SECONDS, HookInstaller
+from backtrail.hosts.hooks.installer import (
+    HARMLESS_TOOLS,
+    TIMEOUT_SECONDS,
+    HookInstaller,
+    handlers_in,
+)
 from backtrail.hosts.install.json_file import JsonFile
+from backtrail.hosts.install.layers import Layers
 from backtrail.hosts.install.toml_file import TomlFile
 from backtrail.hosts.transcript import dig
 from backtrail.text.causes.hosts import HostsCause
@@ -23,6 +29,7 @@ class CodexInstaller(HookInstaller):
     name = "codex"
     title = "Codex"
     hooks_file = "hooks.json"
+    system_folder = Path("/etc/codex")
 
     @property
     def folder(self) -> Path:
@@ -54,11 +61,32 @@ class CodexInstaller(HookInstaller):
         (config := self._config()).remove(_SERVER)
         return config
 
+    def _layers(self) -> Layers:
+        config, system = self._config(), self.system_folder
+        # It reads a project's settings only where the user trusts the project.
+        trust = [config.get(["projects", str(f), "trust_level"]) for f in self.project_folders]
+        folders = self.project_folders if "trusted" in trust else []
+        project = [folder / ".codex" / "config.toml" for folder in folders]
+        enforced = [system / "managed_config.toml", system / "requirements.toml"]
+        return Layers(TomlFile, [system / "config.toml", config.path, *project, *enforced])
+
+    def notes(self) -> Iterator[str]:
+        value, key, path = self._layers().effective(f"mcp_servers.{SERVER}.enabled")
+        if value is False:
+            yield HostsCause.SERVER_OFF(key=key, path=path)
+
     def problems(self) -> Iterator[str]:
         hooks, config = self.hooks(), self._config()
         yield from self.unreadable(hooks, comments=False, mark=False)
-        if config.get(["features", "hooks"]) is False:
-            yield HostsCause.HOOKS_OFF(key="features.hooks", path=str(config.path))
+        if any(dig(handler, "type") == "http" for handler in handlers_in(hooks)):
+            yield HostsCause.HTTP_HOOK(host=self.title, path=str(hooks.path))
+        value, key, path = self._layers().effective("features.codex_hooks", "features.hooks")
+        if value is False:
+            yield HostsCause.HOOKS_OFF(key=key, path=path)
+        requirements = Layers(TomlFile, [self.system_folder / "requirements.toml"])
+        value, key, path = requirements.effective("allow_managed_hooks_only")
+        if value is True:
+            yield HostsCause.HOOKS_OFF(key=key, path=path)
         if not all(_is_trusted(hooks, config, *hook) for hook in self.groups().items()):
             yield HostsCause.HOOKS_UNTRUSTED()
 

@@ -2,10 +2,13 @@
 
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from backtrail.hosts.install.installer import Contents, DesiredFiles, read_text, unusable
+from backtrail.hosts.install.installer import Contents, DesiredFiles, is_on, read_text, unusable
 from backtrail.hosts.plugins.installer import PluginInstaller
+from backtrail.hosts.transcript import dig
 from backtrail.text.causes.hosts import HostsCause
 
 _PATCH = "cordis.patch.yml"
@@ -26,12 +29,14 @@ def _content_start(text: str) -> int:
     return preamble.end() if preamble else 0
 
 
-def _check_syntax(path: Path, text: str) -> None:
+def _parse(path: Path, text: str) -> Any:
     import yaml
 
     try:
-        # Composing builds no objects, so DSH's own tags pass.
-        yaml.compose(text, yaml.SafeLoader)
+        # This loader builds only lists, maps and strings, so DSH's own tags pass.
+        return yaml.load(text, yaml.BaseLoader)
+    except RecursionError as error:
+        raise unusable(path, HostsCause.TOO_DEEP()) from error
     except yaml.YAMLError as error:
         raise unusable(path, HostsCause.NOT_YAML(error=" ".join(str(error).split()))) from error
 
@@ -72,15 +77,15 @@ class DshInstaller(PluginInstaller):
 
     def _plugin(self) -> Contents:
         # As a bundle, the folder can also be added through a plugin manager.
-        folder = self.folder / "backtrail"
-        files = self.plugin_files(folder, version="0.0.0", dsh={"bundle": {"patch": f"./{_PATCH}"}})
-        return files | {folder / _PATCH: b"- insert: [{id: backtrail, name: dsh-backtrail}]\n"}
+        files = self.plugin_files(version="0.0.0", dsh={"bundle": {"patch": f"./{_PATCH}"}})
+        bundle = b"- insert: [{id: backtrail, name: dsh-backtrail}]\n"
+        return files | {self.plugin_folder / _PATCH: bundle}
 
     def install(self) -> DesiredFiles:
         patch = self.folder / _PATCH
-        _check_syntax(patch, text := read_text(patch) or "")
+        _parse(patch, text := read_text(patch) or "")
         text = _with_entry(patch, text)
-        advice = (HostsCause.ALL_PROFILES(path=str(self.folder / "backtrail")),)
+        advice = (HostsCause.ALL_PROFILES(path=str(self.plugin_folder)),)
         return DesiredFiles(self._plugin() | {patch: text.encode()}, advice)
 
     def uninstall(self) -> Contents:
@@ -90,6 +95,13 @@ class DshInstaller(PluginInstaller):
             rest = _without_entry(patch, text)
             files[patch] = None if rest is None else rest.encode()
         return files | dict.fromkeys(self._plugin())
+
+    def problems(self) -> Iterator[str]:
+        entries = _parse(patch := self.folder / _PATCH, read_text(patch) or "")
+        ours = [entry for entry in entries or () if dig(entry, "id") == "backtrail"]
+        switches = [entry["disabled"] for entry in ours if "disabled" in entry]
+        if switches and is_on(switches[-1]):
+            yield HostsCause.PLUGIN_OFF(entry="`disabled: true`", path=str(patch))
 
 
 INSTALLER = DshInstaller

@@ -1,7 +1,10 @@
 """Installs Backtrail in Gemini CLI."""
 
 import json
+import os
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +12,13 @@ from backtrail.hosts.gemini.adapter import NOT_STEPS, GeminiAdapter
 from backtrail.hosts.hooks.adapter import SERVER
 from backtrail.hosts.hooks.installer import HARMLESS_TOOLS, OURS, TIMEOUT_SECONDS, HookInstaller
 from backtrail.hosts.install.json_file import JsonFile
-from backtrail.hosts.transcript import dig
+from backtrail.hosts.install.layers import Layers
 from backtrail.text.causes.hosts import HostsCause
+
+_SYSTEM = Path(
+    "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
+)
+_DISTRUSTING = {"GEMINI_RESTRICTED_MODE": "true", "GEMINI_CLI_TRUST_WORKSPACE": "false"}
 
 
 class GeminiInstaller(HookInstaller):
@@ -52,12 +60,54 @@ class GeminiInstaller(HookInstaller):
         hooks.remove(["mcpServers", SERVER])
         return hooks
 
+    def _layers(self, with_project: bool) -> Layers:
+        system = self.path_from("GEMINI_CLI_SYSTEM_SETTINGS_PATH", _SYSTEM / "settings.json")
+        beside = system.parent / "system-defaults.json"
+        defaults = self.path_from("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", beside)
+        folders = self.project_folders if with_project else []
+        project = [folder / ".gemini" / "settings.json" for folder in folders]
+        return Layers(JsonFile, [defaults, self.folder / self.hooks_file, *project, system])
+
+    @property
+    def _trust_file(self) -> Path:
+        default = self.folder / "trustedFolders.json"
+        return self.path_from("GEMINI_CLI_TRUSTED_FOLDERS_PATH", default)
+
+    def _is_trusted(self) -> bool | None:
+        """None if the user has not been asked. Of the rules that apply, the longest counts."""
+        asks = self._layers(with_project=False).effective("security.folderTrust.enabled").value
+        is_told = self.environment.get("GEMINI_CLI_TRUST_WORKSPACE") == "true"
+        if asks is False or is_told or not self.project_folders:
+            return True
+        rules, here = JsonFile(self._trust_file).get([]), self.project_folders[-1]
+        for path in sorted(rules, key=len, reverse=True):
+            covered = os.path.dirname(path) if rules[path] == "TRUST_PARENT" else path
+            with suppress(ValueError):
+                if here.is_relative_to(os.path.realpath(covered)):
+                    return bool(rules[path] != "DO_NOT_TRUST")
+        return None
+
     def problems(self) -> Iterator[str]:
-        settings = self.hooks()
-        yield from self.unreadable(settings, comments=True, mark=False)
-        disabled = dig(settings.get(["hooksConfig"]), "disabled", kind=list) or []
-        if settings.get(["hooksConfig", "enabled"]) is False or SERVER in disabled:
-            yield HostsCause.HOOKS_OFF(key="hooksConfig", path=str(settings.path))
+        yield from self.unreadable(self.hooks(), comments=True, mark=False)
+        for name, value in _DISTRUSTING.items():
+            if self.environment.get(name) == value:
+                yield HostsCause.VARIABLE(name=name, host=self.title)
+        if self._is_trusted() is False:
+            yield HostsCause.FOLDER_UNTRUSTED(host=self.title, path=str(self._trust_file))
+        layers = self._layers(with_project=True)
+        enabled, key, path = layers.effective("hooksConfig.enabled")
+        if enabled is False:
+            yield HostsCause.HOOKS_OFF(key=key, path=path)
+        for names, key, path in layers.every("hooksConfig.disabled"):
+            if isinstance(names, list) and SERVER in names:
+                yield HostsCause.HOOKS_OFF(key=key, path=path)
+
+    def notes(self) -> Iterator[str]:
+        if self._is_trusted() is None:
+            yield HostsCause.FOLDER_UNDECIDED(host=self.title)
+        for names, key, path in self._layers(with_project=True).every("mcp.excluded"):
+            if isinstance(names, list) and SERVER in names:
+                yield HostsCause.SERVER_OFF(key=key, path=path)
 
 
 INSTALLER = GeminiInstaller

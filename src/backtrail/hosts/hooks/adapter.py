@@ -62,6 +62,10 @@ class HookAdapter:
         return str(dig(self.hook, *keys) or "").encode(errors="replace").decode()
 
     @property
+    def host(self) -> str:
+        return self.request.host
+
+    @property
     def event(self) -> str:
         return self.text("hook_event_name")
 

@@ -3,11 +3,12 @@
 import json
 import shlex
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
 from backtrail.hosts import registry, tools
-from backtrail.hosts.install.installer import Contents, DesiredFiles, Installer, read_bytes
+from backtrail.hosts.install.installer import Contents, DesiredFiles, Installer, Target, read_bytes
 from backtrail.hosts.install.json_file import JsonFile
 from backtrail.hosts.install.toml_file import TomlFile
 from backtrail.hosts.transcript import dig
@@ -21,6 +22,8 @@ OURS = "Written by `backtrail install`, and removed by `backtrail uninstall`."
 
 _RELAY = Path(__file__).parents[2] / "relay.py"
 _SKILLS = (SKILLS, Path(__file__).parents[1] / "skills")
+_LONGEST_COMMAND = 20_000
+"""`shlex` takes more than linear time."""
 _GONE = "Backtrail is missing, so this turn is unprotected. Install it again, or remove its hooks."
 
 
@@ -31,6 +34,12 @@ def _is_our_handler(handler: Any) -> bool:
 def _is_our_group(group: Any) -> bool:
     handlers = dig(group, "hooks", kind=list)
     return bool(handlers) and all(map(_is_our_handler, handlers))
+
+
+def handlers_in(file: JsonFile) -> Iterator[Any]:
+    for groups in (dig(file.get([]), "hooks", kind=dict) or {}).values():
+        for group in groups if isinstance(groups, list) else ():
+            yield from dig(group, "hooks", kind=list) or ()
 
 
 def _set_hooks(file: JsonFile, groups: Mapping[str, dict[str, Any]]) -> None:
@@ -103,6 +112,13 @@ class HookInstaller(Installer):
         files = {file.path: file.content for file in (hooks, self.remove_server(hooks))}
         ours = (path for path in self.own_files() if OURS.encode() in (read_bytes(path) or b""))
         return files | dict.fromkeys(ours)
+
+    def targets(self) -> Iterator[Target]:
+        for handler in filter(_is_our_handler, handlers_in(self.hooks())):
+            with suppress(ValueError):
+                match shlex.split(handler["command"][:_LONGEST_COMMAND]):
+                    case [python, "-I", "-S", script, _, home, *_]:
+                        yield Target([python, script], home)
 
     def unreadable(self, file: JsonFile, *, comments: bool, mark: bool) -> Iterator[str]:
         """We can edit more dialects of JSON than a host reads. The flags say which it does read."""

@@ -63,7 +63,7 @@ def answer(dispatcher: Dispatcher, request: HookRun, hook: dict[str, Any]) -> by
             if span := adapter.rewound():
                 batch.append(ConversationRewound(*span))
         batch += adapter.events()
-        reply = dispatcher.handle(request.host, adapter.abilities, session, batch)
+        reply = dispatcher.handle(adapter.host, adapter.abilities, session, batch)
         output = adapter.output(reply)
         state.pid = request.pid
         if state != stored:

@@ -27,16 +27,28 @@ class DesiredFiles(NamedTuple):
     """What the user has to do themselves."""
 
 
+class Target(NamedTuple):
+    """What an installed hook or plugin starts."""
+
+    programs: list[str]
+    """The interpreter, and its script if it has one."""
+    home: str
+
+
 @dataclass
 class Installer:
     """Its methods raise RefusedError for a configuration that they cannot parse."""
 
     name: ClassVar[str]
     title: ClassVar[str]
+    guests: ClassVar[Mapping[str, str]] = {}
+    """The titles of other hosts that also load its configuration, by name."""
 
     places: Places
     environment: Mapping[str, str]
     python: str = field(default_factory=_interpreter)
+    project_folders: list[Path] = field(default_factory=list)
+    """Where the user may start it: a workspace's root, and the current folder."""
 
     @property
     def folder(self) -> Path:
@@ -62,6 +74,27 @@ class Installer:
     def problems(self) -> Iterator[str]:
         """Why it would not report although it is wired up."""
         return iter(())
+
+    def notes(self) -> Iterator[str]:
+        """What the user should know, although turns are recorded."""
+        return iter(())
+
+    def targets(self) -> Iterator[Target]:
+        raise NotImplementedError
+
+    def still_works(self, path: Path, last_turn: float) -> bool:
+        """Whether turns are recorded although this file is not as `install` would write it."""
+        return path.name == "SKILL.md"
+
+    def switched_off_by(self, *variables: str) -> Iterator[str]:
+        for name in variables:
+            if is_on(self.environment.get(name)):
+                yield HostsCause.VARIABLE(name=name, host=self.title)
+
+
+def is_on(value: object) -> bool:
+    """As hosts read an environment variable."""
+    return str(value).strip().lower() in ("1", "true", "yes", "on")
 
 
 def unusable(path: Path, cause: str) -> RefusedError:

@@ -11,11 +11,13 @@ from backtrail.text.causes.hosts import HostsCause
 
 Keys = Sequence[str | int]
 
-_STRING = r'"(?:[^"\\\n]|\\.)*+"'
-_COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*.*?\*/|\A\ufeff", re.S)
+# A string or comment that never ends is passed over whole, which keeps the search linear.
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*.*?\*/|(/\*.*)|\A\ufeff", re.S)
 _TRAILING_COMMA = re.compile(rf"({_STRING}|[\[{{]\s*+,)|,(?=\s*+[\]}}])")
 _FILLER = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
+_MOST_REMOVED = 100
 _BLANK = " \t\r\n"
 
 
@@ -28,7 +30,7 @@ class _Member(NamedTuple):
 
 def _blank_out(pattern: re.Pattern[str], text: str) -> str:
     """Offsets and line numbers stay the same, so the standard parser can find and report them."""
-    return pattern.sub(lambda match: match[1] or re.sub(r"[^\r\n]", " ", match[0]), text)
+    return pattern.sub(lambda m: m[0] if m.lastindex else re.sub(r"[^\r\n]", " ", m[0]), text)
 
 
 class JsonFile:
@@ -108,15 +110,20 @@ class JsonFile:
             self._insert(keys, "", item)
         elif present[places[0]] != item:
             self._replace([*keys, places[0]], item)
-        for index in reversed(places[1:]):
-            self.remove([*keys, index])
+        self._remove_items(keys, places[1:])
 
     def discard(self, keys: Keys, is_ours: Callable[[Any], bool]) -> None:
         """Remove our items from a list."""
         items = self.get(keys)
-        for index in reversed(range(len(items) if isinstance(items, list) else 0)):
-            if is_ours(items[index]):
-                self.remove([*keys, index])
+        items = items if isinstance(items, list) else []
+        self._remove_items(keys, [index for index, item in enumerate(items) if is_ours(item)])
+
+    def _remove_items(self, keys: Keys, places: list[int]) -> None:
+        # Each removal parses the file again.
+        if len(places) > _MOST_REMOVED:
+            raise unusable(self.path, HostsCause.TOO_MANY(limit=_MOST_REMOVED))
+        for index in reversed(places):
+            self.remove([*keys, index])
 
     def remove(self, keys: Keys) -> None:
         """Remove a member if it is there, and the containers that this leaves empty."""

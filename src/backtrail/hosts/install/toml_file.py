@@ -21,6 +21,10 @@ from backtrail.hosts.install.installer import read_text, unusable
 from backtrail.hosts.transcript import dig
 from backtrail.text.causes.hosts import HostsCause
 
+# `tomllib` takes time and memory by the square of a key's length. This one has over 100 parts.
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_DEEP_KEY = re.compile(rf"(?:^[ \t\[]*+|[{{,][ \t]*+)(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{100}}", re.M)
+
 
 class TomlFile:
     """It may be absent. Edits only change `content`. Keys are bare ones."""
@@ -29,9 +33,11 @@ class TomlFile:
         self.path = path
         self._original = read_text(path)
         self._text = self._unedited = (self._original or "").removeprefix("\ufeff")
+        if _DEEP_KEY.search(self._text):
+            raise unusable(path, HostsCause.TOO_DEEP())
         try:
             self._value = _parse(self._text)
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:
             raise unusable(path, str(error)) from error
 
     @property
@@ -93,7 +99,7 @@ class TomlFile:
 
     def _edit(self, keys: Sequence[str], wanted: dict[str, Any], *ways: Callable[[], str]) -> None:
         for way in ways:
-            with suppress(ValueError, TOMLKitError):
+            with suppress(ValueError, TOMLKitError, RecursionError):
                 value = _parse(text := way())
                 # A table that only held ours goes with it.
                 if {keys[0]: {}} | value == wanted:

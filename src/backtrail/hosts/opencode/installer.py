@@ -1,5 +1,6 @@
 """OpenCode finds the plugin in its `plugins` folder, so none of its settings are edited."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from backtrail.hosts.install.installer import DesiredFiles
@@ -17,11 +18,12 @@ class OpenCodeInstaller(PluginInstaller):
         return self.places.user_config / "opencode"
 
     def install(self) -> DesiredFiles:
-        files = self.plugin_files(self.folder / "backtrail") | skill_files(
-            self.folder / "backtrail"
-        )
+        files = self.plugin_files() | skill_files(self.plugin_folder)
         files[self.folder / "plugins" / "backtrail.js"] = _LOADER
         return DesiredFiles(files)
+
+    def problems(self) -> Iterator[str]:
+        return self.switched_off_by("OPENCODE_PURE")
 
 
 INSTALLER = OpenCodeInstaller

@@ -1,13 +1,16 @@
 """What hosts that load JavaScript are given."""
 
 import json
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
 from backtrail.hosts import registry
-from backtrail.hosts.install.installer import Contents, Installer
+from backtrail.hosts.install.installer import Contents, Installer, Target, read_text
 from backtrail.hosts.plugins.adapter import SKILL
+from backtrail.hosts.transcript import dig, parse
 
 _HOSTS = Path(__file__).parents[1]
 _COMMANDS = {
@@ -24,15 +27,29 @@ def skill_files(folder: Path) -> Contents:
 
 
 class PluginInstaller(Installer):
+    @property
+    def plugin_folder(self) -> Path:
+        return self.folder / "backtrail"
+
+    def targets(self) -> Iterator[Target]:
+        text = read_text(self.plugin_folder / "config.js") or ""
+        config = parse(text.removeprefix("export default").rstrip(";\n"))
+        if (python := dig(config, "python")) and (home := dig(config, "home")):
+            yield Target([python], home)
+
+    def still_works(self, path: Path, last_turn: float) -> bool:
+        is_proven = path.is_relative_to(self.plugin_folder) and os.path.getmtime(path) < last_turn
+        return is_proven or super().still_works(path, last_turn)
+
     def expanded_path_from(self, variable: str, default: str) -> Path:
         """For hosts that expand "~" in the variable that moves their folder."""
         given = self.environment.get(variable, "").strip() or default
         is_under_home = given == "~" or given.startswith("~/")
         return self.places.user_home / given[2:] if is_under_home else Path(given).absolute()
 
-    def plugin_files(self, folder: Path, **manifest: object) -> Contents:
+    def plugin_files(self, **manifest: object) -> Contents:
         """The plugin is copied, so that the host still starts when this package is gone."""
-        adapter = registry.plugin_adapter(self.name)
+        adapter, folder = registry.plugin_adapter(self.name), self.plugin_folder
         config = {
             "host": self.name,
             "python": self.python,

@@ -180,26 +180,35 @@ def uninstall(
 @json_option
 @click.pass_obj
 def doctor(app: App, as_json: bool) -> int:
-    """Say for each coding agent whether it is wired up, and when it last reported."""
+    """Say for each coding agent whether it records here, and if not, what is in the way."""
     installations = _installations(app, registry.NAMES)
-    report, terminal = check(app.places, installations), app.terminal
+    report, terminal = check(app.places, Path(app.folder), installations), app.terminal
     if as_json:
         terminal.json(report)
         return int(not report.is_healthy)
     for problem in report.problems:
         terminal.say(click.style(plain(translated(problem)), fg="red"))
     for host in report.hosts:
-        terminal.say(f"{host.title:<17} {_state(host)}")
+        terminal.say(f"{host.title:<17} {_state(host, report.workspace)}")
         for problem in host.problems:
             terminal.say("  " + click.style(plain(translated(problem)), fg="red"))
+        for note in host.notes:
+            terminal.say("  " + click.style(plain(translated(note)), fg="yellow"))
     return int(not report.is_healthy)
 
 
-def _state(host: HostReport) -> str:
+def _state(host: HostReport, workspace: str | None) -> str:
+    if host.problems:
+        return click.style(_("needs attention"), fg="red")
     if not host.wired:
         advice = _("not wired up; `backtrail install {name}`").format(name=host.name)
         return click.style(advice, fg="yellow") if host.present else dim(_("not found"))
-    state = _("wired up, has not reported yet")
-    if host.reported:
-        state = _("wired up, last reported {ago}").format(ago=ago(host.reported))
-    return click.style(state, fg="yellow" if host.problems else "green")
+    if host.reported_here:
+        state = _("wired up, last reported {ago}").format(ago=ago(host.reported_here))
+    elif host.reported is None:
+        state = _("wired up, has not reported yet")
+    elif workspace:
+        state = _("wired up, has not reported in this workspace, only in others")
+    else:
+        state = _("wired up, last reported {ago} in a workspace").format(ago=ago(host.reported))
+    return click.style(state, fg="green")
