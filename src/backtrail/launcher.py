@@ -174,14 +174,16 @@ def _dispatch(arguments: list[str]) -> int:
             return 1
         if done is not None:
             return int(done)
-    from backtrail.platform.script import drop_slow_import
     from backtrail.ui.cli.main import run_here
 
-    drop_slow_import(sys.argv[0])
     return run_here(arguments, terminal, perform)
 
 
 def main() -> None:
+    if hasattr(sys.modules["__main__"], "re"):
+        from backtrail.platform.script import drop_slow_import
+
+        drop_slow_import()
     try:
         code = _dispatch(sys.argv[1:])
         if _child:
