@@ -61,6 +61,7 @@ class LookupsOperations(Operations):
     tree_with = operation(Lookups.tree_with)
     private_among = operation(Lookups.private_among)
     masker = operation(Lookups.masker)
+    git_hash = operation(Lookups.git_hash)
     locate = operation(Lookups.locate)
     lineage = operation(Lookups.lineage)
 

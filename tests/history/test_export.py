@@ -138,3 +138,12 @@ def test_paths_limit_it_and_a_wrong_range_is_explained(local):
     assert "nothing to export" in local.cli("export", 2).err
     assert "older" in local.cli("export", 2, 1, code=2).err
     assert "no entry 9" in local.cli("export", 1, 9, code=1).err
+
+
+def test_binary_changes_apply_in_a_sha256_repository(local):
+    local.write({"image": b"\0old"})
+    for arguments in (["init", "-q", "--object-format=sha256"], ["add", "-A"], ["commit", "-qm1"]):
+        local.git(*arguments)
+    other = clone(local)
+    apply(local, other, local.turn(r"printf '\0new' > image; printf '\0' > added"))
+    assert as_git_sees(other) == as_git_sees(local)

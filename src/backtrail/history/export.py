@@ -63,7 +63,7 @@ class Export:
         self._edits = [edit for edit in edits if edit.path not in reasons]
         self._last = last
         if telling := self._showing_secrets(lookups.masker()):
-            reasons |= dict.fromkeys(telling, "private in part")
+            reasons |= dict.fromkeys(telling, HistoryCause.LEFT_OUT_IN_PART())
             self._net = [d for d in self._net if d.path not in telling]
             self._edits = [edit for edit in self._edits if edit.path not in telling]
         for difference in summary.worth_listing(sorted(net, key=lambda d: d.path)):

@@ -130,6 +130,11 @@ class Lookups:
         """Whoever prints what `objects` returns passes it through this."""
         return self._workspace.privacy.masker()
 
+    def git_hash(self) -> str:
+        """The hash by which the workspace's repository names its objects."""
+        head = self._workspace.snapshotter.coverage.repository().head()
+        return "sha256" if head and len(head.commit) == 64 else "sha1"
+
     def locate(self, path: str) -> bytes:
         return self._workspace.locate(path)
 

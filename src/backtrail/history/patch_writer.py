@@ -22,14 +22,16 @@ def write_patch(reader: Reader, files: Sequence[FileDiff]) -> Iterator[bytes]:
         yield headers.header(file)
         if _is_read(file):
             old, new = (b"".join(next(streams)) if n else b"" for n in (file.before, file.after))
-            yield _index_line(file, [old], [new])
+            yield _index_line(reader.git_hash, file, [old], [new])
             if b"\0" in old or b"\0" in new:
                 yield from _binary(file, [old], [new])
             elif old != new:
                 yield headers.file_names(file) + compare(old, new).hunks
         elif _has_new_content(file):
             sides = file.before, file.after
-            yield _index_line(file, *(reader.pieces(node) if node else () for node in sides))
+            yield _index_line(
+                reader.git_hash, file, *(reader.pieces(node) if node else () for node in sides)
+            )
             yield from _binary(file, *(reader.pieces(node) if node else () for node in sides))
 
 
@@ -46,16 +48,20 @@ def _is_read(file: FileDiff) -> bool:
     return _has_new_content(file) and all(node.size <= TEXT_LIMIT for node in _nodes(file))
 
 
-def _index_line(file: FileDiff, old: Iterable[bytes], new: Iterable[bytes]) -> bytes:
+def _index_line(
+    hash_name: str, file: FileDiff, old: Iterable[bytes], new: Iterable[bytes]
+) -> bytes:
     mode = headers.git_mode(file.before)
     same_mode = b" " + mode if mode and mode == headers.git_mode(file.after) else b""
-    return b"index %s..%s%s\n" % (_blob_id(file.before, old), _blob_id(file.after, new), same_mode)
+    ids = _blob_id(hash_name, file.before, old), _blob_id(hash_name, file.after, new)
+    return b"index %s..%s%s\n" % (*ids, same_mode)
 
 
-def _blob_id(node: Node | None, pieces: Iterable[bytes]) -> bytes:
+def _blob_id(hash_name: str, node: Node | None, pieces: Iterable[bytes]) -> bytes:
+    digest = hashlib.new(hash_name, usedforsecurity=False)
     if node is None:
-        return b"0" * 40
-    digest = hashlib.sha1(b"blob %d\0" % node.size, usedforsecurity=False)
+        return b"00" * digest.digest_size
+    digest.update(b"blob %d\0" % node.size)
     for piece in pieces:
         digest.update(piece)
     return digest.hexdigest().encode()

@@ -1,6 +1,7 @@
 """Reads the store through short engine calls, so that long work never holds up the agent."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from backtrail.record.attribution import is_real
@@ -46,6 +47,10 @@ class Reader:
             data = self._cache[digest] = self._lookups.objects([digest])[0]
             self._cached_bytes += len(data)
         return data
+
+    @cached_property
+    def git_hash(self) -> str:
+        return self._lookups.git_hash()
 
     def trees(self) -> Trees:
         return Trees(self)

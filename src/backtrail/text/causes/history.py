@@ -31,6 +31,7 @@ class HistoryCause(Cause):
     TOO_LARGE = N_("{path} is over {limit} MiB: too large to compare.")
     LEFT_OUT_UNCOVERED = N_("not covered")
     LEFT_OUT_PRIVATE = N_("private")
+    LEFT_OUT_IN_PART = N_("private in part")
     LEFT_OUT_EMPTY = N_("an empty folder")
     NOW = N_("now")
     BEFORE_TURN = N_("before turn {entry}")
