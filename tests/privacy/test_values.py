@@ -6,6 +6,8 @@ import pickle
 from urllib.parse import quote, quote_plus
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from secret_samples import noise
 
 from backtrail.privacy.index import masker_of
@@ -29,6 +31,7 @@ def masker(path, content):
                 *("\ufeffMAGIC={}\n", "MAGIC={} # mine\n", "# OLD_TOKEN={}\n", "{}\n", "A=1\rB={}"),
                 *('A="first line\n{}\nlast"\n', 'A="first\\n{}"', 'A="open\nB={}\nC="x"\n'),
                 *("DATABASE_URL=postgres://app:{}@localhost:5432/app", "MAGIC: {}"),
+                *("PASSWORD_FOR_DB={}", "API_KEY_STAGE={}", "AUTH={}"),
             ]
         ),
         (".env", f"MAGIC={WORD}\r\n".encode("utf-16")),
@@ -64,6 +67,8 @@ def test_a_plain_word_is_masked(path, content):
         (".env", "DEBUG=true\nHOST=localhost\nPORT=3000\nNODE_ENV=development\nA=production\n"),
         (".env", "DB_NAME=shopfront\nAPI_URL=https://api.example.com/v1\nWORKERS=1000000\n"),
         (".env", "API_KEY=your-key-here\nTOKEN=\nTOKEN_URL=/oauth/token\nB=${OTHER}\n"),
+        (".env", "MAX_TOKENS=100000\nTOKEN_EXPIRES_IN=3600000\nUSE_AUTH=yes\nAUTH_USER=alison\n"),
+        ("data/index.yml", "sort_key: created_at\nauth: session\n"),
         ("out.log", "password = compute_value\nshopfront\n"),
         ("dist/app.js", 'const token = "identifier";\n'),
         ("dist/tokens.json", '{"primary": "cornflower"}'),
@@ -127,3 +132,18 @@ def test_a_value_across_two_chunks_goes():
 def test_repetitive_files_and_text_are_not_quadratic(name, unit):
     text = unit * (200_000 // len(unit))
     assert masker(name, f"{text}b").text(f"{text} the end").endswith("the end")
+
+
+_PIECES = st.sampled_from(
+    [*(bytes([byte]) for byte in b"=:\"'\\\n\r {}[],#-|\xff"), b"PASSWORD", b"\\ud800", b"\xff\xfe"]
+) | st.text(max_size=9).map(str.encode)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(
+    st.sampled_from([".env", "keys/a.json", "keys/a.yaml", "keys/a.toml", "data/a"]),
+    st.lists(_PIECES).map(b"".join),
+)
+def test_any_file_can_be_read_and_masking_keeps_the_lines(path, content):
+    text = content.decode(errors="surrogateescape")
+    assert masker(path, content).text(text).count("\n") == text.count("\n")

@@ -16,9 +16,17 @@ _HANDWRITTEN_SETTINGS = 300
 _LABELLED_BYTES = 64 << 10
 
 _NAME_WORD = re.compile(r"[A-Z]?[a-z]++|[A-Z]++(?![a-z])|[A-Z]|[^\x00-\x7f]++")
-_SECRET_LABEL = re.compile(
-    r"pass(?:word|wd|phrase|code)|secret|token|credential|(?:api|access|private) ?key|webhook"
-    r"|\b(?:pass|pwd|pw|pin|auth|salt)\b|\w key\b|密码|密钥|口令"
+_SECRET_WORD = (
+    r"(?:pass(?:word|wd|phrase|code)s?|secrets?|token|credentials?|(?:api|access|private) ?key"
+    r"|\b(?:pass|pwd|pw|pin|salt)|密码|密钥|口令)\b"
+)
+_SECRET_LABEL = re.compile(_SECRET_WORD)
+_SECRET_ITSELF = re.compile(rf"(?:{_SECRET_WORD}|\bkey)$")
+_WEAK_LABEL = re.compile(r"\b(?:auth|key)$|webhook")
+"""Names a secret in a file that is there to hold them, and many other things elsewhere."""
+_ABOUT_A_SECRET = re.compile(
+    r"\b(?:url|uri|path|file|dir|name|type|header|algorithm|method|mode|endpoint|provider|driver"
+    r"|format|prefix|host|enabled|required)$"
 )
 _PLAIN_LABEL = re.compile(
     r"""(?:\b(?:env|dir|id|app|db|tz|os|lang|log|tag|ttl|home|term|from|to|org|port|mode|zone|file)
@@ -39,9 +47,10 @@ _ORDINARY_WORDS = """
     unknown undefined string value normal standard strict simple system server client
 """
 _ORDINARY = frozenset(_ORDINARY_WORDS.split())
+_SWITCHES = frozenset({"true", "false", "yes", "no", "on", "off", "none", "null"})
 _PLACEHOLDER = re.compile(
-    r"\$\{.*\}|\$\(.*\)|\$[A-Z_]+|<.*>|\{\{.*\}\}|\[.*\]|(.)\1*|\W*"
-    r"|(?i:(?:your|change[-_ ]?(?:me|this)|replace[-_ ]|fill[-_ ]|todo|placeholder)[a-z_ -]*)"
+    r"\$\{.*\}|\$\(.*\)|\$[A-Z_]+|<.*>|\{\{.*\}\}|\[.*\]|(.)\1*|\W{0,5}"
+    r"|(?i:(?:your|change|replace|fill)[-_][a-z_-]*|changeme|todo|placeholder)"
 )
 _NUMBER = re.compile(r"v?[\d.,:_-]+[a-zA-Z]{0,2}")
 _LOCATION = re.compile(r"[a-z][\w+]*://.*|(?:~|\.{0,2}|\$\w+)/[\w./-]*|[A-Z]:\\.*")
@@ -63,12 +72,15 @@ def _secrets(path: bytes, text: str, holds_secrets: bool) -> Iterator[Secret]:
     others = []
     for name, value in settings:
         label = " ".join(_NAME_WORD.findall(name)).lower()
-        is_plain = bool(_PLAIN_LABEL.search(label)) and "webhook" not in label
-        is_secret = _SECRET_LABEL.search(label) or (holds_secrets and label == "key")
-        if is_secret and not is_plain and (holds_secrets or "(" not in value):
-            yield from _labelled(name, value)
+        is_secret = _SECRET_LABEL.search(label) and not _ABOUT_A_SECRET.search(label)
+        if (is_secret and "(" not in value) or (
+            holds_secrets and (is_secret or _WEAK_LABEL.search(label))
+        ):
+            # `TOKEN_LIMIT=100000` is a setting, and `PIN=100000` is not.
+            if _SECRET_ITSELF.search(label) or not _NUMBER.fullmatch(value):
+                yield from _labelled(name, value)
         else:
-            others.append((name, value, is_plain))
+            others.append((name, value, bool(_PLAIN_LABEL.search(label))))
     for start, end in secret_spans(text[:_LABELLED_BYTES]):
         yield from _distinctive(text[start:end], 6)
     for password in _URL_PASSWORD.findall(text):
@@ -91,9 +103,9 @@ def _labelled(name: str, value: str) -> Iterator[Secret]:
         return
     found = list(_distinctive(value, 6 if _NUMBER.fullmatch(value) else 4))
     yield from found
-    is_switch = value.lower() in ("true", "false", "none", "null")
-    if not (found or is_switch or (_PLACEHOLDER.fullmatch(value) and len(value) != 1)):
-        yield from (Secret(value, name + sign) for sign in ("=", '="', "='", ": ", " = "))
+    is_stand_in = value.lower() in _SWITCHES or (len(value) != 1 and _PLACEHOLDER.fullmatch(value))
+    if not (found or is_stand_in or "\n" in value):
+        yield from (Secret(value, name[-200:] + sign) for sign in ("=", '="', "='", ": ", " = "))
 
 
 def _bare_line(path: bytes, line: str, holds_secrets: bool) -> Iterator[Secret]:
