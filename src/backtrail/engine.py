@@ -54,7 +54,7 @@ class Engine:
             recorder,
             history,
             Lookups(observer),
-            Rewinder(observer, history, self._journaller, workspace.privacy.mask),
+            Rewinder(observer, history, self._journaller),
             self._memory,
             Overview(observer, history, self._resident),
         )

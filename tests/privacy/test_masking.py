@@ -20,7 +20,8 @@ def told(project, turn, session="default"):
     exports = (project.cli("export", turn, *form).out for form in ([], ["--mbox"]))
     found = ws.memory.recall(f"{WORD} sh work jam")
     log = ws.log(steps=True)
-    return repr([patches, *exports, found, log, ws.memory.preview(session=session)])
+    plan = ws.rollback(turn, dry_run=True)
+    return repr([patches, *exports, found, log, plan, ws.memory.preview(session=session)])
 
 
 @pytest.mark.parametrize(

@@ -66,13 +66,11 @@ class Rewinder:
         observer: Observer,
         history: History,
         journaller: Journaller,
-        redact: Callable[[str], str],
     ) -> None:
         self._observer = observer
         self._workspace = observer.workspace
         self._history = history
         self._journaller = journaller
-        self._redact = redact
         self._undoing = UndoSelector(observer.workspace)
 
     def live_sessions(self) -> list[Session]:
@@ -175,7 +173,10 @@ class Rewinder:
         return Plan(
             selection.request,
             selection.kind,
-            [Subject(entry.id, entry.kind, entry.text) for entry in selection.subjects],
+            [
+                Subject(e.id, e.kind, self._workspace.privacy.mask(e.text))
+                for e in selection.subjects
+            ],
             files,
             _notes(dict.fromkeys(unforced.missing, MISSING)),
             _notes(selection.uncovered | unforced.uncovered),
@@ -217,7 +218,7 @@ class Rewinder:
         journal = Journal(
             selection.kind,
             selection.session,
-            self._redact(storable(selection.request.reason)),
+            self._workspace.privacy.mask(storable(selection.request.reason)),
             draft.safety.id,
             [
                 Action(*difference, _nearest_folder(difference.path, draft.present))
