@@ -5,23 +5,10 @@ Names load on first use: hooks import this package, and have no millisecond to s
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from backtrail.api import (
-        BacktrailError,
-        ConflictError,
-        Entry,
-        FileChange,
-        FileDiff,
-        Outcome,
-        Patch,
-        Plan,
-        Redo,
-        Restore,
-        Result,
-        Rollback,
-        ToolCall,
-        Workspace,
-        open,
-    )
+    from backtrail.api import ConflictError, Workspace, open
+    from backtrail.errors import BacktrailError
+    from backtrail.record.model import Entry, FileChange, FileDiff, Outcome, Patch, ToolCall
+    from backtrail.rewind.model import Plan, Redo, Restore, Result, Rollback
 
 __all__ = [
     "BacktrailError",
@@ -46,6 +33,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'backtrail' has no attribute {name!r}")
-        import backtrail.api
+        from backtrail import api
+        from backtrail.record import model
 
-        return getattr(backtrail.api, name)
+        return getattr(model if hasattr(model, name) else api, name)

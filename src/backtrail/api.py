@@ -9,15 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from backtrail.door import Call, Door, Progress
 from backtrail.errors import BacktrailError, explained
-from backtrail.record.model import (
-    STANDING_SESSION,
-    Entry,
-    FileChange,
-    FileDiff,
-    Outcome,
-    Patch,
-    ToolCall,
-)
+from backtrail.record.model import STANDING_SESSION, Entry, FileDiff, ToolCall
 from backtrail.rewind.model import OnConflict, Plan, Redo, Request, Restore, Result, Rollback
 from backtrail.service import client
 from backtrail.service.environment import find_places, service_allowed
@@ -29,24 +21,6 @@ from backtrail.text.causes.engine import EngineCause
 if TYPE_CHECKING:
     from backtrail.upkeep.keeper import Keeper
     from backtrail.upkeep.status import Status
-
-__all__ = [
-    "BacktrailError",
-    "ConflictError",
-    "Entry",
-    "FileChange",
-    "FileDiff",
-    "Outcome",
-    "Patch",
-    "Plan",
-    "Redo",
-    "Restore",
-    "Result",
-    "Rollback",
-    "ToolCall",
-    "Workspace",
-    "open",
-]
 
 StrPath = str | os.PathLike[str]
 

@@ -88,15 +88,12 @@ class MemoryOperations(Operations):
     messages = operation(Memory.messages)
     report_usage = operation(Memory.report_usage)
     compacted = operation(Memory.compacted)
-    book_compaction = operation(Memory.book_compaction)
     take_booking = operation(Memory.take_booking)
     inherit = operation(Memory.inherit)
     forget_turns = operation(Memory.forget_turns)
     status = operation(Memory.status)
-    changed_since = operation(Memory.changed_since)
     tools = operation(Memory.tools)
     run_tool = operation(Memory.run_tool)
-    catch_up = operation(Memory.catch_up)
 
 
 class OverviewOperations(Operations):
