@@ -4,6 +4,7 @@ import json
 from contextlib import closing
 
 import pytest
+from languages import FullWidth, english_in
 from support import Project
 
 from backtrail.engine import Engine
@@ -12,6 +13,7 @@ from backtrail.hosts.plugins.protocol import encode
 from backtrail.hosts.plugins.server import PluginServer
 from backtrail.rewind import select_undo
 from backtrail.service.environment import find_places
+from backtrail.text.catalogue import using
 from backtrail.ui import menus
 
 
@@ -205,3 +207,17 @@ def test_a_hosts_own_revert_is_only_pointed_out_when_files_do_not_follow(shim):
 
 def test_an_outdated_shim_is_told_what_to_do(shim):
     assert "backtrail install" in told(shim.send("unknown"))
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["", "history", "2", "2 yes", "redo", "workspaces", "workspaces here remove", "settings", "gc"],
+)
+def test_no_menu_has_english_in_another_language(shim, line):
+    with using(FullWidth()):
+        reply = shim.send("command", name="rollback", line=line, canAsk=True)
+    shown = [told(reply)]
+    if dialog := reply.get("dialog"):
+        shown += [dialog["title"], *(line["text"] for line in dialog["body"])]
+        shown += [f"{choice['label']} {choice.get('detail', '')}" for choice in dialog["choices"]]
+    assert english_in("\n".join(shown)) <= {"one", "two", "acktrail"}, shown

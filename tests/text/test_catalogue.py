@@ -1,30 +1,21 @@
 """Everything that people read is in the template, and is translated when it is shown."""
 
 import ast
-import gettext
 import re
-import runpy
-from pathlib import Path
 from string import Formatter
 
 import pytest
+from languages import EXTRACTOR, FullWidth, english_in, extracted
 
 from backtrail.text.catalogue import using
 from backtrail.ui.cli.main import run_here
 
-SCRIPT = runpy.run_path(Path(__file__).parents[2] / "scripts/extract_messages.py")
-SOURCE, KEYWORDS = SCRIPT["SOURCE"], SCRIPT["KEYWORDS"]
+SOURCE, KEYWORDS = EXTRACTOR["SOURCE"], EXTRACTOR["KEYWORDS"]
 TRANSLATING = {"_", "ngettext", "counted"}
 # Hosts and models read what these two print.
 NOT_FOR_PEOPLE = {"ui/mcp.py", "ui/cli/hook.py"}
 PROSE = re.compile(r"[A-Za-z]{2}[,:.]? [A-Za-z]{2}|^ *[A-Z][a-z]+([ :?…]|\.$)")
 NOT_PROSE = re.compile(r"backtrail [a-z]+ $| --[a-z]|at stake$")
-
-
-@pytest.fixture(scope="module")
-def template():
-    ids = [message.id for message in SCRIPT["template"]() if message.id]
-    return {form for id in ids for form in ([id] if isinstance(id, str) else id)}
 
 
 @pytest.fixture(scope="module")
@@ -43,13 +34,13 @@ def calls(tree, names):
     ]
 
 
-def test_every_marked_message_is_extracted_whole(template, modules):
+def test_every_marked_message_is_extracted_whole(modules):
     faults = []
     for name, tree in modules.items():
         for call in calls(tree, KEYWORDS):
             for text in call.args[: 2 if KEYWORDS[call.func.id] else 1]:
                 is_glued = isinstance(text, ast.JoinedStr | ast.BinOp)
-                if is_glued or (isinstance(text, ast.Constant) and text.value not in template):
+                if is_glued or (isinstance(text, ast.Constant) and text.value not in extracted()):
                     faults.append(f"{name}:{call.lineno}")
     assert not faults, "Mark whole literals, outside any f-string."
 
@@ -80,7 +71,7 @@ def test_nothing_is_translated_at_import(modules):
     assert not faults, "Mark it with N_, and call _ where it is shown."
 
 
-def test_no_sentence_of_an_interface_bypasses_the_catalogue(template, modules):
+def test_no_sentence_of_an_interface_bypasses_the_catalogue(modules):
     faults = []
     for name, tree in modules.items():
         if not name.startswith(("ui/", "text/")) or name in NOT_FOR_PEOPLE:
@@ -94,36 +85,19 @@ def test_no_sentence_of_an_interface_bypasses_the_catalogue(template, modules):
         for node in ast.walk(tree):
             text = node.value if isinstance(node, ast.Constant) and node not in not_shown else None
             is_prose = isinstance(text, str) and PROSE.search(text) and not NOT_PROSE.match(text)
-            if is_prose and text not in template:
+            if is_prose and text not in extracted():
                 faults.append(f"{name}:{node.lineno}: {text!r}")
     assert not faults, "\n".join(faults)
 
 
-class FullWidth(gettext.NullTranslations):
-    """A made-up language: each letter outside a field becomes its wide form."""
-
-    def __init__(self, template):
-        super().__init__()
-        self.template = template
-
-    def gettext(self, text):
-        def widen(found):
-            return found[0] if len(found[0]) > 1 else chr(ord(found[0]) + 0xFEE0)
-
-        return re.sub(r"\{.*?\}|[A-Za-z]", widen, text) if text in self.template else text
-
-    def ngettext(self, one, other, count):
-        return self.gettext(one if count == 1 else other)
-
-
 @pytest.fixture
-def speak(local, template, capsys):
+def speak(local, capsys):
     """Runs a command line in the made-up language, and returns what it printed."""
 
     def run(line):
         printed = []
         facts = {"cwd": bytes(local.root), "pid": 1, "environment": {}, "columns": 100}
-        with using(FullWidth(template)):
+        with using(FullWidth()):
             run_here(
                 line.split(),
                 facts | {"terminals": (False, False, False)},
@@ -164,10 +138,8 @@ def speak(local, template, capsys):
     ],
 )
 def test_commands_print_no_english_in_another_language(speak, line):
-    printed = re.sub(r"/\S+|--?[a-z-]+|\[abort.*\]|backtrail \w+", "", speak(line))
-    names = {"default", "api"}
-    assert re.search("[ａ-ｚ]", printed)
-    assert set(re.findall("[a-z]{3,}", printed)) <= names, printed
+    printed = speak(line)
+    assert english_in(printed) <= {"default", "api", "abort", "skip", "force"}, printed
 
 
 @pytest.mark.parametrize("line", ["rollback --dry-run", "blame 丁", "log", "memory preview"])

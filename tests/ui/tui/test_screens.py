@@ -1,6 +1,10 @@
+import re
+
+from languages import FullWidth, english_in
 from support import Project
 
 from backtrail.settings import SettingsFile
+from backtrail.text.catalogue import using
 from backtrail.upkeep.config import all_settings
 from backtrail.upkeep.keeper import Keeper
 
@@ -48,3 +52,29 @@ def test_changing_settings(local, browse):
 
     browse(local, scenario)
     assert (settings.current().auto_enable, settings.current().keep_days) == (False, 30)
+
+
+def test_no_screen_has_english_in_another_language(local, browse):
+    local.write({"甲": "1\n"})
+    with local.ws.turn("改"):
+        local.write({"甲": "2\n"})
+    names = {"api", "default", "enter", "esc", "tab", "space", "true", "false", "tmp"}
+    names |= {word for name in all_settings() for word in name.split("_")}
+
+    async def scenario(user):
+        for keys, sign in [
+            ("1", "+ 2"),
+            ("4", "ｎｏｔｅ"),
+            ("r", "ａｈｅａｄ"),
+            ("escape w", "ｒｅｃｏｒｄｉｎｇ"),
+            ("d", "ｆｏｒ ｇｏｏｄ"),
+            ("escape escape c", "keep_days"),
+            ("escape question_mark", "Ｋｅｙｓ"),
+        ]:
+            await user.press(keys, sign)
+            # The first line holds a path, which may be cut anywhere.
+            screen = re.sub(r"…\S+", "", user.screen().partition("\n")[2])
+            assert english_in(screen) <= names, screen
+
+    with using(FullWidth()):
+        browse(local, scenario)
