@@ -9,7 +9,7 @@ from backtrail.rewind.model import Plan
 from backtrail.text.catalogue import _
 from backtrail.text.display import and_more, cells, file_count, one_line, padded
 from backtrail.text.entries import withheld_tag
-from backtrail.text.plans import Section, plan_sections
+from backtrail.text.plans import Section, headline, plan_sections
 
 _FILES_SHOWN = 8
 _NOTES_SHOWN = 3
@@ -51,6 +51,12 @@ def _lay_out(workspace: Workspace, section: Section) -> Iterator[Line]:
             yield Line(f"  {name}  {remark}".rstrip(), tone)
     if rest := len(section.rows) - len(shown):
         yield Line(f"  {and_more(rest)}", "muted")
+
+
+def title_of(plan: Plan, title: str = "") -> str:
+    """It mentions a loss, since some hosts show a dialog's lines only after its choices."""
+    title = title or headline(plan)
+    return _("Something is lost. {title}").format(title=title) if plan.lost else title
 
 
 def at_stake(workspace: Workspace, plan: Plan) -> list[Line]:

@@ -9,9 +9,9 @@ from backtrail.record.model import Entry, FileDiff
 from backtrail.rewind.model import Follow, OnConflict, Plan, Redo, Restore, Result, Rollback
 from backtrail.text.catalogue import _, counted
 from backtrail.text.display import ago, one_line, padded, some
-from backtrail.text.plans import headline, result_line
+from backtrail.text.plans import result_line
 from backtrail.ui.menus.dialogs import Menu, cancel, reply
-from backtrail.ui.menus.preview import at_stake, preview, totals
+from backtrail.ui.menus.preview import at_stake, preview, title_of, totals
 
 _LOOKED_AT = 300
 _TURNS_LISTED = 90
@@ -89,10 +89,10 @@ def _roll_back(menu: Menu, turn: Entry) -> Flow[Response | None]:
     if len(plan.subjects) > 1:
         label = _("Only turn {turn}…").format(turn=turn.id)
         choices.append(Choice("only", label, _("keeps the later turns")))
-    title = headline(plan)
+    title = ""
     if isinstance(plan.request, Follow):
         title = _("Roll back turn {turn} and later turns").format(turn=turn.id)
-    word = yield from menu.choose(title, choices, preview(menu.workspace, plan))
+    word = yield from menu.choose(title_of(plan, title), choices, preview(menu.workspace, plan))
     if word == "only":
         return (yield from _confirm(menu, rewinder.plan(Rollback(entry=turn.id, only=True))))
     if word is None or (result := (yield from _apply(menu, plan))) is None:
@@ -120,7 +120,7 @@ def _scope_choices(can_move: bool, is_redo: bool = False) -> list[Choice]:
 
 def _confirm(menu: Menu, plan: Plan) -> Flow[Response | None]:
     word = yield from menu.choose(
-        headline(plan), _scope_choices(can_move=False), preview(menu.workspace, plan)
+        title_of(plan), _scope_choices(can_move=False), preview(menu.workspace, plan)
     )
     result = (yield from _apply(menu, plan)) if word else None
     return _report(menu, result) if result else None
@@ -169,7 +169,7 @@ def redo(menu: Menu) -> Flow[Response | None]:
         return reply(_("This session has no rollback or restore to take back."))
     place = menu.conversation.place_before(plan.subjects[0].id) if plan.subjects else None
     choices = _scope_choices(bool(place), is_redo=True)
-    word = yield from menu.choose(headline(plan), choices, preview(menu.workspace, plan))
+    word = yield from menu.choose(title_of(plan), choices, preview(menu.workspace, plan))
     if word is None or (result := (yield from _apply(menu, plan))) is None:
         return None
     response = _report(menu, result)
@@ -222,7 +222,7 @@ def _restore(menu: Menu, id: int, before: bool) -> Flow[Response | None]:
         cancel(),
         Choice("yes", _("Restore"), _("also undoes your own edits; redo takes it back")),
     ]
-    word = yield from menu.choose(headline(plan), choices, preview(workspace, plan))
+    word = yield from menu.choose(title_of(plan), choices, preview(workspace, plan))
     if word is None or (result := (yield from _apply(menu, plan))) is None:
         return None
     hint = _rewind_hint(menu, result, workspace.history.entry(id), before)
