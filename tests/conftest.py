@@ -4,6 +4,7 @@ from support import Project, stop_services
 from backtrail.api import Workspace
 from backtrail.engine import Engine
 from backtrail.service.environment import find_places
+from backtrail.text.catalogue import translations_for
 
 
 @pytest.fixture
@@ -57,3 +58,13 @@ def resident(local):
     places = find_places()
     local._workspace = Workspace(local.root, places, Engine(local.root, places, resident=True))
     return local
+
+
+@pytest.fixture
+def made_up_language(tmp_path, monkeypatch):
+    """The name of a locale whose language, in this process, has only wide letters."""
+    from languages import LOCALE, install_language
+
+    install_language(tmp_path / "locales", monkeypatch)
+    yield LOCALE
+    translations_for.cache_clear()

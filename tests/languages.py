@@ -1,31 +1,45 @@
 """A made-up language, in which any English that is left shows."""
 
-import gettext
 import re
 import runpy
 from functools import cache
 from pathlib import Path
 
+from babel.messages import Catalog
+from babel.messages.mofile import write_mo
+
+from backtrail.text import catalogue
+
 EXTRACTOR = runpy.run_path(Path(__file__).parents[1] / "scripts/extract_messages.py")
+_template = cache(EXTRACTOR["template"])
+LOCALE = "de_DE.UTF-8"
 
 
 @cache
 def extracted():
-    ids = [message.id for message in EXTRACTOR["template"]() if message.id]
+    ids = [message.id for message in _template() if message.id]
     return {form for id in ids for form in ([id] if isinstance(id, str) else id)}
 
 
-class FullWidth(gettext.NullTranslations):
-    """In each message of the template, a letter outside a field becomes its wide form."""
+def _widened(text):
+    """A letter outside a field becomes its wide form."""
 
-    def gettext(self, text):
-        def widen(found):
-            return found[0] if len(found[0]) > 1 else chr(ord(found[0]) + 0xFEE0)
+    def widen(found):
+        return found[0] if len(found[0]) > 1 else chr(ord(found[0]) + 0xFEE0)
 
-        return re.sub(r"\{.*?\}|%\w|[A-Za-z]", widen, text) if text in extracted() else text
+    return re.sub(r"\{.*?\}|%\w|[A-Za-z]", widen, text)
 
-    def ngettext(self, one, other, count):
-        return self.gettext(one if count == 1 else other)
+
+def install_language(folder, monkeypatch):
+    """Translates the template, as a translator would, for the locale `LOCALE`."""
+    translated = Catalog(locale="de")
+    for id in (message.id for message in _template() if message.id):
+        translated.add(id, _widened(id) if isinstance(id, str) else tuple(map(_widened, id)))
+    (folder / "de/LC_MESSAGES").mkdir(parents=True)
+    with open(folder / "de/LC_MESSAGES/backtrail.mo", "wb") as file:
+        write_mo(file, translated)
+    monkeypatch.setattr(catalogue, "LOCALES", folder)
+    catalogue.translations_for.cache_clear()
 
 
 def english_in(text):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import apsw
 
+from backtrail.text.catalogue import ENGLISH, using
 from backtrail.text.causes.store import StoreCause
 from backtrail.text.message import hint_for
 
@@ -19,7 +20,9 @@ class BacktrailError(Exception):
     def __init__(self, message: str, hint: str = "") -> None:
         super().__init__(message, hint)
         self.message = message
-        self.hint = hint or hint_for(message)
+        # In English, like the message. Interfaces translate both when they show them.
+        with using(ENGLISH):
+            self.hint = hint or hint_for(message)
 
     def __str__(self) -> str:
         return f"{self.message} {self.hint}".strip()

@@ -4,7 +4,7 @@ import json
 from contextlib import closing
 
 import pytest
-from languages import FullWidth, english_in
+from languages import english_in
 from support import Project
 
 from backtrail.engine import Engine
@@ -13,7 +13,6 @@ from backtrail.hosts.plugins.protocol import encode
 from backtrail.hosts.plugins.server import PluginServer
 from backtrail.rewind import select_undo
 from backtrail.service.environment import find_places
-from backtrail.text.catalogue import using
 from backtrail.ui import menus
 
 
@@ -26,8 +25,13 @@ class Shim:
         )
         self.send("start")
 
-    def send(self, type, session="s", **fields):
-        request = {"host": "pi", "session": session, "event": {"type": type, **fields}}
+    def send(self, type, session="s", locale="", **fields):
+        request = {
+            "host": "pi",
+            "session": session,
+            "locale": locale,
+            "event": {"type": type, **fields},
+        }
         reply = encode(self.server.answer(json.dumps(request).encode())).decode()
         assert "has a bug" not in reply
         return json.loads(reply)
@@ -213,9 +217,8 @@ def test_an_outdated_shim_is_told_what_to_do(shim):
     "line",
     ["", "history", "2", "2 yes", "redo", "workspaces", "workspaces here remove", "settings", "gc"],
 )
-def test_no_menu_has_english_in_another_language(shim, line):
-    with using(FullWidth()):
-        reply = shim.send("command", name="rollback", line=line, canAsk=True)
+def test_no_menu_has_english_in_another_language(shim, line, made_up_language):
+    reply = shim.send("command", locale=made_up_language, name="rollback", line=line, canAsk=True)
     shown = [told(reply)]
     if dialog := reply.get("dialog"):
         shown += [dialog["title"], *(line["text"] for line in dialog["body"])]

@@ -5,9 +5,8 @@ import re
 from string import Formatter
 
 import pytest
-from languages import EXTRACTOR, FullWidth, english_in, extracted
+from languages import EXTRACTOR, english_in, extracted
 
-from backtrail.text.catalogue import using
 from backtrail.ui.cli.main import run_here
 
 SOURCE, KEYWORDS = EXTRACTOR["SOURCE"], EXTRACTOR["KEYWORDS"]
@@ -91,18 +90,15 @@ def test_no_sentence_of_an_interface_bypasses_the_catalogue(modules):
 
 
 @pytest.fixture
-def speak(local, capsys):
+def speak(local, made_up_language, capsys):
     """Runs a command line in the made-up language, and returns what it printed."""
 
     def run(line):
         printed = []
-        facts = {"cwd": bytes(local.root), "pid": 1, "environment": {}, "columns": 100}
-        with using(FullWidth()):
-            run_here(
-                line.split(),
-                facts | {"terminals": (False, False, False)},
-                lambda kind, data: printed.append(data),
-            )
+        environment = {b"LANG": b"C", b"LC_ALL": made_up_language.encode()}
+        facts = {"cwd": bytes(local.root), "pid": 1, "environment": environment, "columns": 100}
+        facts["terminals"] = False, False, False
+        run_here(line.split(), facts, lambda kind, data: printed.append(data))
         return b"".join(printed).decode() + capsys.readouterr().out
 
     local.write({"甲": "1\n", "乙": "1\n", "丁": "1\n"})
@@ -142,7 +138,7 @@ def test_commands_print_no_english_in_another_language(speak, line):
     assert english_in(printed) <= {"default", "api", "abort", "skip", "force"}, printed
 
 
-@pytest.mark.parametrize("line", ["rollback --dry-run", "blame 丁", "log", "memory preview"])
+@pytest.mark.parametrize("line", ["rollback --dry-run", "blame 丁", "log", "status", "gc"])
 def test_json_is_the_same_in_every_language(local, speak, line):
     printed = speak(f"{line} --json")
     assert printed.startswith(("[", "{")) and r"\uff" not in printed

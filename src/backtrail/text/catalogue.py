@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 
+LOCALES = Path(__file__).parent / "locales"
 ENGLISH = gettext.NullTranslations()
 # The service answers several clients at once, so the language belongs to the request.
 _translations: ContextVar[gettext.NullTranslations] = ContextVar("translations", default=ENGLISH)
@@ -30,6 +33,12 @@ def ngettext(one: str, other: str, count: int) -> str:
 def counted(one: str, other: str, count: int, /, **fields: object) -> str:
     """The form for `count`, with that and the other fields filled in."""
     return ngettext(one, other, count).format(count=count, **fields)
+
+
+@lru_cache(maxsize=16)
+def translations_for(locale: str) -> gettext.NullTranslations:
+    """For a name such as "zh_CN.UTF-8". English, unless `LOCALES` has that language."""
+    return gettext.translation("backtrail", LOCALES, [locale or "C"], fallback=True)
 
 
 @contextmanager

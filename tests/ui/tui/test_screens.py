@@ -1,10 +1,10 @@
 import re
 
-from languages import FullWidth, english_in
+from languages import english_in
 from support import Project
 
 from backtrail.settings import SettingsFile
-from backtrail.text.catalogue import using
+from backtrail.text.catalogue import translations_for, using
 from backtrail.upkeep.config import all_settings
 from backtrail.upkeep.keeper import Keeper
 
@@ -54,7 +54,7 @@ def test_changing_settings(local, browse):
     assert (settings.current().auto_enable, settings.current().keep_days) == (False, 30)
 
 
-def test_no_screen_has_english_in_another_language(local, browse):
+def test_no_screen_has_english_in_another_language(local, browse, made_up_language):
     local.write({"甲": "1\n"})
     with local.ws.turn("改"):
         local.write({"甲": "2\n"})
@@ -76,5 +76,5 @@ def test_no_screen_has_english_in_another_language(local, browse):
             screen = re.sub(r"…\S+", "", user.screen().partition("\n")[2])
             assert english_in(screen) <= names, screen
 
-    with using(FullWidth()):
+    with using(translations_for(made_up_language)):
         browse(local, scenario)

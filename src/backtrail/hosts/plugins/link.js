@@ -155,7 +155,9 @@ export class Link {
 
   /** Resolves to the reply, which has `failed` set if the service did not give it. */
   send(who, event, signal) {
-    const message = { host: this.#config.host, session: who.session, agent: who.agent, event };
+    const locale = process.env.LC_ALL || process.env.LC_MESSAGES || process.env.LANG;
+    const { session, agent } = who;
+    const message = { host: this.#config.host, session, agent, event, locale };
     const reply = this.#queue.then(() => this.#deliver(message));
     this.#queue = reply;
     return signal ? within(reply, 0, signal).then((given) => given ?? { failed: true }) : reply;

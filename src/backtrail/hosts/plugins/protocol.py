@@ -191,6 +191,7 @@ class PluginRequest(_Message):
     event: Event
     agent: str = ""
     deadline: float | None = None
+    locale: str = ""
 
 
 class Line(_Message):

@@ -17,7 +17,7 @@ from backtrail.hosts.plugins.user_commands import Overlap, claim_of
 from backtrail.hosts.transcript import dig, record_at
 from backtrail.platform.sockets import Channel
 from backtrail.service import wire
-from backtrail.text.catalogue import _
+from backtrail.text.catalogue import _, translations_for, using
 from backtrail.text.plans import result_line
 
 _OPEN_MENUS = 200
@@ -51,6 +51,12 @@ class PluginServer:
         except (msgspec.DecodeError, RecursionError) as error:
             outdated = _("Its plugin is out of date ({error}). Run `backtrail install` again.")
             return _failure(outdated.format(error=error))
+        # A model reads the answer to its own tool call.
+        locale = "" if isinstance(request.event, protocol.OwnToolCall) else request.locale
+        with using(translations_for(locale)):
+            return self._answer(request)
+
+    def _answer(self, request: PluginRequest) -> Response:
         try:
             return self._route(request)
         except Exception as error:

@@ -15,7 +15,7 @@ from backtrail.api import Workspace
 from backtrail.errors import BacktrailError, explained
 from backtrail.platform.sockets import Channel
 from backtrail.service import wire
-from backtrail.text.catalogue import _
+from backtrail.text.catalogue import _, translations_for, using
 from backtrail.text.display import plain
 from backtrail.ui.cli.app import App, Declined
 from backtrail.ui.cli.commands import COMMANDS, InSections
@@ -53,6 +53,11 @@ def backtrail(context: click.Context, folder: str | None) -> None:
 
 
 def _run(arguments: list[str], app: App) -> int:
+    with using(translations_for(app.terminal.locale)):
+        return _run_reporting(arguments, app)
+
+
+def _run_reporting(arguments: list[str], app: App) -> int:
     terminal = app.terminal
     try:
         with explained(), backtrail.make_context("backtrail", arguments, obj=app) as context:

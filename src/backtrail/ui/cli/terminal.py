@@ -42,6 +42,11 @@ class Terminal:
     def colour(self) -> bool:
         return self._has_colour(self.shows)
 
+    @property
+    def locale(self) -> str:
+        names = (self.environment.get(name) for name in (b"LC_ALL", b"LC_MESSAGES", b"LANG"))
+        return os.fsdecode(next(filter(None, names), b""))
+
     def write(self, data: bytes) -> None:
         self._pending.append(data)
         self._pending_bytes += len(data)
