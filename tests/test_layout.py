@@ -43,7 +43,6 @@ STILL_WITH_SQL = {
 STILL_WITH_SYSTEM_CALLS = {
     "history/bisect/dependencies.py",
     "history/bisect/sandbox.py",
-    "hosts/shims/gateway.py",
     "record/step_end.py",
     "ui/cli/bisect_runner.py",
 }

@@ -1,4 +1,7 @@
-"""The common set of events that every host's own are translated into, and the reply to them."""
+"""The common set of events that every host's own are translated into, and the reply to them.
+
+Plugins send those that have a tag as they are, so the tag and the fields must stay.
+"""
 
 from typing import Any
 
@@ -18,7 +21,7 @@ class SessionStarted(Event):
     parent: str | None = None
 
 
-class SessionEnded(Event):
+class SessionEnded(Event, tag="end"):
     pass
 
 
@@ -28,14 +31,14 @@ class TurnStarted(Event):
     """`PromptNamed` will follow."""
 
 
-class PromptNamed(Event):
+class PromptNamed(Event, tag="mark"):
     """The host's own key for the prompt that began the turn, and its number for that turn."""
 
     key: str
-    number: int | None
+    number: int | None = None
 
 
-class PromptDeleted(Event):
+class PromptDeleted(Event, tag="forget"):
     key: str
 
 
@@ -46,7 +49,7 @@ class ConversationRewound(Event):
     before: float
 
 
-class TurnEnded(Event):
+class TurnEnded(Event, tag="settled"):
     interrupted: bool = False
 
 
@@ -73,7 +76,7 @@ class UsageReported(Event):
     compacts_at: int | None = None
 
 
-class Compacted(Event):
+class Compacted(Event, tag="compacted"):
     pass
 
 

@@ -1,4 +1,4 @@
-"""Tells waiting hooks and shims that the service is alive, so that they can tell slow from hung."""
+"""Tells waiting hooks and plugins that the service is alive, so they can tell slow from hung."""
 
 import math
 import threading

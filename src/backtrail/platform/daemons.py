@@ -4,9 +4,11 @@ import os
 import select
 import signal
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 from backtrail.platform import sockets
 from backtrail.platform.stamps import inode_at
@@ -54,6 +56,21 @@ def detach(log: Path) -> None:
     os.umask(0o077)
     fresh = os.O_TRUNC if log.exists() and log.stat().st_size > _LOG_BYTES else 0
     os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND | fresh, 0o600), 2)
+
+
+class _StandardStreams:
+    def recv(self, size: int) -> bytes:
+        return os.read(0, size)
+
+    def sendall(self, data: bytes) -> None:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+
+
+def attach_to_parent() -> sockets.Channel:
+    """Serve whoever started this process instead, over standard input and output."""
+    os.umask(0o077)
+    return sockets.Channel(cast(socket.socket, _StandardStreams()))
 
 
 def exit_at_once() -> None:

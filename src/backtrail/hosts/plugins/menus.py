@@ -1,4 +1,4 @@
-"""What the shim server needs of the menus. They live in `ui.menus`, which is handed to it."""
+"""What the plugins' server needs of the menus. They live in `ui.menus`, which is handed to it."""
 
 from collections.abc import Generator, Hashable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What a JavaScript shim sends, as JSON in a frame, and what it is told in return."""
+"""What a plugin sends, as JSON in a frame, and what it is told in return."""
 
 import json
 from typing import Any, Literal
@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from backtrail.hosts import events
 from backtrail.record.model import Outcome
 from backtrail.text.message import in_english
 
@@ -35,23 +36,8 @@ class SessionStart(_Event, tag="start"):
     consent: str | None = None
 
 
-class SessionEnd(_Event, tag="end"):
-    pass
-
-
 class Prompt(_Event, tag="turn"):
     prompt: str = ""
-
-
-class PromptKey(_Event, tag="mark"):
-    """The host's own key for the prompt that began the turn, and its number for that turn."""
-
-    key: str
-    number: int | None = None
-
-
-class AgentIdle(_Event, tag="settled"):
-    interrupted: bool = False
 
 
 class SubagentStart(_Event, tag="agent"):
@@ -108,10 +94,6 @@ class BlockQuery(_Event, tag="block"):
     pass
 
 
-class CompactionEnd(_Event, tag="compacted"):
-    pass
-
-
 class OwnToolCall(_Event, tag="tool"):
     name: str
     input: Any = None
@@ -157,17 +139,13 @@ class Reverted(_Event):
     key: str | None = None
 
 
-class PromptDeletion(_Event, tag="forget"):
-    key: str
-
-
 Event = (
     Ping
     | SessionStart
-    | SessionEnd
+    | events.SessionEnded
     | Prompt
-    | PromptKey
-    | AgentIdle
+    | events.PromptNamed
+    | events.TurnEnded
     | SubagentStart
     | ToolStart
     | ToolEnd
@@ -175,13 +153,13 @@ Event = (
     | UserCommandEnded
     | MessagesQuery
     | BlockQuery
-    | CompactionEnd
+    | events.Compacted
     | OwnToolCall
     | Command
     | Navigation
     | Answer
     | Reverted
-    | PromptDeletion
+    | events.PromptDeleted
 )
 
 

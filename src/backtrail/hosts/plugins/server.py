@@ -112,21 +112,10 @@ class PluginServer:
                 yield from overlap.begin_command(claim_of(key, line, cwd, root, home))
             case protocol.UserCommandEnded(key=key):
                 yield from overlap.end_command(key)
-            case protocol.SessionEnd():
-                yield events.SessionEnded()
             case protocol.Prompt(prompt=prompt):
                 yield events.TurnStarted(prompt, gets_key=True)
-            case protocol.PromptKey(key=key, number=number):
-                yield events.PromptNamed(key, number)
-            case protocol.PromptDeletion(key=key):
-                yield events.PromptDeleted(key)
-            case protocol.AgentIdle(interrupted=interrupted):
-                overlap.end_turn()
-                yield events.TurnEnded(interrupted)
             case protocol.SubagentStart():
                 yield events.AgentStarted(agent)
-            case protocol.CompactionEnd():
-                yield events.Compacted()
             case protocol.BlockQuery():
                 yield events.BriefingWanted(agent) if agent else events.BlockWanted()
             case protocol.MessagesQuery(usage=usage):
@@ -136,6 +125,10 @@ class PluginServer:
                 yield events.MessagesWanted(event.prompt, event.with_block, event.can_compact)
             case protocol.OwnToolCall(name=name):
                 yield events.ToolCalled(name, event.input or {})
+            case events.Event():
+                if isinstance(event, events.TurnEnded):
+                    overlap.end_turn()
+                yield event
 
     def _report(self, request: PluginRequest, batch: Iterable[events.Event]) -> Response:
         abilities = registry.plugin_adapter(request.host).abilities

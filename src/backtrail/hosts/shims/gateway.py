@@ -8,15 +8,14 @@ import os
 import sys
 import time
 from contextlib import closing, suppress
-from io import BufferedReader
 from pathlib import Path
-from typing import Any, cast
 
 from backtrail.errors import BacktrailError
 from backtrail.hosts.heartbeat import Heartbeat
 from backtrail.hosts.plugins import protocol
 from backtrail.hosts.plugins.protocol import Greeting, Notification
 from backtrail.hosts.routing import root_for
+from backtrail.platform.daemons import attach_to_parent
 from backtrail.platform.sockets import Channel, connect
 from backtrail.service import client, wire
 from backtrail.service.environment import find_places, service_allowed
@@ -26,15 +25,6 @@ from backtrail.text.message import error_text
 
 _SILENT_SECONDS = 3
 _BUSY_SECONDS = 60
-
-
-class _Pipes:
-    def recv(self, size: int) -> bytes:
-        return cast(BufferedReader, sys.stdin.buffer).read1(size)
-
-    def sendall(self, data: bytes) -> None:
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
 
 
 def _is_hung(address: bytes) -> bool:
@@ -70,7 +60,7 @@ def _introduce(root: Path, places: Places, flags: tuple[str, ...]) -> Greeting |
     return Greeting(installation=wire.INSTALLATION, address=os.fsdecode(address), notices=notices)
 
 
-def _serve_here(root: Path, places: Places, shim: Channel) -> None:
+def _serve_here(root: Path, places: Places, plugin: Channel) -> None:
     from backtrail.engine import Engine
     from backtrail.hosts.dispatcher import Dispatcher
     from backtrail.hosts.plugins.server import serve
@@ -81,26 +71,25 @@ def _serve_here(root: Path, places: Places, shim: Channel) -> None:
     with closing(Engine(root, places, resident=True)) as engine:
         dispatcher = Dispatcher(engine)
         background = BackgroundWork(engine, Schedule(places).collect_if_due)
-        shim.send(wire.DONE, protocol.encode(Greeting()))
+        plugin.send(wire.DONE, protocol.encode(Greeting()))
         while True:
-            payload = shim.receive()[1].partition(b"\0")[2]
+            payload = plugin.receive()[1].partition(b"\0")[2]
             background.note_request()
-            serve(dispatcher, menus, shim, payload)
+            serve(dispatcher, menus, plugin, payload)
 
 
 def main(folder: str, session: str, *flags: str) -> None:
-    shim = Channel(cast(Any, _Pipes()))
-    os.umask(0o077)
+    plugin = attach_to_parent()
     try:
-        with Heartbeat().beating(shim):
+        with Heartbeat().beating(plugin):
             places = find_places()
             root = root_for(places, session, folder)
             greeting = _introduce(root, places, flags) if service_allowed() else None
         if greeting is None:
-            return _serve_here(root, places, shim)
+            return _serve_here(root, places, plugin)
     except BacktrailError as error:
         greeting = Greeting(refusal=error_text(error))
-    return shim.send(wire.DONE, protocol.encode(greeting))
+    return plugin.send(wire.DONE, protocol.encode(greeting))
 
 
 if __name__ == "__main__":
