@@ -95,7 +95,6 @@ def test_a_folder_that_is_ignored_after_the_fact(local, is_deleted):
     if is_deleted:
         local.turn("rm -r conf")
     local.write({".gitignore": "conf/\n"})
-    local.ws.save()
     assert WORD not in told(local, turn)
     assert [file.private for file in local.ws.diff(turn, paths=["conf/db"])] == [True]
 

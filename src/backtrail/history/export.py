@@ -48,6 +48,7 @@ class Export:
             raise UsageError(HistoryCause.REVERSED_RANGE(start=start, end=end))
         self.reader = Reader(lookups)
         self._first, last = lookups.moment(start, before=True), lookups.moment(end or start)
+        lookups.present()  # A file may have become private since the last snapshot.
         tops = set(map(lookups.locate, only)) or {b""}
         differences = self.reader.differences(self._first.root, last.root)
         net = [d for d in differences if paths.is_within(d.path, tops)]

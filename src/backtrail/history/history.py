@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from backtrail import paths
 from backtrail.errors import NotFoundError, RefusedError
 from backtrail.git.patches import make_patch
+from backtrail.history.ignore_rules import notice_new_rules
 from backtrail.privacy.masker import Masker
 from backtrail.record import summary
 from backtrail.record.attribution import is_real
@@ -146,6 +147,7 @@ class History:
 
         `start` defaults to the latest turn that changed files, and `end` to `start`.
         """
+        notice_new_rules(self._observer)
         workspace = self._workspace
         first = workspace.entries.get(self._latest_change() if start is None else start)
         last = first if end is None else workspace.entries.get(end)
@@ -209,6 +211,7 @@ class History:
         self, entry: int, path: str, *, before: bool = False, private: bool = False
     ) -> list[bytes]:
         """The digests to give to `chunk`, in order, to get a file as it was."""
+        notice_new_rules(self._observer)
         located = self._workspace.locate(path)
         node = self._node_at(self._workspace.entries.get(entry), located, before)
         moment = (RecordCause.BEFORE_ENTRY if before else RecordCause.AFTER_ENTRY)(entry=entry)

@@ -8,6 +8,7 @@ from backtrail.capture.reader import read_path
 from backtrail.errors import NotFoundError, RefusedError
 from backtrail.git.patches import TEXT_LIMIT
 from backtrail.history.history import time_at
+from backtrail.history.ignore_rules import notice_new_rules
 from backtrail.history.model import Edit, Moment, Origin
 from backtrail.platform.folders import FolderCursor
 from backtrail.privacy.masker import Masker
@@ -141,6 +142,7 @@ class Lookups:
     def lineage(self, path: str, *, private: bool = False) -> tuple[list[Edit], Node]:
         """Every recorded edit of a text file, through renames, and the file as it is now."""
         workspace = self._workspace
+        notice_new_rules(self._observer)
         located = workspace.locate(path)
         name, node = os.fsdecode(located) or ".", self._node_now(located)
         if node is None:

@@ -83,6 +83,7 @@ class Privacy:
     def note_ignored(self, is_ignored: Callable[[bytes], bool]) -> None:
         """Call when the ignore rules have changed: they now cover deleted files' history too."""
         changed = queries.changed_paths(self._database, self._workspace)
+        changed = [path for path in changed if not os.path.isabs(path)]
         if found := list(filter(is_ignored, set(changed) - self.among(changed))):
             self._index.add(dict.fromkeys(found), known=())
             queries.add_private(self._database, self._workspace, ((path, b"") for path in found))
