@@ -47,10 +47,12 @@ class Menu:
                     _("“{word}” is no choice here.").format(word=one_line(word, 40)),
                     _("Use one of: {words}.").format(words=known),
                 )
-        elif not self._caller.can_ask:
-            raise UnaskedError(self._as_text(title, choices, body))
         else:
-            index = yield MenuPage(title, list(body), list(choices))
+            page = MenuPage(title, list(body), list(choices))
+            index = (yield page) if self._caller.can_ask else None
+            # A host may find out only by trying that it has no dialogs.
+            if not self._caller.can_ask:
+                raise UnaskedError(self._as_text(title, choices, body))
             if index is None or not 0 <= index < len(choices):
                 return None
             word = choices[index].word
