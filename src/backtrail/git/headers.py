@@ -1,11 +1,20 @@
 """Writes file headers as `git diff` does, so that git and other tools can read our patches."""
 
 import os
+from typing import Protocol
 
-from backtrail.record.model import FileDiff
 from backtrail.store.nodes import Kind, Node
 
 _ESCAPES = {7: rb"\a", 8: rb"\b", 9: rb"\t", 10: rb"\n", 13: rb"\r", 34: rb"\"", 92: rb"\\"}
+
+
+class FileDiff(Protocol):
+    @property
+    def path(self) -> str: ...
+    @property
+    def before(self) -> Node | None: ...
+    @property
+    def after(self) -> Node | None: ...
 
 
 def quote(path: bytes) -> bytes:

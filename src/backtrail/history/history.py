@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from backtrail import paths
 from backtrail.errors import NotFoundError, RefusedError
-from backtrail.git.patches import make_patch
 from backtrail.history.ignore_rules import notice_new_rules
+from backtrail.history.patches import make_patch
 from backtrail.privacy.masker import Masker
 from backtrail.record import summary
 from backtrail.record.attribution import is_real

@@ -5,7 +5,7 @@ import shlex
 
 import click
 
-from backtrail.git.patches import QUICK_FILES, is_quick_to_count
+from backtrail.history.patches import QUICK_FILES, is_quick_to_count
 from backtrail.record.model import STANDING_SESSION, Entry, FileChange
 from backtrail.text.catalogue import _
 from backtrail.text.display import ago, and_more, file_count, listed, one_line, plain

@@ -8,7 +8,7 @@ from rich.segment import Segment
 from textual.content import Content
 
 from backtrail.api import Workspace
-from backtrail.git.patches import is_quick_to_count, weight_of
+from backtrail.history.patches import is_quick_to_count, weight_of
 from backtrail.record.model import FileDiff, Patch
 from backtrail.store.nodes import Node
 from backtrail.text.catalogue import N_, _

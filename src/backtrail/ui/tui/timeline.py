@@ -7,7 +7,7 @@ from rich.segment import Segment
 from textual.binding import Binding, BindingType
 
 from backtrail.api import Workspace
-from backtrail.git.patches import QUICK_FILES
+from backtrail.history.patches import QUICK_FILES
 from backtrail.record.model import Entry, StepSummary
 from backtrail.text.catalogue import _
 from backtrail.text.display import ago, cells, one_line, some
