@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +70,11 @@ class Engine:
         if recorded and workspace.id not in recorded:
             notices.post(workspace.database, workspace.id, EngineCause.EARLIER_HISTORY())
 
+    def add_git_environment(self, variables: dict[str, str]) -> None:
+        """A service outlives its starter's environment. None is unset: hosts strip some."""
+        merged = dict(self.places.git_environment) | variables
+        self.places = replace(self.places, git_environment=tuple(sorted(merged.items())))
+
     def is_in_place(self) -> bool:
         """Whether the folder at the root's path is still the one that was opened."""
         try:
@@ -110,8 +116,9 @@ class Engine:
         self.settings = self._settings.current()
         self._workspace.database.check_format()
         known = self._workspace.registration()
-        if known is None or self._registered is None or known.identity != self._registered.identity:
-            # It was removed or relinked.
+        is_same = known and self._registered and known.identity == self._registered.identity
+        if not is_same or self._workspace.places != self.places:
+            # It was removed or relinked, or git's settings are elsewhere now.
             self._release()
             self._open()
 

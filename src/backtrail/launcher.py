@@ -73,7 +73,7 @@ def _converse(
 ) -> bytes | None:
     try:
         try:
-            channel.send(kind, wire.INSTALLATION.encode(*_ENCODING) + b"\0" + body)
+            channel.send(kind, wire.sender() + b"\0" + body)
             kind, payload = channel.receive()
         except ConnectionError:
             # A broken pipe or a reset means that the request was never read.

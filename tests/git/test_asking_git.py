@@ -72,8 +72,10 @@ def test_what_git_ignores_is_private(each_git, resident, rules, script):
 @pytest.mark.parametrize("variable", ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"])
 def test_settings_that_a_variable_names(project, rules, scratch_home, monkeypatch, variable):
     project.git("init", "-q")
+    project.turn("touch the-service-starts-without-it")
     monkeypatch.setenv(variable, str(scratch_home / "more"))
-    assert is_private(project, "plans.txt")
+    project.turn("echo plain words > plans.txt")
+    assert "plain words" not in project.cli("diff").out
 
 
 @pytest.mark.parametrize("hash", ["sha1", "sha256"])

@@ -42,7 +42,7 @@ class Git:
         self.environment = {
             "HOME": str(places.user_home),
             "XDG_CONFIG_HOME": str(places.user_config),
-            **dict(places.git_environment),
+            **{name: value for name, value in places.git_environment if value or "GIT" in name},
             **_ENVIRONMENT,
             # Named outright, git neither looks in the folders above nor minds who owns this one.
             "GIT_DIR": os.fsdecode(folder),

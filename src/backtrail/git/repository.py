@@ -121,7 +121,7 @@ class Repository:
         config = self.config
         excludes = config.excludes_file
         if excludes is None:
-            excludes = bytes(self.places.user_config) + b"/git/ignore"
+            excludes = os.fsencode(self._git.environment["XDG_CONFIG_HOME"]) + b"/git/ignore"
         lists = [os.path.join(self.top, excludes), self.common + b"/info/exclude"]
         sources = {file: stamp_at(file) for file in (*self._config.sources, *lists)}
         text = b"\n".join(read_or_empty(file).removeprefix(codecs.BOM_UTF8) for file in lists)

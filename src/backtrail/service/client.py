@@ -89,7 +89,7 @@ class Remote:
 
     def call(self, call: Call, progress: Progress | None = None) -> Any:
         body = pickle.dumps((call, progress is not None))
-        request = os.fsencode(wire.INSTALLATION) + b"\0" + body
+        request = wire.sender() + b"\0" + body
         with self._lock:
             for _ in range(_ATTEMPTS):
                 try:

@@ -7,7 +7,9 @@ from pathlib import Path
 from backtrail.service import wire
 from backtrail.settings import Places
 
-_FOR_GIT = re.compile(r"PATH|SYSTEMROOT|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|(KEY|VALUE)_\d+)")
+_FOR_GIT = re.compile(
+    r"PATH|SYSTEMROOT|XDG_CONFIG_HOME|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|(KEY|VALUE)_\d+)"
+)
 
 
 def find_places(home: str | os.PathLike[str] | None = None) -> Places:

@@ -104,12 +104,16 @@ class Server:
                     self._requests.discard(channel)
 
     def _serve(self, channel: Channel, kind: bytes, payload: bytes) -> None:
-        installation, _, body = payload.partition(b"\0")
+        sender, _, body = payload.partition(b"\0")
+        installation, *variables = sender.split(wire.FIELD_END)
         if kind == wire.STOP or installation != self._installation or self._is_outdated():
             self.leave()
         if self._leaving or kind not in self._handlers:
             channel.send(wire.DECLINED)
             return
         self._background.note_request()
+        if variables:
+            pairs = (os.fsdecode(variable).partition("=") for variable in variables)
+            self._engine.add_git_environment({name: value for name, _, value in pairs})
         self._handlers[kind](channel, body)
         self._background.note_request()

@@ -9,6 +9,9 @@ if TYPE_CHECKING:
 
 INSTALLATION = __file__.rpartition("/service/")[0]
 """Sent with requests, so that a service of another installation makes way."""
+FIELD_END = b"\x1f"
+_FOR_GIT = (b"GIT_CONFIG_GLOBAL", b"GIT_CONFIG_SYSTEM", b"GIT_CONFIG_NOSYSTEM", b"XDG_CONFIG_HOME")
+_ENCODING = sys.getfilesystemencoding(), "surrogateescape"
 
 # Requests.
 COMMAND = b"C"
@@ -29,6 +32,12 @@ DONE = b"X"
 FAILED = b"F"
 DECLINED = b"N"
 """Nothing was done: the request is for another workspace, or the service is leaving."""
+
+
+def sender() -> bytes:
+    """What a request starts with: the installation, and where the client has git's settings."""
+    variables = [name + b"=" + posix.environ[name] for name in _FOR_GIT if name in posix.environ]
+    return FIELD_END.join([INSTALLATION.encode(*_ENCODING), *variables])
 
 
 def user_home(environment: "Mapping[bytes, bytes]") -> bytes:

@@ -35,7 +35,7 @@ def _is_hung(address: bytes) -> bool:
     deadline = time.monotonic() + _BUSY_SECONDS
     with closing(channel):
         try:
-            channel.send(wire.SHIM, os.fsencode(wire.INSTALLATION) + b"\0" + ping)
+            channel.send(wire.SHIM, wire.sender() + b"\0" + ping)
             while channel.receive()[0] == wire.PROGRESS:
                 if time.monotonic() > deadline:
                     return True
@@ -57,7 +57,9 @@ def _introduce(root: Path, places: Places, flags: tuple[str, ...]) -> Greeting |
     channel.close()
     restarted = _("Backtrail: its service had died, and has been started again.")
     notices = [Notification(restarted, "warning")] if has_died else []
-    return Greeting(installation=wire.INSTALLATION, address=os.fsdecode(address), notices=notices)
+    return Greeting(
+        installation=os.fsdecode(wire.sender()), address=os.fsdecode(address), notices=notices
+    )
 
 
 def _serve_here(root: Path, places: Places, plugin: Channel) -> None:

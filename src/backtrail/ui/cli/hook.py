@@ -85,7 +85,7 @@ def _ask_service(root: Path, places: Places, request: HookRun) -> bytes | None:
     with closing(channel), suppress(ConnectionError, EOFError):
         channel.socket.settimeout(client.START_SECONDS)
         try:
-            channel.send(wire.HOOK, os.fsencode(wire.INSTALLATION) + b"\0" + body)
+            channel.send(wire.HOOK, wire.sender() + b"\0" + body)
             while (frame := channel.receive())[0] == wire.PROGRESS:
                 continue
         except TimeoutError:
