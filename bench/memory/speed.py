@@ -15,11 +15,11 @@ from contextlib import closing
 from itertools import cycle, islice
 from pathlib import Path
 
+from backtrail.memory.ledger import Ledger
 from replay import text_of
 from scratch import scratch_workspace
 
 from backtrail import Workspace
-from backtrail.memory.ledger import Ledger
 from backtrail.memory.ledger_writer import LedgerWriter
 from backtrail.memory.model import Abilities
 from backtrail.record.listener import StepReport

@@ -131,10 +131,10 @@ def test_a_secret_among_a_commands_arguments_never_reaches_the_store(shell, stor
     assert KEY[-8:].encode() not in stored_bytes()
 
 
-def test_a_command_that_writes_a_private_file_is_not_kept(local, memory):
-    local.cli("run", "-m", "set up", "--", "sh", "-c", "echo HOST=inner.example > .env")
-    assert memory.recall("inner.example") == []
-    assert "$ sh [redacted]  [exit 0]" in memory.preview().text
+def test_a_secret_that_a_command_writes_to_a_private_file_is_not_kept(local, memory):
+    local.cli("run", "-m", "set up", "--", "sh", "-c", "echo SIGNING=marmalade > .env")
+    assert memory.recall("marmalade") == []
+    assert "SIGNING=[redacted]" in memory.recall("SIGNING")[0].text
 
 
 def test_a_note_cannot_drive_the_terminal(local):

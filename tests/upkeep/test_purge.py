@@ -167,7 +167,6 @@ def test_a_path_that_was_never_recorded_goes_through_the_link(local):
     assert keeper().purge(local.root, "conf/k").path == "real/k"
 
 
-@pytest.mark.xfail(reason="Memory does not mask values yet.")
 def test_the_names_inside_a_purged_folder_go(local):
     local.write({".gitignore": "*.local\n", "keys/other": "1"})
     turn = Agent(local).turn({f"keys/{SECRET}.local": "1", f"keys/{SECRET}/a": "1"})
@@ -183,7 +182,6 @@ def test_a_file_that_only_contains_the_secret_goes_on_request(local):
     assert traces() == []
 
 
-@pytest.mark.xfail(reason="Memory does not mask values yet.")
 def test_a_short_value_goes_from_prompts_and_notes(local):
     Agent(local).prompt("try otter here")
     local.ws.memory.write("Goal: ask about otter", session="agent")

@@ -13,7 +13,7 @@ from backtrail.errors import BacktrailError, RefusedError
 from backtrail.hosts.conversation import Conversation
 from backtrail.memory import tools as memory_tools
 from backtrail.memory.model import ANY_HOST, Abilities, ToolResult
-from backtrail.memory.toolbox import Toolbox
+from backtrail.memory.tool_table import ToolTable
 from backtrail.record.model import STANDING_SESSION, Entry, FileDiff
 from backtrail.rewind.model import Plan, Redo, Rollback
 from backtrail.store.sessions import SessionState
@@ -224,11 +224,11 @@ class _Apply(_Call):
         return plan
 
 
-_TOOLBOX = Toolbox[_Call](
+_TABLE = ToolTable[_Call](
     {"list_turns": _List, "diff_turns": _Diff, "rollback_preview": _Preview, APPLY: _Apply},
     writing=(_Apply,),
 )
-TOOLS = [*memory_tools.TOOLS, *_TOOLBOX.tools]
+TOOLS = [*memory_tools.TOOLS, *_TABLE.tools]
 
 
 def run(
@@ -239,7 +239,7 @@ def run(
     abilities: Abilities = ANY_HOST,
 ) -> ToolResult:
     """Check and run a call of one of `TOOLS`, for a session that has been started."""
-    if all(tool.name != name for tool in _TOOLBOX.tools):
+    if all(tool.name != name for tool in _TABLE.tools):
         return workspace.memory.run_tool(name, arguments, session, abilities)
     with catalogue.using(catalogue.ENGLISH):
-        return _TOOLBOX.run(name, arguments, lambda call: call.run(workspace, session))
+        return _TABLE.run(name, arguments, lambda call: call.run(workspace, session))

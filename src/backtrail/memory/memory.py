@@ -6,29 +6,32 @@ from functools import cache
 from typing import Any
 
 from backtrail.errors import BacktrailError, NotFoundError, PausedError, RefusedError, UsageError
-from backtrail.memory import notes, relevance, search, tools
-from backtrail.memory.briefings import LAST_TURN, Briefing, Briefings
-from backtrail.memory.injection import SESSIONS_KEPT, Injector
-from backtrail.memory.ledger import Ledger
+from backtrail.memory import notes, search, tools
+from backtrail.memory.injection import relevance
+from backtrail.memory.injection.injector import Injector
+from backtrail.memory.injection.messages import ID_LENGTH
+from backtrail.memory.injection_state import LAST_TURN, InjectionState
 from backtrail.memory.ledger_writer import LedgerWriter
-from backtrail.memory.messages import ID_LENGTH
 from backtrail.memory.model import (
     ANY_HOST,
     Abilities,
     ContextStatus,
+    Injection,
     Match,
     Note,
-    Preview,
-    Tool,
+    TokenUsage,
     ToolResult,
-    Usage,
+    ToolSpec,
 )
-from backtrail.memory.notes import NoteRow, Notes
+from backtrail.memory.tables import Tables
 from backtrail.memory.terms import fold
-from backtrail.memory.text import Room, age, clean, listing
+from backtrail.memory.text import Budget, clean, listing
 from backtrail.record.model import STANDING_SESSION
 from backtrail.record.observer import Observer
+from backtrail.store.notes import NoteRow
 from backtrail.store.parameters import storable
+from backtrail.text.causes.memory import MemoryCause
+from backtrail.text.causes.record import RecordCause
 
 FRESH_MINUTES = 10
 """How recent a note must be for a compaction to be booked."""
@@ -37,7 +40,7 @@ _SMALLEST_CAP = 4_000
 
 def _checked(session: str) -> str:
     if not session or storable(session) != session:
-        raise UsageError("A session's name must be text, and not empty.")
+        raise UsageError(RecordCause.BAD_SESSION_NAME())
     return session
 
 
@@ -45,10 +48,10 @@ class Memory:
     def __init__(self, observer: Observer, is_recording: Callable[[], bool]) -> None:
         self._observer = observer
         self._is_recording = is_recording
-        self._database, self._workspace = where = observer.workspace.database, observer.workspace.id
-        self._notes = Notes(*where)
-        self._ledger = Ledger(*where)
-        self._briefings = Briefings(*where)
+        self._workspace = workspace = observer.workspace
+        self._tables = Tables(workspace.database, workspace.id)
+        self._notes, self._ledger = self._tables.notes, self._tables.ledger
+        self._writer = LedgerWriter(workspace.database, workspace.id)
 
     def write(
         self,
@@ -64,117 +67,85 @@ class Memory:
             topic = current.topic if current else ""
         if keywords is None:
             keywords = current.keywords.splitlines() if current else []
-        topic, keywords = notes.checked_label(topic), notes.checked_keywords(keywords)
+        labels = [notes.checked_label(topic), *notes.checked_keywords(keywords)]
+        text, topic, *keywords = map(self._tables.incoming, [text, *labels])
         if not self._is_recording():
-            raise PausedError(
-                "Recording is off in this workspace, so the note was not saved.",
-                "`backtrail workspace enable` turns it on.",
-            )
-        lineage = self._briefings.of(session).lineage(session)
-        changed = relevance.last_changed(self._ledger, lineage, self._observer.workspace.privacy)
-        branch = relevance.task_branch(self._observer.workspace)
+            raise PausedError(MemoryCause.PAUSED())
+        lineage = self._tables.state(session).lineage(session)
+        changed = relevance.last_changed(self._ledger, lineage, self._workspace.privacy)
+        branch = relevance.task_branch(self._workspace)
         terms = relevance.describe(text, topic, keywords, branch, changed)
-        root, entries = self._root_now(), self._observer.workspace.entries
-        with self._database.transaction(durable=True):
+        root, entries = self._root_now(), self._workspace.entries
+        with self._tables.transaction(durable=True):
             turn = next((entry.id for entry in entries.turns_in_effect(session)), None)
-            last_entry = latest.id if (latest := entries.latest()) else 0
-            last = self._notes.latest(session)
-            note = NoteRow(
-                session=session,
-                generation=last.generation + 1 if last else 1,
-                author=session,
-                time=time.time(),
-                turn=turn,
-                last_entry=last_entry,
-                undone=False,
-                root=root,
-                topic=topic,
-                keywords="\n".join(keywords),
-                terms=terms,
-                text=text,
-            )
+            generation = 1 + sum(last.generation for last in self._notes.of(session, limit=1))
+            place = turn, entries.last_id(), False, root
+            content = terms, topic, "\n".join(keywords), text
+            note = NoteRow(session, generation, session, time.time(), *place, *content)
             self._notes.add(note)
-            self._ledger.mirror_note(session, turn, text)
-        return note.public()
+            self._ledger.set_note(session, turn, text)
+        return notes.public(note)
 
     def read(self, *, session: str = STANDING_SESSION, generation: int | None = None) -> Note:
         """The session's current note, or an older or rolled-back one by its generation."""
-        return self._find(session, generation).public()
+        return notes.public(self._find(session, generation))
 
     def grep(
         self, text: str, *, session: str = STANDING_SESSION, generation: int | None = None
     ) -> list[str]:
         """The lines of a note that contain `text`, in any case."""
-        wanted = fold(clean(text))
-        return [
-            line
-            for line in self._find(session, generation).text.split("\n")
-            if wanted in fold(line)
-        ]
+        wanted, lines = fold(clean(text)), self._find(session, generation).text.split("\n")
+        return [line for line in lines if wanted in fold(line)]
 
     def _find(self, session: str, generation: int | None) -> NoteRow:
+        known = self._notes.sessions()
         if len(_checked(session)) == ID_LENGTH:
-            found = self._notes.select(f"substr(session, 1, {ID_LENGTH}) = ? LIMIT 1", session)
-            session = found[0].session if found else session
-        if generation is None:
-            note = self._notes.current(session)
-        else:
-            note = self._notes.latest(session, "generation = ?", max(0, min(generation, LAST_TURN)))
-        if note:
-            return note
-        if kept := [str(older.generation) for older in self.generations(session)]:
-            which = "note in effect" if generation is None else f"generation {generation}"
-            raise NotFoundError(
-                f"Session {session} has no {which}.", f"Generations kept: {', '.join(kept)}."
-            )
-        others = [other.session for other in self._notes.candidates(SESSIONS_KEPT)]
-        hint = f"Sessions with one: {listing(others, Room(300))}." if others else ""
-        raise NotFoundError(f"Session {session} has no note.", hint)
+            session = next((name for name in known if name.startswith(session)), session)
+        line = self._notes.of(session)
+        for note in line:
+            if note.generation == generation or (generation is None and not note.undone):
+                return note
+        if kept := ", ".join(str(note.generation) for note in line):
+            cause = MemoryCause.NO_CURRENT if generation is None else MemoryCause.NO_GENERATION
+            raise NotFoundError(cause(session=session, n=generation, kept=kept))
+        cause = MemoryCause.NO_OWN_NOTE if known else MemoryCause.NO_NOTE
+        raise NotFoundError(cause(session=session, others=listing(known, Budget(300))))
 
     def generations(self, session: str = STANDING_SESSION) -> list[Note]:
         """Every note that is kept for the session, newest first."""
-        found = self._notes.select("session = ? ORDER BY generation DESC", _checked(session))
-        return [note.public() for note in found]
+        return list(map(notes.public, self._notes.of(_checked(session))))
 
     def note_at(self, entry: int) -> Note | None:
         """The note that stood once `entry` was over: its session's, or else anyone's latest."""
-        row = self._observer.workspace.entries.get(entry)
-        found = self._notes.select(
-            "(?2 IS NULL OR session = ?2) AND (last_entry <= ?3 OR turn = ?3)"
-            # A note that is undone now still stood then, unless a rewind had already taken it.
-            " AND NOT coalesce((SELECT undone FROM flips WHERE workspace = notes.workspace"
-            "  AND entry = turn AND change IS NULL AND rewind <= ?3 ORDER BY rewind DESC), 0)"
-            " ORDER BY time DESC LIMIT 1",
-            row.session if row.kind == "turn" else None,
-            entry,
-        )
-        return found[0].public() if found else None
+        row = self._workspace.entries.get(entry)
+        note = self._notes.at_entry(entry, row.session if row.kind == "turn" else None)
+        return notes.public(note) if note else None
 
     def recall(self, query: str, *, limit: int = 20) -> list[Match]:
         """Search the prompts, commands, output, changed files and notes of every session."""
-        return search.recall(self._ledger, query, limit)
+        return search.recall(self._tables, query, limit)
 
     def preview(
         self, *, session: str = STANDING_SESSION, prompt: str = "", host: Abilities = ANY_HOST
-    ) -> Preview:
+    ) -> Injection:
         """What the session would be told after a compaction and then `prompt`. Nothing is sent."""
-        briefing = self._briefings.of(_checked(session))
-        briefing.judgement = ""
-        injector = self._injector(session, briefing, host)
+        state = self._tables.state(_checked(session))
+        state.judgement = ""
+        injector = self._injector(session, state, host)
         due, earned = injector.notices(), injector.earned(prompt, is_recorded=False)
         due += [earned.text] if earned else []
-        block = injector.fresh_block(injector.room.after(*due), with_ledger=True)
+        block = injector.fresh_block(injector.budget.after(*due), with_ledger=True)
         if earned and block.tier != "full":
-            return Preview(earned.tier, earned.reason, "\n".join(due))
+            return Injection(earned.tier, earned.reason, "\n".join(due))
         tier = earned.tier if earned and not self._notes.current(session) else block.tier
-        reason = f"{block.reason} {briefing.judgement}".strip()
-        return Preview(tier, reason, "\n".join(filter(None, [block.text, *due])))
+        reason = f"{block.reason} {state.judgement}".strip()
+        return Injection(tier, reason, "\n".join(filter(None, [block.text, *due])))
 
     def block(self, session: str, host: Abilities = ANY_HOST) -> str:
         """For the system prompt. It stays the same, to the byte, until a compaction or rewind."""
-        with self._briefings.editing(_checked(session)) as briefing:
-            injector = self._injector(session, briefing, host)
-            return injector.block(injector.room).text
+        with self._tables.editing_state(_checked(session)) as state:
+            injector = self._injector(session, state, host)
+            return injector.block(injector.budget).text
 
     def messages(
         self,
@@ -189,23 +160,22 @@ class Memory:
         Pass `prompt` when the user has just sent one. `with_block` is for a host that cannot keep
         text in its system prompt: the block then comes first, whenever it is new.
         """
-        with self._briefings.editing(_checked(session)) as briefing:
-            injector = self._injector(session, briefing, host)
+        with self._tables.editing_state(_checked(session)) as state:
+            injector = self._injector(session, state, host)
             due = injector.notices()
             if earned := injector.earned(prompt):
                 due.append(earned.text)
-            if with_block and not briefing.block_sent:
-                briefing.block_sent = True
-                block = injector.block(injector.room.after(*due))
+            if with_block and not state.block_sent:
+                state.block_sent = True
+                block = injector.block(injector.budget.after(*due))
                 if not (earned and block.tier == "pointer" and not host.hides_tools):
                     due.insert(0, block.text)
             return "\n".join(filter(None, due))
 
-    def _injector(self, session: str, briefing: Briefing, host: Abilities) -> Injector:
+    def _injector(self, session: str, state: InjectionState, host: Abilities) -> Injector:
         if min(host.max_characters, host.max_bytes) < _SMALLEST_CAP:
-            raise UsageError(f"A host's cap must be at least {_SMALLEST_CAP:,}.")
-        workspace, root_now = self._observer.workspace, cache(self._root_now)
-        return Injector(self._notes, self._ledger, workspace, root_now, session, briefing, host)
+            raise UsageError(MemoryCause.CAP_TOO_SMALL(limit=_SMALLEST_CAP))
+        return Injector(self._tables, self._workspace, cache(self._root_now), session, state, host)
 
     def _root_now(self) -> bytes | None:
         """Memory is of use without a snapshot, so it neither waits for a first one nor fails."""
@@ -220,38 +190,33 @@ class Memory:
         self, session: str, tokens: int, window: int, compacts_at: int | None = None
     ) -> None:
         """Tell of the host's real token use. By default it is taken to compact at `window`."""
-        usage = Usage(int(tokens), int(window), int(window if compacts_at is None else compacts_at))
-        if not (
-            0 <= usage.tokens < 2**53 and all(0 < n < 2**53 for n in (window, usage.compacts_at))
-        ):
-            raise UsageError("Token counts cannot be negative, nor a window or a threshold zero.")
-        with self._briefings.editing(_checked(session)) as briefing:
-            briefing.usage = usage
+        threshold = window if compacts_at is None else compacts_at
+        usage = TokenUsage(int(tokens), int(window), int(threshold))
+        if not (0 <= tokens < 2**53 and all(1 <= n < 2**53 for n in (window, threshold))):
+            raise UsageError(MemoryCause.BAD_TOKEN_COUNTS())
+        with self._tables.editing_state(_checked(session)) as state:
+            state.usage = usage
 
     def compacted(self, session: str) -> None:
         """Tell of a compaction: the block is made anew, and the reminders start over."""
-        with self._briefings.editing(_checked(session)) as briefing:
-            briefing.thaw()
-            briefing.compactions += 1
-            briefing.waking, briefing.booked = True, False
-            briefing.usage, briefing.reminded = None, 0
+        with self._tables.editing_state(_checked(session)) as state:
+            state.drop_block()
+            state.compactions += 1
+            state.waking, state.booked = True, False
+            state.usage, state.reminded = None, 0
 
     def book_compaction(self, session: str) -> None:
         """Refused unless the session's note is fresh."""
         note = self._notes.current(_checked(session))
         if note is None or note.age >= FRESH_MINUTES * 60:
-            written = f"The note was written {age(note.age)}" if note else "There is no note"
-            raise RefusedError(
-                f"{written}, and a compaction needs one under {FRESH_MINUTES} minutes old.",
-                "Call checkpoint_write first.",
-            )
-        with self._briefings.editing(session) as briefing:
-            briefing.booked = True
+            raise RefusedError(MemoryCause.NO_FRESH_NOTE(minutes=FRESH_MINUTES))
+        with self._tables.editing_state(session) as state:
+            state.booked = True
 
     def take_booking(self, session: str) -> bool:
         """Whether the model has booked a compaction. True only once for each booking."""
-        with self._briefings.editing(_checked(session)) as briefing:
-            booked, briefing.booked = briefing.booked, False
+        with self._tables.editing_state(_checked(session)) as state:
+            booked, state.booked = state.booked, False
             return booked
 
     def inherit(self, session: str, parent: str, *, last_turn: int = LAST_TURN) -> None:
@@ -259,43 +224,38 @@ class Memory:
 
         Starting a session with a parent does this already; call it to cut at an earlier turn.
         """
-        with self._database.transaction():
-            scribe = LedgerWriter(self._database, self._workspace)
-            scribe.session_forked(_checked(session), _checked(parent), last_turn)
+        with self._tables.transaction():
+            self._writer.session_forked(_checked(session), _checked(parent), last_turn)
 
     def forget_turns(self, session: str, turns: Sequence[int]) -> None:
         """Take back the notes and records of turns that the host's own rewind has dropped."""
-        with self._database.transaction():
-            LedgerWriter(self._database, self._workspace).conversation_rewound(
-                _checked(session), turns
-            )
+        with self._tables.transaction():
+            self._writer.conversation_rewound(_checked(session), turns)
 
     def status(self, session: str = STANDING_SESSION) -> ContextStatus:
         """Token use, and why the session was told what it was."""
-        briefing, note = self._briefings.of(_checked(session)), self._notes.current(session)
-        block = briefing.block or Preview("none", "No block has been injected yet.", "")
-        reasons = [
-            f"When the block was last made: {block.reason}" if briefing.block else block.reason
-        ]
+        state, note = self._tables.state(_checked(session)), self._notes.current(session)
+        block = state.block or Injection("none", "No block has been injected yet.", "")
+        reasons = [f"When the block was last made: {block.reason}" if state.block else block.reason]
         if note and f"(generation {note.generation})" not in block.reason:
             reasons.append(
                 "The current note joins it at the next compaction, so that the prompt cache holds."
             )
         return ContextStatus(
-            briefing.usage,
-            briefing.compactions,
-            briefing.booked,
-            note.public() if note else None,
-            "card" if briefing.cards and block.tier != "full" else block.tier,
-            " ".join([*reasons, briefing.judgement]).strip(),
+            state.usage,
+            state.compactions,
+            state.booked,
+            notes.public(note) if note else None,
+            "card" if state.cards and block.tier != "full" else block.tier,
+            " ".join([*reasons, state.judgement]).strip(),
         )
 
     def changed_since(self, note: Note) -> str:
         """One line on which files have changed since `note` was written."""
         row = self._find(note.session, note.generation)
-        return self._injector(note.session, Briefing(), ANY_HOST).drift_of(row, Room(600))
+        return self._injector(note.session, InjectionState(), ANY_HOST).drift_of(row, Budget(600))
 
-    def tools(self) -> list[Tool]:
+    def tools(self) -> list[ToolSpec]:
         """The model's tools. `backtrail.memory.tools.TOOLS` has them without a workspace."""
         return tools.TOOLS
 
@@ -307,4 +267,4 @@ class Memory:
 
     def catch_up(self, seconds: float = 0.05) -> bool:
         """Index new records while nobody waits, so `recall` need not. True once all are done."""
-        return self._ledger.index(time.monotonic() + seconds)
+        return search.index_backlog(self._tables, time.monotonic() + seconds)

@@ -7,6 +7,8 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from backtrail.errors import RefusedError
+from backtrail.store.ledger import RecordKind
+from backtrail.text.causes.memory import MemoryCause
 
 NOTE_LIMIT = 60_000
 """Characters. A longer note is refused."""
@@ -14,14 +16,10 @@ INJECTION_LIMIT = 12_000
 """Characters of a note, or of a note and the ledger together, that are injected."""
 
 Tier = Literal["full", "card", "pointer", "none"]
-RecordKind = Literal["prompt", "command", "edit", "attempt", "note"]
 
 
 def note_too_long() -> RefusedError:
-    return RefusedError(
-        f"The note is over the limit of {NOTE_LIMIT:,} characters, and was not saved.",
-        "Shorten it and write it again.",
-    )
+    return RefusedError(MemoryCause.NOTE_TOO_LONG(limit=NOTE_LIMIT))
 
 
 class Abilities(Struct, frozen=True, kw_only=True):
@@ -51,7 +49,7 @@ class Note(Struct, frozen=True):
     undone: bool
 
 
-class Preview(Struct, frozen=True):
+class Injection(Struct, frozen=True):
     tier: Tier
     reason: str
     text: str
@@ -68,14 +66,14 @@ class Match(Struct, frozen=True):
     undone: bool
 
 
-class Usage(Struct, frozen=True):
+class TokenUsage(Struct, frozen=True):
     tokens: int
     window: int
     compacts_at: int
 
 
 class ContextStatus(Struct, frozen=True):
-    usage: Usage | None
+    usage: TokenUsage | None
     """None until the host reports it, also after each compaction."""
     compactions: int
     booked: bool
@@ -84,7 +82,7 @@ class ContextStatus(Struct, frozen=True):
     reason: str
 
 
-class Tool(Struct, frozen=True):
+class ToolSpec(Struct, frozen=True):
     name: str
     description: str
     schema: dict[str, Any]

@@ -1,15 +1,18 @@
 """Searches the ledger: exact matches first, then records with every term, then the rest by BM25."""
 
 import re
+import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import chain, islice
 
 from backtrail.errors import UsageError
-from backtrail.memory.ledger import SAID, Ledger, Record
 from backtrail.memory.model import Match
+from backtrail.memory.tables import Tables
 from backtrail.memory.terms import fold, is_cjk, split_terms
 from backtrail.memory.text import ELLIPSIS, clean
+from backtrail.store.ledger import Record
+from backtrail.text.causes.memory import MemoryCause
 
 _QUERY_LIMIT = 1_000
 _RESULT_LIMIT = 1_000
@@ -20,24 +23,40 @@ _RANKED_POSTINGS = 3_000
 """BM25 scores every record that has any of its terms, so it is given the rarest terms only."""
 _SHORTEST_PREFIX = 4
 _EXCERPT = 600
-_MATCHING = "SELECT rowid FROM ledger_index WHERE ledger_index MATCH ?"
+_BATCH = 100
+_SAID = "_said"
+"""Marks the records in someone's own words. No text yields this term."""
 
 
-def recall(ledger: Ledger, query: str, limit: int) -> list[Match]:
+def recall(tables: Tables, query: str, limit: int) -> list[Match]:
     if len(query) > _QUERY_LIMIT:
-        raise UsageError(f"A query may have at most {_QUERY_LIMIT:,} characters.")
+        raise UsageError(MemoryCause.QUERY_TOO_LONG(limit=_QUERY_LIMIT))
     if not 0 < limit <= _RESULT_LIMIT:
-        raise UsageError(f"The limit must be between 1 and {_RESULT_LIMIT:,}.")
+        raise UsageError(MemoryCause.BAD_LIMIT(limit=_RESULT_LIMIT))
     if not (query := clean(query).strip()):
-        raise UsageError("The query is empty.")
-    ledger.index()
-    search = _Search(ledger, query, limit)
-    return list(islice(search.matches(), limit))
+        raise UsageError(MemoryCause.QUERY_EMPTY())
+    index_backlog(tables)
+    return list(islice(_Search(tables, query, limit).matches(), limit))
+
+
+def index_backlog(tables: Tables, deadline: float = float("inf")) -> bool:
+    """Make new records searchable, until `time.monotonic` passes `deadline`. True once all are."""
+    while (ids := tables.index.backlog(_BATCH)) and time.monotonic() <= deadline:
+        with tables.transaction():
+            for record in tables.ledger.with_ids(ids):
+                marks = [] if record.kind in ("command", "edit") else [_SAID]
+                tables.index.add(record.id, chain(*split_terms(_searchable(record)), marks))
+    return not ids
+
+
+def _searchable(record: Record) -> str:
+    detail = "" if record.kind == "prompt" else record.detail
+    return "\n".join(filter(None, [record.text, detail, record.files]))
 
 
 class _Search:
-    def __init__(self, ledger: Ledger, query: str, limit: int) -> None:
-        self._ledger = ledger
+    def __init__(self, tables: Tables, query: str, limit: int) -> None:
+        self._ledger, self._index = tables.ledger, tables.index
         self._limit = limit
         # People quote what they want verbatim, which is what comes first anyway.
         quoted = re.fullmatch(r"""(["'`])(.*\w.*)\1""", query)
@@ -50,35 +69,20 @@ class _Search:
         seen: set[tuple[str, str]] = set()
         for record in chain(self._exact(), self._near()):
             # A command that ran a hundred times with one result is one answer.
-            if (key := (record.session, record.searchable)) not in seen:
+            if (key := (record.session, _searchable(record))) not in seen:
                 seen.add(key)
                 when = datetime.fromtimestamp(record.time, UTC)
                 text = self._excerpt(describe(record))
-                exact = self._needle in fold(record.searchable)
-                yield Match(
-                    record.entry,
-                    record.session,
-                    text,
-                    record.kind,
-                    when,
-                    exact,
-                    bool(record.undone),
-                )
-
-    def _quoted(self, *terms: str) -> str:
-        """Terms hold only letters and digits, so nothing typed is ever query syntax."""
-        return f'"{" ".join(map(self._ledger.term, terms))}"'
-
-    def _newest(self, expression: str, limit: int = _CANDIDATES) -> list[int]:
-        query = f"{_MATCHING} ORDER BY rowid DESC LIMIT ?"
-        return self._ledger.database.column(query, expression, limit)
+                exact = self._needle in fold(_searchable(record))
+                undone = bool(record.undone)
+                yield Match(record.entry, record.session, text, record.kind, when, exact, undone)
 
     def _records(self, ids: list[int]) -> Iterator[Record]:
         for start in range(0, len(ids), self._limit):
-            yield from self._ledger.by_id(ids[start : start + self._limit])
+            yield from self._ledger.with_ids(ids[start : start + self._limit])
 
     def _holding_needle(self, ids: list[int]) -> Iterator[Record]:
-        return (r for r in self._records(ids) if self._needle in fold(r.searchable))
+        return (r for r in self._records(ids) if self._needle in fold(_searchable(r)))
 
     def _exact(self) -> Iterator[Record]:
         terms = self._ordered[:_TERM_LIMIT]
@@ -88,55 +92,46 @@ class _Search:
         while len(terms) > 1 and _is_lone(terms[-1]):
             terms = terms[:-1]
         if terms:
-            spellings = [self._quoted(*terms)]
-            if self._needle in self._unsplit:
-                spellings.append(self._quoted(self._needle))
-            phrase = f"({' OR '.join(spellings)})"
-            everywhere = self._newest(phrase)
+            spellings = [terms, [self._needle]] if self._needle in self._unsplit else [terms]
+            everywhere = self._index.newest([spellings], _CANDIDATES)
             if len(everywhere) < _CANDIDATES:
                 found = self._holding_needle(everywhere)
                 yield from sorted(found, key=lambda record: record.kind in ("command", "edit"))
             else:
-                yield from self._holding_needle(self._newest(f"{phrase} AND {self._quoted(SAID)}"))
+                said = self._index.newest([spellings, [[_SAID]]], _CANDIDATES)
+                yield from self._holding_needle(said)
                 yield from self._holding_needle(everywhere)
             if everywhere:
                 return
-            stem = [self._needle] if self._needle in self._unsplit else terms
-            if len(stem[-1]) >= _SHORTEST_PREFIX:
-                yield from self._holding_needle(self._newest(self._quoted(*stem) + " *"))
-        query = "SELECT id FROM ledger WHERE +workspace = ? ORDER BY id DESC LIMIT ?"
-        recent = self._ledger.database.column(query, self._ledger.workspace, _CANDIDATES)
-        yield from self._holding_needle(recent)
+            if len((stem := spellings[-1])[-1]) >= _SHORTEST_PREFIX:
+                yield from self._holding_needle(self._index.newest_with_prefix(stem, _CANDIDATES))
+        yield from self._holding_needle(self._ledger.ids(limit=_CANDIDATES))
+
+    def _with_all(self, terms: list[str]) -> list[int]:
+        return self._index.newest(([[term]] for term in terms), _CANDIDATES)
 
     def _near(self) -> Iterator[Record]:
         if not self._terms:
             return
-        complete = self._newest(" AND ".join(map(self._quoted, self._terms)))
+        complete = self._with_all(self._terms)
         # A part of a name, such as the "py" of "db.py", is no match for it.
         if len(self._terms) > 1 and self._needle.isascii() and " " not in self._needle:
             yield from self._records(complete)
             return
-        database = self._ledger.database
-        counting = f"SELECT count(*) FROM ({_MATCHING} LIMIT ?)"
-        counts = {
-            term: database.value(counting, term, _RANKED_POSTINGS + 1)
-            for term in map(self._quoted, self._terms + self._unsplit)
-        }
+        terms = self._terms + self._unsplit
+        counts = {term: self._index.count(term, _RANKED_POSTINGS + 1) for term in terms}
         present = sorted(filter(counts.__getitem__, counts), key=counts.__getitem__)
         postings = 0
         rare = [
             term for term in present if (postings := postings + counts[term]) <= _RANKED_POSTINGS
         ]
-        ranked: list[int] = []
-        if rare:
-            query = f"{_MATCHING} ORDER BY bm25(ledger_index), rowid DESC LIMIT ?"
-            ranked = database.column(query, " OR ".join(rare), max(_CANDIDATES, self._limit))
+        ranked = self._index.best(rare, max(_CANDIDATES, self._limit)) if rare else []
         place = {id: position for position, id in enumerate(ranked)}
         complete.sort(key=lambda id: place.get(id, len(place)))
         yield from self._records(complete + ranked)
         if common := present[len(rare) :]:
-            ids = self._newest(" AND ".join(common)) + self._newest(" OR ".join(common))
-            yield from self._records(ids)
+            some = self._index.newest([([term] for term in common)], _CANDIDATES)
+            yield from self._records(self._with_all(common) + some)
 
     def _excerpt(self, text: str) -> str:
         if len(text) <= _EXCERPT:
@@ -149,8 +144,8 @@ class _Search:
         if end <= _EXCERPT - opening:
             return text[:_EXCERPT] + ELLIPSIS
         start, end = max(opening, start - opening), end + 2 * opening
-        gap = f" {ELLIPSIS} " * (start > opening)
-        return text[:opening] + gap + text[start:end] + ELLIPSIS * (end < len(text))
+        gap = f" {ELLIPSIS} " if start > opening else ""
+        return text[:opening] + gap + text[start:end] + (ELLIPSIS if end < len(text) else "")
 
 
 def _is_lone(term: str) -> bool:

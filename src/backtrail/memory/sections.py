@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 
-from backtrail.memory.text import Room, one_line
+from backtrail.memory.text import Budget, one_line
 
 GOAL, REJECTED, TODO, DECISIONS, EVIDENCE, OTHER = (
     "Goal",
@@ -93,13 +93,13 @@ def parse(text: str, *, titles: bool = True) -> dict[str, str]:
     return {kind: part for kind, part in joined.items() if part}
 
 
-def share_out(parts: Mapping[str, str], room: Room) -> list[str]:
-    """Each part gets its share of `room`; what short ones leave goes to the long."""
+def share_out(parts: Mapping[str, str], budget: Budget) -> list[str]:
+    """Each part gets its share of `budget`; what short ones leave goes to the long."""
     fitted = {}
     weight = sum(_WEIGHTS[kind] for kind in parts)
     for kind in sorted(parts, key=lambda kind: len(parts[kind]) / _WEIGHTS[kind]):
-        fitted[kind] = room.part(_WEIGHTS[kind] / weight).after(" ").cut(parts[kind])
-        room, weight = room.after(fitted[kind]), weight - _WEIGHTS[kind]
+        fitted[kind] = budget.part(_WEIGHTS[kind] / weight).after(" ").cut(parts[kind])
+        budget, weight = budget.after(fitted[kind]), weight - _WEIGHTS[kind]
     return [fitted[kind] for kind in parts if fitted[kind]]
 
 

@@ -29,7 +29,7 @@ def age(seconds: float) -> str:
     return f"{count(int(seconds // size), unit)} ago" if seconds >= 60 else "just now"
 
 
-class Room(NamedTuple):
+class Budget(NamedTuple):
     """A budget in characters and in UTF-8 bytes. Both must hold."""
 
     characters: int
@@ -38,25 +38,25 @@ class Room(NamedTuple):
     def fits(self, text: str) -> bool:
         return len(text) <= self.characters and len(text.encode()) <= self.utf8_bytes
 
-    def after(self, *texts: str) -> "Room":
+    def after(self, *texts: str) -> "Budget":
         """What is left once each text, and a line end for it, is taken."""
         taken = "".join(text + "\n" for text in texts if text)
-        return Room(self.characters - len(taken), self.utf8_bytes - len(taken.encode()))
+        return Budget(self.characters - len(taken), self.utf8_bytes - len(taken.encode()))
 
-    def part(self, share: float) -> "Room":
-        return Room(int(self.characters * share), int(self.utf8_bytes * share))
+    def part(self, share: float) -> "Budget":
+        return Budget(int(self.characters * share), int(self.utf8_bytes * share))
 
-    def within(self, characters: int) -> "Room":
-        return Room(min(self.characters, characters), self.utf8_bytes)
+    def within(self, characters: int) -> "Budget":
+        return Budget(min(self.characters, characters), self.utf8_bytes)
 
     def cut(self, text: str) -> str:
         """As much of the start of `text` as fits, marked if that is not all."""
         if self.fits(text):
             return text
-        room = self.after(ELLIPSIS)
-        start = text[: max(0, room.characters)].encode()[: max(0, room.utf8_bytes)]
+        budget = self.after(ELLIPSIS)
+        start = text[: max(0, budget.characters)].encode()[: max(0, budget.utf8_bytes)]
         kept = start.decode(errors="ignore")
-        # A whole line reads better, unless it costs much of the room.
+        # A whole line reads better, unless it costs much of the budget.
         line_end = kept.rfind("\n", int(len(kept) * 0.8))
         return kept and (kept[: line_end + 1] if line_end > 0 else kept) + ELLIPSIS
 
@@ -79,11 +79,11 @@ def both_ends(text: str, characters: int) -> str:
 
 
 def shorten(text: str, characters: int) -> str:
-    return Room(characters).cut(one_line(text[: characters * 4]))
+    return Budget(characters).cut(one_line(text[: characters * 4]))
 
 
-def listing(names: Sequence[str], room: Room) -> str:
+def listing(names: Sequence[str], budget: Budget) -> str:
     """As many names as fit, and how many more there are."""
-    shown = room.after(f"and {len(names):,} more").take(f"{name}," for name in names)
+    shown = budget.after(f"and {len(names):,} more").take(f"{name}," for name in names)
     more = len(names) - len(shown)
     return " ".join([*shown, f"and {more:,} more"]) if more else ", ".join(names)

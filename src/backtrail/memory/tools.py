@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from backtrail.memory.markup import wrap
 from backtrail.memory.model import NOTE_LIMIT, Abilities, ToolResult
 from backtrail.memory.text import age
-from backtrail.memory.toolbox import Toolbox
-from backtrail.memory.wrapper import wrap
+from backtrail.memory.tool_table import ToolTable
 from backtrail.privacy.redaction import MASK
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class _Read(_Call):
             text = "\n".join(lines) or "No line of it contains that."
         label = (
             f"Your own earlier note: session {note.session}, generation {note.generation}, "
-            f"written {_age_of(note.time)}{', since rolled back' * note.undone}."
+            f"written {_age_of(note.time)}{', since rolled back' if note.undone else ''}."
         )
         return wrap("note", label, memory.changed_since(note), text)
 
@@ -96,7 +96,7 @@ class _Read(_Call):
         found = [
             f"[{match.kind}, {_age_of(match.time)}, "
             + ("this session" if match.session == session else f"session {match.session}")
-            + f"{', taken back' * match.undone}] {match.text}"
+            + f"{', taken back' if match.undone else ''}] {match.text}"
             for match in memory.recall(self.search, limit=_MATCHES)
         ]
         if not found:
@@ -119,7 +119,8 @@ class _Status(_Call):
                 f"{usage.compacts_at:,}; this is {usage.tokens / usage.compacts_at:.0%} of that."
                 if usage
                 else "Context: the host has not reported its token use.",
-                f"Compactions so far: {status.compactions}.{' One is booked.' * status.booked}",
+                f"Compactions so far: {status.compactions}."
+                + (" One is booked." if status.booked else ""),
                 f"Note: generation {note.generation}, written {_age_of(note.time)}."
                 if note
                 else "Note: none.",
@@ -142,7 +143,7 @@ class _Compact(_Call):
         return "A compaction is booked. Your note comes back after it. Go on with the task."
 
 
-_TOOLBOX = Toolbox[_Call](
+_TABLE = ToolTable[_Call](
     {
         "checkpoint_write": _Write,
         "checkpoint_read": _Read,
@@ -151,10 +152,10 @@ _TOOLBOX = Toolbox[_Call](
     },
     writing=(_Write, _Compact),
 )
-TOOLS = _TOOLBOX.tools
+TOOLS = _TABLE.tools
 
 
 def run(
     memory: "Memory", name: str, arguments: Mapping[str, Any], session: str, host: Abilities
 ) -> ToolResult:
-    return _TOOLBOX.run(name, arguments, lambda call: call.run(memory, session, host))
+    return _TABLE.run(name, arguments, lambda call: call.run(memory, session, host))

@@ -4,14 +4,13 @@ import os
 import re
 from collections.abc import Callable, Iterable
 
-from backtrail.memory import relevance
-from backtrail.memory.briefings import Briefing, Briefings
-from backtrail.memory.injection import SESSIONS_KEPT
-from backtrail.memory.ledger import Ledger
-from backtrail.memory.messages import how_to_read
-from backtrail.memory.notes import Notes
+from backtrail.memory import search
+from backtrail.memory.injection import relevance
+from backtrail.memory.injection.messages import how_to_read
+from backtrail.memory.injection_state import InjectionState
+from backtrail.memory.markup import escape
+from backtrail.memory.tables import SESSIONS_KEPT, Tables
 from backtrail.memory.text import clean
-from backtrail.memory.wrapper import escape
 from backtrail.privacy.redaction import MASK
 from backtrail.store.database import Database
 from backtrail.text.display import plain
@@ -25,107 +24,69 @@ _BATCH = 500
 
 def trim(database: Database, workspace: int) -> None:
     """Drop what is over the bound, oldest first, and index what is new."""
-    ledger = Ledger(database, workspace)
-    stale = database.column(
-        "SELECT session FROM notes WHERE workspace = ?"
-        " GROUP BY session ORDER BY max(id) DESC LIMIT -1 OFFSET ?",
-        workspace,
-        SESSIONS_KEPT,
-    )
-    for session in stale:
-        with database.transaction():
-            database.execute(
-                "DELETE FROM notes WHERE workspace = ? AND session = ?", workspace, session
-            )
-            ledger.mirror_note(session, None, None)
-    over = database.column(
-        "SELECT id FROM (SELECT id, count(*) OVER newer AS records, sum(size) OVER newer AS size"
-        " FROM (SELECT id, length(text) + length(detail) + length(files) AS size FROM ledger"
-        "  WHERE workspace = ?) WINDOW newer AS (ORDER BY id DESC))"
-        " WHERE records > ? OR size > ? ORDER BY id",
-        workspace,
-        LEDGER_RECORDS,
-        LEDGER_CHARACTERS,
-    )
-    ledger.delete(over)
-    database.execute(
-        "DELETE FROM briefings WHERE rowid IN (SELECT rowid FROM briefings WHERE workspace = ?"
-        " ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
-        workspace,
-        SESSIONS_KEPT,
-    )
-    ledger.index()
+    tables = Tables(database, workspace)
+    with tables.transaction():
+        for session in tables.notes.sessions()[SESSIONS_KEPT:]:
+            tables.notes.delete(session)
+            tables.ledger.set_note(session, None, None)
+        for session in tables.injections.sessions()[SESSIONS_KEPT:]:
+            tables.injections.delete(session)
+    for batch in _batches(tables.ledger.ids_past(LEDGER_RECORDS, LEDGER_CHARACTERS)):
+        tables.ledger.delete(batch)
+    search.index_backlog(tables)
 
 
-def forget_session(database: Database, workspace: int, session: str) -> None:
+def _batches(ids: list[int]) -> list[list[int]]:
+    """Each is one transaction, so that other writers get their turn."""
+    return [ids[start : start + _BATCH] for start in range(0, len(ids), _BATCH)]
+
+
+def forget_session(database: Database, workspace: int, session: str | None) -> None:
     """Forks keep the notes that they inherited."""
-    pointer = escape(how_to_read(session))
-
-    def quotes_it(briefing: Briefing, block: str) -> bool:
-        return session in dict(briefing.ancestors) or pointer in block
-
-    _forget(database, workspace, "session = ?", session)
-    _remove_copies(database, workspace, quotes_it)
+    tables, pointer = Tables(database, workspace), escape(how_to_read(session or ""))
+    for batch in _batches(tables.ledger.ids(session)):
+        tables.ledger.delete(batch)
+    tables.notes.delete(session)
+    tables.injections.delete(session)
+    _remove_copies(tables, lambda state, text: session in dict(state.ancestors) or pointer in text)
 
 
 def forget_workspace(database: Database, workspace: int) -> None:
-    """Call before the workspace's row is deleted, which would leave its terms in the index."""
-    _forget(database, workspace, "1")
-    _remove_copies(database, workspace)
-
-
-def _forget(database: Database, workspace: int, condition: str, *values: str) -> None:
-    ledger = Ledger(database, workspace)
-    ledger.delete(sorted(ledger.ids(condition, *values)))
-    with database.transaction():
-        for table in ("notes", "briefings"):
-            query = f"DELETE FROM {table} WHERE workspace = ? AND {condition}"
-            database.execute(query, workspace, *values)
+    forget_session(database, workspace, None)
 
 
 def _remove_copies(
-    database: Database,
-    workspace: int,
-    quotes_it: Callable[[Briefing, str], bool] = lambda *_: True,
+    tables: Tables,
+    quotes_it: Callable[[InjectionState, str], bool] = lambda *_: True,
     mask: Callable[[str], str] = str,
 ) -> None:
-    """Frozen blocks quote what was deleted, and FTS5 keeps its terms until segments are merged."""
-    briefings = Briefings(database, workspace)
-    with database.transaction():
-        for session in briefings.sessions():
-            with briefings.editing(session) as briefing:
-                if briefing.block and quotes_it(briefing, briefing.block.text):
-                    briefing.block = None
-                briefing.judgement = ""
-                for rewind in briefing.rewinds:
+    """Frozen blocks quote what was deleted, and so does the index."""
+    with tables.transaction():
+        for session in tables.injections.sessions():
+            with tables.editing_state(session) as state:
+                if state.block and quotes_it(state, state.block.text):
+                    state.block = None
+                state.judgement = ""
+                for rewind in state.rewinds:
                     rewind.reason = mask(rewind.reason)
-        # Merging leaves a lone segment as it is, so make sure of a second.
-        database.execute("INSERT INTO ledger_index (rowid, terms) VALUES (0, '_')")
-    with database.transaction():
-        database.execute(
-            "INSERT INTO ledger_index (ledger_index, rowid, terms) VALUES ('delete', 0, '_')"
-        )
-        database.execute("INSERT INTO ledger_index (ledger_index) VALUES ('optimize')")
+                    rewind.files = list(map(mask, rewind.files))
+    tables.index.compact()
 
 
-def purge_path(
-    database: Database, workspace: int, path: bytes, contents: Iterable[bytes] = ()
-) -> None:
+def purge_path(database: Database, workspace: int, path: bytes, mask: Callable[[str], str]) -> None:
     """Remove whatever may hold the content of `path`, a file or a folder.
 
     Any command may have printed it, so all stored output goes, and so do the commands that named
-    or changed it. Lines of `contents`, its stored versions, are masked in prompts and notes.
+    or changed it. All other text passes through `mask`.
     """
     shown = plain(os.fsdecode(path))
     name = re.escape(clean(os.fsdecode(os.path.basename(path))))
     named = re.compile(rf"(?<![\w.-]){name}(?![\w.-])")
-    changed = re.compile(rf"^{re.escape(shown)}(?:/|$)", re.M)
-    mask = masker(contents)
-    ledger = Ledger(database, workspace)
-    ids = sorted(ledger.ids("1"))
-    for start in range(0, len(ids), _BATCH):
-        with database.transaction():
-            for record in ledger.by_id(ids[start : start + _BATCH]):
+    changed = re.compile(rf"^{re.escape(shown)}(?:/.*|$)", re.M)
+    tables = Tables(database, workspace, masked=False)
+    for batch in _batches(tables.ledger.ids()):
+        with tables.transaction():
+            for record in tables.ledger.with_ids(batch):
                 text, detail = mask(record.text), mask(record.detail)
                 if record.kind == "command":
                     detail = ""
@@ -133,27 +94,19 @@ def purge_path(
                         text = MASK
                 elif record.kind == "prompt":
                     detail = "\n".join(filter(text.__contains__, record.detail.splitlines()))
-                if (text, detail) != (record.text, record.detail):
-                    ledger.rewrite(record._replace(text=text, detail=detail))
-    _mask_notes(database, workspace, mask)
-    _remove_copies(database, workspace, mask=mask)
-
-
-def _mask_notes(database: Database, workspace: int, mask: Callable[[str], str]) -> None:
-    with database.transaction():
-        for note in Notes(database, workspace).select("1"):
+                files = changed.sub(lambda _: shown, record.files)
+                if (new := record._replace(text=text, detail=detail, files=files)) != record:
+                    tables.ledger.rewrite(new)
+    with tables.transaction():
+        for note in tables.notes.all():
             text, topic, keywords = masked = mask(note.text), mask(note.topic), mask(note.keywords)
-            if masked != (note.text, note.topic, note.keywords):
-                branch, files = relevance.branch_of(note.terms), relevance.files_of(note.terms)
-                database.execute(
-                    "UPDATE notes SET text = ?, topic = ?, keywords = ?, terms = ?"
-                    " WHERE workspace = ? AND session = ? AND generation = ?",
-                    *masked,
-                    relevance.describe(text, topic, keywords.splitlines(), branch, files),
-                    workspace,
-                    note.session,
-                    note.generation,
-                )
+            branch, paths = relevance.branch_of(note.terms), relevance.files_of(note.terms)
+            kept = [file for file in paths if not changed.match(file)]
+            if masked != (note.text, note.topic, note.keywords) or kept != paths:
+                terms = relevance.describe(text, topic, keywords.splitlines(), branch, kept)
+                note = note._replace(text=text, topic=topic, keywords=keywords, terms=terms)
+                tables.notes.rewrite(note)
+    _remove_copies(tables, mask=lambda text: changed.sub(lambda _: shown, mask(text)))
 
 
 def masker(contents: Iterable[bytes]) -> Callable[[str], str]:

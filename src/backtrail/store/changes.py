@@ -103,3 +103,12 @@ class Changes:
         )
         ids = among(change.id for change in changes if change.step)
         return set(self._database.column(query, ids, ids))
+
+    def live_sessions_that_changed(self, paths: Iterable[bytes]) -> set[str]:
+        query = (
+            "SELECT DISTINCT name FROM changes c"
+            " CROSS JOIN entries e ON e.workspace = c.workspace AND e.id = c.entry"
+            " CROSS JOIN sessions s ON s.workspace = c.workspace AND s.name = e.session"
+            " WHERE c.workspace = ? AND path = ? AND kind = 'turn' AND NOT ended"
+        )
+        return {n for path in paths for n in self._database.column(query, self._workspace, path)}

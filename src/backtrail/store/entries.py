@@ -81,6 +81,10 @@ class Entries:
     def latest(self) -> EntryRow | None:
         return self._newest("1")
 
+    def last_id(self) -> int:
+        query = "SELECT last_entry FROM workspaces WHERE id = ?"
+        return int(self._database.value(query, self._workspace))
+
     def latest_turn(self, session: str) -> EntryRow | None:
         return self._newest("session = ? AND kind = 'turn'", session)
 

@@ -19,12 +19,12 @@ from backtrail.hosts import tools
 from backtrail.hosts.hooks.adapter import SERVER, SESSION_ARGUMENT
 from backtrail.hosts.routing import root_for
 from backtrail.hosts.transcript import dig
-from backtrail.memory.model import Tool, ToolResult
+from backtrail.memory.model import ToolResult, ToolSpec
 from backtrail.settings import Places
 from backtrail.text.display import plain
 
 
-def _describe(tool: Tool) -> types.Tool:
+def _describe(tool: ToolSpec) -> types.Tool:
     # Hosts check the arguments after a hook has added the session to them.
     schema = {key: value for key, value in tool.schema.items() if key != "additionalProperties"}
     hints = types.ToolAnnotations(

@@ -118,7 +118,7 @@ def _purge(database: Database, workspace: int, path: bytes, copies: bool, dry_ru
         add_private(database, workspace, ((held, b"") for held in exposed))
         quotes = memory.masker(text for _, text in texts)
         for other, plan in plans:
-            other.strip(plan, lambda text: values.text(quotes(text)), [t for _, t in texts])
+            other.strip(plan, lambda text: values.text(quotes(text)))
         with database.excluding_users():
             clear_scratch(database, older_than=time.time() + 1)
         sweep(database, thorough=True)
@@ -212,7 +212,7 @@ class _History:
             with suppress(DamagedObjectError):
                 yield versions[node], contents.read(self._objects, node)
 
-    def strip(self, plan: _Plan, mask: Callable[[str], str], texts: list[bytes]) -> None:
+    def strip(self, plan: _Plan, mask: Callable[[str], str]) -> None:
         database, workspace, tops = self._database, self._workspace, plan.tops
 
         def rule(path: bytes, node: Node) -> Node:
@@ -231,7 +231,7 @@ class _History:
             # Quotes go first: should this be interrupted, a second purge still finds the content.
             self._mask_timeline(mask, tops)
             for path in tops or [min(plan.copies)]:
-                memory.purge_path(database, workspace, path, texts)
+                memory.purge_path(database, workspace, path, mask)
             self._rewrite(rule, plan)
 
     def _rewrite(self, rule: Rule, plan: _Plan) -> None:

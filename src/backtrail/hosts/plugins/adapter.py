@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from backtrail.hosts.plugins.protocol import TokenUsage, ToolStart
-from backtrail.memory.model import Abilities, Tool
+from backtrail.memory.model import Abilities, ToolSpec
 from backtrail.memory.tools import SKILLS, TOOLS
 from backtrail.record.model import ToolCall
 
@@ -22,7 +22,7 @@ class PluginAdapter:
     edits: Mapping[str, Callable[[Mapping[str, Any]], Iterable[object]]]
     """For each edit tool, the paths in its input."""
     compacts_at: Callable[[TokenUsage], float]
-    tools: Sequence[Tool] = tuple(TOOLS)
+    tools: Sequence[ToolSpec] = tuple(TOOLS)
     """Ours, for its model."""
     commands: tuple[str, ...] = ("rollback",)
     rewind_hint: str = ""
@@ -30,7 +30,7 @@ class PluginAdapter:
     extras: Mapping[str, object] = field(default_factory=dict)
     """More for its plugin to read."""
 
-    def own_tool(self, name: str) -> Tool | None:
+    def own_tool(self, name: str) -> ToolSpec | None:
         return next((tool for tool in self.tools if tool.name == name), None)
 
     def call_of(self, step: ToolStart, agent: str, deadline: float | None) -> ToolCall | None:

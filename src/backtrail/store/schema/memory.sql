@@ -37,14 +37,17 @@ CREATE TABLE ledger (
 CREATE INDEX ledger_by_session ON ledger (workspace, session, kind, entry);
 CREATE INDEX ledger_backlog ON ledger (workspace) WHERE NOT indexed;
 
--- Each term starts with its workspace's id. The index keeps no text, so a row leaves it only by
--- naming its terms again: a change to how terms are made needs a migration that rebuilds it.
+-- Each term starts with its workspace's id. The index keeps no text.
 CREATE VIRTUAL TABLE ledger_index USING fts5(
-    terms, content = '', tokenize = "porter ascii tokenchars '_'"
+    terms, content = '', contentless_delete = 1, tokenize = "porter ascii tokenchars '_'"
 );
+CREATE TRIGGER ledger_deleted AFTER DELETE ON ledger WHEN old.indexed
+BEGIN DELETE FROM ledger_index WHERE rowid = old.id; END;
+CREATE TRIGGER ledger_rewritten AFTER UPDATE OF indexed ON ledger WHEN old.indexed
+BEGIN DELETE FROM ledger_index WHERE rowid = old.id; END;
 
 -- What each session has been told, and what is still due.
-CREATE TABLE briefings (
+CREATE TABLE injections (
     workspace INTEGER NOT NULL REFERENCES workspaces ON DELETE CASCADE,
     session TEXT NOT NULL,
     data BLOB NOT NULL,

@@ -6,13 +6,13 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from backtrail.errors import BacktrailError
-from backtrail.memory.model import Tool, ToolResult
+from backtrail.memory.model import ToolResult, ToolSpec
 from backtrail.text.display import plain
 
 Call = TypeVar("Call", bound=msgspec.Struct)
 
 
-def _describe(name: str, call: type[msgspec.Struct], read_only: bool) -> Tool:
+def _describe(name: str, call: type[msgspec.Struct], read_only: bool) -> ToolSpec:
     """Some providers refuse a schema that has references, defaults or a field without a type."""
     schema = msgspec.json.schema(call)["$defs"][call.__name__]
     description = " ".join(schema.pop("description").split())
@@ -20,14 +20,14 @@ def _describe(name: str, call: type[msgspec.Struct], read_only: bool) -> Tool:
     for field in schema["properties"].values():
         field.pop("default", None)
         field.setdefault("type", "string")
-    return Tool(name, description, schema, read_only)
+    return ToolSpec(name, description, schema, read_only)
 
 
 def _refusal(text: str) -> ToolResult:
     return ToolResult(plain(text, keep="\n"), is_error=True)
 
 
-class Toolbox(Generic[Call]):
+class ToolTable(Generic[Call]):
     def __init__(self, calls: Mapping[str, type[Call]], writing: Container[type[Call]]) -> None:
         self._calls = calls
         self.tools = [_describe(name, call, call not in writing) for name, call in calls.items()]

@@ -3,11 +3,11 @@
 from itertools import islice
 
 from backtrail.errors import DamagedObjectError
-from backtrail.memory.notes import NoteRow
-from backtrail.memory.text import Room, listing
-from backtrail.memory.wrapper import escape
+from backtrail.memory.markup import escape
+from backtrail.memory.text import Budget, listing
 from backtrail.record.attribution import is_real
 from backtrail.record.summary import display_path
+from backtrail.store.notes import NoteRow
 from backtrail.store.trees import Difference, Trees
 from backtrail.text.display import plain
 
@@ -23,8 +23,8 @@ def _is_ignored(difference: Difference) -> bool:
     return any(node and node.ignored for node in difference[1:])
 
 
-def drift(trees: Trees, note: NoteRow, root: bytes | None, room: Room) -> str:
-    """One line. `root` is the files as they are now, and `room` is for their names."""
+def drift(trees: Trees, note: NoteRow, root: bytes | None, budget: Budget) -> str:
+    """One line. `root` is the files as they are now, and `budget` is for their names."""
     if note.root is None or root is None:
         return _UNKNOWN
     try:
@@ -34,6 +34,6 @@ def drift(trees: Trees, note: NoteRow, root: bytes | None, room: Room) -> str:
     if not changed:
         return "No file has changed since it was written."
     changed.sort(key=lambda difference: (_is_ignored(difference), difference.path))
-    names = listing([escape(plain(display_path(d))) for d in changed], room)
-    at_least = " at least" * (len(changed) == _COUNTED)
+    names = listing([escape(plain(display_path(d))) for d in changed], budget)
+    at_least = " at least" if len(changed) == _COUNTED else ""
     return f"Changed since it was written, so its evidence may be stale: {names}{at_least}."

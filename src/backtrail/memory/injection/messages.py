@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from backtrail.memory import sections
-from backtrail.memory.briefings import Rewind
-from backtrail.memory.model import Usage
-from backtrail.memory.notes import NoteRow
-from backtrail.memory.text import Room, age, listing, shorten
-from backtrail.memory.wrapper import escape, wrap
+from backtrail.memory.injection_state import RewindNotice
+from backtrail.memory.markup import escape, wrap
+from backtrail.memory.model import TokenUsage
+from backtrail.memory.notes import title
+from backtrail.memory.text import Budget, age, listing, shorten
+from backtrail.store.notes import NoteRow
 from backtrail.text.display import count
 
 CARD_LIMIT = 900
@@ -31,7 +32,7 @@ _REMINDERS = {
 
 
 def _introduction(note: NoteRow) -> str:
-    return f'Your own note from another session, {age(note.age)}: "{note.title}".'
+    return f'Your own note from another session, {age(note.age)}: "{title(note)}".'
 
 
 def how_to_read(session: str) -> str:
@@ -46,7 +47,7 @@ def pointer(note: NoteRow) -> str:
     return wrap("pointer", pointer_line(note)).replace("\n", "")
 
 
-def card(note: NoteRow, drift: str, room: Room) -> str:
+def card(note: NoteRow, drift: str, budget: Budget) -> str:
     opening = _introduction(note)
     closing = f"{drift}\nAll of it: {how_to_read(note.session)}. {QUIETLY}"
     parts = sections.outline(note.text)
@@ -56,11 +57,11 @@ def card(note: NoteRow, drift: str, room: Room) -> str:
         kind: escape(part if kind == sections.OTHER else f"{kind}: {part}")
         for kind, part in parts.items()
     }
-    room = room.within(CARD_LIMIT).after(wrap("card", opening, closing))
-    return wrap("card", opening, *sections.share_out(lines, room), closing)
+    budget = budget.within(CARD_LIMIT).after(wrap("card", opening, closing))
+    return wrap("card", opening, *sections.share_out(lines, budget), closing)
 
 
-def pressure_level(usage: Usage | None) -> int:
+def pressure_level(usage: TokenUsage | None) -> int:
     """The highest reminder level that `usage` has reached, or 0."""
     if usage is None:
         return 0
@@ -68,17 +69,16 @@ def pressure_level(usage: Usage | None) -> int:
 
 
 def reminder(level: int, can_compact: bool) -> str:
+    offer = " Then context_compact can compact at a point of your choosing."
     return wrap(
         "reminder",
         f"The context is over {level}% of the way to compaction. {_REMINDERS[level]}, "
         "with the goal, decisions, rejected options, to-dos and evidence."
-        + " Then context_compact can compact at a point of your choosing."
-        * (can_compact and level > 50)
-        + f" Go on with the task. {QUIETLY}",
+        f"{offer if can_compact and level > 50 else ''} Go on with the task. {QUIETLY}",
     )
 
 
-def rewind_notice(rewinds: Sequence[Rewind], note: NoteRow | None, room: Room) -> str:
+def rewind_notice(rewinds: Sequence[RewindNotice], note: NoteRow | None, budget: Budget) -> str:
     closing = [f"Read these files again before you edit them. {QUIETLY}"]
     if any(rewind.note_moved for rewind in rewinds):
         closing.insert(
@@ -87,21 +87,21 @@ def rewind_notice(rewinds: Sequence[Rewind], note: NoteRow | None, room: Room) -
             if note
             else "Your note was taken back with the files.",
         )
-    share = room.after(wrap("notice", *closing)).part(1 / len(rewinds)).after(" ")
+    share = budget.after(wrap("notice", *closing)).part(1 / len(rewinds)).after(" ")
     return wrap("notice", *(share.cut(escape(_told(r, share))) for r in rewinds), *closing)
 
 
-def _told(rewind: Rewind, room: Room) -> str:
-    turns = f" (turn {listing(list(map(str, rewind.turns)), Room(60))})" if rewind.turns else ""
+def _told(rewind: RewindNotice, budget: Budget) -> str:
+    turns = f" (turn {listing(list(map(str, rewind.turns)), Budget(60))})" if rewind.turns else ""
     what = {
         "rollback": f"Work was rolled back{turns}; do not repeat it unasked.",
         "restore": f"The files were restored to another point in their history{turns}.",
     }.get(rewind.kind, f"A rollback or restore was taken back{turns}.")
     if rewind.reason:
-        what += f" Reason: {room.part(0.3).cut(shorten(rewind.reason, 400))}"
+        what += f" Reason: {budget.part(0.3).cut(shorten(rewind.reason, 400))}"
     if not rewind.files:
         return what
     what += f"\n{count(rewind.file_count, 'file')} went back: "
-    shown = room.after(what, "and others").take(f"{path}," for path in rewind.files)
+    shown = budget.after(what, "and others").take(f"{path}," for path in rewind.files)
     names = " ".join(shown)
     return what + (names[:-1] if len(shown) == rewind.file_count else f"{names} and others")

@@ -1,7 +1,7 @@
 """Judges whether a session takes up the task of an earlier note, by its words, files or branch.
 
 A wrong card costs tokens and can mislead, while a missed one still leaves a pointer, so the gate
-leans towards no. Its numbers were fitted to trials; docs/memory.md says which.
+leans towards no. Its numbers were fitted to trials; docs/performance.md says which.
 """
 
 import os
@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.memory import sections
-from backtrail.memory.ledger import Ledger, Lineage
+from backtrail.memory.injection.vocabulary import distinctive_terms, stem
 from backtrail.memory.terms import fold, identifiers, split_terms
 from backtrail.memory.text import both_ends, clean
-from backtrail.memory.vocabulary import stem, telling
 from backtrail.privacy.private_paths import Privacy
+from backtrail.store.ledger import Ledger, Lineage
 from backtrail.text.display import plain
 
 _FILES = 8
@@ -46,7 +46,7 @@ _RESUMING = re.compile(
 )
 
 
-class Verdict(NamedTuple):
+class Similarity(NamedTuple):
     score: float
     """Over 1 if the two are related."""
     shared: list[str]
@@ -56,12 +56,16 @@ def _phrase(text: str) -> str:
     return f" {' '.join(map(stem, split_terms(text)[0]))} "
 
 
-def last_changed(ledger: Ledger, lineage: Lineage, privacy: Privacy) -> list[str]:
-    """The files that a session, and a note that it writes now, are known by.
+def files_touched(ledger: Ledger, lineage: Lineage, steps: int) -> list[str]:
+    """The files that the latest steps still in effect changed, newest first."""
+    records = ledger.latest(lineage, "edit", steps) + ledger.latest(lineage, "command", steps)
+    in_effect = sorted((record for record in records if not record.undone), reverse=True)
+    return list(dict.fromkeys(path for r in in_effect for path in r.files.splitlines()))
 
-    Ignored ones are left out, since every task rewrites the same logs and build output.
-    """
-    paths = ledger.files_touched(lineage, _STEPS)[:_PATHS]
+
+def last_changed(ledger: Ledger, lineage: Lineage, privacy: Privacy) -> list[str]:
+    """The files that describe a session. Not ignored ones: every task rewrites the same logs."""
+    paths = files_touched(ledger, lineage, _STEPS)[:_PATHS]
     ignored = privacy.among(map(os.fsencode, paths))
     return [path for path in paths if os.fsencode(path) not in ignored][:_FILES]
 
@@ -84,7 +88,7 @@ def describe(
     names = dict.fromkeys(path.rpartition("/")[2] for path in [*changed, *identifiers(text)])
     purpose = sections.purpose(text)[:_PURPOSE_CHARACTERS]
     parts = (" ".join([topic, *keywords]), purpose, " ".join([*names][:_FILES]))
-    terms = " ".join(sorted(term for part in parts for term in telling(part)))
+    terms = " ".join(sorted(term for part in parts for term in distinctive_terms(part)))
     phrases = filter(str.strip, map(_phrase, keywords))
     return "\n".join([terms, *phrases, f"@{branch}", *(f"/{path}" for path in changed)])
 
@@ -97,13 +101,13 @@ def files_of(description: str) -> list[str]:
     return description.split("\n/")[1:]
 
 
-def judge_prompt(prompt: str, descriptions: Sequence[str], rivals: int) -> list[Verdict]:
+def judge_prompt(prompt: str, descriptions: Sequence[str], rivals: int) -> list[Similarity]:
     """How well `prompt` goes with each note, when `rivals` of them could get the card.
 
     A term that many notes have counts for less.
     """
     prompt = clean(both_ends(prompt, _PROMPT_CHARACTERS))
-    asked, spoken = telling(prompt), _phrase(prompt)
+    asked, spoken = distinctive_terms(prompt), _phrase(prompt)
     notes = {description: description.split("\n") for description in descriptions}
     # A keyword counts even if it is a common word.
     named = {
@@ -117,9 +121,9 @@ def judge_prompt(prompt: str, descriptions: Sequence[str], rivals: int) -> list[
     # Every word counts here, since a chatty prompt shares more terms by chance.
     bar = _WORDS_BAR * (len(spoken.split()) or 1) ** 0.5 * (rivals or 1) ** _BAR_GROWTH
 
-    def judge(key: str) -> Verdict:
+    def judge(key: str) -> Similarity:
         if not overlaps[key]:
-            return Verdict(0, [])
+            return Similarity(0, [])
         # A keyword of several words is no coincidence, however long the prompt.
         phrases = {keyword for keyword in named[key] if " " in keyword}
         shared, counts = overlaps[key] - phrases, Counter(notes[key][0].split())
@@ -129,13 +133,13 @@ def judge_prompt(prompt: str, descriptions: Sequence[str], rivals: int) -> list[
             for term in shared
         )
         # Notes are longer than prompts by nature, so their length counts against them less.
-        score = overlap / bar / (len(counts) + 8) ** 0.25
-        return Verdict(score + 2 * len(phrases), sorted(asked.get(t, t) for t in shared or phrases))
+        score = overlap / bar / (len(counts) + 8) ** 0.25 + 2 * len(phrases)
+        return Similarity(score, sorted(asked.get(t, t) for t in shared or phrases))
 
     return list(map(judge, descriptions))
 
 
-def judge_files(changed: Sequence[str], descriptions: Sequence[str]) -> list[Verdict]:
+def judge_files(changed: Sequence[str], descriptions: Sequence[str]) -> list[Similarity]:
     """How nearly the `changed` files are those of each note.
 
     The measure is a cosine, in which the tasks that have a file share its weight. Notes with the
@@ -145,10 +149,10 @@ def judge_files(changed: Sequence[str], descriptions: Sequence[str]) -> list[Ver
     spread = Counter(path for paths in set(map(frozenset, notes.values())) for path in paths)
     bar = min(_HIGHEST_FILES_BAR, _FILES_BAR * len(notes) ** _BAR_GROWTH)
 
-    def judge(paths: list[str]) -> Verdict:
+    def judge(paths: list[str]) -> Similarity:
         shared = [path for path in paths if path in changed]
         overlap = sum(1 / spread[path] for path in shared)
-        return Verdict(overlap / bar / (len(changed) * len(paths) or 1) ** 0.5, shared)
+        return Similarity(overlap / bar / (len(changed) * len(paths) or 1) ** 0.5, shared)
 
     return [judge(notes[key]) for key in descriptions]
 

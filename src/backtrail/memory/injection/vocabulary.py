@@ -48,7 +48,7 @@ def stem(term: str) -> str:
 _COMMON = frozenset(map(stem, _COMMON_ENGLISH.split()))
 
 
-def telling(text: str) -> dict[str, str]:
+def distinctive_terms(text: str) -> dict[str, str]:
     """Each such term, by its stem. An identifier counts whole as well as word by word."""
     ordered, others = split_terms(_COMMON_CHINESE.sub(" ", text))
     terms = dict.fromkeys(ordered + others)

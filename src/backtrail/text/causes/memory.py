@@ -1,0 +1,32 @@
+"""Why memory refuses a request."""
+
+from backtrail.text.catalogue import N_
+from backtrail.text.message import Cause
+
+
+class MemoryCause(Cause):
+    NOTE_TOO_LONG = (
+        N_("The note is over the limit of {limit:,} characters, and was not saved."),
+        N_("Shorten it and write it again."),
+    )
+    NOTE_NOT_TEXT = N_("The note has null characters, so it is not text."), N_("Save it as UTF-8.")
+    NOTE_EMPTY = N_("The note is empty."), N_("The earlier one, if any, still stands.")
+    LABEL_TOO_LONG = N_("A topic or keyword may have at most {limit} characters.")
+    TOO_MANY_KEYWORDS = N_("A note may have at most {limit} keywords.")
+    PAUSED = (
+        N_("Recording is off in this workspace, so the note was not saved."),
+        N_("`backtrail workspace enable` turns it on."),
+    )
+    NO_NOTE = N_("Session {session} has no note.")
+    NO_OWN_NOTE = N_("Session {session} has no note."), N_("Sessions with one: {others}.")
+    NO_CURRENT = N_("Session {session} has no note in effect."), N_("Generations kept: {kept}.")
+    NO_GENERATION = N_("Session {session} has no generation {n}."), N_("Generations kept: {kept}.")
+    NO_FRESH_NOTE = (
+        N_("There is no note under {minutes} minutes old, and a compaction needs one."),
+        N_("Call checkpoint_write first."),
+    )
+    CAP_TOO_SMALL = N_("A host's cap must be at least {limit:,}.")
+    BAD_TOKEN_COUNTS = N_("Token counts cannot be negative, nor a window or a threshold zero.")
+    QUERY_TOO_LONG = N_("A query may have at most {limit:,} characters.")
+    QUERY_EMPTY = N_("The query is empty.")
+    BAD_LIMIT = N_("The limit must be between 1 and {limit:,}.")
