@@ -1,13 +1,14 @@
 """The one door to a workspace. It holds the locks, and settles what a crash left behind."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import backtrail.operations  # noqa: F401  Declares what `call` may run.
+from backtrail.capture.background_copy import BackgroundCopy
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.door import Call, Progress
 from backtrail.errors import BacktrailError, RefusedError, explained
@@ -37,6 +38,7 @@ class Engine:
         self._settings = SettingsFile(places.settings)
         self._threads = threading.RLock()
         self._inside = False
+        self._background_copy = BackgroundCopy(root, places)
         self.settings = self._settings.current()
         with explained():
             self._identity = folder_identity(bytes(root))
@@ -154,6 +156,19 @@ class Engine:
             self._workspace.snapshotter.doubt_names(found)
             if found and self._workspace.is_recording():
                 self._observer.observe()
+
+    def copy_data(self, is_quiet: Callable[[], bool]) -> bool:
+        """Have data copied for as long as `is_quiet`. Whether there may be more to copy."""
+        with self.batch():
+            data = self._workspace.data
+            version = (data, data.version, data.budget)
+            return bool(data.files.uncopied(limit=1)) and self._background_copy.go_on(
+                self.settings, version, is_quiet
+            )
+
+    def release_files(self) -> None:
+        with self.batch():
+            self._recorder.release_files()
 
     def index_memory(self) -> bool:
         """A short stretch of indexing. Whether all is indexed."""

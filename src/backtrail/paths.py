@@ -20,8 +20,9 @@ def ancestors(path: bytes) -> Iterator[bytes]:
 
 
 def is_within(path: bytes, tops: Container[bytes]) -> bool:
-    """Whether `path` is one of `tops`, or lies below one."""
-    return path in tops or b"" in tops or any(folder in tops for folder in ancestors(path))
+    """Whether `path` is one of `tops`, or lies below one. No absolute path is below the root."""
+    is_below_top = (b"/" if path[:1] == b"/" else b"") in tops
+    return path in tops or is_below_top or any(folder in tops for folder in ancestors(path))
 
 
 def bounds_below(top: bytes) -> tuple[bytes, bytes]:

@@ -54,8 +54,14 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         tuple[str, ...], Meta(description="Never capture these, in gitignore syntax")
     ] = ()
     max_file_mb: Annotated[
-        float, Meta(gt=0, le=1e9, description="Larger files are not covered")
+        float, Meta(gt=0, le=1e9, description="Larger files are treated as data")
     ] = 100
+    data_budget_mb: Annotated[
+        float, Meta(ge=0, le=1e12, description="How much data is copied ahead, per workspace")
+    ] = 1000
+    rescue_disk_percent: Annotated[
+        float, Meta(ge=0, le=100, description="How much of the free disk rescued data may take")
+    ] = 25
     keep_days: Annotated[float, Meta(ge=0, le=1e6, description="Days of file history to keep")] = 30
     keep_sessions: Annotated[
         int, Meta(ge=0, le=10**9, description="Latest sessions kept per workspace, however old")

@@ -19,6 +19,8 @@ def configure(text):
 
 
 def standing(project, path):
+    # Data is copied before a shell step.
+    Agent(project).turn("true")
     entry = project.ws.save()
     try:
         project.ws.show(entry, path)
@@ -46,8 +48,9 @@ def test_the_defaults(project, with_git):
     check(
         project,
         covered="build/a dist/a src/a .env.example src/key.py vendor/a",
-        private="a.local src/b.local .env src/.env.production id_rsa tls.pem .npmrc",
-        uncovered="out/a a.o a.pyc big.local node_modules/a src/__pycache__/a .venv/a env/lib/a"
+        private="a.local src/b.local .env src/.env.production id_rsa tls.pem .npmrc"
+        " out/a big.local",
+        uncovered="a.o a.pyc node_modules/a src/__pycache__/a .venv/a env/lib/a"
         " target/a .hg/a sub/.git/config",
     )
 
@@ -56,19 +59,25 @@ def test_what_git_tracks_is_covered_whatever_ignores_it(project):
     project.write({".gitignore": "out/\n*.o\n"})
     tracked = "out/deep/kept a.o node_modules/patched/a"
     project.git("init", "-q")
-    check(project, uncovered=tracked)
+    check(project, uncovered="a.o node_modules/patched/a")
+    project.write({"out/deep/kept": ""})
     project.write({"fixture.pem": "public"})
     project.git("add", "-f", "fixture.pem", *tracked.split())
-    check(project, covered=f"{tracked} fixture.pem", uncovered="out/deep/other node_modules/b/a")
+    check(
+        project,
+        covered=f"{tracked} fixture.pem",
+        private="out/deep/other",
+        uncovered="node_modules/b/a",
+    )
     project.git("rm", "-qr", "--cached", "out")
-    check(project, uncovered="out/deep/kept")
+    check(project, private="out/deep/kept")
 
 
 def test_a_nested_repository_follows_its_own_rules(local):
     local.write({".gitignore": "*.o\n", "sub/.gitignore": "out/\n", "sub/out/kept": ""})
     local.git("init", "-q", "sub")
     local.git("-C", "sub", "add", "-f", "out/kept")
-    check(local, covered="sub/a.o sub/out/kept", uncovered="a.o sub/out/a")
+    check(local, covered="sub/a.o sub/out/kept", private="sub/out/a", uncovered="a.o")
 
 
 def test_the_users_own_rules_win(project):
@@ -88,12 +97,12 @@ def test_a_changed_global_rule_takes_effect(project, scratch_home):
     check(project, covered="out/a")
     (scratch_home / ".config/git").mkdir(parents=True)
     (scratch_home / ".config/git/ignore").write_text("out/\n")
-    check(project, uncovered="out/a")
+    check(project, private="out/a")
 
 
 def test_the_size_limit_is_a_setting(project):
     project.write({"big": bytes(2000)})
-    configure("max_file_mb = 0.001")
+    configure("max_file_mb = 0.001\ndata_budget_mb = 0")
     check(project, uncovered="big")
     configure("max_file_mb = 0.002")
     check(project, covered="big")
@@ -112,8 +121,9 @@ def test_unreadable_is_not_absent(local):
         pytest.skip("root reads everything")
     local.write({"file": "f\n", "folder/x": "x\n"})
     for arguments in (["run", "sh", "-c", "chmod 0 file folder; touch a"], ["rollback", "--yes"]):
-        out = subprocess.check_output([*prefix, BACKTRAIL, *arguments], cwd=local.root, text=True)
-    assert out.count("unreadable") == 2
+        done = subprocess.run([*prefix, BACKTRAIL, *arguments], cwd=local.root, capture_output=True)
+    assert done.returncode == 3
+    assert done.stdout.count(b"it is unreadable now") >= 2
     assert sorted(os.listdir(local.root)) == ["file", "folder"]
     (local / "folder").chmod(0o755)
 
@@ -159,21 +169,6 @@ class TestNamedIgnoredFiles:
         assert local.tree() == before
         local.ws.redo()
         assert local.tree() == after
-
-    def test_past_the_budget_the_loss_is_reported(self, local):
-        configure("max_file_mb = 0.001")
-        local.write({"data/1": bytes(600), "data/2": bytes(600)})
-        Agent(local).turn("rm -r data")
-        assert [note.path for note in local.ws.rollback().plan.uncovered] == ["data"]
-
-    def test_a_folder_that_outgrows_the_budget_gets_its_old_files_back(self, local):
-        configure("max_file_mb = 0.001")
-        agent = Agent(local)
-        agent.begin(command="generate data")
-        local.write({"data/a": "new", "data/1": bytes(600), "data/2": bytes(600)})
-        agent.end()
-        assert [note.path for note in local.ws.rollback().plan.uncovered] == ["data/1", "data/2"]
-        assert local.read("data/a") == "a"
 
     def test_a_write_into_dependencies_is_reported(self, local):
         local.write({"node_modules/a": "a"})

@@ -87,7 +87,6 @@ def test_text_stored_earlier_is_masked_on_its_way_out(project, later):
     assert WORD not in told(project, turn)
 
 
-@pytest.mark.xfail(reason="The patch shows the value: the folder is not taken for private.")
 @pytest.mark.parametrize("is_deleted", [False, True])
 def test_a_folder_that_is_ignored_after_the_fact(local, is_deleted):
     turn = local.turn(f"mkdir conf; echo {WORD} > conf/db; echo jam {WORD} > a")

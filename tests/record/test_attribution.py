@@ -80,11 +80,10 @@ class TestTools:
         agent.end()
         assert (owned(agent, turn), owned(agent, other)) == ({}, {"b": "modified"})
 
-    def test_a_write_outside_the_workspace_is_reported(self, local, agent, tmp_path):
+    def test_a_write_outside_the_workspace_goes_back_too(self, local, agent, tmp_path):
         agent.turn({"a": "new\n", str(tmp_path / "far"): "x"})
-        [remark] = local.ws.rollback().plan.remarks
-        assert "far is outside the workspace" in remark
-        assert (tmp_path / "far").exists()
+        local.ws.rollback()
+        assert (local.read("a"), (tmp_path / "far").exists()) == ("a\n", False)
 
     @pytest.mark.parametrize("text", ["x" * 5000, "\ud83d", "a\0b", "../..", "", "a/b/c", "/"])
     def test_arguments_that_name_no_file_do_no_harm(self, local, agent, text):
@@ -327,12 +326,15 @@ class TestIgnoredFiles:
         database.executescript("PRAGMA journal_mode=WAL; CREATE TABLE t (x)")
         return closing(database)
 
-    def test_a_server_that_removes_its_sidecars_is_not_the_step(self, local, agent):
-        with self.make_database(local):
-            turn = agent.prompt()
+    def test_a_server_that_stops_during_the_step_loses_no_row(self, local, agent):
+        with self.make_database(local) as database:
+            database.execute("INSERT INTO t VALUES (1)")
+            agent.prompt()
             agent.begin(command="make")
         agent.end()
-        assert owned(agent, turn) == {}
+        local.ws.rollback()
+        with closing(sqlite3.connect(local / "dev.db")) as database:
+            assert database.execute("SELECT x FROM t").fetchall() == [(1,)]
 
     def test_a_database_comes_back_with_its_sidecars(self, local, agent):
         with self.make_database(local):

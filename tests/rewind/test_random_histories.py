@@ -11,6 +11,7 @@ from pathlib import Path
 from subprocess import CalledProcessError
 
 import pytest
+from msgspec.structs import replace
 from support import numbered, tree_of
 
 from backtrail.api import ConflictError
@@ -20,6 +21,7 @@ from backtrail.errors import NotFoundError
 from backtrail.rewind.model import Follow, Redo, Restore
 from backtrail.service.environment import find_places
 from backtrail.settings import Settings
+from backtrail.store.nodes import is_folder
 
 ROUNDS = int(os.environ.get("BACKTRAIL_TEST_ROUNDS", "1"))
 RULES = ["", "a/\n", "b\n", "*\n!*/\n!a\n", "/c/*\n", "a/b\n", "c/\n!a/c/\n"]
@@ -213,6 +215,10 @@ def test_the_watcher_and_the_saved_cache_agree_with_a_fresh_scan(
         opened.configure(Settings(), may_watch=watch)
         return closing(opened)
 
+    def settled(nodes):
+        """Without the time of the look, which the fingerprint of fresh data includes."""
+        return {p: replace(n, digest=b"" if is_folder(n) else n.digest[:32]) for p, n in nodes}
+
     def after_an_edit(look):
         def racing(*arguments, **keywords):
             if rng.random() < 0.25:
@@ -228,20 +234,14 @@ def test_the_watcher_and_the_saved_cache_agree_with_a_fresh_scan(
                 command = rng.choice(["add -f", "rm -rf --cached"])
                 with suppress(CalledProcessError):
                     local.git(*command.split(), editor.name())
-            count = rng.choice([0, 0, 1, 3])
-            pins = frozenset(
-                f"{editor.name()}{rng.choice(['', '/'])}".encode() for _ in range(count)
-            )
             if rng.random() < 0.3:
                 with monkeypatch.context() as patch:
                     patch.setattr(scanner, "list_folder", after_an_edit(scanner.list_folder))
                     patch.setattr(reader, "_read_once", after_an_edit(reader._read_once))
-                    watching.snapshotter.take(pins)
+                    watching.snapshotter.take()
             cached.forget()
             fresh.snapshotter.start_over()
-            found = [
-                dict(s.trees.walk(s.snapshotter.take(pins))) for s in (watching, cached, fresh)
-            ]
+            found = [settled(s.trees.walk(s.snapshotter.take())) for s in (watching, cached, fresh)]
             cached.snapshotter.save_cache()
             assert watching.snapshotter.watching
             assert found[0] == found[2]

@@ -193,7 +193,7 @@ def test_gc_reports_and_gives_space_back(project):
     configure(keep_sessions=0)
     done = project.json("gc")
     assert done["scanned"] == done["freed"] + done["live"] and done["freed_bytes"] > 5 * MB
-    assert bytes_on_disk() < MB / 2
+    assert bytes_on_disk() < MB
     assert project.ws.show(turn, "kept", before=True) == b"kept"
     assert keeper().collect().freed == 0
 

@@ -49,7 +49,7 @@ def test_remove_asks_first_and_deletes_only_its_own_data(project, tmp_path):
         assert "--yes" in project.cli("workspace", "remove", code=2).err
         project.cli("workspace", "remove", "--yes")
         assert other.ws.show(turn, "shared") == shared
-    assert bytes_on_disk() < 500_000
+    assert bytes_on_disk() < len(own) / 2
     assert [info.path for info in keeper().workspaces()] == [str(other.root)]
     assert (project / "own").read_bytes() == own
     assert project.ws.log() == [] == project.ws.memory.recall("zebra")

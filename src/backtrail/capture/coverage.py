@@ -8,9 +8,10 @@ from enum import IntEnum
 from hashlib import sha256
 
 from backtrail import paths
+from backtrail.capture import rebuildable
 from backtrail.git.ignore import Rules, rules_from
 from backtrail.git.repository import IgnoreConfig, Repository
-from backtrail.platform.folders import open_folder
+from backtrail.platform.folders import open_folder, stamp_below
 from backtrail.platform.names import is_git_folder_name
 from backtrail.platform.stamps import stamp_at
 from backtrail.settings import MB, Places, Settings
@@ -19,18 +20,8 @@ PRIVATE_FILE_BYTES = 5 * MB
 TEMPORARY_PREFIX = b".backtrail-tmp-"
 
 _VERSION_CONTROL = frozenset({b".git", b".hg", b".svn", b".jj", b".bzr", b".sl", b"_darcs"})
-_REGENERATED = frozenset(
-    {b"node_modules", b"bower_components", b".pnpm-store", b".venv", b".tox", b".nox"}
-    | {b"__pycache__", b".mypy_cache", b".pytest_cache", b".ruff_cache", b".hypothesis"}
-    | {b".cache", b".gradle", b".parcel-cache", b".turbo", b".sass-cache"}
-)
-_CACHE_MARKERS = (b"pyvenv.cfg", b"CACHEDIR.TAG", b"conda-meta")
-_BUILD_PRODUCTS = (
-    *(b".o", b".obj", b".a", b".lib", b".so", b".dylib", b".dll", b".ko", b".lo", b".la"),
-    *(b".o.cmd", b".ko.cmd", b".a.cmd", b".gch", b".pch", b".gcda", b".gcno", b".rlib"),
-    *(b".pyc", b".pyo", b".class", b".elc", b".beam", b".tsbuildinfo", b".swp", b".DS_Store"),
-)
-RULE_NAMES = frozenset({b".git", b".gitignore", b".backtrailignore", *_CACHE_MARKERS})
+
+RULE_NAMES = frozenset({b".git", b".gitignore", b".backtrailignore", *rebuildable.MARKERS})
 """Names whose change can alter the verdict on everything in their folder."""
 
 
@@ -41,15 +32,11 @@ class Verdict(IntEnum):
     INCLUDED = 2
     """Ignored by git, so private, but otherwise covered: the user's own rules include it."""
     PRIVATE = 3
-    """An ignored file that is captured while it is small."""
-    PINNED = 4
-    """Ignored, but asked for by name."""
-    PASSAGE = 5
-    """An ignored folder on the way to something pinned."""
-    IGNORED = 6
-    REGENERATED = 7
-    """Dependencies and caches, which not even a pin brings in."""
-    EXCLUDED = 8
+    """An ignored file among source, which is captured like source while it is small."""
+    DATA = 4
+    """An ignored folder, and all that is in it."""
+    REBUILDABLE = 5
+    EXCLUDED = 6
 
 
 # Each pair is where the rules' folder ends in a path, and the rules. The innermost comes first.
@@ -67,7 +54,7 @@ class Scope:
     ignore_case: bool = False
     inherited: Verdict = Verdict.COVERED
     key: bytes = b""
-    """Equal keys give equal verdicts, pins and the git index aside."""
+    """Equal keys give equal verdicts, git's index and build manifests aside."""
 
 
 class Coverage:
@@ -77,18 +64,12 @@ class Coverage:
         self.max_file_bytes = int(settings.max_file_mb * MB)
         self._root = root
         self._places = places
-        self._purged = purged | {paths.relative(root, bytes(places.home)) or b""}
+        home = os.path.realpath(bytes(places.home))
+        self._purged = purged | {paths.relative(root, home) or home}
         self._repositories: dict[bytes, tuple[Repository, IgnoreConfig]] = {}
-        self.pins: frozenset[bytes] = frozenset()
-        self._passages: frozenset[bytes] = frozenset()
         exclude = os.fsencode("\n".join(settings.exclude))
         self.outermost = Scope(b"", (), ((0, rules_from(exclude)),) if exclude else ())
         self.outermost.key = repr((exclude, sorted(self._purged))).encode()
-
-    def set_pins(self, pins: frozenset[bytes]) -> None:
-        """A pin that ends in "/" opens its folder without taking all that is in it."""
-        self.pins = pins
-        self._passages = frozenset(folder for pin in pins for folder in paths.ancestors(pin))
 
     def is_outdated(self) -> bool:
         """Whether a rule file outside the scanned folders has changed."""
@@ -121,12 +102,13 @@ class Coverage:
         has_rules = [name for name in sorted(RULE_NAMES) if name in names]
         if folder and not has_rules and inherited is outer.inherited:
             return outer
-        if folder and any(marker in has_rules for marker in _CACHE_MARKERS):
-            inherited = Verdict.REGENERATED
+        if folder and any(marker in has_rules for marker in rebuildable.MARKERS):
+            inherited = Verdict.REBUILDABLE
         scope = Scope(outer.repository, outer.git, outer.own, outer.ignore_case, inherited)
         start = len(folder) + 1 if folder else 0
         texts = []
-        if not folder or b".git" in has_rules:
+        # What a repository inside an ignored folder tracks is still ignored, and so private.
+        if not folder or (b".git" in has_rules and inherited is not Verdict.DATA):
             config = self._open_repository(folder)
             scope.repository, scope.ignore_case = folder, config.ignore_case
             rules = rules_from(config.text, config.ignore_case)
@@ -144,15 +126,18 @@ class Coverage:
 
     def _inheritance(self, outer: Scope, folder: bytes, verdict: Verdict) -> Verdict:
         """What becomes of the untracked things in a folder."""
-        if verdict in (Verdict.COVERED, Verdict.INCLUDED, Verdict.PINNED):
+        if verdict is not Verdict.TRACKED:
             return verdict
-        if outer.inherited is Verdict.REGENERATED or paths.split(folder)[1] in _REGENERATED:
-            return Verdict.REGENERATED
-        if outer.inherited is Verdict.INCLUDED:
-            return Verdict.INCLUDED
-        if outer.inherited is Verdict.PINNED or folder in self.pins:
-            return Verdict.PINNED
-        return Verdict.IGNORED
+        if outer.inherited is Verdict.REBUILDABLE or self._is_rebuildable_folder(folder):
+            return Verdict.REBUILDABLE
+        return Verdict.INCLUDED if outer.inherited is Verdict.INCLUDED else Verdict.DATA
+
+    def _is_rebuildable_folder(self, ignored: bytes) -> bool:
+        by_name = rebuildable.has_rebuildable_name(paths.split(ignored)[1])
+        return by_name or rebuildable.is_build_folder(ignored, self._exists)
+
+    def _exists(self, path: bytes) -> bool:
+        return bool(stamp_below(self._root, path))
 
     def _read_rules(self, folder: bytes, name: bytes) -> bytes:
         # Like git, do not follow a link; and do not wait on a pipe.
@@ -163,27 +148,32 @@ class Coverage:
             return b""
 
     def judge(self, scope: Scope, path: bytes, name: bytes, is_folder: bool) -> Verdict:
-        if (name[0] in b"._gG\xe2\xef" and _is_off_limits(name)) or path in self._purged:
+        if (name[0] in b"._gG\xe2\xef" and is_off_limits(name)) or path in self._purged:
             return Verdict.EXCLUDED
         by_user = _decide(scope.own, path, name, is_folder) if scope.own else None
         if by_user:
             return Verdict.EXCLUDED
         inherited = scope.inherited
-        regenerated = inherited is Verdict.REGENERATED or (is_folder and name in _REGENERATED)
+        is_rebuildable = inherited is Verdict.REBUILDABLE or (
+            is_folder and rebuildable.has_rebuildable_name(name)
+        )
         ignored = bool(inherited) or _decide(scope.git, path, name, is_folder)
-        if not ignored and (by_user is False or not regenerated):
+        if not ignored and (by_user is False or not is_rebuildable):
             return Verdict.COVERED
         if (by_user is None or not is_folder) and self.is_tracked(scope, path):
             return Verdict.TRACKED
-        if by_user is False or (inherited is Verdict.INCLUDED and not regenerated):
+        if by_user is False or (inherited is Verdict.INCLUDED and not is_rebuildable):
             return Verdict.INCLUDED
-        if regenerated:
-            return Verdict.REGENERATED
-        if inherited is Verdict.PINNED or path in self.pins:
-            return Verdict.PINNED
-        if is_folder:
-            return Verdict.PASSAGE if path in self._passages else Verdict.IGNORED
-        return Verdict.IGNORED if inherited or name.endswith(_BUILD_PRODUCTS) else Verdict.PRIVATE
+        if is_rebuildable or (is_folder and self._is_rebuildable_folder(path)):
+            return Verdict.REBUILDABLE
+        if is_folder or inherited:
+            return Verdict.DATA
+        return Verdict.REBUILDABLE if rebuildable.is_build_product(name) else Verdict.PRIVATE
+
+    def excludes_outside(self, path: bytes, is_folder: bool) -> bool:
+        """For an absolute path: Backtrail's own folder, purged paths, and the `exclude` setting."""
+        own, name = self.outermost.own, paths.split(path)[1]
+        return path in self._purged or bool(own and _decide(own, path[1:], name, is_folder))
 
     def is_tracked(self, scope: Scope, path: bytes) -> bool:
         return self.is_tracked_in(scope.repository, path)
@@ -192,11 +182,7 @@ class Coverage:
         return self.repository(top).tracks(path[len(top) + 1 :] if top else path)
 
 
-def is_pinnable(verdict: Verdict) -> bool:
-    return Verdict.PRIVATE <= verdict <= Verdict.IGNORED
-
-
-def _is_off_limits(name: bytes) -> bool:
+def is_off_limits(name: bytes) -> bool:
     return name in _VERSION_CONTROL or name.startswith(TEMPORARY_PREFIX) or is_git_folder_name(name)
 
 

@@ -16,5 +16,10 @@ def main_file(path: bytes) -> bytes:
     return path
 
 
+def unit_of(path: bytes) -> list[bytes]:
+    main = main_file(path)
+    return [main, *sidecars(main)]
+
+
 def has_database_name(path: bytes) -> bool:
     return path.endswith(_SUFFIXES)

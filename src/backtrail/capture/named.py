@@ -1,99 +1,116 @@
-"""Captures paths because a tool call names them."""
+"""Looks at paths that no snapshot holds, because a tool call names them.
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+Those are the paths outside the workspace, which are absolute, and those inside an excluded or
+rebuildable folder. Files become data nodes, which are copied and held like any other data.
+"""
+
+import os
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from backtrail import paths
-from backtrail.capture.coverage import Verdict, is_pinnable
-from backtrail.capture.reader import read_path
+from backtrail.capture import rebuildable
+from backtrail.capture.coverage import Verdict
+from backtrail.capture.scanner import is_unsettled
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.folders import FolderCursor
-from backtrail.platform.stamps import read_stamp
-from backtrail.privacy.private_paths import CapturedFile
-from backtrail.store.nodes import Kind, Node, is_folder
-from backtrail.store.trees import EMPTY
-from backtrail.store.writer import Writer
+from backtrail.platform.stamps import FileType, Status, read_stamp
+from backtrail.store.fingerprints import data_node, unread_node
+from backtrail.store.nodes import Kind, Node, folder_node, is_folder, is_unwatched, same
+from backtrail.store.trees import Difference
 
-_MAX_NAMES = 10_000
-
-
-class Budget:
-    """What one tool call may have captured: as many bytes as the largest covered file."""
-
-    def __init__(self, workspace: OpenWorkspace) -> None:
-        self._root = workspace.root
-        self._bytes = workspace.snapshotter.coverage.max_file_bytes
-        self._names = _MAX_NAMES
-
-    def spend(self, top: bytes) -> list[bytes] | None:
-        """`top` and all that is below it, or None if that is too much."""
-        found, size = [], 0
-        for path, length in self._walk(top):
-            found.append(path)
-            size += length
-            if size > self._bytes or len(found) > self._names:
-                return None
-        self._bytes -= size
-        self._names -= len(found)
-        return found
-
-    def _walk(self, top: bytes) -> Iterator[tuple[bytes, int]]:
-        pending = [top]
-        with FolderCursor(self._root) as cursor:
-            while pending:
-                path = pending.pop()
-                if stamp := cursor.stamp(path):
-                    status = read_stamp(stamp)
-                    yield path, status.size
-                    if status.is_folder:
-                        with suppress(OSError):
-                            pending += [paths.join(path, name) for name in cursor.at(path).names()]
+Nodes = dict[bytes, Node]
+MOST_NAMES = 100_000
+"""For one call."""
+UNSEEN = -1
+"""As a number of names: count the folder as too large without opening it."""
 
 
-def affordable(workspace: OpenWorkspace, wanted: Iterable[bytes]) -> list[bytes]:
-    budget = Budget(workspace)
-    return [path for path in wanted if budget.spend(path) is not None]
-
-
-def pins_holding(workspace: OpenWorkspace, top: bytes, node: Node) -> Iterator[bytes]:
-    """The pins that capture what `node` has at `top`, and nothing that has joined it since."""
-    inside = workspace.trees.walk(node.digest, top) if is_folder(node) else ()
-    for path, held in ((top, node), *inside):
-        if held.captured:
-            yield path + b"/" if is_folder(held) else path
-
-
-def capture_only(workspace: OpenWorkspace, named: Iterable[bytes]) -> bytes:
-    """A tree of just the named paths, for a step that cannot wait for a first snapshot."""
-    snapshotter, budget, writer = (
-        workspace.snapshotter,
-        Budget(workspace),
-        Writer(workspace.objects),
-    )
-    edits: dict[bytes, dict[bytes, Node | None]] = defaultdict(dict)
-    limit, captured = snapshotter.coverage.max_file_bytes, []
+def look_at(workspace: OpenWorkspace, tops: Mapping[bytes, int]) -> Nodes:
+    """Each top, and what is below it if that is no more names than the number beside it."""
+    found: Nodes = {}
     with FolderCursor(workspace.root) as cursor:
-        for name in filter(None, named):
-            found = budget.spend(name)
-            for path in (*paths.ancestors(name), *(found or [name])):
-                if not cursor.stamp(path):
-                    continue
-                verdict = snapshotter.verdict_on(path)
-                node: Node | None
-                if verdict >= Verdict.REGENERATED or (found is None and path == name):
-                    node = Node(Kind.IGNORED)
-                else:
-                    node = read_path(cursor, path, writer.put, limit, ignored=is_pinnable(verdict))
-                folder, leaf = paths.split(path)
-                edits[folder][leaf] = node
-                if node and node.has_content:
-                    ignored = verdict > Verdict.TRACKED
-                    inherited = (
-                        ignored and bool(folder) and is_pinnable(snapshotter.verdict_on(folder))
-                    )
-                    captured.append(CapturedFile(path, node, ignored, inherited))
-    root = workspace.trees.edit(EMPTY, edits, writer.put)
-    writer.flush()
-    workspace.privacy.note_captured(captured, snapshotter.is_tracked)
-    return root
+        for top, most in tops.items():
+            if (node := node_at(workspace, cursor, top)) is None:
+                continue
+            found.setdefault(top, node)
+            if most and is_folder(node):
+                room = min(most, MOST_NAMES - len(found))
+                below = _walk(workspace, cursor, top, room) if room > 0 else None
+                found |= {top: _too_large(cursor, top)} if below is None else below
+    return found
+
+
+def _too_large(cursor: FolderCursor, top: bytes) -> Node:
+    return unread_node(Kind.TOO_LARGE, read_stamp(cursor.stamp(top)))
+
+
+def _walk(workspace: OpenWorkspace, cursor: FolderCursor, top: bytes, most: int) -> Nodes | None:
+    found: Nodes = {}
+    pending = [top]
+    while pending:
+        folder = pending.pop()
+        try:
+            names = cursor.at(folder).names()
+        except OSError:
+            found[folder] = unread_node(Kind.UNREADABLE, read_stamp(cursor.stamp(folder)))
+            continue
+        if len(found) + len(names) > most:
+            return None
+        for path in (os.path.join(folder, name) for name in names):
+            if path != workspace.root and (node := node_at(workspace, cursor, path)):
+                found[path] = node
+                pending += [path] if is_folder(node) else []
+    return found
+
+
+def node_at(workspace: OpenWorkspace, cursor: FolderCursor, path: bytes) -> Node | None:
+    if not (stamp := cursor.stamp(path)):
+        return None
+    status, is_outside = read_stamp(stamp), os.path.isabs(path)
+    verdict = (
+        _outside_verdict(workspace, cursor, path, status)
+        if is_outside
+        else workspace.snapshotter.verdict_on(path)
+    )
+    if verdict >= Verdict.REBUILDABLE:
+        return unread_node(Kind[verdict.name], status)
+    if status.type is FileType.SPECIAL:
+        return Node(Kind.SPECIAL)
+    if status.is_folder:
+        return folder_node(status, verdict > Verdict.INCLUDED)
+    now = time.time_ns()
+    return data_node(status, verdict > Verdict.TRACKED, now if is_unsettled(status, now) else 0)
+
+
+def _outside_verdict(
+    workspace: OpenWorkspace, cursor: FolderCursor, path: bytes, status: Status
+) -> Verdict:
+    if workspace.snapshotter.excludes_outside(path, status.is_folder):
+        return Verdict.EXCLUDED
+    if status.is_folder and (
+        rebuildable.has_rebuildable_name(paths.split(path)[1])
+        or any(cursor.stamp(os.path.join(path, marker)) for marker in rebuildable.MARKERS)
+    ):
+        return Verdict.REBUILDABLE
+    return Verdict.DATA
+
+
+def below(
+    workspace: OpenWorkspace, cursor: FolderCursor, folder: bytes
+) -> list[tuple[bytes, Node]]:
+    names: list[bytes] = []
+    with suppress(OSError):
+        names = cursor.at(folder).names()
+    inside = (os.path.join(folder, name) for name in names)
+    return [(path, node) for path in inside if (node := node_at(workspace, cursor, path))]
+
+
+def differences(before: Nodes, after: Nodes) -> Iterator[Difference]:
+    """As between trees, nothing is said below an uncovered node."""
+    hidden = {path for side in (before, after) for path, n in side.items() if is_unwatched(n)}
+    for path in sorted(before.keys() | after.keys()):
+        old, new = before.get(path), after.get(path)
+        if not same(old, new) and not (hidden and hidden.intersection(paths.ancestors(path))):
+            yield Difference(path, old, new)

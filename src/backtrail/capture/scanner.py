@@ -1,28 +1,28 @@
 """Compares folders with the stat cache, and says what must be read and what is gone."""
 
-import errno
 import os
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 import msgspec
 
 from backtrail import paths
-from backtrail.capture.cache import DOUBT, Folder, StatCache
+from backtrail.capture.cache import Folder, StatCache, doubted, undoubted
 from backtrail.capture.coverage import PRIVATE_FILE_BYTES, RULE_NAMES, Coverage, Scope, Verdict
 from backtrail.errors import RefusedError
 from backtrail.platform import failures
 from backtrail.platform.folders import FolderCursor
-from backtrail.platform.stamps import FileType, read_stamp
+from backtrail.platform.stamps import FileType, Status, read_stamp
 from backtrail.platform.watcher import Watcher
+from backtrail.store.fingerprints import data_node, unread_node
 from backtrail.store.nodes import Kind, Node, folder_node
 from backtrail.store.trees import EMPTY
+from backtrail.text.causes.capture import CaptureCause
 
 MAX_FILES = 1_000_000
 _COUNT_AHEAD_AT = 120_000
-_MAX_DEPTH = 150
 _SECOND = 10**9
 
 
@@ -42,10 +42,14 @@ class Read(msgspec.Struct, gc=False):
 
 def uncovered(kind: Kind, stamp: bytes) -> Node:
     """A node that shows when an uncovered file changes, although not how."""
-    status = read_stamp(stamp)
-    if not status.is_file:
-        return Node(kind)
-    return Node(kind, 0, status.size, status.modified.to_bytes(8, "little"))
+    return unread_node(kind, read_stamp(stamp))
+
+
+def is_unsettled(status: Status, now: int) -> bool:
+    """A file can change again within one tick of its clock, and keep its stamp."""
+    # A whole-second time means a coarse clock, which FAT ticks every two seconds.
+    tick = _SECOND // 20 if status.changed % _SECOND else 2 * _SECOND
+    return status.changed + tick >= now
 
 
 def list_folder(
@@ -81,9 +85,16 @@ class Scan:
         coverage: Coverage,
         watcher: Watcher | None,
         trusted_clock: bool = True,
+        may_read: Callable[[bytes, Verdict], bool] | None = None,
     ) -> None:
+        """A file that `may_read` refuses is treated as data, until a later scan."""
         self.edits: dict[bytes, dict[bytes, Node | None]] = defaultdict(dict)
         self.reads: list[Read] = []
+        self.former: dict[bytes, bytes] = {}
+        """The stamps that names had before they changed or went."""
+        self.saw_hard_link = False
+        self._may_read = may_read
+        self._unvisited: list[tuple[Folder, bytes, bytes]] = []
         self._root = root
         self._cursor = FolderCursor(root)
         self._cache = cache
@@ -92,24 +103,25 @@ class Scan:
         self._listed: set[bytes] = set()
         self._names_seen = 0
         self._count_at = min(_COUNT_AHEAD_AT, MAX_FILES) if cache.root == EMPTY else MAX_FILES
-        # A file can change again within one tick of its clock and keep its stamp.
-        self._settled_before = time.time_ns() - (_SECOND // 20 if trusted_clock else 60 * _SECOND)
+        self._began = time.time_ns()
+        self._now = self._began if trusted_clock else self._began - 60 * _SECOND
 
     def everything(self) -> None:
         with self._cursor:
             self._visit(self._cache.top, b"", self._coverage.outermost, Verdict.COVERED)
+            self._descend()
 
-    def only(self, doubted: Mapping[bytes, Collection[bytes]]) -> None:
+    def only(self, suspects: Mapping[bytes, Collection[bytes]]) -> None:
         """Look at the given names of the given folders, and at all that is below those names."""
         with self._cursor:
-            self._only(doubted)
+            self._only(suspects)
 
-    def _only(self, doubted: Mapping[bytes, Collection[bytes]]) -> None:
-        for path in sorted(doubted):
+    def _only(self, suspects: Mapping[bytes, Collection[bytes]]) -> None:
+        for path in sorted(suspects):
             folder = self._cache.top.descend(path)
             if folder is None or folder.outer is None or path in self._listed:
                 continue
-            names = doubted[path] if RULE_NAMES.isdisjoint(doubted[path]) else None
+            names = suspects[path] if RULE_NAMES.isdisjoint(suspects[path]) else None
             try:
                 self._visit(folder, path, *folder.outer, names)
             except OSError as error:
@@ -117,8 +129,9 @@ class Scan:
                     raise
                 parent, name = paths.split(path)
                 if above := self._cache.top.descend(parent):
-                    above.stamps[name] = DOUBT
+                    above.stamps[name] = doubted(above.stamps.get(name, b""))
                 self._only({parent: [name]})
+            self._descend()
 
     def _visit(
         self,
@@ -144,7 +157,7 @@ class Scan:
         if (
             folder.scope is None
             or folder.outer is None
-            or (folder.outer[0] is not outer or folder.outer[1] is not verdict or verdict)
+            or (folder.outer[0] is not outer or folder.outer[1] is not verdict)
             or not (RULE_NAMES.isdisjoint(changed) and RULE_NAMES.isdisjoint(gone))
         ):
             folder.outer = (outer, verdict)
@@ -156,8 +169,7 @@ class Scan:
             self._cache.unsaved.add(path)
         if changed or gone:
             self._update(folder, path, changed, gone)
-        for name in [name for name in folder.children if name not in changed]:
-            self._enter(folder, path, name)
+        self._unvisited += [(folder, path, name) for name in folder.children if name not in changed]
 
     def _list(self, path: bytes) -> dict[bytes, bytes]:
         self._listed.add(path)
@@ -183,7 +195,12 @@ class Scan:
     def _update(
         self, folder: Folder, path: bytes, changed: dict[bytes, bytes], gone: Collection[bytes]
     ) -> None:
-        scope, coverage, edits = folder.scope, self._coverage, self.edits[path]
+        scope, stamps, coverage, edits = (
+            folder.scope,
+            folder.stamps,
+            self._coverage,
+            self.edits[path],
+        )
         assert scope
         self._cache.unsaved.add(path)
         for name in gone:
@@ -191,49 +208,58 @@ class Scan:
         prefix = path + b"/" if path else b""
         for name, stamp in changed.items():
             status = read_stamp(stamp)
-            is_folder, size, changed_at = status.is_folder, status.size, status.changed
+            is_folder = status.is_folder
             verdict = coverage.judge(scope, prefix + name, name, is_folder)
             if verdict:
                 folder.verdicts[name] = verdict
             elif folder.verdicts:
                 folder.verdicts.pop(name, None)
-            folder.stamps[name] = stamp
-            if is_folder and verdict < Verdict.IGNORED:
-                ignored = verdict > Verdict.INCLUDED
-                edits[name] = folder_node(status, ignored)
-                self._enter(folder, path, name)
+            if name in stamps:
+                self.former[prefix + name] = undoubted(stamps[name])
+            stamps[name] = stamp
+            if is_folder and verdict < Verdict.REBUILDABLE:
+                edits[name] = folder_node(status, verdict > Verdict.INCLUDED)
+                self._unvisited.append((folder, path, name))
                 continue
             if name in folder.children:
                 self._drop_child(folder, path, name)
-            is_ordinary = not verdict and status.is_file and size <= coverage.max_file_bytes
-            if not is_ordinary and (node := self._left_out(verdict, stamp)):
+            self.saw_hard_link |= status.links > 1 and verdict < Verdict.REBUILDABLE
+            is_ordinary = not verdict and status.is_file and status.size <= coverage.max_file_bytes
+            if not is_ordinary and (node := self._left_out(verdict, status)):
                 edits[name] = node
                 continue
-            self.reads.append(Read(path, name, stamp, size, verdict))
-            # A whole-second time means a coarse clock, which FAT ticks every two seconds.
-            slack = 0 if changed_at % _SECOND else 2 * _SECOND
-            if changed_at + slack >= self._settled_before:
-                folder.stamps[name] = DOUBT
+            look_again = is_unsettled(status, self._now)
+            is_data = not is_ordinary and self._is_data(verdict, status)
+            is_refused = self._may_read is not None and not self._may_read(prefix + name, verdict)
+            if is_data or is_refused:
+                unsettled_at = self._began if look_again else 0
+                edits[name] = data_node(status, verdict > Verdict.TRACKED, unsettled_at)
+            else:
+                self.reads.append(Read(path, name, stamp, status.size, verdict))
+            if look_again or (is_refused and not is_data):
+                stamps[name] = doubted(stamp)
 
-    def _left_out(self, verdict: Verdict, stamp: bytes) -> Node | None:
-        """The node of something that is not to be read."""
-        status = read_stamp(stamp)
-        size = status.size
-        if verdict is Verdict.EXCLUDED:
-            return Node(Kind.EXCLUDED)
-        if verdict >= Verdict.IGNORED or (verdict is Verdict.PRIVATE and size > PRIVATE_FILE_BYTES):
-            return uncovered(Kind.IGNORED, stamp)
-        if status.type not in (FileType.FILE, FileType.LINK):
-            return Node(Kind.SPECIAL)
-        return uncovered(Kind.TOO_LARGE, stamp) if size > self._coverage.max_file_bytes else None
+    def _left_out(self, verdict: Verdict, status: Status) -> Node | None:
+        """The node of something that is neither read nor copied."""
+        if verdict >= Verdict.REBUILDABLE:
+            return unread_node(Kind[verdict.name], status)
+        return Node(Kind.SPECIAL) if status.type is FileType.SPECIAL else None
+
+    def _is_data(self, verdict: Verdict, status: Status) -> bool:
+        limit = self._coverage.max_file_bytes
+        if verdict is Verdict.PRIVATE:
+            limit = min(limit, PRIVATE_FILE_BYTES)
+        return status.is_file and (verdict is Verdict.DATA or status.size > limit)
+
+    def _descend(self) -> None:
+        while self._unvisited:
+            self._enter(*self._unvisited.pop())
 
     def _enter(self, parent: Folder, path: bytes, name: bytes) -> None:
         assert parent.scope
         inner = paths.join(path, name)
         folder = parent.children.get(name) or parent.children.setdefault(name, Folder())
         try:
-            if inner.count(b"/") >= _MAX_DEPTH:
-                raise OSError(errno.ENAMETOOLONG, "nested too deeply")
             self._visit(folder, inner, parent.scope, parent.verdicts.get(name, Verdict.COVERED))
         except OSError as error:
             if not failures.is_out_of_reach(error):
@@ -243,18 +269,19 @@ class Scan:
                 self._remove(parent, path, name)
             else:
                 self._drop_child(parent, path, name)
-                parent.stamps[name] = DOUBT
+                parent.stamps[name] = doubted(parent.stamps[name])
                 self.edits[path][name] = Node(Kind.UNREADABLE)
 
     def _remove(self, folder: Folder, path: bytes, name: bytes) -> None:
-        del folder.stamps[name]
+        self.former[paths.join(path, name)] = undoubted(folder.stamps.pop(name))
         folder.verdicts.pop(name, None)
         if name in folder.children:
             self._drop_child(folder, path, name)
         self.edits[path][name] = None
 
     def _drop_child(self, folder: Folder, path: bytes, name: bytes) -> None:
-        for inner, _ in folder.children.pop(name).walk(paths.join(path, name)):
+        for inner, dropped in folder.children.pop(name).walk(paths.join(path, name)):
+            self.former |= {paths.join(inner, n): undoubted(s) for n, s in dropped.stamps.items()}
             self._cache.unsaved.add(inner)
             if self._watcher:
                 self._watcher.forget(inner)
@@ -275,10 +302,9 @@ def _refuse_too_many_files(root: bytes, cursor: FolderCursor, coverage: Coverage
         files += len(is_folder) - len(folders)
         if files > MAX_FILES:
             raise TooManyFilesError(
-                f"{os.fsdecode(root)} holds more than {MAX_FILES:,} files.",
-                "Work in a smaller folder, or list the bulky ones in .backtrailignore.",
+                CaptureCause.TOO_MANY_FILES(root=os.fsdecode(root), limit=MAX_FILES)
             )
         for name in folders:
             inner = paths.join(path, name)
-            if (verdict := coverage.judge(scope, inner, name, True)) < Verdict.IGNORED:
+            if (verdict := coverage.judge(scope, inner, name, True)) < Verdict.REBUILDABLE:
                 pending.append((inner, scope, verdict))

@@ -1,14 +1,16 @@
 """Takes a workspace's snapshots, looking only at what may have changed."""
 
+import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import cached_property, partial
+from itertools import filterfalse
 
 from backtrail import paths
-from backtrail.capture.cache import DOUBT, Folder, StatCache
-from backtrail.capture.coverage import Coverage, Scope, Verdict, is_pinnable
+from backtrail.capture.cache import Folder, StatCache, doubted
+from backtrail.capture.coverage import Coverage, Scope, Verdict
 from backtrail.capture.reader import Progress, read_all
 from backtrail.capture.scanner import Read, Scan, TooManyFilesError, stale_names
 from backtrail.errors import DamagedObjectError
@@ -20,6 +22,7 @@ from backtrail.privacy.private_paths import CapturedFile, Privacy
 from backtrail.settings import Places, Settings
 from backtrail.store.nodes import Kind, Node
 from backtrail.store.objects import Objects
+from backtrail.store.stat_caches import StatCaches
 from backtrail.store.trees import EMPTY, Trees
 from backtrail.store.writer import Writer
 
@@ -35,6 +38,10 @@ class Snapshotter:
         self.root = root
         self.privacy = Privacy(objects.database, workspace)
         self.progress: Progress | None = None
+        self.former: dict[bytes, bytes] = {}
+        """What the latest `take` found changed or gone, with the stamps that it had before."""
+        self._saved = StatCaches(objects.database, workspace)
+        self._may_read: Callable[[bytes, Verdict], bool] | None = None
         self._workspace = workspace
         self._places = places
         self._objects = objects
@@ -79,24 +86,30 @@ class Snapshotter:
     def is_local(self) -> bool:
         return is_local(self.root)
 
-    def take(self, pins: frozenset[bytes] = frozenset(), *, only_doubted: bool = False) -> bytes:
-        """The root of a tree of the workspace as it is now, with all its content stored.
+    def take(self, *, only_doubted: bool = False) -> bytes:
+        """The root of a tree of the workspace as it is now, with all its source stored.
 
         `only_doubted` spares a second scan to a caller that took a snapshot a moment ago.
         """
         if self._refusal and time.monotonic() < self._refusal[0]:
             raise self._refusal[1].with_traceback(None)
+        self.former = {}
         try:
             try:
-                return self._take(pins, only_doubted)
+                return self._take(only_doubted)
             except DamagedObjectError:
                 self.start_over()
-                return self._take(pins, only_doubted)
+                return self._take(only_doubted)
         except BaseException as error:
             self.reset()
             if isinstance(error, TooManyFilesError):
                 self._refusal = (time.monotonic() + _REFUSAL_SECONDS, error)
             raise
+
+    def restrict_reading(self, may_read: Callable[[bytes, Verdict], bool] | None) -> None:
+        """Have snapshots treat the files that this refuses as data. None lifts the restriction."""
+        if may_read is not self._may_read:
+            self._may_read, self._must_scan = may_read, True
 
     def start_over(self) -> None:
         """Make the next snapshot read every file, and so store again whatever was lost."""
@@ -104,23 +117,17 @@ class Snapshotter:
         self._trees.drop_cache()
         self._cache = StatCache(self.coverage.max_file_bytes)
 
-    def _take(self, pins: frozenset[bytes], only_doubted: bool) -> bytes:
+    def _take(self, only_doubted: bool) -> bytes:
         if self.coverage.is_outdated():
             self._coverage, self._must_scan = None, True
         coverage = self.coverage
         if self._cache is None:
-            database = self._objects.database
-            self._cache = StatCache.load(database, self._workspace, coverage.max_file_bytes)
+            self._cache = StatCache.load(self._saved, coverage.max_file_bytes)
         cache = self._cache
         if self._may_watch and not self._tried_watcher and self.is_local:
             self._tried_watcher = True
             self._watcher = Watcher.start(self.root, self._places.scratch)
         self._drain()
-        if pins != coverage.pins:
-            coverage.set_pins(pins)
-        if pins != cache.pins:
-            self._doubt_pins(pins ^ cache.pins)
-            cache.pins = pins
         self._capture(everything=self._must_scan or not (self.watching or only_doubted))
         self._must_scan = False
         if self._doubt_what_git_now_tracks():
@@ -143,17 +150,19 @@ class Snapshotter:
     def _capture(self, everything: bool) -> None:
         cache, coverage = self._cache, self.coverage
         assert cache
-        doubted, self._doubted = self._doubted, defaultdict(set)
-        if not (everything or doubted):
+        suspects, self._doubted = self._doubted, defaultdict(set)
+        if not (everything or suspects):
             return
-        scan = Scan(self.root, cache, coverage, self._watcher, self.is_local)
+        scan = Scan(self.root, cache, coverage, self._watcher, self.is_local, self._may_read)
         if everything:
             scan.everything()
         else:
-            scan.only(doubted)
+            scan.only(suspects)
         with closing(Writer(self._objects)) as writer:
             cache.root = self._store(scan, cache.root, writer)
-        if not everything and self._wrote_through_a_link(scan.reads):
+        self.former = scan.former | self.former
+        # inotify reports only the name that was written to, not the file's other names.
+        if not everything and scan.saw_hard_link:
             self._capture(everything=True)
 
     def _store(self, scan: Scan, root: bytes, writer: Writer) -> bytes:
@@ -173,20 +182,22 @@ class Snapshotter:
         edited = self._trees.edit(root, scan.edits, writer.put_tree)
         writer.flush()
         earlier = None if root == EMPTY else partial(self._trees.find, root)
-        self.privacy.note_captured(captured, self.is_tracked, earlier)
+        if not self._objects.in_memory:
+            self.privacy.note_captured(captured, self.is_tracked, earlier)
+            if earlier and any(read.name == b".gitignore" for read in scan.reads):
+                self.privacy.note_ignored(self._is_ignored)
         return edited
 
     def _try_again_later(self, read: Read, node: Node | None) -> Node | None:
         """The file was not what the scan had seen, or could not be read."""
         self.doubt_names([(read.folder, [read.name])])
-        return Node(Kind.UNSTABLE) if node and node.kind is Kind.FOLDER else node
+        return Node(Kind.UNSTABLE) if node and node.kind in (Kind.FOLDER, Kind.TOO_LARGE) else node
 
     def is_tracked(self, path: bytes) -> bool:
         return self.coverage.is_tracked(self._scope_of(paths.split(path)[0]), path)
 
-    def _wrote_through_a_link(self, reads: list[Read]) -> bool:
-        """inotify reports only the name that was written to, not the file's other names."""
-        return any(read_stamp(read.stamp).links > 1 for read in reads)
+    def _is_ignored(self, path: bytes) -> bool:
+        return Verdict.TRACKED < self.verdict_on(path) < Verdict.REBUILDABLE
 
     def _scope_of(self, path: bytes) -> Scope:
         folder = self._cache.top.descend(path) if self._cache else None
@@ -199,11 +210,11 @@ class Snapshotter:
                 for name in in_folder:
                     self._doubted[path].add(name)
                     if name in folder.stamps:
-                        folder.stamps[name] = DOUBT
+                        folder.stamps[name] = doubted(folder.stamps[name])
 
-    def doubt_paths(self, doubted: Iterable[bytes], *, by_stamp: bool = False) -> None:
+    def doubt_paths(self, suspects: Iterable[bytes], *, by_stamp: bool = False) -> None:
         """`by_stamp` leaves unread the files whose stamps have not changed."""
-        for path in doubted if self._cache else ():
+        for path in filterfalse(os.path.isabs, suspects) if self._cache else ():
             parent, name = paths.split(path)
             while self._cache and self._cache.top.descend(parent) is None:
                 parent, name = paths.split(parent)
@@ -216,14 +227,6 @@ class Snapshotter:
         """Have the next snapshot scan every folder."""
         self._must_scan = True
 
-    def _doubt_pins(self, pins: Iterable[bytes]) -> None:
-        assert self._cache
-        top = self._cache.top
-        for path in {step for pin in pins for step in (pin, *paths.ancestors(pin))}:
-            parent, name = paths.split(path)
-            if (folder := top.descend(parent)) and name in folder.verdicts:
-                self.doubt_names([(parent, [name])])
-
     def _doubt_what_git_now_tracks(self) -> bool:
         cache, coverage = self._cache, self.coverage
         assert cache
@@ -232,12 +235,18 @@ class Snapshotter:
             return False
         had_verdicts, cache.index_stamps = bool(cache.index_stamps), stamps
         cache.unsaved.add(b"")
-        for path, folder in cache.top.walk() if had_verdicts else ():
+        pending = [(b"", cache.top)] if had_verdicts else []
+        while pending:
+            path, folder = pending.pop()
+            children = folder.children.copy()
             for name, verdict in folder.verdicts.items():
                 if verdict is not Verdict.EXCLUDED and folder.scope:
                     tracked = coverage.is_tracked(folder.scope, paths.join(path, name))
                     if tracked != (verdict is Verdict.TRACKED):
                         self.doubt_names([(path, [name])])
+                    elif verdict is Verdict.DATA:
+                        children.pop(name, None)
+            pending += [(paths.join(path, name), child) for name, child in children.items()]
         return bool(self._doubted)
 
     def verdict_on(self, path: bytes) -> Verdict:
@@ -252,18 +261,13 @@ class Snapshotter:
             inner = paths.join(inner, name)
             is_folder = inner != path or read_stamp(stamp_below(self.root, inner)).is_folder
             verdict = coverage.judge(scope, inner, name, is_folder)
-            if verdict >= Verdict.REGENERATED:
+            if verdict >= Verdict.REBUILDABLE:
                 break
             folder = folder.children.get(name) if folder else None
         return verdict
 
-    def ignored_within(self, top: bytes) -> Iterator[bytes]:
-        """The ignored files and folders that the last snapshot saw below `top`."""
-        start = self._cache.top.descend(top) if self._cache else None
-        for path, folder in start.walk(top) if start else ():
-            for name, verdict in folder.verdicts.items():
-                if is_pinnable(verdict):
-                    yield paths.join(path, name)
+    def excludes_outside(self, path: bytes, is_folder: bool) -> bool:
+        return self.coverage.excludes_outside(path, is_folder)
 
     def unseen_changes(self) -> Iterator[tuple[bytes, set[bytes]]]:
         """What differs from the cache, for `doubt_names`. Run it without the lock."""
@@ -271,12 +275,11 @@ class Snapshotter:
         return stale_names(self.root, top) if top else iter(())
 
     def has_saved_cache(self) -> bool:
-        query = "SELECT 1 FROM caches WHERE workspace = ?"
-        return bool(self._objects.database.value(query, self._workspace))
+        return self._saved.token() is not None
 
     def save_cache(self) -> None:
         if self._cache:
-            self._cache.save(self._objects.database, self._workspace)
+            self._cache.save(self._saved)
 
 
 class _Existing:

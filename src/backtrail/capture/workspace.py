@@ -1,8 +1,15 @@
 """One workspace, opened: its root and its handles on the store."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
+from backtrail.capture.data import DataCopier
+from backtrail.capture.held import HeldData
 from backtrail.capture.snapshotter import Snapshotter
+from backtrail.platform.holding import Holder, OpenFiles
+from backtrail.platform.holding_process import HoldingProcess
 from backtrail.settings import MB, Places, Settings
 from backtrail.store import contents, user_paths, workspaces
 from backtrail.store.changes import Changes
@@ -33,11 +40,36 @@ class OpenWorkspace:
         self.trees = Trees(self.objects)
         self.snapshotter = Snapshotter(self.root, self.id, places, self.objects, self.trees)
         self.privacy = self.snapshotter.privacy
+        self.data = DataCopier(self.root, self.id, self.objects, self.trees, self.privacy)
+        self.copies = self.data.copies
+        self._resident = False
 
     def configure(self, settings: Settings, may_watch: bool) -> None:
         self.settings = settings
         self.objects.reserve = int(settings.min_free_mb * MB)
         self.snapshotter.configure(settings, may_watch)
+        self.data.budget = int(settings.data_budget_mb * MB)
+        self._resident = may_watch
+
+    def make_holder(self, name: str) -> Holder:
+        """Only the service lives from a step's beginning to its end."""
+        scratch = bytes(self.places.scratch)
+        if self._resident:
+            return OpenFiles(self.root, scratch)
+        return HoldingProcess(self.root, scratch, bytes(self.places.run / f"{name}-{self.id}.hold"))
+
+    @cached_property
+    def held(self) -> HeldData:
+        return HeldData(self.make_holder("data"), self.data, self.objects, lambda: self.settings)
+
+    @contextmanager
+    def storing_nothing(self) -> Iterator[None]:
+        """New objects stay in memory, where they can be read until the next look."""
+        self.objects.in_memory = True
+        try:
+            yield
+        finally:
+            self.objects.in_memory = False
 
     def registration(self) -> workspaces.Registration | None:
         return workspaces.registration(self.database, self.id)
@@ -59,9 +91,12 @@ class OpenWorkspace:
     def forget(self) -> None:
         """Drop all that is held in memory: the store was purged or repaired."""
         self.snapshotter.reset()
+        self.data.forget()
         self.trees.drop_cache()
         self.objects.drop_cache()
 
     def close(self) -> None:
+        if self._resident:
+            self.held.release()
         self.snapshotter.reset()
         self.database.close()

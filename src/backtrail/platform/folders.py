@@ -195,6 +195,10 @@ class FolderHandle(Handle):
         elif stat.S_IMODE(os.fstat(self.descriptor).st_mode) != mode:
             os.chmod(self.alias(), mode)
 
+    def set_mode_of(self, name: bytes, mode: int) -> None:
+        """Of a file in it, which need not be readable."""
+        os.chmod(name, mode, dir_fd=self.descriptor, follow_symlinks=False)
+
     def alias(self) -> bytes:
         """A short path to this folder, on Linux, for system calls that take no descriptor."""
         return b"/proc/self/fd/%d" % self.descriptor
@@ -268,6 +272,14 @@ class FolderCursor:
             if not failures.is_out_of_reach(error):
                 raise
             return b""
+
+    def change_time(self, path: bytes) -> float:
+        """In seconds, of a folder too; 0 if `path` is missing or out of reach."""
+        parent, name = split(path)
+        try:
+            return os.lstat(name or b".", dir_fd=self.at(parent).descriptor).st_ctime
+        except OSError:
+            return 0
 
 
 def split(path: bytes) -> tuple[bytes, bytes]:

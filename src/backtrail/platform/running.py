@@ -1,8 +1,12 @@
 """Questions about other processes."""
 
 import os
+import sys
+import threading
 from collections.abc import Collection
 from contextlib import suppress
+
+_BACKGROUND_NICENESS = 5
 
 
 def open_files(candidates: Collection[bytes]) -> set[bytes]:
@@ -13,6 +17,19 @@ def open_files(candidates: Collection[bytes]) -> set[bytes]:
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             held.update(os.fsencode(file.path) for file in process.open_files())
+    return held.intersection(candidates)
+
+
+def open_for_writing(candidates: Collection[bytes], older_than: float) -> set[bytes]:
+    """Those that a process which began before that time has open, other than just to read."""
+    import psutil
+
+    held: set[bytes] = set()
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if process.create_time() < older_than:
+                files = (f for f in process.open_files() if getattr(f, "mode", "w") != "r")
+                held.update(os.fsencode(file.path) for file in files)
     return held.intersection(candidates)
 
 
@@ -42,3 +59,10 @@ def children_of(pid: int) -> set[int] | None:
     with suppress(psutil.Error):
         return {child.pid for child in psutil.Process(pid).children()}
     return None
+
+
+def lower_thread_priority() -> None:
+    """Only a little, since a thread that starves may be holding a lock. Only Linux can."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _BACKGROUND_NICENESS)

@@ -1,59 +1,69 @@
-"""Whose change is it? Pure rules, given the steps that were running."""
+"""Whose change is it, given the steps that were running?"""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from backtrail import paths
 from backtrail.capture import databases
-from backtrail.store.nodes import Kind, Node, is_folder, same
+from backtrail.capture.workspace import OpenWorkspace
+from backtrail.record.other_writers import written_by_others
+from backtrail.store.fingerprints import identity_of
+from backtrail.store.nodes import Kind, is_folder, is_unwatched, same
 from backtrail.store.steps import Step
 from backtrail.store.trees import Difference
 
-_BY_RULE = (Kind.IGNORED, Kind.EXCLUDED)
+_BY_RULE = (Kind.IGNORED, Kind.EXCLUDED, Kind.REBUILDABLE)
 
 
 def is_real(difference: Difference) -> bool:
-    """False where only the coverage changed: a rule or a pin came or went."""
+    """False where only the coverage changed, because a rule came or went."""
     _, before, after = difference
     if before is None or after is None:
         return True
     if before.kind is after.kind:
-        return True
-    return before.kind not in _BY_RULE and after.kind not in _BY_RULE
+        # Format 1 kept no identity of what it did not read.
+        return before.captured or bool(identity_of(before)) == bool(identity_of(after))
+    was_too_large = before.kind is Kind.TOO_LARGE
+    return not was_too_large and before.kind not in _BY_RULE and after.kind not in _BY_RULE
 
 
-def is_newly_ignored(difference: Difference) -> bool:
+def is_taken_out_of_coverage(difference: Difference) -> bool:
     _, before, after = difference
-    if before is None or after is None:
-        return False
-    return before.captured and not before.ignored and after.kind is Kind.IGNORED
+    return bool(before and after and not is_unwatched(before) and after.kind is Kind.EXCLUDED)
 
 
 def _changes_only_mode(difference: Difference) -> bool:
     _, before, after = difference
-    if before is None or after is None:
+    if before is None or after is None or before.mode == after.mode:
         return False
-    return same(replace(before, mode=after.mode), after)
+    return same(replace(before, mode=after.mode), after) or (
+        identity_of(before) is not None and identity_of(before) == identity_of(after)
+    )
 
 
 class Attribution:
     def __init__(
         self,
+        workspace: OpenWorkspace,
+        root: bytes,
         steps: Iterable[Step],
-        differences: Iterable[Difference],
-        find: Callable[[bytes], Node | None],
+        differences: Sequence[Difference],
+        moved: Mapping[bytes, bytes],
     ) -> None:
-        """`steps` are oldest first; `find` looks a path up in the new snapshot."""
+        """`steps` are oldest first, and `root` is of the new snapshot."""
+        self._workspace = workspace
+        self._root = root
         self._steps = [step for step in steps if not step.partial]
         self._by_path = {difference.path: difference for difference in differences}
-        self._find = find
+        self._moved = moved
 
     def owners(self, difference: Difference) -> list[Step]:
         """No step means an outside change; several mean that it is uncertain."""
         path = difference.path
         for step in reversed(self._steps):
-            if step.edits and (step.names(path) or self._is_made_for(step, difference)):
+            if step.edits and (step.names(path) or _is_made_for(step, difference)):
                 return [step]
         candidates: dict[tuple[str, int | None], Step] = {}
         for step in self._steps:
@@ -64,53 +74,48 @@ class Attribution:
                     candidates[step.session, step.pid] = step
         return list(candidates.values())
 
-    def _is_made_for(self, step: Step, difference: Difference) -> bool:
-        """A folder that had to be made so that a target could be written."""
-        return (
-            difference.before is None
-            and is_folder(difference.after)
-            and any(target.startswith(difference.path + b"/") for target in step.targets)
-        )
-
     def _may_own(self, step: Step, difference: Difference) -> bool:
-        path, before, after = difference
-        node = before or after
-        if node is None or not (node.ignored or node.kind is Kind.IGNORED):
+        path = difference.path
+        if not _is_ignored(difference) or _names_exactly(step, path):
             return True
         main = databases.main_file(path)
-        if main != path and (in_unit := self._owns_database(step, main)) is not None:
-            return in_unit or path in step.targets
-        if not node.captured:
-            # It is only reported, so a wrong guess loses nothing.
-            return True
-        if _changes_only_mode(difference) and paths.is_within(path, step.targets):
-            # No server does this to its own files, but `chmod -R .` does.
-            return True
-        return (
-            after is None or self._names_ignored(step, path) or self._is_made_for(step, difference)
-        )
-
-    def _owns_database(self, step: Step, main: bytes) -> bool | None:
-        """None if there is no such database. Servers remove sidecars as they work."""
-        if main in self._by_path:
+        if main != path and main in self._by_path:
             return self._may_own(step, self._by_path[main])
-        node = self._find(main)
-        if node is None or node.kind is Kind.FOLDER:
-            return None
-        return (not node.ignored and node.captured) or self._names_ignored(step, main)
+        return not self._may_be_anothers(difference) or path not in self._anothers
 
-    def _names_ignored(self, step: Step, path: bytes) -> bool:
-        """`pytest .` does not name a server's log, but `rm -r logs` does if `logs` is ignored."""
-        return (
-            path in step.targets
-            or any(sidecar in step.targets for sidecar in databases.sidecars(path))
-            or any(f in step.pins and f in step.targets for f in paths.ancestors(path))
-            or self._was_moved_here(step, path)
-        )
+    def _may_be_anothers(self, difference: Difference) -> bool:
+        """No server deletes, moves or changes the mode of its files, except for sidecars."""
+        path, _, after = difference
+        if not _is_ignored(difference) or path in self._moved or is_folder(after):
+            return False
+        if after is None:
+            main = databases.main_file(path)
+            return main != path and self._workspace.trees.find(self._root, main) is not None
+        return after.kind is not Kind.REBUILDABLE and not _changes_only_mode(difference)
 
-    def _was_moved_here(self, step: Step, path: bytes) -> bool:
-        """`mv app lib` names all that arrives in a `lib` that it makes, ignored or not."""
-        return any(
-            folder in step.targets and folder in self._by_path and not self._by_path[folder].before
-            for folder in paths.ancestors(path)
-        )
+    @cached_property
+    def _anothers(self) -> set[bytes]:
+        candidates = [d for d in self._by_path.values() if self._may_be_anothers(d)]
+        # A server that closes its database removes the sidecars, and leaves no other trace.
+        closed = {d.path for d in candidates if d.after is None}
+        written = (d for d in candidates if d.after)
+        return closed | written_by_others(self._workspace, written, self._steps[0].started)
+
+
+def _is_ignored(difference: Difference) -> bool:
+    node = difference.before or difference.after
+    return node is not None and (node.ignored or node.kind in _BY_RULE)
+
+
+def _names_exactly(step: Step, path: bytes) -> bool:
+    """`pytest app` does not name a server's log in `app`."""
+    return not step.targets.isdisjoint(databases.unit_of(path))
+
+
+def _is_made_for(step: Step, difference: Difference) -> bool:
+    """A folder that had to be made so that a target could be written."""
+    return (
+        difference.before is None
+        and is_folder(difference.after)
+        and any(difference.path in paths.ancestors(target) for target in step.targets)
+    )

@@ -23,7 +23,7 @@ class ToolCall(Struct, frozen=True, kw_only=True):
     """The host's id for the call, to find it again when it ends."""
     paths: tuple[str, ...] | None = None
     command: str = ""
-    """A shell line. The ignored files that it names are captured first."""
+    """A shell line. What it names outside the workspace is protected too."""
     cwd: str = ""
     """What relative paths start from; by default the workspace's root."""
     agent: str = ""
@@ -47,11 +47,23 @@ class Outcome(Struct, frozen=True, kw_only=True):
     """Someone else's command ran at the same time."""
 
 
+class Hazard(Struct, frozen=True):
+    """Something that a call is about to destroy, and that Backtrail could not bring back."""
+
+    path: str
+    cause: str
+    size: int | None = None
+    files: int | None = None
+    is_wipe: bool = False
+    """It is the home folder, a disk, or a folder above the workspace."""
+
+
 class Begun(Struct, frozen=True):
     turn: int
     step: int
     warning: str = ""
     """Why the step is not fully protected. The user should see it."""
+    hazards: list[Hazard] = []
 
 
 class FileChange(Struct, frozen=True):

@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from backtrail.capture.named import capture_only
+from backtrail.capture import named
 from backtrail.errors import NotFoundError, PausedError, UsageError
 from backtrail.record import transcripts
 from backtrail.record.git_changes import nested_heads
+from backtrail.record.hazards import hazards_of
 from backtrail.record.listener import Listener
 from backtrail.record.model import STANDING_SESSION, Begun, Outcome, ToolCall
 from backtrail.record.observer import Observer
-from backtrail.record.step_end import change_time
+from backtrail.record.protection import protect
 from backtrail.record.targets import targets_of
 from backtrail.store import workspaces
 from backtrail.store.parameters import storable
@@ -106,7 +107,7 @@ class Recorder:
     def _at_boundary(self, durable: bool = True) -> Iterator[int | None]:
         """A transaction, with a snapshot unless that would mean waiting for the first."""
         if self._observer.first.running:
-            with self._database.transaction(durable=durable):
+            with self._observer.observing_named_paths(durable=durable):
                 yield None
         else:
             with self._observer.observing(durable=durable) as snapshot:
@@ -133,6 +134,12 @@ class Recorder:
         if self._workspace.entries.open_turns(session):
             with self._at_boundary() as snapshot:
                 self._close_turns(session, turn, snapshot, time.time() if interrupted else None)
+            self.release_files()
+
+    def release_files(self) -> None:
+        """Let go of held data unless a step runs, so that no disk stays busy between turns."""
+        if not self._workspace.steps.running():
+            self._workspace.held.release()
 
     def _close_turns(
         self, session: str, only: int | None, snapshot: int | None, ended: float | None
@@ -159,9 +166,9 @@ class Recorder:
         self._check_recording()
         workspace, observer = self._workspace, self._observer
         partial = observer.first.running
-        before = None if partial else observer.observe().id
+        before = None if partial else observer.observe()
         command = self._clean(call.command)
-        targets = targets_of(call, workspace)
+        targets = targets_of(call, workspace, has_snapshot=not partial)
         step = Step(
             entry=0,
             session=session,
@@ -170,9 +177,10 @@ class Recorder:
             agent=storable(call.agent),
             command=command,
             edits=call.paths is not None,
-            targets=frozenset(targets.written),
-            pins=frozenset(() if partial else targets.pins),
-            watched={path: change_time(workspace.root, path) for path in targets.uncovered},
+            targets=frozenset(targets.named),
+            tops=targets.tops,
+            seen=named.look_at(workspace, targets.tops),
+            before=before.id if before else None,
             pid=call.pid,
             transcript=call.transcript,
             transcript_offset=transcripts.length_of(call.transcript),
@@ -181,14 +189,12 @@ class Recorder:
             head_before=workspace.snapshotter.coverage.repository().head(),
             nested_heads=nested_heads(workspace) if call.paths is None else {},
         )
-        if step.pins:
-            before = observer.look_again(step.pins).id
-        named_only = capture_only(workspace, sorted(step.targets)) if partial else b""
-        with self._database.transaction(durable=partial or observer.unsynced):
-            step.before, step.started = (
-                before or self._workspace.snapshots.add(named_only),
-                time.time(),
-            )
+        copied = workspace.data.copied
+        unheld = protect(workspace, step, targets)
+        hazards = hazards_of(workspace, before.root if before else None, step, targets, unheld)
+        durable = partial or observer.unsynced or workspace.data.copied != copied
+        with self._database.transaction(durable=durable):
+            step.started = time.time()
             step.late = call.deadline is not None and step.started > call.deadline
             self._touch_session(session, host)
             step.entry = self._turn_for(step, call.turn, host)
@@ -197,18 +203,10 @@ class Recorder:
             self._workspace.steps.add(step)
             if step.head_before:
                 workspace.entries.set_branch(step.entry, step.head_before.branch)
-            warning = (
-                RecordCause.LATE_STEP()
-                if step.late
-                else RecordCause.PARTIAL_STEP()
-                if partial
-                else ""
-            )
-            remarks = [RecordCause.OUTSIDE_WORKSPACE(path=path) for path in targets.outside]
-            for remark in filter(None, [warning, *remarks]):
-                self._workspace.entries.add_remark(step.entry, remark)
+            if warning := step.warning():
+                workspace.entries.add_remark(step.entry, warning)
         observer.unsynced = False
-        return Begun(step.entry, step.number, warning)
+        return Begun(step.entry, step.number, warning, hazards)
 
     def _settle_prompt(self, step: Step) -> None:
         """Memory hears of a command only at its end, when it is known what it wrote."""
@@ -225,7 +223,7 @@ class Recorder:
         if turn is None or turn.undone:
             text = turn.text if turn else ""
             return workspace.entries.add("turn", text, before, before, step.session, host)
-        # If nothing has happened since the prompt, start from here: this has the pinned files.
+        # If nothing has happened since the prompt, start from here.
         is_first = before and not workspace.steps.any_in(turn.id)
         if is_first and (turn.before is None or workspace.entries.latest() == turn):
             workspace.entries.start_at(turn.id, before)
@@ -242,6 +240,8 @@ class Recorder:
             # The snapshot may have shown the step to be over already.
             if step := self._open_step(session, key, step.id):
                 self._observer.closer.close(step, snapshot, outcome or Outcome(), time.time())
+        if not self._resident:
+            self.release_files()
 
     def _open_step(self, session: str, key: str, id: int | None = None) -> Step | None:
         key = storable(key)

@@ -2,44 +2,28 @@
 
 import os
 import time
-from collections.abc import Callable
 
 from backtrail import paths
-from backtrail.capture.named import capture_only
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.record import summary
+from backtrail.record.filing import Filer
 from backtrail.record.git_changes import GitWork
 from backtrail.record.listener import Listener, StepReport
 from backtrail.record.model import Outcome
-from backtrail.store.changes import Change, Standing, as_change
-from backtrail.store.nodes import Kind, Node, is_folder
+from backtrail.store.changes import Change, Standing
+from backtrail.store.nodes import is_folder
 from backtrail.store.steps import Step
-from backtrail.store.trees import Difference
 
 # File times come from a clock that ticks every few milliseconds, and a killed process needs a
 # moment to stop writing.
 _CLOCK_SLACK = 0.05
 
 
-def change_time(root: bytes, path: bytes) -> int:
-    """In nanoseconds; 0 if nothing is there."""
-    try:
-        return os.lstat(os.path.join(root, path)).st_ctime_ns
-    except OSError:
-        return 0
-
-
-class Closer:
-    def __init__(
-        self,
-        workspace: OpenWorkspace,
-        listener: Listener,
-        outside: Callable[[int | None, int], int],
-    ) -> None:
-        """`outside` gives the entry for outside changes between two snapshots."""
+class StepCloser:
+    def __init__(self, workspace: OpenWorkspace, listener: Listener, filer: Filer) -> None:
         self._workspace = workspace
         self._listener = listener
-        self._outside = outside
+        self._filer = filer
         self._git_work = GitWork(workspace)
 
     def close(
@@ -47,10 +31,7 @@ class Closer:
     ) -> None:
         """`ended` is None if the step's end cannot be learned."""
         workspace = self._workspace
-        if step.partial:
-            snapshot = self._capture_targets_again(step, ended or time.time())
-        assert snapshot is not None, "only a partial step runs before there is a snapshot"
-        step.after, step.status = snapshot, outcome.status
+        step.after, step.status = None if step.partial else snapshot, outcome.status
         step.ended = time.time() if ended is None else ended
         step.started = max(step.started, outcome.started or 0)
         step.head_after = self._workspace.snapshotter.coverage.repository().head()
@@ -63,15 +44,14 @@ class Closer:
             if ended is None or step.late or outcome.uncertain:
                 workspace.changes.set_standing(changes, Standing.UNCERTAIN)
         if not outcome.denied:
-            self._note_uncovered_targets(step, snapshot, {change.path for change in changes})
-            self._git_work.settle(step, changes)
+            self._git_work.settle(step, [c for c in changes if not os.path.isabs(c.path)])
         self._mask_command(step)
         if not step.edits:
             step.targets &= {at for c in changes for at in (c.path, *paths.ancestors(c.path))}
-        step.pins, step.watched, step.transcript = step.pins & step.targets, {}, None
+        step.tops, step.seen, step.transcript = {}, {}, None
         workspace.steps.save(step)
-        if not step.partial:
-            workspace.entries.extend_to(step.entry, snapshot)
+        if step.after:
+            workspace.entries.extend_to(step.entry, step.after)
         if not outcome.denied:
             files = summary.file_changes(summary.net_covered(changes))
             self._listener.step_ended(
@@ -93,18 +73,6 @@ class Closer:
             self._workspace.entries.set_text(step.entry, step.command)
             self._listener.turn_begun(step.session, step.entry, step.command)
 
-    def _capture_targets_again(self, step: Step, at: float) -> int:
-        assert step.before
-        root = capture_only(self._workspace, sorted(step.targets))
-        snapshot = self._workspace.snapshots.add(root)
-        differences = self._workspace.trees.diff(
-            self._workspace.snapshots.root_of(step.before), root
-        )
-        self._workspace.changes.add(
-            as_change(d, step.entry, step.id, snapshot, at) for d in differences
-        )
-        return snapshot
-
     def _changes_of(self, step: Step) -> list[Change]:
         return self._workspace.changes.of_step(step.entry, step.id)
 
@@ -120,7 +88,11 @@ class Closer:
             elif change.after is None:
                 # A deletion leaves no time of its own, only its folder's.
                 uncertain += [] if step.names(change.path) else [change]
-            elif step.names(change.path) and change.path not in timely and change.after.has_content:
+            elif (
+                step.names(change.path)
+                and change.path not in timely
+                and not is_folder(change.after)
+            ):
                 uncertain.append(change)
             else:
                 untimely.append(change)
@@ -134,19 +106,13 @@ class Closer:
         if not changes:
             return
         shared = workspace.changes.shared_among(changes)
-        alone = [c for c in changes if c.standing != Standing.UNCOVERED and c.id not in shared]
+        alone = [
+            change._replace(step=None, standing=Standing.OWNED)
+            for change in changes
+            if change.standing != Standing.UNCOVERED and change.id not in shared
+            if not os.path.isabs(change.path)
+        ]
         workspace.changes.delete(changes)
         if alone and not step.partial:
-            entry = self._outside(step.before, alone[-1].snapshot)
-            workspace.changes.add(change._replace(entry=entry, step=None) for change in alone)
-
-    def _note_uncovered_targets(self, step: Step, snapshot: int, noted: set[bytes]) -> None:
-        node, now = Node(Kind.IGNORED), time.time()
-        touched = [
-            Difference(path, node if before else None, node if after else None)
-            for path, before in step.watched.items()
-            if path not in noted and (after := change_time(self._workspace.root, path)) != before
-        ]
-        self._workspace.changes.add(
-            as_change(d, step.entry, step.id, snapshot, now) for d in touched
-        )
+            entry = self._filer.outside_entry(step.before, alone[-1].snapshot)
+            workspace.changes.add(change._replace(entry=entry) for change in alone)

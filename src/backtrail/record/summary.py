@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterable, Sequence
 
 from backtrail import paths
+from backtrail.capture import rebuildable
 from backtrail.record.model import FileChange, Uncovered, change_kind
 from backtrail.store.changes import Change, Standing
-from backtrail.store.nodes import is_folder, same, why_uncovered
+from backtrail.store.nodes import Kind, is_folder, same, why_uncovered
 from backtrail.store.trees import Difference
 
 
@@ -19,6 +20,17 @@ def net(changes: Iterable[Change]) -> list[Difference]:
     return [span for _, span in sorted(spans.items()) if not same(span.before, span.after)]
 
 
+def matters(difference: Difference) -> bool:
+    """False for a cache, for new dependencies or build output, and for a pipe or a socket."""
+    path, before, after = difference
+    kinds = {node.kind for node in (before, after) if node}
+    if kinds != {Kind.REBUILDABLE}:
+        return kinds != {Kind.SPECIAL}
+    if before is None or rebuildable.comes_back_by_itself(path):
+        return False
+    return after is None or rebuildable.dependencies_holding(path) is not None
+
+
 def net_covered(changes: Iterable[Change]) -> list[Difference]:
     return net(change for change in changes if change.standing != Standing.UNCOVERED)
 
@@ -28,6 +40,7 @@ def net_uncovered(changes: Iterable[Change]) -> list[Uncovered]:
         change.path: why_uncovered(change.after, change.before)
         for change in changes
         if change.standing == Standing.UNCOVERED
+        if not rebuildable.comes_back_by_itself(change.path)
     }
     return [Uncovered(os.fsdecode(path), reason) for path, reason in sorted(found.items())]
 
@@ -45,7 +58,7 @@ def worth_listing(differences: Sequence[Difference]) -> Sequence[Difference]:
 
 
 def display_path(difference: Difference) -> str:
-    return os.fsdecode(difference.path) + "/" * is_plain_folder(difference)
+    return os.fsdecode(difference.path) + ("/" if is_plain_folder(difference) else "")
 
 
 def file_changes(differences: Sequence[Difference]) -> list[FileChange]:

@@ -1,53 +1,88 @@
-"""What a tool call's arguments mean for the workspace."""
+"""What a tool call's arguments mean for the workspace, and for what is outside it."""
 
 import os
 import re
+import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from backtrail import paths
 from backtrail.capture import databases
-from backtrail.capture.coverage import Verdict, is_pinnable
-from backtrail.capture.named import affordable
+from backtrail.capture.coverage import Verdict
+from backtrail.capture.named import MOST_NAMES, UNSEEN
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.record.model import ToolCall
 from backtrail.shell.effects import Effects, effects_of
 
 _IN_NO_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
+_NOT_FILES = (b"/dev/", b"/proc/", b"/sys/")
+_SHARED_MEMORY = b"/dev/shm/"
+_MOST_NAMES_OF_A_MENTION = 2_000
+# Installers edit these without naming them.
+_USER_SETTINGS = (
+    *(b".bashrc", b".bash_profile", b".profile", b".zshrc", b".zshenv", b".zprofile"),
+    *(b".config/fish/config.fish", b".gitconfig", b".config/git/config", b".npmrc", b".condarc"),
+    *(b".config/pip/pip.conf", b".ssh/config"),
+)
 
 
 @dataclass
 class Targets:
-    written: list[bytes] = field(default_factory=list)
-    pins: list[bytes] = field(default_factory=list)
-    uncovered: list[bytes] = field(default_factory=list)
-    outside: list[str] = field(default_factory=list)
-    """What an edit tool writes beyond the workspace."""
+    """A path is relative to the workspace's root, or absolute if it lies outside."""
+
+    named: list[bytes] = field(default_factory=list)
+    overwritten: dict[bytes, bool] = field(default_factory=dict)
+    """As in `Effects`, True is certain."""
+    removed: dict[bytes, bool] = field(default_factory=dict)
+    """Without what is only moved."""
+    emptied: list[bytes] = field(default_factory=list)
+    tops: dict[bytes, int] = field(default_factory=dict)
+    """Those that no snapshot holds, each with how many names to look at below it."""
 
 
-def targets_of(call: ToolCall, workspace: OpenWorkspace) -> Targets:
-    cwd = os.path.join(os.fsdecode(workspace.root), _nameable(call.cwd))
-    targets = Targets()
+def targets_of(call: ToolCall, workspace: OpenWorkspace, *, has_snapshot: bool) -> Targets:
+    effects = _effects_of(call, workspace)
+    locate = _Locator(workspace, call.command)
+    sources = set(locate.all(source for source, _ in effects.moves))
+    destinations = set(locate.all(destination for _, destination in effects.moves))
+    overwritten, removed = locate.keys(effects.overwritten), locate.keys(effects.removed)
+    for path in list(overwritten):
+        if databases.has_database_name(path):
+            overwritten |= {s: False for s in databases.sidecars(path) if s not in overwritten}
+    targets = Targets(
+        list(dict.fromkeys([*locate.all(effects.named), *overwritten, *removed])),
+        overwritten,
+        {path: certain for path, certain in removed.items() if path not in sources},
+        locate.all(effects.emptied),
+    )
+    for path in targets.named:
+        if has_snapshot and _is_in_snapshots(workspace, path):
+            continue
+        top = _first_missing(workspace.root, path)
+        if top is None:
+            # An unknown program's operand may be both overwritten and removed, or only read.
+            is_meant = removed.get(path) or (path in removed) != (path in overwritten)
+            is_mentioned = _MOST_NAMES_OF_A_MENTION if path in removed else 0
+            targets.tops[path] = MOST_NAMES if is_meant else is_mentioned
+        elif path in destinations or not _is_temporary(workspace, top):
+            targets.tops[top] = MOST_NAMES
+    targets.tops.pop(b"", None)
+    if b"/" in (*targets.emptied, *removed, *overwritten):
+        # Nothing that could be copied in time would matter, and the walk would hold up the guard.
+        targets.tops = {top: UNSEEN for top in targets.tops if os.path.isabs(top)}
     if call.paths is None:
-        place = (cwd.rstrip("/") or "/", str(workspace.places.user_home))
-        effects = effects_of(call.command, *place)
-        effects.named = workspace.privacy.without_secrets(call.command, effects.named)
-    else:
-        named = [os.path.join(cwd, _nameable(path)) for path in call.paths]
-        # Writing to a link changes the file that it leads to.
-        real = [os.path.realpath(path) for path in named]
-        effects = Effects(named=named + real)
-        targets.outside = [path for path in real if not _inside(workspace, [path])]
-    swept = _inside(workspace, workspace.privacy.without_secrets(call.command, [*effects.removed]))
-    targets.written = list(dict.fromkeys(_inside(workspace, effects.named) + swept))
-    verdicts = {path: workspace.snapshotter.verdict_on(path) for path in targets.written if path}
-    wanted = [path for path, verdict in verdicts.items() if is_pinnable(verdict)]
-    wanted += [sidecar for path in wanted for sidecar in _existing_sidecars(workspace, path)]
-    wanted += [path for top in swept for path in workspace.snapshotter.ignored_within(top)]
-    targets.pins = affordable(workspace, dict.fromkeys(wanted))
-    pinned = set(targets.pins)
-    targets.uncovered = [p for p, v in verdicts.items() if v >= Verdict.IGNORED and p not in pinned]
+        targets.tops = dict.fromkeys(_user_settings(workspace), 0) | targets.tops
     return targets
+
+
+def _effects_of(call: ToolCall, workspace: OpenWorkspace) -> Effects:
+    cwd = os.path.join(os.fsdecode(workspace.root), _nameable(call.cwd))
+    if call.paths is None:
+        return effects_of(call.command, cwd.rstrip("/") or "/", str(workspace.places.user_home))
+    named = [os.path.join(cwd, _nameable(path)) for path in call.paths]
+    # Writing to a link changes the file that it leads to.
+    real = [path for path in map(os.path.realpath, named) if not os.path.isdir(path)]
+    return Effects(named=named, overwritten=dict.fromkeys(real, True))
 
 
 def _nameable(text: str) -> str:
@@ -55,13 +90,60 @@ def _nameable(text: str) -> str:
     return _IN_NO_NAME.sub("\ufffd", text)
 
 
-def _inside(workspace: OpenWorkspace, absolute: Iterable[str]) -> list[bytes]:
-    located = (
-        paths.relative(workspace.root, os.fsencode(path)) for path in dict.fromkeys(absolute)
-    )
-    return [path for path in located if path is not None]
+class _Locator:
+    def __init__(self, workspace: OpenWorkspace, command: str) -> None:
+        self._workspace = workspace
+        self._command = command
+        self._located: dict[str, bytes] = {}
+
+    def all(self, absolute: Iterable[str]) -> list[bytes]:
+        return list(self.keys(dict.fromkeys(absolute, False)))
+
+    def keys(self, absolute: dict[str, bool]) -> dict[bytes, bool]:
+        if new := [path for path in absolute if path not in self._located]:
+            for path in self._workspace.privacy.without_secrets(self._command, new):
+                self._located[path] = self._locate(os.fsencode(path))
+        return {self._located[p]: flag for p, flag in absolute.items() if p in self._located}
+
+    def _locate(self, path: bytes) -> bytes:
+        if (inside := paths.relative(self._workspace.root, path)) is not None:
+            return inside
+        folder, name = os.path.split(os.path.normpath(path))
+        return os.path.join(os.path.realpath(folder), name)
 
 
-def _existing_sidecars(workspace: OpenWorkspace, path: bytes) -> list[bytes]:
-    found = os.path.isfile(os.path.join(workspace.root, path))
-    return databases.sidecars(path) if found else []
+def _is_in_snapshots(workspace: OpenWorkspace, path: bytes) -> bool:
+    """Devices count as held by snapshots: there is nothing of them to look at."""
+    if os.path.isabs(path):
+        return (path + b"/").startswith(_NOT_FILES) and not path.startswith(_SHARED_MEMORY)
+    folder = paths.split(path)[0]
+    # A repository's own files are recorded as git's state.
+    if not folder or b".git" in folder.split(b"/"):
+        return True
+    return workspace.snapshotter.verdict_on(folder) < Verdict.REBUILDABLE
+
+
+def _first_missing(root: bytes, path: bytes) -> bytes | None:
+    """What would have to be made first for `path` to exist."""
+    missing = None
+    for at in (path, *paths.ancestors(path)):
+        if os.path.lexists(os.path.join(root, at)):
+            break
+        missing = at
+    return missing
+
+
+def _is_temporary(workspace: OpenWorkspace, path: bytes) -> bool:
+    """A home or a folder of projects that lies in a temporary folder is not temporary itself."""
+    folders = (b"/tmp", b"/var/tmp", _SHARED_MEMORY, tempfile.gettempdirb())
+    temporary = set(map(os.path.realpath, folders))
+    own = {os.path.realpath(bytes(workspace.places.user_home)), os.path.dirname(workspace.root)}
+    nearest = next((f for f in paths.ancestors(path) if f in temporary or f in own), None)
+    return nearest in temporary
+
+
+def _user_settings(workspace: OpenWorkspace) -> list[bytes]:
+    home = os.path.realpath(bytes(workspace.places.user_home))
+    files = [os.path.join(home, name) for name in _USER_SETTINGS]
+    files += [os.path.realpath(file) for file in files if os.path.exists(file)]
+    return [file for file in files if not file.startswith(workspace.root + b"/")]

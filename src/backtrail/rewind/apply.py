@@ -17,10 +17,11 @@ from backtrail.capture.reader import read_node
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import DamagedObjectError
 from backtrail.platform import failures
-from backtrail.platform.folders import FolderHandle, open_folder
+from backtrail.platform.folders import FolderHandle, open_folder, split
 from backtrail.platform.names import check_name
 from backtrail.platform.stamps import read_stamp
 from backtrail.platform.syncing import Releaser, Syncer
+from backtrail.rewind.mover import Move, Mover
 from backtrail.store import contents
 from backtrail.store.nodes import Kind, Node, is_folder, same
 from backtrail.store.objects import digest_of, make_pack
@@ -50,13 +51,23 @@ class _HeldBack(Exception):
 
 
 class Applier:
-    def __init__(self, workspace: OpenWorkspace, actions: Iterable[Action], token: str) -> None:
+    def __init__(
+        self,
+        workspace: OpenWorkspace,
+        actions: Iterable[Action],
+        token: str,
+        moves: Iterable[Move] = (),
+    ) -> None:
         self._workspace = workspace
         self._actions = sorted(actions)
         prefix = TEMPORARY_PREFIX + token.encode()
         self._temporary = {a.path: b"%s-%d" % (prefix, n) for n, a in enumerate(self._actions)}
-        self._parents = {paths.split(action.path)[0]: action for action in self._actions}
+        self._parents = {split(action.path)[0]: action for action in self._actions}
         self._vacated = {_folded(a.path) for a in self._actions if _needs_removal(a)}
+        self._moves = list(moves)
+        self._arriving = {move.destination: move.inode for move in self._moves}
+        vanishing = {action.path for action in self._actions if _needs_removal(action)}
+        self._mover = Mover(self._moves, self._open, prefix, vanishing)
         self._problems: dict[bytes, Problem] = {}
         self._staged: dict[bytes, Action] = {}
         wholesale = len(self._actions) > _MOST_SYNCED_SINGLY and workspace.snapshotter.is_local
@@ -80,8 +91,16 @@ class Applier:
             self._each(self._open_up, folders)
             self._each(self._stage, (a for a in actions if a.target and a.target.has_content))
             self._wait_for_syncs()
-            self._each(self._remove, filter(_needs_removal, reversed(actions)))
-            self._each(self._place, (action for action in actions if action.target))
+            removals = list(filter(_needs_removal, reversed(actions)))
+            arrivals = [action for action in actions if action.target]
+            self._each(self._remove, (a for a in removals if not is_folder(a.current)))
+            if self._moves and not any(problem.failed for problem in self._problems.values()):
+                self._make_folders_early(arrivals)
+                self._mover.begin()
+            self._each(self._remove, (a for a in removals if is_folder(a.current)))
+            self._each(self._place, (a for a in arrivals if is_folder(a.target)))
+            self._finish_moves()
+            self._each(self._place, (a for a in arrivals if not is_folder(a.target)))
         finally:
             self._discard_staged()
             self._releaser.release()
@@ -89,8 +108,23 @@ class Applier:
         self._sync_folders()
         return self._problems
 
+    def _make_folders_early(self, arrivals: list[Action]) -> None:
+        """So that most files can be moved straight to their place."""
+        for action in arrivals:
+            if is_folder(action.target):
+                with suppress(OSError, _HeldBack):
+                    self._place(action)
+
+    def _finish_moves(self) -> None:
+        for move, error in self._mover.finish().items():
+            for path in (move.source, move.destination):
+                self._note_failure(Action(path, None, None, b""), error)
+        for path in (end for move in self._moves for end in (move.source, move.destination)):
+            self._parents.setdefault(split(path)[0], Action(path, None, None, b""))
+
     def _open(self, path: bytes) -> FolderHandle:
-        for name in path.split(b"/") if path else ():
+        # Outside the workspace, a repository that a turn deleted comes back whole.
+        for name in path.split(b"/") if path and not os.path.isabs(path) else ():
             check_name(name)
         return open_folder(self._workspace.root, path)
 
@@ -134,7 +168,7 @@ class Applier:
                 return
             like = None
             if action.current and action.current.has_content:
-                like = paths.split(action.path)[1]
+                like = split(action.path)[1]
             pieces = contents.pieces(self._workspace.objects, target)
             self._syncer.add(folder.create_file(name, pieces, target.mode, like), action)
 
@@ -144,9 +178,12 @@ class Applier:
                 self._note_failure(action, error)
 
     def _remove(self, action: Action) -> None:
-        parent, name = paths.split(action.path)
+        parent, name = split(action.path)
         with self._open(parent) as folder:
-            if not folder.stamp(check_name(name)):
+            if not (stamp := folder.stamp(_checked_name(action.path))):
+                return
+            # A run that was interrupted may have moved the right file here already.
+            if self._arriving.get(action.path) == read_stamp(stamp).inode:
                 return
             if is_folder(action.current):
                 folder.remove_folder(name)
@@ -156,10 +193,10 @@ class Applier:
                 folder.remove(name)
 
     def _place(self, action: Action) -> None:
-        parent, name = paths.split(action.path)
+        parent, name = split(action.path)
         if self._problems.get(parent) == Problem(COLLIDES):
             raise _HeldBack(COLLIDES)
-        check_name(name)
+        _checked_name(action.path)
         with self._open(parent) as folder:
             if is_folder(action.target):
                 self._make_folder(folder, name)
@@ -183,7 +220,7 @@ class Applier:
                 raise
 
     def _check_vacant(self, folder: FolderHandle, path: bytes) -> None:
-        name = paths.split(path)[1]
+        name = split(path)[1]
         if not folder.stamp(name):
             return
         listed = folder.names()
@@ -220,7 +257,7 @@ class Applier:
             return set(folder.names())
 
     def _is_done(self, action: Action, names: Callable[[bytes], set[bytes]]) -> bool:
-        parent, name = paths.split(action.path)
+        parent, name = split(action.path)
         try:
             # Where case is ignored, another spelling would pass for this one.
             for above, part in map(paths.split, (action.path, *paths.ancestors(action.path))):
@@ -254,6 +291,10 @@ class Applier:
             with suppress(OSError):
                 self._syncer.add(self._open(parent), action)
         self._wait_for_syncs()
+
+
+def _checked_name(path: bytes) -> bytes:
+    return split(path)[1] if os.path.isabs(path) else check_name(split(path)[1])
 
 
 def _folded(path: bytes) -> str:

@@ -7,16 +7,19 @@ import msgspec
 
 from backtrail import paths
 from backtrail.record import summary
+from backtrail.record.filing import Claim
 from backtrail.record.listener import Listener, RewindReport
 from backtrail.record.model import Outcome
-from backtrail.record.observer import Claim, Observer
+from backtrail.record.observer import Observer
 from backtrail.rewind.apply import Action, Applier, Problem
+from backtrail.rewind.mover import Move
 from backtrail.store import notices
 from backtrail.store.blobs import BlobFormat
 from backtrail.store.entries import EntryKind
 from backtrail.store.rewinds import UndoneFlag
 from backtrail.store.trees import EMPTY, Difference
 from backtrail.store.writer import Writer
+from backtrail.text.causes.rewind import RewindCause
 
 
 class Journal(msgspec.Struct):
@@ -27,7 +30,9 @@ class Journal(msgspec.Struct):
     """The safety snapshot."""
     actions: list[Action]
     marks: list[UndoneFlag]
-    pins: list[bytes]
+    moves: list[Move] = []
+    writes: list[Difference] = []
+    """For each path of a move: what it holds before the rewind, and after."""
     token: str = msgspec.field(default_factory=lambda: os.urandom(6).hex())
 
 
@@ -53,7 +58,7 @@ class Journaller:
         with workspace.database.transaction(durable=True):
             writer.flush()
             workspace.rewinds.add_journal(workspace.snapshots.add(root), _JOURNAL.pack(journal))
-        problems = Applier(workspace, journal.actions, journal.token).run()
+        problems = Applier(workspace, journal.actions, journal.token, journal.moves).run()
         return self._settle(journal, problems), problems
 
     def recover(self) -> None:
@@ -65,18 +70,23 @@ class Journaller:
         journal = _JOURNAL.unpack(data)
         # As for the rewind itself, the space kept free is there for this.
         workspace.objects.reserve = 0
-        problems = Applier(workspace, journal.actions, journal.token).resume()
+        problems = Applier(workspace, journal.actions, journal.token, journal.moves).resume()
         entry = self._settle(journal, problems)
-        left = "".join(f" {os.fsdecode(p)} was left: {why.reason}." for p, why in problems.items())
-        outcome = f"has now been finished, as entry {entry}" if entry else "was dropped"
-        notices.post(
-            workspace.database, workspace.id, f"An interrupted {journal.kind} {outcome}.{left}"
-        )
+        kind, outcome = journal.kind, RewindCause.INTERRUPTED_FINISHED
+        messages = [(outcome if entry else RewindCause.INTERRUPTED_DROPPED)(kind=kind, entry=entry)]
+        messages += [
+            RewindCause.INTERRUPTED_LEFT(path=os.fsdecode(path), reason=problem.reason)
+            for path, problem in problems.items()
+        ]
+        for message in messages:
+            notices.post(workspace.database, workspace.id, message)
 
     def _settle(self, journal: Journal, problems: Mapping[bytes, Problem]) -> int | None:
         workspace = self._workspace
-        done = [action for action in journal.actions if action.path not in problems]
-        workspace.snapshotter.doubt_paths(action.path for action in journal.actions)
+        writes = {a.path: Difference(a.path, a.current, a.target) for a in journal.actions}
+        writes |= {write.path: write for write in journal.writes}
+        done = {path: write for path, write in sorted(writes.items()) if path not in problems}
+        workspace.snapshotter.doubt_paths(writes)
         if problems and not done:
             workspace.rewinds.delete_journal()
             return None
@@ -90,12 +100,13 @@ class Journaller:
             )
             return entry
 
-        claim = Claim({action.path: action.target for action in done}, make_entry)
-        with self._observer.observing(journal.pins, durable=True, claim=claim) as snapshot:
+        moved = {m.destination: m.source for m in journal.moves if m.destination in done}
+        claim = Claim(done, moved, make_entry)
+        with self._observer.observing(durable=True, only_doubted=True, claim=claim) as snapshot:
             if head := workspace.snapshotter.coverage.repository().head():
                 workspace.entries.set_branch(entry, head.branch)
             pending = {at for path in problems for at in (path, *paths.ancestors(path))}
-            pending.difference_update(action.path for action in done)
+            pending.difference_update(done)
             flipped = workspace.rewinds.set_flags(
                 entry, (m for m in journal.marks if m.path not in pending)
             )
@@ -103,7 +114,7 @@ class Journaller:
             turns = workspace.entries.turns_among(flags)
             undone = [turn.id for turn in turns if flags[turn.id]]
             self._end_turns(undone, snapshot.id)
-            files = summary.file_changes([Difference(*action[:3]) for action in sorted(done)])
+            files = summary.file_changes(list(done.values()))
             redone = [turn.id for turn in turns if not flags[turn.id]]
             self._listener.rewound(
                 RewindReport(

@@ -1,28 +1,27 @@
 """Selects what must change for the workspace to be as it was at an earlier moment."""
 
-from collections.abc import Iterator
+import os
 
 from backtrail import paths
 from backtrail.capture import databases
-from backtrail.capture.coverage import is_pinnable
-from backtrail.capture.named import pins_holding
+from backtrail.capture.coverage import Verdict
+from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import NotFoundError
 from backtrail.record import summary
 from backtrail.record.attribution import is_real
-from backtrail.record.observer import Observer
 from backtrail.record.states import state_of
 from backtrail.rewind.model import Restore
-from backtrail.rewind.plan import Transition
-from backtrail.rewind.selection import Selection
-from backtrail.store.nodes import Kind, Node, bare, is_folder, is_uncovered, same, why_uncovered
+from backtrail.rewind.selection import Selection, Transition
+from backtrail.store.changes import Change, Standing
+from backtrail.store.nodes import Kind, Node, bare, is_unwatched, same, why_uncovered
 from backtrail.store.rewinds import UndoneFlag
 from backtrail.store.trees import Difference
+from backtrail.text.causes.rewind import RewindCause
 
 
 class RestoreSelector:
-    def __init__(self, observer: Observer, request: Restore) -> None:
-        self._workspace = workspace = observer.workspace
-        self._observer = observer
+    def __init__(self, workspace: OpenWorkspace, request: Restore) -> None:
+        self._workspace = workspace
         self._request = request
         self._entry = workspace.entries.get(request.entry)
         self._target = state_of(workspace, self._entry, request.before, request.step)
@@ -33,111 +32,109 @@ class RestoreSelector:
 
     def select(self, present: bytes) -> Selection:
         """`present` is the root of a snapshot taken just now."""
-        selection = self.selection
-        own = self._own_ignored_files()
-        hidden = {
-            *self._hidden_pins(present),
-            *self._named_pins(),
-            *(p for p, n in own.items() if not is_folder(n)),
-        }
-        if hidden:
-            present = self._observer.look_again(hidden).root
-        found = {d.path: d for d in self._workspace.trees.diff(present, self._target.root)}
-        for path, node in own.items():
-            found[path] = Difference(path, self._workspace.trees.find(present, path), node)
-        found = {
-            p: d for p, d in found.items() if selection.includes(p) and not same(d.before, d.after)
-        }
-        self._check_paths_exist(present, own)
-        wanted = {path for path, difference in found.items() if self._is_wanted(difference)}
-        for path in found:
-            main = databases.main_file(path)
-            if main != path and (main in found or self._workspace.trees.find(present, main)):
-                is_ignored = any(node and node.ignored for node in found[path][1:])
-                if main in wanted and not any(map(is_uncovered, found[path][1:])):
-                    wanted.add(path)
-                elif is_ignored and path not in self._named:
-                    wanted.discard(path)
+        workspace, selection = self._workspace, self.selection
+        since = workspace.changes.between(self._target.id)
+        found = self._differences(present, since)
+        selection.follow_moves(since[::-1], forward=False)
+        selection.widen_to_whole_moves({p: d.after for p, d in found.items()}, workspace.copies)
+        found = {path: difference for path, difference in found.items() if selection.includes(path)}
+        self._check_paths_exist(present, found)
+        arrived = {c.path for c in since if c.standing == Standing.ARRIVED} - self._named
+        wanted = self._wanted(present, found) - arrived
         for path, difference in found.items():
             if path in wanted:
-                selection.moves[path].append(
+                selection.transitions[path].append(
                     Transition(bare(difference.before), bare(difference.after))
                 )
-            elif any(map(is_uncovered, difference[1:])):
-                if is_real(difference):
+            elif path in arrived:
+                selection.kept[path] = RewindCause.ARRIVED()
+            elif any(map(is_unwatched, difference[1:])):
+                if summary.matters(Difference(path, difference.after, difference.before)):
                     selection.uncovered[path] = why_uncovered(*difference[1:])
             elif not summary.is_plain_folder(difference):
-                selection.kept[path] = "ignored; name it to restore it"
-        selection.marks += self._marks(left=found.keys() - wanted)
+                selection.kept[path] = RewindCause.IGNORED_UNNAMED()
+        selection.flags += self._flags(since, left=found.keys() - wanted)
         return selection
 
+    def _differences(self, present: bytes, since: list[Change]) -> dict[bytes, Difference]:
+        """From now to then."""
+        trees, resolve = self._workspace.trees, self._workspace.copies.resolve
+        found = {d.path: d for d in trees.diff(present, self._target.root) if is_real(d)}
+        for path, node in self._own_ignored_files().items():
+            found[path] = Difference(path, trees.find(present, path), node)
+        # No snapshot holds a path outside the workspace, so the changes to it are undone.
+        for path, before, after in summary.net(c for c in since if os.path.isabs(c.path)):
+            found[path] = Difference(path, after, before)
+        return {path: d for path, d in found.items() if not same(*map(resolve, d[1:]))}
+
     def _own_ignored_files(self) -> dict[bytes, Node | None]:
-        """Snapshots hold a named ignored file only around its step, but the entry's changes do."""
+        """Format 1's snapshots lack most ignored files, but an entry's changes have its own."""
         if self._request.step is not None:
             return {}
-        spans = summary.net_covered(self._workspace.changes.of_entries([self._entry.id]))
+        workspace, root = self._workspace, self._target.root
+        spans = summary.net_covered(workspace.changes.of_entries([self._entry.id]))
         return {
             path: before if self._request.before else after
             for path, before, after in spans
-            if any(node and node.ignored for node in (before, after))
+            if (then := workspace.trees.find(root, path)) and then.kind is Kind.IGNORED
         }
 
-    def _hidden_pins(self, present: bytes) -> Iterator[bytes]:
-        """What was captured then and is ignored now has to be captured before it is compared."""
-        for path, now, then in self._workspace.trees.diff(present, self._target.root):
-            if now and now.kind is Kind.IGNORED and then:
-                yield from filter(
-                    self.selection.includes, pins_holding(self._workspace, path, then)
-                )
+    def _check_paths_exist(self, present: bytes, found: dict[bytes, Difference]) -> None:
+        workspace, entry = self._workspace, self._entry
+        for top in self._named - found.keys():
+            if not (os.path.isabs(top) or workspace.trees.find(present, top)):
+                before = None if self._request.before else entry.before
+                existed = before and workspace.trees.find(workspace.snapshots.root_of(before), top)
+                cause = RewindCause.DELETED_BY_ENTRY if existed else RewindCause.NEVER_EXISTED
+                raise NotFoundError(cause(path=os.fsdecode(top), entry=entry.id))
 
-    def _named_pins(self) -> list[bytes]:
-        return [path + b"/" for path in self._named]
-
-    def _check_paths_exist(self, present: bytes, own: dict[bytes, Node | None]) -> None:
-        trees, entry = self._workspace.trees, self._entry
-        for top in self._named:
-            if not (trees.find(self._target.root, top) or trees.find(present, top) or own.get(top)):
-                deleted_here = not self._request.before and entry.before
-                if deleted_here and trees.find(
-                    self._workspace.snapshots.root_of(entry.before or 0), top
-                ):
-                    hint = f"Entry {entry.id} deleted it: add --before to bring it back."
-                else:
-                    hint = "`backtrail log PATH` lists the entries that changed it."
-                name = top.decode(errors="surrogateescape")
-                raise NotFoundError(f"{name} exists neither now nor at entry {entry.id}.", hint)
+    def _wanted(self, present: bytes, found: dict[bytes, Difference]) -> set[bytes]:
+        wanted = {path for path, difference in found.items() if self._is_wanted(difference)}
+        for source, destination in self.selection.destinations.items():
+            if destination in wanted and source in found:
+                wanted.update(at for at in (source, *paths.ancestors(source)) if at in found)
+        for path, difference in found.items():
+            main = databases.main_file(path)
+            if main != path and (main in found or self._workspace.trees.find(present, main)):
+                is_ignored = any(node and node.ignored for node in difference[1:])
+                if main in wanted and not any(map(is_unwatched, difference[1:])):
+                    wanted.add(path)
+                elif is_ignored and path not in self._named:
+                    wanted.discard(path)
+        return wanted
 
     def _is_wanted(self, difference: Difference) -> bool:
         path, now, then = difference
-        if is_uncovered(now) or is_uncovered(then):
+        if now is None or os.path.isabs(path):
+            return True
+        if is_unwatched(now) or is_unwatched(then):
             return False
         # What counts is whether it was ignored then or, if it did not exist, whether it is now.
-        node = then or now
-        return not (node and node.ignored) or now is None or self._is_named(path)
+        return not (then or now).ignored or self._is_named(path)
 
     def _is_named(self, path: bytes) -> bool:
         """`src` does not name a server's database in it, but an ignored `data` names its files."""
         verdict_on = self._workspace.snapshotter.verdict_on
         return path in self._named or any(
-            folder in self._named and is_pinnable(verdict_on(folder))
+            folder in self._named and verdict_on(folder) is Verdict.DATA
             for folder in paths.ancestors(path)
         )
 
-    def _marks(self, left: set[bytes]) -> list[UndoneFlag]:
+    def _flags(self, since: list[Change], left: set[bytes]) -> list[UndoneFlag]:
         """Everything after the moment goes out of effect; what was in effect then comes back."""
         workspace, request, cut = self._workspace, self._request, self._target.id
-        marks = workspace.rewinds.flags_before(e.id for e in workspace.entries.rewinds_since(cut))
-        marks += [UndoneFlag(c.entry, c.id, c.path, True) for c in workspace.changes.between(cut)]
+        flags = workspace.rewinds.flags_before(e.id for e in workspace.entries.rewinds_since(cut))
+        flags += [UndoneFlag(change.entry, change.id, change.path, True) for change in since]
         first = request.entry + (0 if request.before and request.step is None else 1)
         # An entry that began later may still have made changes before the moment.
         later = {entry.id for entry in workspace.entries.wholly_after(cut, first)}
-        marks += [UndoneFlag(id, None, None, True) for id in sorted(later - {request.asking_turn})]
+        flags += [UndoneFlag(id, None, None, True) for id in sorted(later - {request.asking_turn})]
         return [
-            mark
-            for mark in marks
+            flag
+            for flag in flags
             if (
-                self.selection.includes(mark.path) and mark.path not in left
-                if mark.path
+                self.selection.includes(flag.path) and flag.path not in left
+                if flag.path
                 else not self._named
             )
         ]

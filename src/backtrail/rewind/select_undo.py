@@ -7,18 +7,18 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
+from backtrail import paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import NotFoundError, UsageError
 from backtrail.record import summary
 from backtrail.record.git_changes import nearest_top
 from backtrail.rewind.model import Follow, Redo, Rollback
-from backtrail.rewind.plan import Transition, join_moves
-from backtrail.rewind.selection import Selection
+from backtrail.rewind.selection import Selection, Transition, joined
 from backtrail.store.changes import Change, Standing
 from backtrail.store.entries import EntryRow
-from backtrail.store.nodes import Kind, why_uncovered
 from backtrail.store.rewinds import UndoneFlag
 from backtrail.store.steps import Step
+from backtrail.text.causes.rewind import RewindCause
 
 _LONG_STEP_SECONDS = 10
 
@@ -37,10 +37,9 @@ class UndoSelector:
         else:
             raise self._nothing_in_effect(request)
         if first.kind == "save":
-            hint = f"`backtrail restore {first.id}` goes back to it."
-            raise UsageError(f"Entry {first.id} is a save, which changed nothing.", hint)
+            raise UsageError(RewindCause.IS_A_SAVE(entry=first.id))
         if request.session not in (None, first.session) and first.kind == "turn":
-            raise UsageError(f"Turn {first.id} belongs to session {first.session}.")
+            raise UsageError(RewindCause.OTHER_SESSION(entry=first.id, session=first.session))
         later = []
         if first.kind == "turn" and not request.only:
             later = [t for t in workspace.entries.later_turns(first) if t.id != request.asking_turn]
@@ -53,23 +52,22 @@ class UndoSelector:
         return selection
 
     def _nothing_in_effect(self, request: Rollback) -> NotFoundError:
-        whose = f" of session {request.session}" if request.session else ""
-        what = "those paths" if request.paths else "files"
-        hint = "`backtrail log` shows the history; `backtrail restore N` goes to any of it."
-        if not self._workspace.entries.latest():
-            hint = "Nothing is recorded yet. Try `backtrail run -- CMD`, or `backtrail install`."
-        if pending := self._workspace.entries.pending(request.session):
-            hint = f"`backtrail rollback {pending[-1].id}` retries the files that were skipped."
-        return NotFoundError(f"No turn{whose} that changed {what} is still in effect.", hint)
+        entries = self._workspace.entries
+        if pending := entries.pending(request.session):
+            return NotFoundError(RewindCause.ONLY_SKIPPED_FILES(entry=pending[-1].id))
+        if not entries.latest():
+            return NotFoundError(RewindCause.NOTHING_RECORDED())
+        if request.paths:
+            return NotFoundError(RewindCause.NO_TURN_FOR_PATHS())
+        if request.session:
+            return NotFoundError(RewindCause.NO_TURN_OF_SESSION(session=request.session))
+        return NotFoundError(RewindCause.NO_TURN())
 
     def _check_paths_changed(self, selection: Selection, entries: list[EntryRow]) -> None:
         changes = self._workspace.changes.of_entries(entry.id for entry in entries)
         if not any(selection.includes(change.path) for change in changes):
-            names = ", ".join(os.fsdecode(top) or "any file" for top in sorted(selection.tops)[:5])
-            raise NotFoundError(
-                f"Entry {entries[0].id} did not change {names}.",
-                "`backtrail log PATH` lists the entries that did.",
-            )
+            names = ", ".join(os.fsdecode(top) or "." for top in sorted(selection.tops)[:5])
+            raise NotFoundError(RewindCause.PATHS_UNCHANGED(entry=entries[0].id, paths=names))
 
     def redo(self, request: Redo) -> Selection:
         rewind = (
@@ -77,6 +75,8 @@ class UndoSelector:
             if request.entry is None
             else self._workspace.entries.get(request.entry)
         )
+        if rewind.kind not in ("rollback", "restore"):
+            raise UsageError(RewindCause.NOT_A_REWIND(entry=rewind.id))
         selection = Selection(replace(request, entry=rewind.id), "redo", [], rewind.session)
         self._undo(selection, [rewind])
         return selection
@@ -91,34 +91,45 @@ class UndoSelector:
         selection = Selection(request, "rollback" if leave else "redo", [], request.session)
         self._undo(selection, leave)
         changes = self._workspace.changes.of_entries((turn.id for turn in enter), undone=True)
-        self._add_moves(selection, changes, enter, forward=True)
+        selection.follow_moves(changes, forward=True)
+        self._add_transitions(selection, changes, enter, forward=True)
         selection.subjects += enter
-        selection.marks += [UndoneFlag(turn.id, None, None, False) for turn in enter]
+        selection.flags += [UndoneFlag(turn.id, None, None, False) for turn in enter]
         return selection
 
     def latest_turn(
         self, session: str | None, aside: int | None = None, tops: set[bytes] | None = None
     ) -> EntryRow | None:
-        """The latest turn that changed files and is still in effect."""
-        within = Selection(Rollback(), "rollback", [], session, tops or set()).includes
+        """The latest turn that did anything, at `tops` if given, and is still in effect."""
         for turn in self._workspace.entries.turns_in_effect(session):
             changes = self._workspace.changes.of_entries([turn.id], undone=False)
-            changes = [change for change in changes if within(change.path)]
-            if turn.id != aside and (summary.net_covered(changes) or any(map(_is_a_loss, changes))):
+            if tops:
+                changes = [change for change in changes if paths.is_within(change.path, tops)]
+            if turn.id != aside and self._did_anything(turn, changes, whole=not tops):
                 return turn
         return None
+
+    def _did_anything(self, turn: EntryRow, changes: list[Change], whole: bool) -> bool:
+        """`whole` also counts what belongs to no path."""
+        if any(map(summary.matters, summary.net(changes))):
+            return True
+        return whole and any(map(_is_unprotected, self._workspace.steps.of_entries([turn.id])))
 
     def _latest_rewind(self, request: Redo) -> EntryRow:
         for rewind in self._workspace.entries.redoable(request.session):
             if not self._workspace.rewinds.was_overtaken(rewind.id):
                 return rewind
-        raise NotFoundError("There is no rollback or restore to take back.")
+        raise NotFoundError(RewindCause.NO_REWIND())
 
     def _undo(self, selection: Selection, entries: list[EntryRow]) -> None:
         if not entries:
             return
         workspace, first = self._workspace, entries[0]
         in_effect = workspace.changes.of_entries((e.id for e in entries), undone=False)
+        selection.follow_moves(in_effect[::-1], forward=False)
+        if selection.tops:
+            firsts = {span.path: span.before for span in summary.net(in_effect)}
+            selection.widen_to_whole_moves(firsts, workspace.copies)
         changes = [change for change in in_effect if selection.includes(change.path)]
         if not first.undone:
             # What an earlier rollback skipped is retried only when asked for, or when in the way.
@@ -134,19 +145,27 @@ class UndoSelector:
             and (not selection.tops or (entry.id in with_changes and entry.id not in unfinished))
         ]
         subjects = [entry for entry in entries if entry.id in with_changes or entry in whole]
-        selection.subjects += subjects or [first]
-        selection.marks += [UndoneFlag(entry.id, None, None, True) for entry in whole]
+        by_entry = defaultdict(list)
+        for change in changes:
+            by_entry[change.entry].append(change)
+        active = [e for e in subjects if self._did_anything(e, by_entry[e.id], not selection.tops)]
+        selection.subjects += active or subjects[:1] or [first]
+        if not selection.tops and any(
+            map(_is_unprotected, workspace.steps.of_entries(e.id for e in whole))
+        ):
+            selection.lost[b"."] = RewindCause.UNPROTECTED()
+        selection.flags += [UndoneFlag(entry.id, None, None, True) for entry in whole]
         if subjects and first.kind in ("rollback", "restore", "redo"):
-            selection.marks += [
+            selection.flags += [
                 mark
                 for mark in workspace.rewinds.flags_before([first.id])
                 if (selection.includes(mark.path) if mark.path else first in whole)
             ]
         selection.model_root = workspace.snapshots.root_of(first.before) if first.before else None
-        self._add_moves(selection, changes[::-1], subjects, forward=False)
+        self._add_transitions(selection, changes[::-1], subjects, forward=False)
         self._note_what_stays(selection, subjects)
 
-    def _add_moves(
+    def _add_transitions(
         self, selection: Selection, changes: list[Change], entries: list[EntryRow], forward: bool
     ) -> None:
         ids = {change.step for change in changes if change.step}
@@ -156,20 +175,21 @@ class UndoSelector:
         moved = set()
         for change in changes:
             path, step = change.path, steps.get(change.step)
-            selection.marks.append(UndoneFlag(change.entry, change.id, path, not forward))
-            if change.standing == Standing.UNCOVERED:
-                selection.uncovered[path] = why_uncovered(change.after, change.before)
+            selection.flags.append(UndoneFlag(change.entry, change.id, path, not forward))
+            if change.standing == Standing.ARRIVED and change.before is None:
+                selection.kept[path] = RewindCause.ARRIVED()
             elif change.standing == Standing.FROM_GIT:
-                selection.kept[path] = "brought in by git"
+                selection.kept[path] = RewindCause.FROM_GIT()
             elif (path, change.snapshot) not in moved:
                 # Overlapping steps each have a row for the one change.
                 moved.add((path, change.snapshot))
-                doubt = obstacle_to(path) or _doubt_about(change, step, change.id in shared)
-                selection.moves[path].append(_move(change, forward, doubt))
+                doubt = "" if os.path.isabs(path) else obstacle_to(path)
+                doubt = doubt or _doubt_about(change, step, change.id in shared)
+                selection.transitions[path].append(_transition(change, forward, doubt))
                 if step and not forward and _is_long(step) and not step.names(path):
                     selection.unnamed.add(path)
         for path in _back_where_they_began(changes, forward):
-            selection.moves.pop(path, None)
+            selection.transitions.pop(path, None)
             selection.kept.pop(path, None)
 
     def _git_obstacles(
@@ -195,13 +215,13 @@ class UndoSelector:
         if head is None:
             return ""
         if operation := repository.unfinished():
-            return f"git is in the middle of a {operation}"
+            return RewindCause.GIT_UNFINISHED(operation=operation)
         if then is None or then == (head.branch or b""):
             return ""
         was, now = (
-            os.fsdecode(name) if name else "a detached HEAD" for name in (then, head.branch)
+            os.fsdecode(name) if name else RewindCause.DETACHED() for name in (then, head.branch)
         )
-        return f"made on {was}, but git is now on {now}"
+        return RewindCause.GIT_OTHER_BRANCH(then=was, now=now)
 
     def _note_what_stays(self, selection: Selection, entries: list[EntryRow]) -> None:
         workspace = self._workspace
@@ -222,11 +242,12 @@ class UndoSelector:
         during_paths = {change.path for change in changes if change.snapshot in during}
         for span in summary.worth_listing(summary.net_covered(changes)):
             if selection.includes(span.path):
-                reason = "during the turn" if span.path in during_paths else "after the turn"
-                selection.kept.setdefault(span.path, f"changed outside {reason}")
+                is_during = span.path in during_paths
+                reason = RewindCause.OUTSIDE_DURING if is_during else RewindCause.OUTSIDE_AFTER
+                selection.kept.setdefault(span.path, reason())
 
 
-def _move(change: Change, forward: bool, doubt: str = "") -> Transition:
+def _transition(change: Change, forward: bool, doubt: str = "") -> Transition:
     if forward:
         return Transition(change.before, change.after, doubt)
     return Transition(change.after, change.before, doubt)
@@ -238,16 +259,12 @@ def _back_where_they_began(changes: list[Change], forward: bool) -> list[bytes]:
     moves = defaultdict(list)
     for change in changes:
         if change.path in from_git:
-            moves[change.path].append(_move(change, forward))
-    return [path for path, of_path in moves.items() if not join_moves(of_path)]
+            moves[change.path].append(_transition(change, forward))
+    return [path for path, of_path in moves.items() if not joined(of_path)]
 
 
-def _is_a_loss(change: Change) -> bool:
-    """An uncovered change that the user would ask about. A new cache folder is not one."""
-    kinds = {node.kind for node in (change.before, change.after) if node}
-    return change.standing == Standing.UNCOVERED and (
-        change.after is None or not kinds.isdisjoint((Kind.TOO_LARGE, Kind.UNREADABLE))
-    )
+def _is_unprotected(step: Step) -> bool:
+    return step.late or (step.partial and not step.edits)
 
 
 def _is_long(step: Step) -> bool:
@@ -256,9 +273,11 @@ def _is_long(step: Step) -> bool:
 
 def _doubt_about(change: Change, step: Step | None, shared: bool) -> str:
     if shared:
-        return "uncertain: another turn's command ran at the same time"
+        return RewindCause.UNCERTAIN_OVERLAP()
     if step and step.ended is None:
-        return "uncertain: its tool has not reported an end"
+        return RewindCause.UNCERTAIN_NO_END()
     if change.standing == Standing.UNCERTAIN:
-        return "uncertain: it cannot be told apart from someone else's work"
+        return RewindCause.UNCERTAIN()
+    if change.standing == Standing.ARRIVED:
+        return RewindCause.REPLACED_BY_ARRIVAL()
     return ""

@@ -1,14 +1,38 @@
-"""What a request comes to: moves for paths, and marks for the timeline."""
+"""What a request comes to: transitions for paths, and flags for the timeline."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
 
 from backtrail import paths
 from backtrail.rewind.model import Request
-from backtrail.rewind.plan import Transition
+from backtrail.store.changes import Change
+from backtrail.store.copies import Copies
 from backtrail.store.entries import EntryKind, EntryRow
-from backtrail.store.nodes import is_folder
+from backtrail.store.nodes import Node, is_uncovered, same
 from backtrail.store.rewinds import UndoneFlag
+
+
+class Transition(NamedTuple):
+    """One change to make to a path, which is expected to stand at `source`."""
+
+    source: Node | None
+    target: Node | None
+    doubt: str = ""
+    """Why making it would be a conflict in any case."""
+
+
+def joined(transitions: Iterable[Transition]) -> list[Transition]:
+    """Those that nobody came between count as one, so A to B to A is none at all."""
+    result: list[Transition] = []
+    for later in transitions:
+        if result and same(result[-1].target, later.source):
+            earlier = result.pop()
+            later = Transition(earlier.source, later.target, earlier.doubt or later.doubt)
+        result.append(later)
+    return [transition for transition in result if not same(*transition[:2])]
 
 
 @dataclass
@@ -19,10 +43,13 @@ class Selection:
     session: str | None
     tops: set[bytes] = field(default_factory=set)
     """The paths that the request is limited to, if any."""
-    moves: dict[bytes, list[Transition]] = field(default_factory=lambda: defaultdict(list))
-    marks: list[UndoneFlag] = field(default_factory=list)
+    transitions: dict[bytes, list[Transition]] = field(default_factory=lambda: defaultdict(list))
+    destinations: dict[bytes, bytes] = field(default_factory=dict)
+    """For each path that holds a moved file, where the file belongs."""
+    flags: list[UndoneFlag] = field(default_factory=list)
     unnamed: set[bytes] = field(default_factory=set)
     uncovered: dict[bytes, str] = field(default_factory=dict)
+    lost: dict[bytes, str] = field(default_factory=dict)
     kept: dict[bytes, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
     model_root: bytes | None = None
@@ -31,9 +58,22 @@ class Selection:
     def includes(self, path: bytes) -> bool:
         return not self.tops or paths.is_within(path, self.tops)
 
-    def pins(self) -> set[bytes]:
-        """So that the safety snapshot holds every path concerned, ignored or not."""
-        return {
-            path + b"/" if any(is_folder(m.source) or is_folder(m.target) for m in moves) else path
-            for path, moves in self.moves.items()
-        }
+    def follow_moves(self, changes: Iterable[Change], forward: bool) -> None:
+        """Takes changes in the order in which they are to be undone, or made again."""
+        source_of = {destination: source for source, destination in self.destinations.items()}
+        moves = (change for change in changes if change.origin is not None)
+        for _, together in groupby(moves, key=lambda change: change.snapshot):
+            ends = {(change.origin or b"", change.path) for change in together}
+            hops = ends if forward else {(new, old) for old, new in ends}
+            source_of |= {to: source_of.pop(start, start) for start, to in hops}
+        self.destinations = {source: to for to, source in source_of.items() if source != to}
+
+    def widen_to_whole_moves(self, wanted: Mapping[bytes, Node | None], copies: Copies) -> None:
+        """A file that leaves one path must reach the other, and without a copy only a move can."""
+        for source, destination in self.destinations.items() if self.tops else ():
+            if self.includes(source):
+                self.tops.add(destination)
+            elif self.includes(destination) and is_uncovered(
+                copies.resolve(wanted.get(destination))
+            ):
+                self.tops.add(source)

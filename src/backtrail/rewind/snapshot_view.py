@@ -5,36 +5,118 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from backtrail import paths
-from backtrail.capture import databases
+from backtrail.capture import databases, named
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import DamagedObjectError
 from backtrail.git.merge import Merger
 from backtrail.git.patches import TEXT_LIMIT
+from backtrail.platform.folders import FolderCursor
 from backtrail.platform.running import open_files
+from backtrail.platform.stamps import Status, read_stamp
 from backtrail.store import contents
-from backtrail.store.nodes import Kind, Node
+from backtrail.store.copies import DataFile
+from backtrail.store.fingerprints import identity_of, is_data
+from backtrail.store.nodes import Kind, Node, bare, folder_node, is_folder, is_unwatched
 from backtrail.store.writer import Writer
+from backtrail.text.causes.capture import CaptureCause
+from backtrail.text.causes.rewind import RewindCause
 
 _SMALLEST_PAGE = 512
+_NEW_FOLDER = Node(Kind.FOLDER, 0o755)
 
 
 class SnapshotView:
-    def __init__(self, workspace: OpenWorkspace, root: bytes) -> None:
+    def __init__(self, workspace: OpenWorkspace, root: bytes, model: bytes | None) -> None:
+        """`model` is a tree that shows what folders were like, should one have to be made again."""
+        self._model = model
+        self._by_size: dict[int, dict[bytes | None, bytes]] = {}
+        self._cursor = FolderCursor(workspace.root)
+        self._resolved: dict[Node, Node | None] = {}
         self._workspace = workspace
         self._root = root
         self._merger = Merger(workspace.places.scratch)
         self._merges: dict[tuple[Node, Node, Node, bool], Node | str] = {}
         self._found: dict[bytes, Node | None] = {}
 
-    def find(self, path: bytes) -> Node | None:
+    def recorded(self, path: bytes) -> Node | None:
+        """As a tree has it. What no snapshot holds is looked up on the disk."""
         if path not in self._found:
-            self._found[path] = self._workspace.trees.find(self._root, path)
+            trees, root = self._workspace.trees, self._root
+            node = None if os.path.isabs(path) else trees.find(root, path)
+            is_hidden = is_unwatched(node) and is_unwatched(trees.find(root, paths.split(path)[0]))
+            if is_hidden or os.path.isabs(path):
+                node = named.node_at(self._workspace, self._cursor, path)
+            self._found[path] = node
         return self._found[path]
 
+    def find(self, path: bytes) -> Node | None:
+        """With its content if it is data that has a copy."""
+        return self.resolve(bare(self.recorded(path)))
+
+    def resolve(self, node: Node | None) -> Node | None:
+        if node is None or node.kind is not Kind.DATA:
+            return node
+        if node not in self._resolved:
+            self._resolved[node] = self._workspace.copies.resolve(node)
+        return self._resolved[node]
+
+    def copy(self, at: Iterable[bytes]) -> None:
+        """See that the data at these paths has a copy, so that `find` gives its content."""
+        files = [
+            DataFile(p, node) for p in at if is_data(self.find(p)) and (node := self.recorded(p))
+        ]
+        if files:
+            self._workspace.data.copy_now(files)
+            self._resolved.clear()
+
+    def room(self) -> int:
+        return self._workspace.held.room()
+
     def below(self, folder: bytes) -> Iterable[tuple[bytes, Node]]:
-        node = self.find(folder)
-        listing = self._workspace.trees.listing(node.digest) if node else {}
-        return [(paths.join(folder, name), child) for name, child in listing.items()]
+        """What `folder` holds directly."""
+        node = self.recorded(folder)
+        if os.path.isabs(folder):
+            inside = named.below(self._workspace, self._cursor, folder)
+        else:
+            listing = self._workspace.trees.listing(node.digest) if node else {}
+            inside = [(paths.join(folder, name), child) for name, child in listing.items()]
+        self._found |= inside
+        return [(path, self.find(path) or child) for path, child in inside]
+
+    def status(self, path: bytes) -> Status | None:
+        return read_stamp(stamp) if (stamp := self._cursor.stamp(path)) else None
+
+    def as_parent(self, path: bytes) -> Node | None:
+        """An uncovered folder can hold a file as well as any other."""
+        node = self.find(path)
+        status = self.status(path) if is_unwatched(node) else None
+        return folder_node(status) if status and status.is_folder else node
+
+    def model_folder(self, path: bytes) -> Node:
+        with suppress(DamagedObjectError):
+            node = (
+                None
+                if os.path.isabs(path)
+                else self._workspace.trees.find(self._model or b"", path)
+            )
+            if is_folder(node):
+                return bare(node) or _NEW_FOLDER
+        return _NEW_FOLDER
+
+    def is_rebuildable(self, path: bytes) -> bool:
+        node = self.find(path)
+        inside = [child for _, child in self.below(path)] if is_folder(node) else [node]
+        return any(child and child.kind is Kind.REBUILDABLE for child in inside)
+
+    def path_of(self, data: Node) -> bytes | None:
+        """Where in the workspace that very file is now."""
+        if data.size not in self._by_size:
+            alike = self._workspace.data.files.of_size(data.size)
+            self._by_size[data.size] = {identity_of(node): path for path, node in alike}
+        return self._by_size[data.size].get(identity_of(data))
+
+    def why_lost(self, data: Node) -> str:
+        return self._workspace.copies.why_missing(data) or CaptureCause.NO_COPY()
 
     def merge(self, base: Node, current: Node, wanted: Node, force: bool) -> Node | str:
         key = (base, current, wanted, force)
@@ -44,13 +126,13 @@ class SnapshotView:
 
     def _merge(self, base: Node, current: Node, wanted: Node, force: bool) -> Node | str:
         if max(base.size, current.size, wanted.size) > TEXT_LIMIT:
-            return "changed since, and too large to merge"
+            return RewindCause.TOO_LARGE_TO_MERGE()
         texts = [self._workspace.read(node) for node in (base, current, wanted)]
         if any(map(contents.is_binary, texts)):
-            return "a binary file, changed since"
+            return RewindCause.BINARY()
         merged = self._merger.merge(texts[0], texts[1], texts[2], force)
         if merged is None:
-            return "the same or adjacent lines were edited since"
+            return RewindCause.SAME_LINES()
         writer = Writer(self._workspace.objects)
         digest = contents.put_bytes(merged, writer.put)
         writer.flush()
@@ -58,7 +140,8 @@ class SnapshotView:
 
     def is_stored(self, node: Node) -> bool:
         digests = contents.chunk_digests(self._workspace.objects, node)
-        return self._workspace.objects.present(digests).issuperset(digests)
+        objects = self._workspace.objects
+        return objects.present(digests).issuperset(set(digests) - objects.unstored.keys())
 
     def is_database(self, path: bytes) -> bool:
         if databases.has_database_name(path):
@@ -75,4 +158,5 @@ class SnapshotView:
         return {full[path] for path in open_files(full)}
 
     def close(self) -> None:
+        self._cursor.close()
         self._merger.close()

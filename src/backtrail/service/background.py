@@ -11,6 +11,7 @@ from backtrail.shell import effects
 
 _TICK_SECONDS = 0.5
 _QUIET_SECONDS = 1.0
+_PAUSE_SECONDS = 0.1
 
 
 class BackgroundWork:
@@ -25,6 +26,9 @@ class BackgroundWork:
         self.last_request = time.monotonic()
         if not self._wanted.is_set():
             self._wanted.set()
+
+    def _quiet_for(self) -> float:
+        return time.monotonic() - self.last_request
 
     def _run(self) -> None:
         while self._wanted.wait():
@@ -45,11 +49,14 @@ class BackgroundWork:
         self._collect()
         effects.preload()
         running = self._engine.follow_running_steps()
-        if time.monotonic() - self.last_request < _QUIET_SECONDS:
+        copying = self._engine.copy_data(lambda: self._quiet_for() > _PAUSE_SECONDS)
+        if self._quiet_for() < _QUIET_SECONDS:
             self._engine.checkpoint()
             return True
         self._engine.reconcile()
         if not running:
+            # A turn that was interrupted may never report its end.
+            self._engine.release_files()
             self._engine.save_cache()
         indexed = self._engine.index_memory()
-        return running or not indexed
+        return running or copying or not indexed

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from backtrail.store.database import Database
-from backtrail.store.nodes import Node, bare, is_uncovered, pack_node, unpack_node
+from backtrail.store.nodes import Node, bare, is_unwatched, pack_node, unpack_node
 from backtrail.store.parameters import AMONG, among
 from backtrail.store.trees import Difference
 
@@ -17,6 +17,8 @@ class Standing(IntEnum):
     FROM_GIT = 2
     """A checkout or pull brought it in."""
     UNCOVERED = 3
+    ARRIVED = 4
+    """The file is older than the step, which moved it here from an unknown place."""
 
 
 class Change(NamedTuple):
@@ -30,13 +32,15 @@ class Change(NamedTuple):
     time: float
     standing: int
     undone: bool = False
+    origin: bytes | None = None
+    """Where the file was moved from, in the same snapshot."""
 
 
 def as_change(
     difference: Difference, entry: int, step: int | None, snapshot: int, at: float
 ) -> Change:
     path, before, after = difference
-    standing = Standing.UNCOVERED if is_uncovered(before) or is_uncovered(after) else Standing.OWNED
+    standing = Standing.UNCOVERED if is_unwatched(before) or is_unwatched(after) else Standing.OWNED
     return Change(0, entry, step, snapshot, path, bare(before), bare(after), at, standing)
 
 
@@ -52,8 +56,8 @@ class Changes:
         rows = self._database.rows(query + condition, self._workspace, *values)
         rows.sort(key=lambda row: (row[3], row[0]))
         return [
-            Change(id, entry, step, snapshot, path, unpack_node(a), unpack_node(b), at, how, undone)
-            for id, entry, step, snapshot, path, a, b, at, how, undone in rows
+            Change(id, entry, step, snapshot, path, unpack_node(a), unpack_node(b), *rest)
+            for id, entry, step, snapshot, path, a, b, *rest in rows
         ]
 
     def of_entries(self, entries: Iterable[int], undone: bool | None = None) -> list[Change]:
@@ -77,12 +81,29 @@ class Changes:
         condition = "entry = ? AND +snapshot = ? AND after IS NULL AND instr(before, ?)"
         return self._select(condition, entry, snapshot, digest)
 
+    def outside_edit_times(self, path: bytes, since: float) -> list[float]:
+        """When the last few outside edits of a file were found, newest first."""
+        return self._database.column(
+            "SELECT c.time FROM (SELECT * FROM changes WHERE workspace = ? AND path = ?"
+            "  ORDER BY snapshot DESC LIMIT 8) c"
+            " JOIN entries e ON e.workspace = c.workspace AND e.id = c.entry"
+            " WHERE e.kind = 'outside' AND c.before IS NOT NULL AND c.time > ? ORDER BY 1 DESC",
+            *(self._workspace, path, since),
+        )
+
     def add(self, changes: Iterable[Change]) -> None:
         self._database.execute_many(
-            "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
+            "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?)",
             (
-                (self._workspace, entry, step, snapshot, path, pack_node(a), pack_node(b), at, how)
-                for _, entry, step, snapshot, path, a, b, at, how, _ in changes
+                (
+                    self._workspace,
+                    *c[1:5],
+                    pack_node(c.before),
+                    pack_node(c.after),
+                    *c[7:9],
+                    c.origin,
+                )
+                for c in changes
             ),
         )
 
@@ -91,7 +112,7 @@ class Changes:
 
     def set_standing(self, changes: Iterable[Change], standing: Standing) -> None:
         self._database.execute_many(
-            "UPDATE changes SET standing = ? WHERE id = ? AND standing != ?",
+            "UPDATE changes SET standing = ? WHERE id = ? AND standing < ?",
             ((standing, change.id, Standing.UNCOVERED) for change in changes),
         )
 

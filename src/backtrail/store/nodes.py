@@ -13,6 +13,7 @@ class Kind(IntEnum):
     FOLDER = 3
     # The rest exist but were not captured, which is never the same as being absent.
     IGNORED = 4
+    """Only in trees of format 1, where ignored data was not watched."""
     EXCLUDED = 5
     TOO_LARGE = 6
     UNREADABLE = 7
@@ -40,9 +41,9 @@ class Node(msgspec.Struct, frozen=True, array_like=True, gc=False):
     mode: int = 0
     size: int = 0
     digest: bytes = b""
-    """The content or subtree. An uncovered file has its modification time here instead."""
+    """The content or subtree. What was not read has a fingerprint here instead."""
     ignored: bool = False
-    """Captured although git ignores it."""
+    """Git ignores it."""
 
     @property
     def captured(self) -> bool:
@@ -64,6 +65,11 @@ def is_folder(node: Node | None) -> bool:
 
 def is_uncovered(node: Node | None) -> bool:
     return node is not None and not node.captured
+
+
+def is_unwatched(node: Node | None) -> bool:
+    """Whether it is uncovered for good, unlike data, which is copied or held."""
+    return node is not None and not node.captured and node.kind is not Kind.DATA
 
 
 def same(one: Node | None, other: Node | None) -> bool:

@@ -70,6 +70,9 @@ class Objects:
         self.database = database
         self.reserve = 0
         """Bytes of the disk that writes must leave free."""
+        self.in_memory = False
+        """While set, writers put new objects in `unstored` and leave the store as it is."""
+        self.unstored: dict[bytes, bytes] = {}
         self._packs: dict[int, bytes] = {}
         self._decompressor = zstandard.ZstdDecompressor()
 
@@ -77,6 +80,8 @@ class Objects:
         """The object's bytes, checked against their hash."""
         row = self.database.row("SELECT pack, start, size FROM objects WHERE digest = ?", digest)
         if row is None:
+            if digest in self.unstored:
+                return self.unstored[digest]
             raise DamagedObjectError
         pack, start, size = row
         data = self.unpack(pack)[start : start + size]

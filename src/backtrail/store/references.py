@@ -34,6 +34,11 @@ def changes_after(database: Database, id: int) -> list[tuple[int, *Nodes]]:
     return database.rows(query, id)
 
 
+def copies_after(database: Database, id: int) -> list[tuple[int, bytes | None]]:
+    """The next page of ids and packed nodes."""
+    return database.rows("SELECT id, node FROM copies WHERE id > ? ORDER BY id LIMIT 10000", id)
+
+
 def workspace_roots(database: Database, workspace: int) -> list[bytes]:
     return database.column("SELECT root FROM snapshots WHERE workspace = ?", workspace)
 

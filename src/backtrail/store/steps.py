@@ -10,7 +10,9 @@ from msgspec import Struct
 from backtrail import paths
 from backtrail.store.blobs import BlobFormat
 from backtrail.store.database import Database
+from backtrail.store.nodes import Node
 from backtrail.store.parameters import AMONG, among
+from backtrail.text.causes.record import RecordCause
 
 
 class Head(msgspec.Struct, frozen=True, array_like=True):
@@ -53,9 +55,10 @@ class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
     """An edit tool, which owns its targets and nothing else."""
     targets: frozenset[bytes] = frozenset()
     """The paths that it names, and may write."""
-    pins: frozenset[bytes] = frozenset()
-    watched: dict[bytes, int] = {}
-    """Targets that are not covered, with their change times."""
+    tops: dict[bytes, int] = {}
+    """While it runs: named paths that no snapshot holds, and how many names to look at below."""
+    seen: dict[bytes, Node] = {}
+    """While it runs: what was last seen at and below `tops`."""
     is_prompt: bool = False
     """Its command is also its turn's text."""
     pid: int | None = None
@@ -67,13 +70,19 @@ class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
     before: int | None = None
     after: int | None = None
     partial: bool = False
-    """Its snapshots hold only its targets."""
+    """It began before the first snapshot was ready, so only its targets were looked at."""
     late: bool = False
     """The host ran it before its snapshot was done."""
     head_before: Head | None = None
     head_after: Head | None = None
     nested_heads: dict[bytes, Head] = {}
     """Of nested repositories: all as it began; once it has ended, those that it changed."""
+
+    def warning(self) -> str:
+        """Why it is not fully protected, if it is not."""
+        if self.late:
+            return RecordCause.LATE_STEP()
+        return RecordCause.PARTIAL_STEP() if self.partial else ""
 
     def names(self, path: bytes) -> bool:
         return path in self.targets or any(f in self.targets for f in paths.ancestors(path))

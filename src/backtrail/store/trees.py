@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from backtrail import paths
 from backtrail.store.contents import Put
-from backtrail.store.nodes import Kind, Node, is_folder, same
+from backtrail.store.nodes import Kind, Node, is_folder, is_unwatched, same
 from backtrail.store.objects import ObjectSource
 
 EMPTY = b""
@@ -85,7 +85,7 @@ class Trees:
         """The node at `path`. Below something uncovered, that is the uncovered node."""
         node: Node | None = Node(Kind.FOLDER, digest=root)
         for name in path.split(b"/") if path else ():
-            if node is None or node.has_content:
+            if node is None or node.has_content or node.kind is Kind.DATA:
                 return None
             if not node.captured:
                 return node
@@ -106,7 +106,7 @@ class Trees:
             path = paths.join(folder, name)
             if not same(old, new):
                 yield Difference(path, old, new)
-            if (is_folder(old) or is_folder(new)) and all(n.captured for n in (old, new) if n):
+            if (is_folder(old) or is_folder(new)) and not (is_unwatched(old) or is_unwatched(new)):
                 yield from self.diff(_inside(old), _inside(new), path)
 
     def _unequal(

@@ -3,10 +3,13 @@
 import threading
 from hashlib import sha256
 
+from backtrail.errors import RefusedError
 from backtrail.store.database import Database
 from backtrail.store.objects import PACK_BYTES, Objects, Pack, make_pack
+from backtrail.text.causes.capture import CaptureCause
 
 _TRANSACTION_BYTES = 6 << 20
+_MOST_IN_MEMORY = 256 << 20
 _TREE_PACK_BYTES = 24 * 1024
 """A step reads a few trees from all over the workspace, and must unpack all that is with them."""
 
@@ -69,6 +72,9 @@ class Writer:
             self._packed.update(new)
         if not new:
             return
+        if self._objects.in_memory:
+            self._keep_in_memory(new)
+            return
         pack = make_pack(new)
         with self._lock:
             self._packs.append(pack)
@@ -80,6 +86,13 @@ class Writer:
                 # With a connection of their own, the other threads go on while this one writes.
                 self._lookups = Objects(Database(self._objects.database.home))
         self._write(packs)
+
+    def _keep_in_memory(self, objects: dict[bytes, bytes]) -> None:
+        with self._lock:
+            self._objects.unstored.update(objects)
+            self._packed_bytes += sum(map(len, objects.values()))
+            if self._packed_bytes > _MOST_IN_MEMORY:
+                raise RefusedError(CaptureCause.TOO_MUCH_TO_LOOK_AT())
 
     def _write(self, packs: list[Pack]) -> None:
         if not packs:

@@ -24,7 +24,7 @@ class Marker:
         self._followed_trees: set[bytes] = {EMPTY}
         self._followed_lists: set[bytes] = set()
         self._unreadable: list[Node] = []
-        self._last_snapshot = self._last_change = 0
+        self._last_snapshot = self._last_change = self._last_copy = 0
 
     def catch_up(self) -> None:
         """Mark from every root that is new since the last call."""
@@ -40,6 +40,9 @@ class Marker:
         while changes := references.changes_after(database, self._last_change):
             self._last_change = changes[-1][0]
             self._mark_changes(change[1:] for change in changes)
+        while copies := references.copies_after(database, self._last_copy):
+            self._last_copy = copies[-1][0]
+            self._mark_changes(copy[1:] for copy in copies)
 
     def mark_workspace(self, workspace: int) -> None:
         self.mark_present(workspace)

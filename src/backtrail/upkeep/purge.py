@@ -277,8 +277,8 @@ def _outermost(path: bytes, tops: set[bytes]) -> bytes:
 
 def _cleaned(step: Step, mask: Callable[[str], str], tops: set[bytes]) -> Step:
     targets = frozenset(_outermost(path, tops) for path in step.targets)
-    pins = frozenset(_outermost(path, tops) for path in step.pins)
-    return replace(step, command=mask(step.command), targets=targets, pins=pins)
+    seen = {path: node for path, node in step.seen.items() if not paths.is_within(path, tops)}
+    return replace(step, command=mask(step.command), targets=targets, seen=seen)
 
 
 class _Rewriter:

@@ -55,6 +55,7 @@ CREATE TABLE changes (
     time REAL NOT NULL,  -- the latest moment at which it can have happened
     standing INTEGER NOT NULL,
     undone INTEGER NOT NULL DEFAULT 0,
+    origin BLOB,  -- the path that the file was moved from
     FOREIGN KEY (workspace, entry) REFERENCES entries ON DELETE CASCADE
 );
 CREATE INDEX changes_by_entry ON changes (workspace, entry, step);

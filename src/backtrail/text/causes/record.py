@@ -30,4 +30,16 @@ class RecordCause(Cause):
         "The first snapshot was not ready, so only the files that the tool named were protected."
     )
     LATE_STEP = N_("A tool ran before its snapshot was done, so this turn is not fully protected.")
-    OUTSIDE_WORKSPACE = N_("{path} is outside the workspace, and not covered.")
+    TAKEN_OUT_OF_COVERAGE = N_(
+        "{path} became excluded in this turn. What happened to it after that is not undone."
+    )
+    HAZARD_HOME = N_("it holds your home folder")
+    HAZARD_DISK = N_("it is the root of a disk")
+    HAZARD_DEVICE = N_("it is a disk")
+    HAZARD_ABOVE = N_("it is a folder above the workspace")
+    HAZARD_EXCLUDED = N_("it is excluded, so it is never copied")
+    HAZARD_UNREADABLE = N_("it cannot be read")
+    HAZARD_TOO_MANY = N_("it holds too many files to copy")
+    HAZARD_OVERWRITTEN = N_("it would be overwritten in place, and is too large to copy first")
+    HAZARD_UNHELD = N_("it is too large to copy first, and cannot be held open")
+    HAZARD_NO_ROOM = N_("it is too large for the disk space that a rescue may take")

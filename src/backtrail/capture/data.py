@@ -1,0 +1,150 @@
+"""Copies data: smallest first within the budget, and whatever a caller must have."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+
+from backtrail import paths
+from backtrail.capture import databases
+from backtrail.capture.coverage import Verdict
+from backtrail.capture.reader import Progress, read_all
+from backtrail.capture.scanner import Read
+from backtrail.platform.folders import FolderCursor, split
+from backtrail.platform.stamps import read_stamp
+from backtrail.privacy.private_paths import CapturedFile, Privacy
+from backtrail.store.copies import Copies, DataFile
+from backtrail.store.data_files import Cutoff, DataFiles
+from backtrail.store.fingerprints import describes, is_data
+from backtrail.store.nodes import Kind, Node, is_folder, is_uncovered
+from backtrail.store.objects import Objects
+from backtrail.store.trees import Difference, Trees
+from backtrail.store.writer import Writer
+
+_FILES_PER_COMMIT = 2_000
+_BUDGET_DRIFT = 20
+"""The cutoff is worked out again once this fraction of the budget has come or gone."""
+
+
+def within(files: Iterable[DataFile], most_bytes: int, most_files: int) -> list[DataFile]:
+    """As many of `files` as fit, in their order."""
+    chosen: list[DataFile] = []
+    for file in files:
+        if len(chosen) < most_files and file.node.size <= most_bytes:
+            chosen.append(file)
+            most_bytes -= file.node.size
+    return chosen
+
+
+class DataCopier:
+    def __init__(
+        self, root: bytes, workspace: int, objects: Objects, trees: Trees, privacy: Privacy
+    ) -> None:
+        self.copies = Copies(objects.database, workspace)
+        self.files = DataFiles(objects.database, workspace)
+        self.budget = 0
+        self.version = 0
+        """Raised whenever a data file comes, changes or goes."""
+        self.copied = 0
+        """How many files this process has copied."""
+        self._root = root
+        self._objects = objects
+        self._trees = trees
+        self._privacy = privacy
+        self._cutoff: tuple[int, Cutoff] | None = None
+        self._drift = 0
+
+    def follow(self, root: bytes, differences: Sequence[Difference] | None) -> None:
+        """Keep the list of data files in step with a new head. None says that there was none."""
+        if differences is None:
+            self.forget()
+            self.files.remove(b"", below=True)
+            differences = [Difference(b"", Node(Kind.IGNORED), Node(Kind.FOLDER, digest=root))]
+        arrived: list[tuple[bytes, Node]] = []
+        for path, before, after in differences:
+            self._drift += abs(_data_size(after) - _data_size(before))
+            self.version += is_data(before) or is_data(after)
+            # A difference says nothing of what is below a folder that a rule hides or uncovers.
+            if after and is_folder(after) and is_uncovered(before):
+                arrived += self._trees.walk(after.digest, path)
+                self.forget()
+            if after and is_data(after):
+                arrived.append((path, after))
+            elif is_data(before):
+                self.files.remove(path)
+            if is_folder(before) and is_uncovered(after):
+                self.files.remove(path, below=True)
+                self.forget()
+        if arrived:
+            self.files.put(
+                (DataFile(path, node), databases.has_database_name(databases.main_file(path)))
+                for path, node in arrived
+                if node.kind is Kind.DATA
+            )
+
+    def forget(self) -> None:
+        self.version += 1
+        self._cutoff = None
+
+    def cutoff(self) -> Cutoff:
+        stale = self._drift * _BUDGET_DRIFT > self.budget
+        if self._cutoff is None or self._cutoff[0] != self.budget or stale:
+            self._cutoff, self._drift = (self.budget, self.files.cutoff(self.budget)), 0
+        return self._cutoff[1]
+
+    def is_within_budget(self, file: DataFile) -> bool:
+        return not os.path.isabs(file.path) and (file.node.size, file.path) < self.cutoff()
+
+    def copy(
+        self, files: Iterable[DataFile], *, rescued: bool = False, progress: Progress | None = None
+    ) -> int:
+        """Returns how many it copied: a file that is no longer as its node says is left out."""
+        ordered, done = sorted(files, key=lambda file: file.path), 0
+        for start in range(0, len(ordered), _FILES_PER_COMMIT):
+            with closing(Writer(self._objects)) as writer:
+                read = list(
+                    self._read(ordered[start : start + _FILES_PER_COMMIT], writer, progress)
+                )
+                writer.flush()
+            self.keep(read, rescued=rescued)
+            done += len(read)
+        return done
+
+    def copy_now(self, files: Sequence[DataFile]) -> None:
+        """Whatever the budget says. What is beyond it counts as rescued."""
+        self.copy(file for file in files if self.is_within_budget(file))
+        self.copy((file for file in files if not self.is_within_budget(file)), rescued=True)
+
+    def _read(
+        self, files: list[DataFile], writer: Writer, progress: Progress | None
+    ) -> Iterator[tuple[DataFile, Node]]:
+        with FolderCursor(self._root) as cursor:
+            stamps = ((file, cursor.stamp(file.path)) for file in files)
+            current = [(f, stamp) for f, stamp in stamps if describes(f.node, read_stamp(stamp))]
+            reads = [Read(*split(f.path), stamp, f.node.size, Verdict.DATA) for f, stamp in current]
+            limit = max((file.node.size for file in files), default=0)
+            results = read_all(self._root, reads, writer.put, limit, progress)
+            for (file, stamp), (_, node) in zip(current, results, strict=True):
+                if node and node.has_content and cursor.stamp(file.path) == stamp:
+                    yield file, node
+
+    def keep(self, copies: list[tuple[DataFile, Node]], *, rescued: bool = False) -> None:
+        """Put on record content that is stored already."""
+        self.copied += len(copies)
+        if copies:
+            with self._objects.database.transaction():
+                self.copies.add(copies, rescued=rescued)
+                self.files.set_copied(file for file, _ in copies)
+                # A file outside the workspace counts only once a step changes it.
+                self.note_private(copy for copy in copies if not os.path.isabs(copy[0].path))
+
+    def note_private(self, copies: Iterable[tuple[DataFile, Node]]) -> None:
+        captured = [
+            CapturedFile(path, copy, node.ignored, node.ignored and bool(paths.split(path)[0]))
+            for (path, node), copy in copies
+        ]
+        if captured:
+            self._privacy.note_captured(captured, lambda _: False)
+
+
+def _data_size(node: Node | None) -> int:
+    return node.size if node and node.kind is Kind.DATA else 0

@@ -1,0 +1,108 @@
+"""Knows dependencies, caches and build output by evidence, and how to make them again."""
+
+from collections.abc import Callable
+
+from backtrail import paths
+
+Exists = Callable[[bytes], bool]
+
+MARKERS = (b"pyvenv.cfg", b"CACHEDIR.TAG", b"conda-meta")
+"""A folder that holds one of these is rebuildable, whatever it is called."""
+
+_CACHES = frozenset(
+    {b"__pycache__", b".mypy_cache", b".pytest_cache", b".ruff_cache", b".hypothesis", b".tox"}
+    | {b".nox", b".cache", b".gradle", b".parcel-cache", b".turbo", b".sass-cache", b".pnpm-store"}
+)
+_BY_NAME = _CACHES | {b"node_modules", b"bower_components", b".venv"}
+_PRODUCTS = (
+    *(b".o", b".ko", b".lo", b".la", b".o.cmd", b".ko.cmd", b".a.cmd", b".gch", b".pch", b".gcda"),
+    *(b".gcno", b".rlib", b".pyc", b".pyo", b".class", b".elc", b".beam", b".tsbuildinfo"),
+    *(b".swp", b".DS_Store"),
+)
+
+_NODE = (b"package.json",)
+_PYTHON = (b"pyproject.toml", b"setup.py")
+_GRADLE = (b"build.gradle", b"build.gradle.kts")
+# An ignored folder of this name is rebuildable if one of these stands beside it.
+_MANIFESTS = {
+    b"build": (*_NODE, *_PYTHON, *_GRADLE, b"CMakeLists.txt", b"meson.build", b"pubspec.yaml"),
+    b"dist": (*_NODE, *_PYTHON),
+    b"target": (b"Cargo.toml", b"pom.xml", b"build.sbt", b"project.clj"),
+    b"_build": (b"mix.exs", b"dune-project", b"rebar.config", b"conf.py"),
+    b"deps": (b"mix.exs",),
+    b"vendor": (b"composer.json", b"go.mod"),
+    b"Pods": (b"Podfile",),
+    b".build": (b"Package.swift",),
+    b".dart_tool": (b"pubspec.yaml",),
+    b"htmlcov": _PYTHON,
+    **dict.fromkeys((b".next", b".nuxt", b".svelte-kit", b".angular", b".astro"), _NODE),
+    **dict.fromkeys((b"coverage", b"storybook-static"), _NODE),
+}
+
+_PYTHON_INSTALLERS = {
+    b"uv.lock": "uv sync",
+    b"poetry.lock": "poetry install",
+    b"pdm.lock": "pdm sync",
+    b"Pipfile.lock": "pipenv sync",
+    b"requirements.txt": "pip install -r requirements.txt",
+    b"pyproject.toml": "pip install -e .",
+}
+# For each folder of dependencies: the files that decide its content, and the command to install it.
+_INSTALLERS = {
+    b"node_modules": {
+        b"pnpm-lock.yaml": "pnpm install",
+        b"yarn.lock": "yarn install",
+        b"bun.lock": "bun install",
+        b"bun.lockb": "bun install",
+        b"package-lock.json": "npm ci",
+        b"package.json": "npm install",
+    },
+    b".venv": _PYTHON_INSTALLERS,
+    b"venv": _PYTHON_INSTALLERS,
+    b"env": _PYTHON_INSTALLERS,
+    b"vendor": {b"composer.lock": "composer install", b"go.sum": "go mod vendor"},
+    b"Pods": {b"Podfile.lock": "pod install"},
+    b"deps": {b"mix.lock": "mix deps.get"},
+}
+_DECIDING = frozenset(name for files in _INSTALLERS.values() for name in files)
+
+
+def has_rebuildable_name(name: bytes) -> bool:
+    return name in _BY_NAME
+
+
+def is_build_folder(path: bytes, exists: Exists) -> bool:
+    """Ask only of an ignored folder: source can be called `build` too."""
+    folder, name = paths.split(path)
+    manifests = _PYTHON if name.endswith(b".egg-info") else _MANIFESTS.get(name, ())
+    return any(exists(paths.join(folder, manifest)) for manifest in manifests)
+
+
+def is_build_product(name: bytes) -> bool:
+    """Ask only of an ignored file."""
+    return name.endswith(_PRODUCTS)
+
+
+def comes_back_by_itself(path: bytes) -> bool:
+    """Whether a rebuildable path is one that nobody has to do anything about."""
+    return is_build_product(path) or not _CACHES.isdisjoint(path.split(b"/"))
+
+
+def dependencies_holding(path: bytes) -> bytes | None:
+    """The folder of dependencies that a rebuildable path is, or lies in."""
+    folders = reversed([path, *paths.ancestors(path)])
+    return next((folder for folder in folders if paths.split(folder)[1] in _INSTALLERS), None)
+
+
+def dependencies_decided_by(path: bytes) -> list[bytes]:
+    """The folders whose content a lockfile or manifest at `path` would decide."""
+    folder, name = paths.split(path)
+    if name not in _DECIDING:
+        return []
+    return [paths.join(folder, target) for target, files in _INSTALLERS.items() if name in files]
+
+
+def install_command(dependencies: bytes, exists: Exists) -> str | None:
+    folder, name = paths.split(dependencies)
+    installers = _INSTALLERS[name].items()
+    return next((command for file, command in installers if exists(paths.join(folder, file))), None)

@@ -1,0 +1,88 @@
+"""Settles what a snapshot's differences mean for data: what to compare, rescue and copy."""
+
+from collections.abc import Mapping, Sequence
+
+from backtrail.capture.data import within
+from backtrail.capture.workspace import OpenWorkspace
+from backtrail.platform.folders import stamp_below
+from backtrail.platform.stamps import read_stamp
+from backtrail.store.copies import DataFile
+from backtrail.store.fingerprints import identity_at, identity_of, is_data
+from backtrail.store.nodes import Kind, Node, is_unwatched, same
+from backtrail.store.trees import Difference
+
+# Small files are copied with the snapshot: a merge needs them, and so does masking a new secret.
+_SMALL_BYTES = 1 << 20
+_AT_ONCE = (4 << 20, 200)
+
+
+def settle_data(
+    workspace: OpenWorkspace, differences: Sequence[Difference], moved: Mapping[bytes, bytes]
+) -> list[Difference]:
+    """Returns the differences without those of data that turns out to be as it was."""
+    of_data = [d for d in differences if is_data(d.before) or is_data(d.after)]
+    if not of_data:
+        return list(differences)
+    after = {d.path: d.after for d in differences}
+    went_to = {origin: path for path, origin in moved.items()}
+    destroyed = []
+    with workspace.database.transaction():
+        for path, before, _ in of_data:
+            if before and is_data(before) and not workspace.copies.has(before):
+                file, now_at = DataFile(path, before), went_to.get(path, path)
+                if not _still_exists(workspace, file, now_at, after.get(now_at)):
+                    destroyed.append((file, after.get(now_at) is not None))
+    if workspace.is_recording():
+        if destroyed:
+            workspace.held.rescue(destroyed)
+        _copy_new_versions(workspace, of_data)
+    unchanged = {d.path for d in of_data if _is_unchanged(workspace, d)}
+    return [difference for difference in differences if difference.path not in unchanged]
+
+
+def _still_exists(workspace: OpenWorkspace, file: DataFile, path: bytes, node: Node | None) -> bool:
+    """Whether a file without a copy is now `node` at `path`. Then that stands for its content."""
+    if node is None:
+        return False
+    if node.has_content:
+        if identity_at(read_stamp(stamp_below(workspace.root, path))) != identity_of(file.node):
+            return False
+        workspace.copies.add([(file, node)])
+    elif identity_of(node) != identity_of(file.node):
+        return False
+    elif is_data(node):
+        workspace.copies.link(file, node)
+    return True
+
+
+def _copy_new_versions(workspace: OpenWorkspace, differences: Sequence[Difference]) -> None:
+    copies, to_compare, small, known = workspace.copies, [], [], []
+    for path, before, after in differences:
+        if (old := copies.resolve(before)) and before and old.has_content and path[:1] == b"/":
+            known.append((DataFile(path, before), old))
+        if after is None or not is_data(after):
+            continue
+        file = DataFile(path, after)
+        if (copy := copies.resolve(after)) and copy.has_content:
+            known.append((file, copy))
+        elif before and old and old.has_content and _may_be_equal(before, after):
+            to_compare.append(file)
+        elif after.size <= _SMALL_BYTES and workspace.data.budget:
+            small.append(file)
+    small.sort(key=lambda file: file.node.size)
+    workspace.data.copy(to_compare + within(small, *_AT_ONCE))
+    # A copy that was made under one path makes its content private under the new one too.
+    workspace.data.note_private(known)
+
+
+def _may_be_equal(before: Node, after: Node) -> bool:
+    """Only the change time differs, or the file has just become data by a rule."""
+    if before.kind is Kind.DATA:
+        return identity_of(before) == identity_of(after)
+    return before.size == after.size
+
+
+def _is_unchanged(workspace: OpenWorkspace, difference: Difference) -> bool:
+    if any(map(is_unwatched, difference[1:])):
+        return False
+    return same(*map(workspace.copies.resolve, difference[1:]))

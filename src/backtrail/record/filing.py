@@ -1,0 +1,181 @@
+"""Files what a snapshot found changed under its owner: a step, a rewind, or an outside entry."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from backtrail import paths
+from backtrail.capture import named
+from backtrail.capture.rebuildable import MARKERS
+from backtrail.capture.workspace import OpenWorkspace
+from backtrail.platform.folders import FolderCursor
+from backtrail.record.attribution import Attribution, is_real, is_taken_out_of_coverage
+from backtrail.record.data_changes import settle_data
+from backtrail.record.origins import Origins, find_origins
+from backtrail.store.changes import Change, Standing, as_change
+from backtrail.store.entries import Snapshot
+from backtrail.store.fingerprints import is_data
+from backtrail.store.nodes import Kind, Node, is_folder, is_unwatched, same
+from backtrail.store.steps import Step
+from backtrail.store.trees import Difference
+from backtrail.text.causes.record import RecordCause
+
+_CLOCK_TICK = 0.01
+
+
+class Claim(NamedTuple):
+    """Backtrail's own writes, which belong to no step."""
+
+    written: Mapping[bytes, Difference]
+    moved: Mapping[bytes, bytes]
+    """For each path that a file was moved to, where it was before."""
+    make_entry: Callable[[int], int]
+    """Takes the new snapshot's id, and returns the entry that owns those writes."""
+
+
+@dataclass
+class Findings:
+    differences: list[Difference] = field(default_factory=list)
+    origins: Origins = field(default_factory=Origins)
+    watchers: dict[bytes, list[Step]] = field(default_factory=dict)
+    """For each difference that no snapshot shows, the steps that looked at its path."""
+    looked_again: list[Step] = field(default_factory=list)
+    """The steps whose `seen` has changed."""
+    uncovered: list[bytes] = field(default_factory=list)
+    """What a new rule has taken out of coverage."""
+
+
+def examine(
+    workspace: OpenWorkspace, in_tree: list[Difference], steps: list[Step], claim: Claim | None
+) -> Findings:
+    """Add the steps' named paths to a snapshot's differences, and see that their data is safe."""
+    findings = Findings(uncovered=[d.path for d in in_tree if is_taken_out_of_coverage(d)])
+    found = {d.path: d for d in in_tree if is_real(d)}
+    for step in steps:
+        if step.tops and (now := named.look_at(workspace, step.tops)) != step.seen:
+            for difference in named.differences(step.seen, now):
+                found[difference.path] = difference
+                findings.watchers.setdefault(difference.path, []).append(step)
+            step.seen = now
+            findings.looked_again.append(step)
+    if claim:
+        found |= {d.path: d for d in _unseen_writes(workspace, claim, found)}
+        findings.origins = Origins(dict(claim.moved))
+    elif found and (steps or any(is_data(d.before) for d in found.values())):
+        since = min((step.started for step in steps), default=0)
+        former = workspace.snapshotter.former
+        findings.origins = find_origins(workspace.root, list(found.values()), former, since)
+        for path, before, _ in findings.origins.implied:
+            found[path] = Difference(path, before, found[path].after if path in found else None)
+    differences = list(_with_rebuildable_folders_whole(workspace, list(found.values())))
+    findings.differences = settle_data(workspace, differences, findings.origins.moved)
+    return findings
+
+
+def _unseen_writes(
+    workspace: OpenWorkspace, claim: Claim, found: Mapping[bytes, Difference]
+) -> Iterator[Difference]:
+    """Own writes that the snapshot misses: outside it, or below a rule that came back with them."""
+    with FolderCursor(workspace.root) as cursor:
+        for path, write in claim.written.items():
+            if path not in found and path in claim.moved:
+                yield write._replace(after=named.node_at(workspace, cursor, path))
+            elif path not in found and not same(write.before, write.after):
+                yield write
+
+
+def _with_rebuildable_folders_whole(
+    workspace: OpenWorkspace, differences: list[Difference]
+) -> Iterator[Difference]:
+    """A folder that a marker file makes rebuildable comes and goes as one thing."""
+
+    def whole(node: Node | None) -> Node | None:
+        inside = workspace.trees.listing(node.digest).values() if node and is_folder(node) else ()
+        is_whole = inside and all(child.kind is Kind.REBUILDABLE for child in inside)
+        return Node(Kind.REBUILDABLE) if is_whole else node
+
+    holders = {paths.split(d.path)[0] for d in differences if d.path.endswith(MARKERS)}
+    wholes = set()
+    for path, before, after in differences:
+        if path in holders and not (before and after):
+            before, after = whole(before), whole(after)
+            wholes |= {path} if is_unwatched(before or after) else set()
+        if paths.split(path)[0] not in wholes:
+            yield Difference(path, before, after)
+
+
+class Filer:
+    """Call inside the transaction that records the snapshot."""
+
+    def __init__(self, workspace: OpenWorkspace) -> None:
+        self._workspace = workspace
+
+    def file(
+        self,
+        findings: Findings,
+        steps: list[Step],
+        previous: int | None,
+        snapshot: Snapshot,
+        claim: Claim | None,
+    ) -> None:
+        workspace, now = self._workspace, time.time()
+        own_entry = claim.make_entry(snapshot.id) if claim else 0
+        claimed = [d for d in findings.differences if claim and _is_claimed(claim, d)]
+        changes = [as_change(d, own_entry, None, snapshot.id, now) for d in claimed]
+        taken = {difference.path for difference in claimed}
+        others = [d for d in findings.differences if d.path not in taken]
+        attribution = Attribution(workspace, snapshot.root, steps, others, findings.origins.moved)
+        outside = []
+        with FolderCursor(workspace.root) as cursor:
+            for difference in others:
+                path = difference.path
+                if owners := findings.watchers.get(path) or attribution.owners(difference):
+                    at = min(now, _time_of(cursor, path, owners[0].started))
+                    changes += [
+                        as_change(difference, s.entry, s.id, snapshot.id, at) for s in owners
+                    ]
+                elif not any(map(is_unwatched, difference[1:])):
+                    outside.append(difference)
+        if findings.origins.unknown:
+            changes = [_as_arrived(c) if c.path in findings.origins.unknown else c for c in changes]
+        if outside:
+            entry = self.outside_entry(previous, snapshot.id)
+            changes += [as_change(d, entry, None, snapshot.id, now) for d in outside]
+        if moved := findings.origins.moved:
+            changes = [change._replace(origin=moved.get(change.path)) for change in changes]
+        workspace.changes.add(changes)
+        for path in findings.uncovered if steps and not claim else ():
+            remark = RecordCause.TAKEN_OUT_OF_COVERAGE(path=os.fsdecode(path))
+            workspace.entries.add_remark(steps[-1].entry, remark)
+
+    def outside_entry(self, before: int | None, after: int) -> int:
+        """Outside changes during one turn share an entry, or a dev server would flood the log."""
+        entries = self._workspace.entries
+        latest = entries.latest()
+        if latest and latest.kind == "outside" and not latest.undone and entries.open_turns():
+            entries.extend_to(latest.id, after)
+            return latest.id
+        return entries.add("outside", "", before, after)
+
+
+def _as_arrived(change: Change) -> Change:
+    return change._replace(standing=max(change.standing, Standing.ARRIVED))
+
+
+def _is_claimed(claim: Claim, difference: Difference) -> bool:
+    path, _, after = difference
+    if path not in claim.written:
+        return False
+    wrote = claim.written[path].after
+    # What was not read has a new fingerprint, and shows little else.
+    if after and wrote and not after.captured:
+        return path in claim.moved or after.size == wrote.size or is_folder(wrote)
+    return same(wrote, after) or (path in claim.moved and after is not None)
+
+
+def _time_of(cursor: FolderCursor, path: bytes, earliest: float) -> float:
+    """What was deleted, or arrived inside a moved folder, has only a folder's time."""
+    times = (cursor.change_time(at) for at in (path, *paths.ancestors(path), b""))
+    return next((at for at in times if at > earliest - _CLOCK_TICK), earliest)

@@ -1,0 +1,99 @@
+"""Undoes a move by moving back, and never lets a file leave one path without reaching the other."""
+
+import os
+from collections.abc import Container
+
+from backtrail.rewind.mover import Move
+from backtrail.rewind.outline import Outline
+from backtrail.rewind.selection import Selection, Transition
+from backtrail.rewind.snapshot_view import SnapshotView
+from backtrail.store.fingerprints import identity_at, identity_of, is_data, status_of
+from backtrail.store.nodes import Node, is_uncovered
+from backtrail.text.causes.rewind import RewindCause
+
+
+def plan_moves(
+    selection: Selection, present: SnapshotView, forced: Container[bytes], into: Outline
+) -> None:
+    """Source is written from the store instead, which gives it the fresh time that builds need."""
+    transitions = selection.transitions
+    # Moving a file onto itself sets its mode, which needs no copy either.
+    in_place = {p: p for p, steps in transitions.items() if _is_only_a_mode(steps, present)}
+    for source, destination in (in_place | selection.destinations).items():
+        ends = (source, destination)
+        if any(at not in transitions or at in into.conflicts or at in into.kept for at in ends):
+            continue
+        left, wanted = transitions[source][0].source, transitions[destination][-1].target
+        status = present.status(source) if identity_of(wanted) else None
+        if not (status and wanted and status.inode == status_of(wanted)[0]):
+            continue
+        is_intact = identity_at(status) == identity_of(wanted)
+        if not is_intact and (source == destination or _has_copy(wanted, present)):
+            continue
+        doubts = [t.doubt for at in ends for t in transitions[at] if t.doubt]
+        if doubts and not any(at in forced for at in ends):
+            into.conflicts |= dict.fromkeys(ends, doubts[0])
+            continue
+        mode = wanted.mode if is_data(wanted) and left and left.mode != wanted.mode else None
+        into.moves[destination] = Move(source, destination, status.inode, mode)
+        # A change made since the turn is someone's edit, which follows the file.
+        if not is_intact and identity_of(left) != identity_of(wanted):
+            into.lost[destination] = RewindCause.CHANGED_AFTER_MOVE()
+
+
+def _has_copy(node: Node, present: SnapshotView) -> bool:
+    return not is_uncovered(present.resolve(node))
+
+
+def _is_only_a_mode(transitions: list[Transition], present: SnapshotView) -> bool:
+    left, wanted = transitions[0].source, transitions[-1].target
+    if not (left and wanted and is_data(wanted)) or left.mode == wanted.mode:
+        return False
+    return identity_of(left) == identity_of(wanted) and not _has_copy(wanted, present)
+
+
+def paths_that_must_stay(
+    selection: Selection, present: SnapshotView, result: Outline
+) -> tuple[dict[bytes, str], dict[bytes, str]]:
+    """Those that wait for another path, and those that stay for good, each with the reason."""
+    pending = result.conflicts.keys() | result.missing.keys()
+    refused: dict[bytes, str] = {}
+    for move in result.moves.values():
+        if move.destination not in result.targets or move.source not in result.targets:
+            stuck = move.source if move.source not in result.targets else move.destination
+            reason = result.conflicts.get(stuck) or RewindCause.CHANGED_SINCE()
+            refused |= _waiting(move.source, move.destination) | {stuck: reason}
+    wanted = {
+        path: present.resolve(selection.transitions[path][-1].target)
+        for path in (*pending, *result.lost)
+        if path in selection.transitions and path not in result.moves
+    }
+    owed = {node.digest: path for path, node in wanted.items() if node and node.size}
+    lost_sizes = {node.size: p for p, node in wanted.items() if node and p in result.lost}
+    kept: dict[bytes, str] = {}
+    sources, room = {move.source for move in result.moves.values()}, None
+    for path in result.targets.keys() - sources:
+        current = present.find(path)
+        if current is None or not (current.has_content or is_data(current)):
+            continue
+        belongs = selection.destinations.get(path, owed.get(current.digest))
+        if belongs is not None and belongs in pending:
+            refused[path] = RewindCause.MOVED_FROM_PENDING(path=os.fsdecode(belongs))
+        elif belongs in wanted or (current.size and current.size in lost_sizes):
+            if belongs is not None or result.targets[path] is None:
+                original = lost_sizes[current.size] if belongs not in wanted else belongs
+                kept[path] = RewindCause.ONLY_COPY(path=os.fsdecode(original or b""))
+        elif is_data(current):
+            room = present.room() if room is None else room
+            if current.size > room:
+                kept[path] = RewindCause.TOO_LARGE_TO_KEEP()
+            else:
+                room -= current.size
+    return refused, kept
+
+
+def _waiting(source: bytes, destination: bytes) -> dict[bytes, str]:
+    return {
+        source: RewindCause.MOVED_FROM_PENDING(path=os.fsdecode(destination)),
+        destination: RewindCause.MOVED_TO_PENDING(path=os.fsdecode(source)),
+    }

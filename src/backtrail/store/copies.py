@@ -1,0 +1,81 @@
+"""Copies of data. A tree has only a data file's fingerprint, so copies come and go without it."""
+
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from backtrail.store.database import Database
+from backtrail.store.nodes import Kind, Node, pack_node, unpack_node
+from backtrail.text.message import pack_message, unpack_message
+
+_MOST_LINKS = 1000
+
+
+class DataFile(NamedTuple):
+    path: bytes
+    node: Node
+
+
+class Copies:
+    """Of one workspace. Writers are called inside a transaction."""
+
+    def __init__(self, database: Database, workspace: int) -> None:
+        self._database = database
+        self._workspace = workspace
+
+    def _follow(self, node: Node) -> tuple[bytes, bytes | None, bytes | None]:
+        """The last fingerprint of the same content, its copy, and the cause of having none."""
+        query = "SELECT node, same_as, cause FROM copies WHERE workspace = ? AND fingerprint = ?"
+        fingerprint, copy, cause = node.digest, None, None
+        for _ in range(_MOST_LINKS):
+            row = self._database.row(query, self._workspace, fingerprint)
+            copy, same_as, cause = row or (None, None, None)
+            if copy or not same_as:
+                break
+            fingerprint = same_as
+        return fingerprint, copy, cause
+
+    def resolve(self, node: Node | None) -> Node | None:
+        """The node with its content if it is data and has a copy. Equal data resolves equally."""
+        if node is None or node.kind is not Kind.DATA:
+            return node
+        fingerprint, packed, _ = self._follow(node)
+        if (copy := unpack_node(packed)) is None:
+            return replace(node, digest=fingerprint)
+        return replace(copy, mode=node.mode if copy.kind is Kind.FILE else 0, ignored=node.ignored)
+
+    def has(self, node: Node) -> bool:
+        return self._follow(node)[1] is not None
+
+    def why_missing(self, node: Node) -> str | None:
+        cause = self._follow(node)[2]
+        return unpack_message(cause) if cause else None
+
+    def _put(self, column: str, rows: Iterable[tuple[DataFile, bytes | None]], flag: bool) -> None:
+        now = time.time()
+        self._database.execute_many(
+            "INSERT OR REPLACE INTO copies (workspace, fingerprint, path, size, time, rescued,"
+            f" {column}) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (
+                (self._workspace, file.node.digest, file.path, file.node.size, now, flag, value)
+                for file, value in rows
+            ),
+        )
+
+    def add(self, copies: Iterable[tuple[DataFile, Node]], *, rescued: bool = False) -> None:
+        self._put("node", ((file, pack_node(copy)) for file, copy in copies), rescued)
+
+    def link(self, earlier: DataFile, later: Node) -> None:
+        """Note that a file without a copy has the same content under a new fingerprint."""
+        if earlier.node.digest != later.digest:
+            self._put("same_as", [(earlier, later.digest)], False)
+
+    def note_lost(self, losses: Iterable[tuple[DataFile, str]]) -> None:
+        self._put("cause", ((file, pack_message(cause)) for file, cause in losses), False)
+
+    def rescued_bytes(self) -> int:
+        """Of every workspace, since they share the disk."""
+        query = "SELECT total(size) FROM copies WHERE rescued AND node IS NOT NULL"
+        return int(self._database.value(query))

@@ -1,0 +1,78 @@
+"""The data files of a workspace's latest snapshot, and which of them have a copy."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from backtrail import paths
+from backtrail.store.copies import DataFile
+from backtrail.store.database import Database
+from backtrail.store.nodes import pack_node, unpack_node
+
+Cutoff = tuple[int, bytes]
+"""The size and path of the first file, in that order, that is beyond the budget."""
+NO_CUTOFF: Cutoff = (2**62, b"")
+
+
+class DataFiles:
+    """Writers are called inside a transaction. Lists have the smallest file first."""
+
+    def __init__(self, database: Database, workspace: int) -> None:
+        self._database = database
+        self._workspace = workspace
+
+    def _uncopied(self, condition: str, *values: Any, limit: int = -1) -> list[DataFile]:
+        rows = self._database.rows(
+            "SELECT path, node FROM data_files INDEXED BY uncopied_data_files"
+            f" WHERE workspace = ? AND NOT copied AND {condition} ORDER BY size, path LIMIT ?",
+            *(self._workspace, *values, limit),
+        )
+        return [DataFile(path, node) for path, data in rows if (node := unpack_node(data))]
+
+    def uncopied(self, limit: int = -1) -> list[DataFile]:
+        return self._uncopied("1", limit=limit)
+
+    def due(self, cutoff: Cutoff, limit: int = -1, *, urgent: bool = False) -> list[DataFile]:
+        """Those within the budget that have no copy."""
+        condition = "(size, path) < (?, ?) AND urgent >= ?"
+        return self._uncopied(condition, *cutoff, urgent, limit=limit)
+
+    def uncopied_within(self, top: bytes) -> list[DataFile]:
+        return self._uncopied("(path = ? OR path > ? AND path < ?)", top, *paths.bounds_below(top))
+
+    def of_size(self, size: int) -> list[DataFile]:
+        query = "SELECT path, node FROM data_files WHERE workspace = ? AND size = ?"
+        rows = self._database.rows(query, self._workspace, size)
+        return [DataFile(path, node) for path, data in rows if (node := unpack_node(data))]
+
+    def cutoff(self, budget: int) -> Cutoff:
+        total, query = 0, "SELECT size, path FROM data_files WHERE workspace = ? ORDER BY 1, 2"
+        if self._database.value(f"SELECT total(size) FROM ({query})", self._workspace) > budget:
+            for size, path in self._database.stream(query, self._workspace):
+                if (total := total + size) > budget:
+                    return size, path
+        return NO_CUTOFF
+
+    def put(self, files: Iterable[tuple[DataFile, bool]]) -> None:
+        """Each comes with whether it is urgent. A new version of a copied file always is."""
+        self._database.execute_many(
+            "INSERT INTO data_files VALUES (?1, ?2, ?3, ?4, EXISTS (SELECT 1 FROM copies"
+            "  WHERE workspace = ?1 AND fingerprint = ?5 AND node IS NOT NULL), ?6)"
+            " ON CONFLICT DO UPDATE SET node = ?3, size = ?4, copied = excluded.copied,"
+            "  urgent = urgent OR copied OR ?6",
+            (
+                (self._workspace, path, pack_node(node), node.size, node.digest, urgent)
+                for (path, node), urgent in files
+            ),
+        )
+
+    def set_copied(self, files: Iterable[DataFile]) -> None:
+        self._database.execute_many(
+            "UPDATE data_files SET copied = 1 WHERE workspace = ? AND path = ? AND node = ?",
+            ((self._workspace, path, pack_node(node)) for path, node in files),
+        )
+
+    def remove(self, top: bytes, *, below: bool = False) -> None:
+        low, high = paths.bounds_below(top) if below else (top, top)
+        for condition, values in (("path = ?", [top]), ("path > ? AND path < ?", [low, high])):
+            query = f"DELETE FROM data_files WHERE workspace = ? AND {condition}"
+            self._database.execute(query, self._workspace, *values)
