@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 
 from backtrail.memory import upkeep
+from backtrail.privacy.quotes import quote_masker
 from backtrail.store.database import Database
 
 
@@ -59,7 +60,7 @@ def test_purging_a_path_removes_what_quotes_it(memory, shell, store, stored_byte
     memory.compacted("s")
     assert "quixoticq" in memory.block("s") and memory.recall("quixoticq")
     store[0].execute("DELETE FROM steps")  # The timeline's copy is the keeper's to remove.
-    upkeep.purge_path(*store, b"conf/names.txt", upkeep.masker([b"who=quixoticq\n"]))
+    upkeep.purge_path(*store, b"conf/names.txt", quote_masker([b"who=quixoticq\n"]))
     assert b"uixoticq" not in stored_bytes()
     assert "It says [redacted], and this stays." in memory.block("s")
     assert memory.recall("make")[0].text == "$ make  [exit 2]"

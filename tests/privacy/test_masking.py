@@ -6,6 +6,7 @@ import pytest
 from store_support import keeper, sql
 from support import Agent
 
+from backtrail.hosts import tools
 from backtrail.privacy.index import MAX_SOURCES
 
 WORD = "marmalade"
@@ -174,3 +175,11 @@ def test_clearing_a_workspace_forgets_old_values(local):
     keeper().clear_all(local.root)
     turn = Agent(local).prompt(f"{WORD} rhubarb")
     assert local.ws.history.entry(turn).text == f"{WORD} [redacted]"
+
+
+def test_no_tool_shows_a_value_to_the_model(project):
+    project.turn(f"echo jam {WORD} > a; touch {WORD}.txt", session="s")
+    project.write({".env": f"A={WORD}\n"})
+    for name in ("list_turns", "diff_turns", "rollback_preview"):
+        said = tools.run(project.ws, name, {}, "s")
+        assert not said.is_error and WORD not in said.text and "[redacted].txt" in said.text

@@ -242,4 +242,6 @@ def run(
     if all(tool.name != name for tool in _TABLE.tools):
         return workspace.memory.run_tool(name, arguments, session, abilities)
     with catalogue.using(catalogue.ENGLISH):
-        return _TABLE.run(name, arguments, lambda call: call.run(workspace, session))
+        result = _TABLE.run(name, arguments, lambda call: call.run(workspace, session))
+    # Whatever a tool has read, and files' names too.
+    return replace(result, text=workspace.lookups.masker().text(result.text))

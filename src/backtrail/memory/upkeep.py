@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from backtrail.memory import search
 from backtrail.memory.injection import relevance
@@ -17,8 +17,6 @@ from backtrail.text.display import plain
 
 LEDGER_RECORDS = 100_000
 LEDGER_CHARACTERS = 100_000_000
-_TELLTALE_CHARACTERS = 8
-"""A shorter line is too common to show that a text quotes a file."""
 _BATCH = 500
 
 
@@ -107,22 +105,3 @@ def purge_path(database: Database, workspace: int, path: bytes, mask: Callable[[
                 note = note._replace(text=text, topic=topic, keywords=keywords, terms=terms)
                 tables.notes.rewrite(note)
     _remove_copies(tables, mask=lambda text: changed.sub(lambda _: shown, mask(text)))
-
-
-def masker(contents: Iterable[bytes]) -> Callable[[str], str]:
-    """Masks each line of a text that holds a line of `contents`, or a value assigned in one."""
-    telltales: dict[str, set[str]] = {}
-    for content in contents:
-        for line in content.decode(errors="replace").splitlines():
-            for piece in (line.strip(), line.partition("=")[2].strip(" \t\"';,")):
-                if len(piece) >= _TELLTALE_CHARACTERS:
-                    telltales.setdefault(piece[:_TELLTALE_CHARACTERS], set()).add(piece)
-
-    def mask(text: str) -> str:
-        starts = (text[at : at + _TELLTALE_CHARACTERS] for at in range(len(text)))
-        quoted = (piece for start in telltales.keys() & starts for piece in telltales[start])
-        for piece in sorted(quoted, key=len, reverse=True):
-            text = text.replace(piece, MASK)
-        return text
-
-    return mask if telltales else str

@@ -17,6 +17,7 @@ from backtrail.memory import upkeep as memory
 from backtrail.privacy.index import masker_of
 from backtrail.privacy.masker import Masker
 from backtrail.privacy.private_paths import TELLTALE_BYTES, Privacy
+from backtrail.privacy.quotes import quote_masker
 from backtrail.store import contents, workspaces
 from backtrail.store.database import Database
 from backtrail.store.entries import Entries
@@ -116,7 +117,7 @@ def _purge(database: Database, workspace: int, path: bytes, copies: bool, dry_ru
     if not dry_run:
         # Once the values are forgotten, nothing would mask them in these files.
         add_private(database, workspace, ((held, b"") for held in exposed))
-        quotes = memory.masker(text for _, text in texts)
+        quotes = quote_masker(text for _, text in texts)
         for other, plan in plans:
             other.strip(plan, lambda text: values.text(quotes(text)))
         with database.excluding_users():
