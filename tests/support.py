@@ -98,6 +98,16 @@ class Project:
         return done.stdout.decode(errors="surrogateescape")
 
 
+LOST = "big.bin"
+
+
+def loses_a_file(project):
+    """A command that overwrites `LOST`, which is too large to have a copy."""
+    project.cli("config", "max_file_mb", "0.01")
+    project.write({LOST: b"x" * 100_000})
+    return f"echo gone > {LOST}"
+
+
 def numbered(count=12, **edits):
     """Lines "1" to `count`, with edits such as `l3="mine"`."""
     return "".join(f"{edits.get(f'l{n}', n)}\n" for n in range(1, count + 1))

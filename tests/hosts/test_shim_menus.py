@@ -1,11 +1,12 @@
 """The shims' menus and following, with no host: the tests send what a shim would."""
 
 import json
+import subprocess
 from contextlib import closing
 
 import pytest
 from languages import english_in
-from support import Project
+from support import LOST, Project, loses_a_file
 
 from backtrail.engine import Engine
 from backtrail.hosts.dispatcher import Dispatcher
@@ -224,3 +225,37 @@ def test_no_menu_has_english_in_another_language(shim, line, made_up_language):
         shown += [dialog["title"], *(line["text"] for line in dialog["body"])]
         shown += [f"{choice['label']} {choice.get('detail', '')}" for choice in dialog["choices"]]
     assert english_in("\n".join(shown)) <= {"one", "two", "acktrail"}, shown
+
+
+def lose_a_file(shim, more=""):
+    command = f"{loses_a_file(shim.project)}\n{more}"
+    shim.send("turn", prompt="three")
+    shim.send("mark", key="three")
+    shim.send("step", key="1", tool="bash", cwd=str(shim.project.root), input={"command": command})
+    subprocess.run(["sh", "-ec", command], cwd=shim.project.root, check=True)
+    shim.send("stepped", key="1")
+    shim.send("settled")
+
+
+@pytest.mark.xfail(strict=True, reason="Plans do not report losses and moves yet.")
+def test_a_turn_that_only_lost_something_is_listed_and_says_so_first(shim):
+    lose_a_file(shim)
+    listed = shim.menu("history")["dialog"]["choices"][0]
+    assert "three" in listed["label"] and LOST in listed["detail"]
+    [notice] = shim.menu("history", listed["word"], "yes")["notices"]
+    title, first = (line["text"] for line in shim.dialogs[-1]["body"][:2])
+    assert title.startswith("Lost") and LOST in first
+    assert notice["text"].startswith("Lost") and notice["level"] == "warning"
+    assert contents(shim) == "22"
+
+
+@pytest.mark.parametrize("more", ["", "echo 3 > a"])
+@pytest.mark.xfail(strict=True, reason="Plans do not report losses and moves yet.")
+def test_a_move_with_no_preview_tells_of_a_loss(shim, more):
+    lose_a_file(shim, more)
+    reply = shim.send("move", left=["one", "two", "three"], reached=["one", "two"])
+    if "consent" in reply:
+        reply = shim.send("move", consent=reply["consent"])
+    assert told(reply).startswith("Lost") and LOST in told(reply)
+    assert "left as they are" not in told(reply)
+    assert contents(shim) == "22"

@@ -122,6 +122,7 @@ def speak(local, made_up_language, capsys):
         "restore 1 --before --yes",
         "save",
         "recall 改",
+        "memory read",
         "workspace list",
         "workspace pause",
         "workspace remove --yes",

@@ -1,4 +1,5 @@
 import pytest
+from support import LOST, loses_a_file
 
 from backtrail import ToolCall
 
@@ -132,3 +133,20 @@ def test_searching_for_a_deleted_file_and_bringing_it_back(two_turns, browse):
     browse(two_turns, scenario)
     assert two_turns.read("lost.txt") == "precious\n"
     assert two_turns.read("c") == "c2\n" and not (two_turns / "a").exists()
+
+
+@pytest.mark.xfail(strict=True, reason="Plans do not report losses and moves yet.")
+def test_a_loss_comes_first_and_has_to_be_acknowledged(local, browse):
+    local.write({"a": "old\n"})
+    local.turn(f"{loses_a_file(local)}; echo new > a")
+
+    async def scenario(user):
+        await user.press("r", "y go ahead")
+        assert "Lost" in user.screen().splitlines()[2] and LOST in user.screen().splitlines()[3]
+        assert "left as they are" not in user.screen()
+        await user.press("y", "Something is lost")
+        await user.press("escape", "Timeline", "Lost")
+        assert "Rolled back turn" not in user.screen()
+
+    browse(local, scenario)
+    assert local.read("a") == "old\n"
