@@ -50,6 +50,7 @@ class LookupsOperations(Operations):
     """The short reads that blame, export and bisect are made of."""
 
     objects = operation(Lookups.objects)
+    with_copies = operation(Lookups.with_copies)
     present = operation(Lookups.present)
     moment = operation(Lookups.moment)
     entry_boundaries = operation(Lookups.entry_boundaries)

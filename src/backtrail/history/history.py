@@ -22,7 +22,7 @@ from backtrail.store import contents
 from backtrail.store.changes import Change, Standing
 from backtrail.store.entries import EntryRow
 from backtrail.store.history import HistoryQueries
-from backtrail.store.nodes import Node, why_uncovered
+from backtrail.store.nodes import Node, same, why_uncovered
 from backtrail.store.parameters import storable
 from backtrail.store.steps import Step
 from backtrail.store.trees import Difference
@@ -160,9 +160,9 @@ class History:
         new = self._observer.look().root if now else state_of(workspace, last, before=False).root
         found = {d.path: d for d in self._workspace.trees.diff(old, new) if is_real(d)}
         if is_alone:
-            # Ignored files are in snapshots only around the step that names them.
+            # Snapshots lack what is outside the workspace, and older ones lack ignored files.
             for own in summary.net_covered(workspace.changes.of_entries([first.id])):
-                if any(node and node.ignored for node in own[1:]):
+                if os.path.isabs(own.path) or any(node and node.ignored for node in own[1:]):
                     found[own.path] = own
         return self._file_diffs(sorted(found.values(), key=lambda d: d.path), only)
 
@@ -177,11 +177,16 @@ class History:
     def _file_diffs(self, differences: Sequence[Difference], only: Sequence[str]) -> list[FileDiff]:
         tops = set(map(self._workspace.locate, only))
         private = self._workspace.privacy.among(d.path for d in differences)
-        return [
-            FileDiff(summary.display_path(d), d.before, d.after, d.path in private)
-            for d in summary.worth_listing(differences)
-            if not tops or paths.is_within(d.path, tops)
-        ]
+        files = []
+        for d in summary.worth_listing(differences):
+            if not tops or paths.is_within(d.path, tops):
+                sides = old, new = tuple(map(self._workspace.copies.resolve, (d.before, d.after)))
+                is_ignored = any(node and node.ignored and node.has_content for node in sides)
+                # Data that was put back has a new fingerprint.
+                if not same(old, new):
+                    is_private = is_ignored or d.path in private
+                    files.append(FileDiff(summary.display_path(d), old, new, is_private))
+        return files
 
     def _latest_change(self) -> int:
         found = self._workspace.entries.latest_turn_with_changes()
@@ -214,6 +219,7 @@ class History:
         notice_new_rules(self._observer)
         located = self._workspace.locate(path)
         node = self._node_at(self._workspace.entries.get(entry), located, before)
+        node = self._workspace.copies.resolve(node)
         moment = (RecordCause.BEFORE_ENTRY if before else RecordCause.AFTER_ENTRY)(entry=entry)
         about = {"path": os.fsdecode(located) or ".", "moment": moment}
         if node is None:
@@ -222,7 +228,7 @@ class History:
             raise NotFoundError(HistoryCause.WAS_UNCOVERED(reason=why_uncovered(node), **about))
         if not node.has_content:
             raise NotFoundError(HistoryCause.WAS_FOLDER(**about))
-        if located in self._workspace.privacy and not private:
+        if (node.ignored or located in self._workspace.privacy) and not private:
             raise RefusedError(HistoryCause.IS_PRIVATE(path=about["path"]))
         return contents.chunk_digests(self._workspace.objects, node)
 
@@ -232,7 +238,7 @@ class History:
     def _node_at(self, entry: EntryRow, path: bytes, before: bool) -> Node | None:
         own = self._workspace.changes.of_path_in(entry.id, path)
         node = (own[0].before if before else own[-1].after) if own else None
-        if own and (entry.before is None or (node and node.ignored)):
+        if own and (entry.before is None or os.path.isabs(path) or (node and node.ignored)):
             return node
         return self._workspace.trees.find(state_of(self._workspace, entry, before).root, path)
 

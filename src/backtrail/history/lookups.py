@@ -42,13 +42,17 @@ class Lookups:
     def objects(self, digests: Sequence[bytes]) -> list[bytes]:
         return list(map(self._workspace.objects.get, digests))
 
+    def with_copies(self, nodes: Sequence[Node]) -> list[Node]:
+        """Each data file's node is replaced with its copy's, if it has one."""
+        return [self._workspace.copies.resolve(node) or node for node in nodes]
+
     def present(self, look: bool = True) -> Moment:
-        """The latest snapshot. With `look` it is taken now, unless recording is off."""
+        """The latest snapshot. With `look` it is taken now, and stored only if recording is on."""
         observer, workspace = self._observer, self._workspace
         if observer.head is None:
             raise NotFoundError(HistoryCause.NOTHING_RECORDED())
-        recording = workspace.is_recording() and workspace.state() != "removed"
-        return Moment(*(observer.observe() if look and recording else observer.head))
+        is_fresh = look and workspace.state() != "removed"
+        return Moment(*(observer.look() if is_fresh else observer.head))
 
     def moment(self, entry: int, *, before: bool = False, step: int | None = None) -> Moment:
         return Moment(*state_of(self._workspace, self._workspace.entries.get(entry), before, step))
@@ -116,7 +120,7 @@ class Lookups:
     def tree_with(self, root: bytes, edits: Sequence[Edit]) -> bytes:
         """`root` with only some edits. No snapshot refers to it, so collection frees it."""
         by_folder: dict[bytes, dict[bytes, Node | None]] = {}
-        for edit in edits:
+        for edit in (edit for edit in edits if not os.path.isabs(edit.path)):
             folder, name = paths.split(edit.path)
             by_folder.setdefault(folder, {})[name] = edit.after
         writer = Writer(self._workspace.objects)
@@ -144,18 +148,22 @@ class Lookups:
         workspace = self._workspace
         notice_new_rules(self._observer)
         located = workspace.locate(path)
-        name, node = os.fsdecode(located) or ".", self._node_now(located)
+        name, node = os.fsdecode(located) or ".", workspace.copies.resolve(self._node_now(located))
         if node is None:
             raise NotFoundError(HistoryCause.NO_FILE(path=name))
         if is_uncovered(node):
             raise NotFoundError(HistoryCause.IS_UNCOVERED(path=name, reason=why_uncovered(node)))
         if not node.has_content:
             raise NotFoundError(HistoryCause.IS_FOLDER(path=name))
-        if located in workspace.privacy and not private:
+        if (node.ignored or located in workspace.privacy) and not private:
             raise RefusedError(HistoryCause.IS_PRIVATE(path=name))
         if node.size > TEXT_LIMIT:
             raise RefusedError(HistoryCause.TOO_LARGE(path=name, limit=TEXT_LIMIT >> 20))
-        return self._edits(self._changes_through_renames(located)), node
+        edits, resolve = (
+            self._edits(self._changes_through_renames(located)),
+            workspace.copies.resolve,
+        )
+        return [Edit(e.path, resolve(e.before), resolve(e.after), e.origin) for e in edits], node
 
     def _node_now(self, path: bytes) -> Node | None:
         """A snapshot may mean a whole scan, so none is taken for a file that is as it was."""

@@ -52,6 +52,10 @@ class Reader:
     def git_hash(self) -> str:
         return self._lookups.git_hash()
 
+    def with_copies(self, nodes: Iterable[Node]) -> Iterator[Node]:
+        for batch in batches(nodes, lambda _: 0):
+            yield from self._lookups.with_copies(batch)
+
     def trees(self) -> Trees:
         return Trees(self)
 

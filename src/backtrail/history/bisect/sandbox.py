@@ -22,7 +22,8 @@ class Sandbox:
         self._reader = reader
         self._relocation = relocation
         self._trees = reader.trees()
-        uncovered = (path for path, node in self._trees.walk(present) if not node.captured)
+        uncovered = {path: node for path, node in self._trees.walk(present) if not node.captured}
+        self._data_now = {path: node for path, node in uncovered.items() if node.kind is Kind.DATA}
         self.dependencies = Dependencies(relocation, uncovered, home)
         self._placed: dict[bytes, tuple[Node, bytes]] = {}
 
@@ -56,8 +57,19 @@ class Sandbox:
 
     def _wanted(self, root: bytes) -> dict[bytes, Node]:
         """Parents first."""
-        wanted = {p: bare(node) or node for p, node in self._trees.walk(root) if node.captured}
+        nodes = dict(self._trees.walk(root))
+        changed = {
+            path: node
+            for path, node in nodes.items()
+            if node.kind is Kind.DATA and node != self._data_now.get(path)
+        }
+        nodes |= zip(changed, self._reader.with_copies(changed.values()), strict=True)
+        wanted = {path: bare(node) or node for path, node in nodes.items() if node.captured}
         for path, status in self.dependencies.items.items():
+            folder = paths.split(path)[0]
+            if path in self._data_now and path not in nodes:
+                # It is newer than this state.
+                continue
             folder = paths.split(path)[0]
             if not folder or is_folder(wanted.get(folder)):
                 wanted.setdefault(path, _FOLDER if status.is_folder else _DEPENDENCY)
