@@ -124,3 +124,20 @@ def test_answers_are_bounded_and_wrong_arguments_are_named(local, call):
         assert 100 < len(call(name)) < 25_000
     assert "`$.turn`" in call("diff_turns", turn=10**30)
     assert "unknown field `turns`" in call("rollback_preview", turns=1)
+
+
+def test_a_redo_never_undoes_a_turn(local, call):
+    turn = local.turn("touch a", session="s")
+    assert call("rollback_preview", redo=True, turn=turn).startswith("error: ")
+    call("rollback_apply", plan=plan_in(call("rollback_preview")))
+    assert "whole rollback" in call("rollback_preview", redo=True, paths=["b"])
+    assert "bring back a" in call("rollback_preview", redo=True)
+
+
+def test_what_is_lost_comes_first_and_is_no_success(local, call):
+    local.write({".backtrailignore": "data\n", "data": "only copy"})
+    local.turn("rm data; touch a", session="s")
+    preview = call("rollback_preview")
+    assert preview.startswith("Lost, and cannot be brought back:\n  data")
+    assert call("rollback_apply", plan=plan_in(preview)).startswith("error: Lost")
+    assert not (local / "a").exists()
