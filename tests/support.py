@@ -98,14 +98,13 @@ class Project:
         return done.stdout.decode(errors="surrogateescape")
 
 
-LOST = "big.bin"
+LOST = "notes.db"
 
 
 def loses_a_file(project):
-    """A command that overwrites `LOST`, which is too large to have a copy."""
-    project.cli("config", "max_file_mb", "0.01")
-    project.write({LOST: b"x" * 100_000})
-    return f"echo gone > {LOST}"
+    """A command that deletes `LOST`, which is never read and so has no copy."""
+    project.write({".backtrailignore": f"{LOST}\n", LOST: "the only copy\n"})
+    return f"rm {LOST}"
 
 
 def numbered(count=12, **edits):

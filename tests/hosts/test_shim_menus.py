@@ -237,7 +237,6 @@ def lose_a_file(shim, more=""):
     shim.send("settled")
 
 
-@pytest.mark.xfail(strict=True, reason="Plans do not report losses and moves yet.")
 def test_a_turn_that_only_lost_something_is_listed_and_says_so_first(shim):
     lose_a_file(shim)
     listed = shim.menu("history")["dialog"]["choices"][0]
@@ -250,7 +249,6 @@ def test_a_turn_that_only_lost_something_is_listed_and_says_so_first(shim):
 
 
 @pytest.mark.parametrize("more", ["", "echo 3 > a"])
-@pytest.mark.xfail(strict=True, reason="Plans do not report losses and moves yet.")
 def test_a_move_with_no_preview_tells_of_a_loss(shim, more):
     lose_a_file(shim, more)
     reply = shim.send("move", left=["one", "two", "three"], reached=["one", "two"])

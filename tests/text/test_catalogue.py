@@ -104,6 +104,7 @@ def speak(local, made_up_language, capsys):
     local.write({"甲": "1\n", "乙": "1\n", "丁": "1\n"})
     with local.ws.turn("改"):
         local.write({"甲": "2\n", "乙": "2\n"})
+    local.write({"甲": "3\n"})
     return run
 
 
@@ -117,12 +118,14 @@ def speak(local, made_up_language, capsys):
         "rollback --dry-run",
         "rollback --yes",
         "rollback",
+        "rollback --yes --on-conflict skip",
         "rollback 99 --yes",
         "rollback 丙",
         "restore 1 --before --yes",
         "save",
         "recall 改",
         "memory read",
+        "redo --yes",
         "workspace list",
         "workspace pause",
         "workspace remove --yes",

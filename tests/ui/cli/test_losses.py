@@ -3,8 +3,6 @@
 import pytest
 from support import LOST, loses_a_file
 
-pytestmark = pytest.mark.xfail(strict=True, reason="Plans do not report losses and moves yet.")
-
 
 @pytest.mark.parametrize("more", ["", "echo new > a"])
 def test_a_loss_is_said_first_in_the_preview_and_in_the_result(project, more):
@@ -29,7 +27,8 @@ def test_json_has_the_loss_with_its_cause(local):
 
 
 def test_a_move_is_shown_as_one(local):
-    local.write({".backtrailignore": "data\n", "data/x": "only copy\n"})
+    local.cli("config", "data_budget_mb", "0")
+    local.write({".gitignore": "data\n", "data/x": "only copy\n"})
     local.turn("mv data dataset")
     assert local.json("rollback", "--dry-run")["renames"] == [{"path": "dataset", "to": "data"}]
     shown = local.cli("rollback", "--yes").out

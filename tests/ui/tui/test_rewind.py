@@ -135,7 +135,6 @@ def test_searching_for_a_deleted_file_and_bringing_it_back(two_turns, browse):
     assert two_turns.read("c") == "c2\n" and not (two_turns / "a").exists()
 
 
-@pytest.mark.xfail(strict=True, reason="Plans do not report losses and moves yet.")
 def test_a_loss_comes_first_and_has_to_be_acknowledged(local, browse):
     local.write({"a": "old\n"})
     local.turn(f"{loses_a_file(local)}; echo new > a")
