@@ -189,3 +189,33 @@ def test_a_short_value_goes_from_prompts_and_notes(local):
     (local / ".env").unlink()
     keeper().purge(local.root, ".env")
     assert "otter" not in repr([sql(f"SELECT * FROM {t}") for t in ("entries", "ledger", "notes")])
+
+
+@pytest.mark.parametrize("top", ["data", "data/deep", "data/deep/key"])
+@pytest.mark.parametrize("script", ["echo 1 >> data/deep/key", "cp -r data bk", "rm -r data/deep"])
+def test_copies_of_data_go(project, top, script):
+    project.write({".gitignore": "data/\nbk/\n", "data/deep/key": SECRET, "data/other": "1"})
+    project.turn(script)
+    assert traces() and keeper().purge(project.root, top).versions
+    assert traces() == []
+    project.turn("touch more")
+    assert traces() == [] and keeper().verify().ok
+    project.cli("rollback", 1, "--yes", code=None)
+    assert script.startswith("rm") or SECRET in project.read("data/deep/key")
+
+
+def test_moved_data_goes_under_both_names_and_stays_on_the_disk(local):
+    local.write({".gitignore": "data/\n", "data/a": SECRET})
+    local.turn("mv data/a data/b")
+    keeper().purge(local.root, "data/b")
+    local.cli("rollback", "--yes", code=None)
+    assert traces() == [] and local.read("data/b") == SECRET
+
+
+def test_a_file_outside_the_workspace_goes(local, scratch_home):
+    outside = scratch_home / "settings"
+    outside.write_text(f"token={SECRET}\n")
+    local.turn(f"echo more >> {outside}")
+    assert traces() and keeper().purge(local.root, outside).path == str(outside)
+    local.turn(f"echo again >> {outside}")
+    assert traces() == []

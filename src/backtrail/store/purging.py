@@ -51,6 +51,25 @@ class PurgeQueries:
         rows = self._database.rows(query, self._workspace)
         return [(path, Node(Kind.FILE, 0, size, digest)) for path, size, digest in rows]
 
+    def copies(self) -> list[tuple[int, bytes, Node | None]]:
+        """Of data: each row's id, its path, and the content if it has any."""
+        query = "SELECT id, path, node FROM copies WHERE workspace = ?"
+        rows = self._database.rows(query, self._workspace)
+        return [(id, path, unpack_node(node)) for id, path, node in rows]
+
+    def delete_copies(self, ids: Iterable[int]) -> None:
+        self._database.execute_many("DELETE FROM copies WHERE id = ?", ((id,) for id in ids))
+
+    def copy_again(self, kept: Iterable[bytes]) -> None:
+        """A file that was moved out of a purged path had its copy under that path."""
+        query = "UPDATE data_files SET copied = 0 WHERE workspace = ? AND path = ?"
+        self._database.execute_many(query, ((self._workspace, path) for path in kept))
+
+    def moves(self) -> dict[int, bytes]:
+        """Where each change that is a move came from."""
+        query = "SELECT id, origin FROM changes WHERE workspace = ? AND origin IS NOT NULL"
+        return dict(self._database.rows(query, self._workspace))
+
     def replace_roots(self, new: dict[bytes, bytes]) -> None:
         database, workspace = self._database, self._workspace
         query = "SELECT id, root FROM snapshots WHERE workspace = ?"
@@ -65,7 +84,8 @@ class PurgeQueries:
 
     def uncover_changes(self, changes: Iterable[ChangedPath]) -> None:
         self._database.execute_many(
-            "UPDATE changes SET path = ?, before = ?, after = ?, standing = ? WHERE id = ?",
+            "UPDATE changes SET path = ?, before = ?, after = ?, standing = ?, origin = NULL"
+            " WHERE id = ?",
             (
                 (path, pack_node(before), pack_node(after), Standing.UNCOVERED, id)
                 for id, path, before, after in changes

@@ -19,9 +19,11 @@ from backtrail.privacy.masker import Masker
 from backtrail.privacy.private_paths import TELLTALE_BYTES, Privacy
 from backtrail.privacy.quotes import quote_masker
 from backtrail.store import contents, workspaces
+from backtrail.store.copies import Copies
+from backtrail.store.data_files import DataFiles
 from backtrail.store.database import Database
 from backtrail.store.entries import Entries
-from backtrail.store.nodes import Kind, Node
+from backtrail.store.nodes import Kind, Node, is_unwatched
 from backtrail.store.objects import Objects, digest_of
 from backtrail.store.privacy import add_private, latest_root, purged_paths
 from backtrail.store.purging import ChangedPath, PurgeQueries, workspace_ids
@@ -146,13 +148,19 @@ class _History:
         self._objects = Objects(database)
         self._trees = Trees(self._objects)
         self._queries = PurgeQueries(database, workspace)
+        self._copies = Copies(database, workspace)
+
+    def _content_of(self, node: Node | None) -> Node | None:
+        """Without its mode, so that equal contents are equal."""
+        node = self._copies.resolve(node)
+        return Node(Kind.FILE, 0, node.size, node.digest) if node and node.has_content else None
 
     def _files(self, roots: Collection[bytes], in_changes: bool) -> dict[bytes, set[Node]]:
         found: dict[bytes, set[Node]] = defaultdict(set)
 
         def note(path: bytes, node: Node) -> Node:
-            if node.has_content:
-                found[path].add(Node(Kind.FILE, 0, node.size, node.digest))
+            if file := self._content_of(node):
+                found[path].add(file)
             return node
 
         rewriter = _Rewriter(self._trees, note, digest_of)
@@ -168,6 +176,9 @@ class _History:
         files = self._files(self._queries.roots(), in_changes=True)
         for path, node in self._queries.private_sources():
             files[path].add(node)
+        for _, path, copy in self._queries.copies():
+            if file := self._content_of(copy):
+                files[path].add(file)
         return files
 
     def versions_within(self, top: bytes) -> dict[Node, bytes]:
@@ -217,7 +228,7 @@ class _History:
         database, workspace, tops = self._database, self._workspace, plan.tops
 
         def rule(path: bytes, node: Node) -> Node:
-            is_copy = node.has_content and node.digest in plan.digests
+            is_copy = (file := self._content_of(node)) and file.digest in plan.digests
             return _NOT_CAPTURED if is_copy or paths.is_within(path, tops) else node
 
         with workspaces.locked(database, workspace):
@@ -241,15 +252,24 @@ class _History:
         roots = {root: rewriter.rewrite(root) for root in queries.roots()}
         writer.flush()
         changes: list[ChangedPath] = []
+        moves, data_files = queries.moves(), DataFiles(self._database, self._workspace)
         for id, path, *old in queries.changes():
-            before, after = (rule(path, node) if node and node.captured else node for node in old)
+            before, after = (rule(path, n) if n and not is_unwatched(n) else n for n in old)
             if (top := _outermost(path, plan.tops)) != path:
                 changes.append((id, top, _NOT_CAPTURED, _NOT_CAPTURED))
-            elif [before, after] != old:
+            elif [before, after] != old or (id in moves and paths.is_within(moves[id], plan.tops)):
                 changes.append((id, path, before, after))
         with self._database.transaction(durable=True):
             queries.replace_roots(roots)
             queries.uncover_changes(changes)
+            queries.delete_copies(
+                id
+                for id, path, copy in queries.copies()
+                if paths.is_within(path, plan.tops) or (copy and copy.digest in plan.digests)
+            )
+            for top in plan.tops:
+                data_files.remove(top, below=True)
+            queries.copy_again(plan.remaining)
             queries.forget_private(plan.tops, plan.digests)
 
     def _mask_timeline(self, mask: Callable[[str], str], tops: set[bytes]) -> None:
@@ -310,7 +330,7 @@ class _Rewriter:
         return tree if new == old else self._put(msgspec.msgpack.encode(new))
 
     def _node(self, path: bytes, node: Node) -> Node:
-        node = self._rule(path, node) if node.captured else node
+        node = node if is_unwatched(node) else self._rule(path, node)
         if node.kind is Kind.FOLDER:
             return replace(node, digest=self.rewrite(node.digest, path))
         return node
