@@ -1,0 +1,264 @@
+"""Data comes back whatever destroyed it, and what cannot is reported as lost."""
+
+import os
+import random
+import resource
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import psutil
+import pytest
+from harness.process import wait_until
+from support import BACKTRAIL, Agent, changes_in
+
+WIPE = '#include <stdio.h>\nint main(void) { return remove("data/a.csv") || !fopen("data/deep/b.csv", "w"); }'
+
+
+@pytest.fixture
+def data(project):
+    project.write({".gitignore": "data/\n.env\n*.db*\n*.log\nvideos/\n", "src/a": "a\n"})
+    project.write({"data/a.csv": "1,2\n", "data/deep/b.csv": "3,4\n", ".env": "KEY=old\n"})
+    return project
+
+
+def lost(result):
+    return {note["path"]: note["reason"] for note in result["lost"]}
+
+
+def holders_of(root):
+    found = []
+    for process in psutil.process_iter():
+        try:
+            found += [f.path for f in process.open_files() if f.path.startswith(f"{root}/")]
+        except psutil.Error:
+            continue
+    return found
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "make -s clean",
+        "find -name '*.csv' -delete",
+        "ls data/*.csv | xargs rm",
+        'rm -rf "$(pwd)/data"',
+        "echo x > link",
+        f"{sys.executable} wipe.py",
+        "./wipe",
+    ],
+)
+def test_ignored_data_comes_back(data, script):
+    data.write({"Makefile": "clean:\n\trm -rf data\n", "wipe.c": WIPE})
+    data.write({"wipe.py": "import shutil\nshutil.rmtree('data')\nopen('.env', 'w').write('x')\n"})
+    (data / "link").symlink_to("data/a.csv")
+    if script == "./wipe":
+        subprocess.run(["cc", "-o", "wipe", "wipe.c"], cwd=data.root, check=True)
+    before = data.tree()
+    data.turn(script)
+    after = data.tree()
+    assert after != before
+    data.cli("rollback", "--yes")
+    assert data.tree() == before
+    data.cli("redo", "--yes")
+    assert data.tree() == after
+
+
+def test_a_migration_of_an_ignored_database_goes_back(data):
+    with closing(sqlite3.connect(data / "dev.db")) as database, database:
+        database.execute("CREATE TABLE users (x)")
+        database.executemany("INSERT INTO users VALUES (?)", [(os.urandom(4000),)] * 2000)
+    data.write(
+        {"migrate.py": "import sqlite3\nsqlite3.connect('dev.db').execute('DROP TABLE users')"}
+    )
+    before = data.tree()
+    data.turn(f"{sys.executable} migrate.py")
+    data.cli("rollback", "--yes")
+    assert data.tree() == before
+
+
+def test_large_files_beyond_the_budget_are_held_and_rescued(data):
+    data.cli("config", "data_budget_mb", "1")
+    block = random.Random(0).randbytes(1_000_000)
+    data.write({"videos/one.mp4": block * 120, "big.bin": block[1:] * 102, "tidy": "rm -r v* big*"})
+    before = data.tree()
+    data.turn("cat tidy | sh")
+    assert holders_of(data.root) == []
+    data.cli("rollback", "--yes")
+    assert data.tree() == before
+
+
+@pytest.mark.parametrize(
+    "script", ["echo x > data/a.csv", "cp src/a data/a.csv", {"data/a.csv": "x"}]
+)
+def test_a_named_overwrite_is_copied_first_whatever_the_budget(data, script):
+    data.cli("config", "data_budget_mb", "0")
+    Agent(data).turn(script)
+    assert data.ws.rollback().exit_code == 0
+    assert data.read("data/a.csv") == "1,2\n"
+
+
+def test_an_edit_that_keeps_the_size_and_the_time_is_seen(data):
+    data.turn("touch -r data/a.csv t; echo 5,6 > data/a.csv; touch -r t data/a.csv")
+    data.cli("rollback", "--yes")
+    assert data.read("data/a.csv") == "1,2\n"
+
+
+def test_later_edits_to_data_are_kept(data):
+    data.write({"data/a.csv": "1\n2\n3\n4\n5\n"})
+    data.turn("sed -i s/1/agent/ data/a.csv")
+    data.write({"data/a.csv": "agent\n2\n3\n4\nuser\n"})
+    data.cli("rollback", "--yes")
+    assert data.read("data/a.csv") == "1\n2\n3\n4\nuser\n"
+
+
+def test_a_folder_that_the_turn_began_to_ignore_goes_back(project):
+    project.write({"notes/n.md": "mine\n", "notes/other.md": "other\n"})
+    before, agent = project.tree(), Agent(project)
+    turn = agent.turn({".gitignore": "notes/\n"}, "echo new > $(echo bm90ZXMvbi5tZA== | base64 -d)")
+    assert set(changes_in(project.ws.history.entry(turn))) == {".gitignore", "notes/n.md"}
+    project.ws.rollback()
+    assert project.tree() == before
+
+
+def test_a_folder_that_the_turn_excluded_is_mentioned(local):
+    local.write({"notes/n.md": "mine\n"})
+    Agent(local).turn({".backtrailignore": "notes/\n"})
+    assert "notes became excluded" in local.ws.rollback().plan.remarks[0]
+
+
+def test_the_service_copies_data_in_the_background(served):
+    served.write({".gitignore": "data/\n"} | {f"data/{n}": str(n) for n in range(450)})
+    entry = served.ws.save()
+    wait_until(lambda: served.cli("show", entry, "data/449", "--private", code=None).out, str, 60)
+    assert served.ws.show(entry, "data/449", private=True) == b"449"
+
+
+class TestLosses:
+    @pytest.fixture(autouse=True)
+    def no_copies(self, data):
+        data.cli("config", "data_budget_mb", "0")
+        data.turn("echo good > src/a")
+
+    def test_an_overwrite_in_place_is_lost_and_the_good_turn_stays(self, data):
+        data.turn("echo x > $(echo ZGF0YS9hLmNzdg== | base64 -d)")
+        done = data.cli("rollback", "--yes", code=3)
+        assert done.out.startswith("Lost") and "data_budget_mb" in done.out
+        assert (data.read("src/a"), data.read("data/a.csv")) == ("good\n", "x\n")
+        data.cli("rollback", "--yes")
+        assert data.read("src/a") == "a\n"
+
+    def test_without_room_a_deletion_is_lost_and_a_copy_of_it_stays(self, data):
+        data.cli("config", "rescue_disk_percent", "0")
+        data.turn("cp data/a.csv copy; rm data/a.csv")
+        result = data.json("rollback", "--yes", code=3)
+        assert "disk space" in lost(result)["data/a.csv"]
+        assert data.read("copy") == "1,2\n"
+
+    def test_an_excluded_file_is_lost_and_not_called_left(self, data):
+        data.write({".backtrailignore": "tape\n", "tape": "t"})
+        data.turn("rm tape")
+        done = data.cli("rollback", "--yes", code=3)
+        assert "excluded" in done.out and "left as they are" not in done.out.lower()
+        assert data.read("src/a") == "good\n"
+
+    def test_a_kill_between_the_deletion_and_the_rescue_is_a_loss(self, data):
+        agent = Agent(data)
+        agent.prompt()
+        agent.begin(command="make")
+        [holder] = [
+            process
+            for process in psutil.process_iter(["cmdline"])
+            if str(data.root) in process.info["cmdline"] and "-m" in process.info["cmdline"]
+        ]
+        holder.send_signal(signal.SIGSTOP)
+        (data / "data/a.csv").unlink()
+        holder.kill()
+        wait_until(lambda: not holders_of(data.root), str, 30)
+        agent.end()
+        agent.stop()
+        assert "not held" in lost(data.json("rollback", "--yes", code=3))["data/a.csv"]
+
+
+def test_with_few_descriptors_what_cannot_be_held_is_copied(project):
+    project.write({".gitignore": "data/\n"} | {f"data/{n}": str(n) for n in range(2600)})
+    before = project.tree()
+    subprocess.run(
+        [BACKTRAIL, "run", "--", "sh", "-c", "test $(ulimit -n) = 256 && find data -delete"],
+        cwd=project.root,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)),
+        check=True,
+    )
+    project.cli("rollback", "--yes")
+    assert project.tree() == before
+
+
+def test_holding_does_not_get_in_a_commands_way(data):
+    data.cli("config", "data_budget_mb", "0")
+    data.write({"data/tool": "#!/bin/sh\n"})
+    before = data.tree()
+    data.turn("gzip data/a.csv; chmod +x data/tool; data/tool; rm -r data/deep")
+    data.cli("rollback", "--yes")
+    assert data.tree() == before
+
+
+def test_a_dev_servers_database_and_log_are_not_rolled_back(data):
+    server = (
+        "import sqlite3, sys\n"
+        "db = sqlite3.connect('dev.db', isolation_level=None)\n"
+        "db.executescript('PRAGMA journal_mode=WAL; CREATE TABLE hits (x)')\n"
+        "out = open('data/out.txt', 'w')\n"
+        "for line in sys.stdin:\n"
+        "    db.execute('INSERT INTO hits VALUES (1)')\n"
+        "    print('hit', file=out, flush=True)\n"
+        "    with open('server.log', 'a') as log: log.write('hit\\n')\n"
+        "    print(flush=True)\n"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([sys.executable, "-c", server], cwd=data.root, **pipes) as process:
+
+        def hit():
+            process.stdin.write(b"\n")
+            process.stdout.readline()
+
+        hit()
+        agent = Agent(data)
+        turn = agent.prompt()
+        agent.begin(command="npm test")
+        hit()
+        data.write({"src/a": "agent\n", "data/a.csv": "agent\n"})
+        agent.end()
+        agent.stop()
+        assert set(changes_in(data.ws.history.entry(turn))) == {"src/a", "data/a.csv"}
+        assert data.ws.rollback().exit_code == 0
+    assert data.read("server.log") == data.read("data/out.txt") == "hit\nhit\n"
+
+
+class TestRebuildable:
+    @pytest.fixture(autouse=True)
+    def node(self, local):
+        local.write({".gitignore": "dist/\nnode_modules/\nvenv/\n", "package.json": "{}", "a": "a"})
+        local.write({"package-lock.json": "1", "node_modules/x/i.js": "1", "dist/app.js": "1"})
+
+    def test_an_upgrade_names_the_command_that_reinstalls(self, local):
+        local.turn(
+            "echo 2 > package-lock.json; echo 2 > node_modules/x/i.js; mkdir -p n/__pycache__"
+        )
+        out = local.cli("rollback", "--yes").out
+        assert "`npm ci`" in out and "pycache" not in out and "Kept" not in out
+
+    @pytest.mark.parametrize(("path", "advice"), [("node_modules", "npm ci"), ("dist", "Build it")])
+    def test_deleting_it_is_a_turn_of_its_own(self, local, path, advice):
+        local.turn("echo good > a")
+        local.turn(f"rm -r {path}")
+        assert advice in local.cli("rollback", "--yes").out
+        assert local.read("a") == "good\n"
+
+    def test_turns_that_did_nothing_are_passed_over_and_not_shown(self, local):
+        local.turn("echo bad > a")
+        local.turn("mkdir __pycache__ venv; touch venv/pyvenv.cfg")
+        local.turn("true")
+        assert [subject.id for subject in local.ws.rollback().plan.subjects] == [1]
+        assert local.read("a") == "a"

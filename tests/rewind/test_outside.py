@@ -1,0 +1,99 @@
+"""What a turn did outside the workspace goes back with it."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from support import Agent, Project, numbered, tree_of
+
+
+@pytest.fixture
+def outside(tmp_path, scratch_home):
+    """Gives all that is in the home folder and in a neighbouring project."""
+    home, other = Project(scratch_home), Project(tmp_path / "other")
+    home.write({".bashrc": numbered(), ".tool/config": "c", ".tool/deep/state": "s"})
+    home.write({"dotfiles/zshrc": "z\n"})
+    (home / ".zshrc").symlink_to("dotfiles/zshrc")
+    (home / ".tool/link").symlink_to("config")
+    other.write({"a": "a\n"})
+    for command in ("init -q", "add .", "commit -qm start"):
+        other.git(*command.split())
+    return lambda: (tree_of(home.root, ()), tree_of(other.root, ()))
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "echo x > ~/.bashrc",
+        "rm -rf ../other",
+        "rm -rf ~/.tool",
+        "cd ~/.tool && find . -name state -delete",
+        "mkdir -p ~/new/deep && echo x > ~/new/deep/file",
+        "echo x >> ~/.zshrc",
+        "chmod 600 ~/.tool/config",
+        "mv ~/.tool ~/.tool.old",
+        "sh cleanup.sh",
+        f"{sys.executable} install.py",
+    ],
+)
+def test_a_shell_line(project, outside, script):
+    project.write({"cleanup.sh": 'D="$HOME/.tool"\nrm -r "$D"/*\n'})
+    project.write(
+        {"install.py": "import os\nopen(os.environ['HOME'] + '/.bashrc', 'a').write('x')"}
+    )
+    before = outside()
+    project.turn(script)
+    after = outside()
+    assert after != before
+    project.cli("rollback", "--yes")
+    assert outside() == before
+    project.cli("redo", "--yes")
+    assert outside() == after
+
+
+def test_an_edit_tool_and_the_users_later_edit(project, outside, scratch_home):
+    rc = scratch_home / ".bashrc"
+    turn = Agent(project).turn({str(rc): numbered(l1="agent")})
+    rc.write_text(numbered(l1="agent", l9="user"))
+    [file] = project.ws.diff(turn)
+    assert (file.path, file.private) == (str(rc), True)
+    assert "agent" not in project.cli("export", turn, code=None).out
+    project.ws.rollback()
+    assert rc.read_text() == numbered(l9="user")
+
+
+def test_a_bare_rollback_does_not_step_over_it(local, outside, scratch_home):
+    local.turn("echo good > a")
+    local.turn("rm -r ~/.tool")
+    local.cli("rollback", "--yes")
+    assert (local.read("a"), (scratch_home / ".tool/config").read_text()) == ("good\n", "c")
+
+
+def test_a_restore_takes_it_back_too(local, outside):
+    before = outside()
+    local.turn("rm -r ~/.tool; touch a")
+    local.cli("restore", 1, "--before", "--yes")
+    assert outside() == before
+
+
+def test_one_outside_path_can_go_back_alone(local, outside, scratch_home):
+    local.turn("echo x > ~/.bashrc; touch a")
+    local.cli("rollback", "--yes", "--", scratch_home / ".bashrc")
+    assert ((scratch_home / ".bashrc").read_text(), (local / "a").exists()) == (numbered(), True)
+
+
+def test_a_new_temporary_file_is_not_recorded(local):
+    name = Path(tempfile.gettempdir(), f"backtrail-test-{os.urandom(8).hex()}")
+    try:
+        turn = Agent(local).turn(f"echo x > {name}")
+    finally:
+        name.unlink()
+    assert local.ws.history.entry(turn).files == []
+
+
+def test_backtrails_own_folder_is_never_read(local, tmp_path):
+    agent = Agent(local)
+    [hazard] = agent.begin(command=f"rm -r {tmp_path}/state").hazards
+    assert hazard.path == str(tmp_path / "state")
