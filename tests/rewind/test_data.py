@@ -3,18 +3,20 @@
 import os
 import random
 import resource
-import signal
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pytest
 from harness.process import wait_until
 from support import BACKTRAIL, Agent, changes_in
 
-WIPE = '#include <stdio.h>\nint main(void) { return remove("data/a.csv") || !fopen("data/deep/b.csv", "w"); }'
+WIPE = """#include <stdio.h>
+int main(void) { return remove("data/a.csv") || !fopen("data/deep/b.csv", "w"); }
+"""
 
 
 @pytest.fixture
@@ -26,6 +28,14 @@ def data(project):
 
 def lost(result):
     return {note["path"]: note["reason"] for note in result["lost"]}
+
+
+def holding_process():
+    """The one that this test's step started, known by its socket in this test's own folder."""
+    [address] = Path(os.environ["BACKTRAIL_HOME"]).glob("run/data-*.hold")
+    processes = psutil.process_iter(["cmdline"])
+    [found] = [p for p in processes if str(address) in (p.info["cmdline"] or ())]
+    return found.pid
 
 
 def holders_of(root):
@@ -132,7 +142,7 @@ def test_a_folder_that_the_turn_excluded_is_mentioned(local):
 def test_the_service_copies_data_in_the_background(served):
     served.write({".gitignore": "data/\n"} | {f"data/{n}": str(n) for n in range(450)})
     entry = served.ws.save()
-    wait_until(lambda: served.cli("show", entry, "data/449", "--private", code=None).out, str, 60)
+    wait_until(lambda: served.cli("show", entry, "data/449", "--private", code=None).out, str, 30)
     assert served.ws.show(entry, "data/449", private=True) == b"449"
 
 
@@ -165,15 +175,10 @@ class TestLosses:
         assert data.read("src/a") == "good\n"
 
     def test_a_kill_between_the_deletion_and_the_rescue_is_a_loss(self, data):
-        agent = Agent(data)
+        agent = Agent(data, "default")
         agent.prompt()
         agent.begin(command="make")
-        [holder] = [
-            process
-            for process in psutil.process_iter(["cmdline"])
-            if str(data.root) in process.info["cmdline"] and "-m" in process.info["cmdline"]
-        ]
-        holder.send_signal(signal.SIGSTOP)
+        holder = psutil.Process(data.ws.status().service or holding_process())
         (data / "data/a.csv").unlink()
         holder.kill()
         wait_until(lambda: not holders_of(data.root), str, 30)
@@ -247,7 +252,7 @@ class TestRebuildable:
             "echo 2 > package-lock.json; echo 2 > node_modules/x/i.js; mkdir -p n/__pycache__"
         )
         out = local.cli("rollback", "--yes").out
-        assert "`npm ci`" in out and "pycache" not in out and "Kept" not in out
+        assert "`npm ci`" in out and out.count("pycache") == 1 and "Kept" not in out
 
     @pytest.mark.parametrize(("path", "advice"), [("node_modules", "npm ci"), ("dist", "Build it")])
     def test_deleting_it_is_a_turn_of_its_own(self, local, path, advice):

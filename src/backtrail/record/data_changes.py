@@ -27,6 +27,7 @@ def settle_data(
     went_to = {origin: path for path, origin in moved.items()}
     destroyed = []
     with workspace.database.transaction():
+        workspace.copies.add(_moved_with_content(workspace, differences, moved))
         for path, before, _ in of_data:
             if before and is_data(before) and not workspace.copies.has(before):
                 file, now_at = DataFile(path, before), went_to.get(path, path)
@@ -38,6 +39,21 @@ def settle_data(
         _copy_new_versions(workspace, of_data)
     unchanged = {d.path for d in of_data if _is_unchanged(workspace, d)}
     return [difference for difference in differences if difference.path not in unchanged]
+
+
+def _moved_with_content(
+    workspace: OpenWorkspace, differences: Sequence[Difference], moved: Mapping[bytes, bytes]
+) -> list[tuple[DataFile, Node]]:
+    """Data that was only moved needs no reading if the store has it from its old path."""
+    before = {difference.path: difference.before for difference in differences}
+    former, copies, found = workspace.snapshotter.former, workspace.copies, []
+    for path, _, after in differences:
+        if after and is_data(after) and path in moved and not copies.has(after):
+            old = before.get(moved[path])
+            was = identity_of(old) or identity_at(read_stamp(former.get(moved[path], b"")))
+            if was == identity_of(after) and (copy := copies.resolve(old)) and copy.has_content:
+                found.append((DataFile(path, after), copy))
+    return found
 
 
 def _still_exists(workspace: OpenWorkspace, file: DataFile, path: bytes, node: Node | None) -> bool:

@@ -66,6 +66,9 @@ def _plan_path(
         transitions[-1] = transitions[-1]._replace(target=None)
     if not (transitions or arriving):
         return
+    if not (arriving or is_moving_away) and _is_only_rebuildable(transitions):
+        into.rebuildable |= {path} if transitions[-1].target else set()
+        return
     try:
         target = current
         for transition in transitions:
@@ -94,6 +97,11 @@ def _plan_path(
         into.targets[path] = target
         if not same(target, transitions[-1].target):
             into.merged.add(path)
+
+
+def _is_only_rebuildable(transitions: list[Transition]) -> bool:
+    nodes = (node for transition in transitions for node in transition[:2] if node)
+    return all(node.kind is Kind.REBUILDABLE for node in nodes)
 
 
 def _note_if_out_of_reach(
