@@ -122,7 +122,7 @@ class DataCopier:
             current = [(f, stamp) for f, stamp in stamps if describes(f.node, read_stamp(stamp))]
             reads = [Read(*split(f.path), stamp, f.node.size, Verdict.DATA) for f, stamp in current]
             limit = max((file.node.size for file in files), default=0)
-            results = read_all(self._root, reads, writer.put, limit, progress)
+            results = read_all(self._root, reads, writer, limit, progress, self.copies.latest_at)
             for (file, stamp), (_, node) in zip(current, results, strict=True):
                 if node and node.has_content and cursor.stamp(file.path) == stamp:
                     yield file, node

@@ -10,7 +10,7 @@ from backtrail.platform.folders import FileHandle
 from backtrail.platform.holding import Holder
 from backtrail.platform.stamps import read_stamp
 from backtrail.settings import Settings
-from backtrail.store.contents import WHOLE_BYTES, put_chunks
+from backtrail.store.contents import WHOLE_BYTES, Put, put_chunks
 from backtrail.store.copies import DataFile
 from backtrail.store.fingerprints import identity_at, identity_of
 from backtrail.store.nodes import Kind, Node
@@ -74,7 +74,8 @@ class HeldData:
                 if held[1] or _is_intact(handle, file):
                     if file.node.size > room:
                         return CaptureCause.NO_ROOM_TO_RESCUE()
-                    node = _read_whole(handle, file.node, writer)
+                    previous = self._copier.copies.latest_at(file.path)
+                    node = _read_whole(handle, file.node, writer.put_after(previous))
                     if held[1] or _is_intact(handle, file):
                         return node
         elif not in_place:
@@ -92,10 +93,10 @@ def _is_intact(handle: FileHandle, file: DataFile) -> bool:
     return identity_at(read_stamp(handle.own_stamp())) == _key(file)
 
 
-def _read_whole(handle: FileHandle, data: Node, writer: Writer) -> Node:
+def _read_whole(handle: FileHandle, data: Node, put: Put) -> Node:
     if data.size > WHOLE_BYTES:
-        digest, size = put_chunks(handle.stream(), writer.put)
+        digest, size = put_chunks(handle.stream(), put)
     else:
         content = handle.read(data.size)
-        digest, size = writer.put(content), len(content)
+        digest, size = put(content), len(content)
     return Node(Kind.FILE, data.mode, size, digest)

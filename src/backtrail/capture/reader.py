@@ -12,7 +12,9 @@ from backtrail.platform import failures
 from backtrail.platform.folders import FolderCursor, FolderHandle, split
 from backtrail.platform.stamps import FileType, read_stamp
 from backtrail.store.contents import WHOLE_BYTES, Put, put_chunks
+from backtrail.store.deltas import SMALLEST_FILE
 from backtrail.store.nodes import Kind, Node, folder_node
+from backtrail.store.writer import Writer
 
 Progress = Callable[[int, int], None]
 """Takes the bytes read so far, and the bytes to read in all."""
@@ -103,9 +105,25 @@ def _read_once(
 
 
 def read_all(
-    root: bytes, reads: list[Read], put: Put, limit: int, progress: Progress | None
+    root: bytes,
+    reads: list[Read],
+    writer: Writer,
+    limit: int,
+    progress: Progress | None,
+    previous: Callable[[bytes], Node | None] | None,
 ) -> Iterator[tuple[Read, Node | None]]:
-    """Read in parallel once there is enough to gain from it: hashing and zstd free the GIL."""
+    """Read in parallel once there is enough to gain from it: hashing and zstd free the GIL.
+
+    `previous` gives the last stored version at a path, against which a large file is compressed.
+    """
+    large = (os.path.join(r.folder, r.name) for r in reads if r.size >= SMALLEST_FILE)
+    earlier = {path: previous(path) for path in large} if previous else {}
+
+    def read_one(read: Read, folder: FolderHandle) -> Node | None:
+        put: Put = writer.put
+        if read.size >= SMALLEST_FILE:
+            put = writer.put_after(earlier.get(os.path.join(read.folder, read.name)))
+        return read_node(read.name, folder, put, limit, read.stamp, read.verdict > Verdict.INCLUDED)
 
     def read_batch(batch: list[Read]) -> list[Node | None]:
         nodes: list[Node | None] = []
@@ -116,10 +134,7 @@ def read_all(
                 except OSError as error:
                     nodes += [_out_of_reach(error) for _ in in_folder]
                     continue
-                nodes += [
-                    read_node(r.name, folder, put, limit, r.stamp, r.verdict > Verdict.INCLUDED)
-                    for r in in_folder
-                ]
+                nodes += [read_one(read, folder) for read in in_folder]
         return nodes
 
     batches = list(_in_batches(reads))

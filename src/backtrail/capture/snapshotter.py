@@ -168,8 +168,9 @@ class Snapshotter:
     def _store(self, scan: Scan, root: bytes, writer: Writer) -> bytes:
         """Read what the scan asks for, and return the tree that `root` becomes."""
         captured = []
+        earlier = None if root == EMPTY else partial(self._trees.find, root)
         reading = read_all(
-            self.root, scan.reads, writer.put, self.coverage.max_file_bytes, self.progress
+            self.root, scan.reads, writer, self.coverage.max_file_bytes, self.progress, earlier
         )
         for read, node in reading:
             if node is None or not node.has_content:
@@ -181,7 +182,6 @@ class Snapshotter:
             scan.edits[read.folder][read.name] = node
         edited = self._trees.edit(root, scan.edits, writer.put_tree)
         writer.flush()
-        earlier = None if root == EMPTY else partial(self._trees.find, root)
         if not self._objects.in_memory:
             self.privacy.note_captured(captured, self.is_tracked, earlier)
             if earlier and any(read.name == b".gitignore" for read in scan.reads):

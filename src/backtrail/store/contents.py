@@ -4,11 +4,10 @@ import io
 from collections.abc import Callable, Iterator
 
 from backtrail.store.nodes import Node
-from backtrail.store.objects import ObjectSource
+from backtrail.store.objects import ObjectSource, split_digests
 
 WHOLE_BYTES = 1 << 20
 """A larger file's digest names the list of its chunks' digests."""
-_DIGEST_BYTES = 32
 
 Put = Callable[[bytes], bytes]
 """Takes an object and returns its digest, storing it or not."""
@@ -34,8 +33,7 @@ def chunk_digests(objects: ObjectSource, node: Node) -> list[bytes]:
     """The objects that hold a file's bytes, in order."""
     if node.size <= WHOLE_BYTES:
         return [node.digest]
-    listing = objects.get(node.digest)
-    return [listing[at : at + _DIGEST_BYTES] for at in range(0, len(listing), _DIGEST_BYTES)]
+    return split_digests(objects.get(node.digest))
 
 
 def pieces(objects: ObjectSource, node: Node) -> Iterator[bytes]:

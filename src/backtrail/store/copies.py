@@ -49,6 +49,13 @@ class Copies:
     def has(self, node: Node) -> bool:
         return self._follow(node)[1] is not None
 
+    def latest_at(self, path: bytes) -> Node | None:
+        """The newest copy that was made of a file at `path`."""
+        query = "SELECT node FROM copies WHERE workspace = ? AND path = ? AND node IS NOT NULL"
+        return unpack_node(
+            self._database.value(f"{query} ORDER BY id DESC LIMIT 1", self._workspace, path)
+        )
+
     def why_missing(self, node: Node) -> str | None:
         cause = self._follow(node)[2]
         return unpack_message(cause) if cause else None

@@ -1,6 +1,7 @@
 """Content-addressed objects, kept in compressed packs.
 
 Packing neighbours together compresses better than one frame each, and costs far fewer calls.
+A delta is a pack of one object, which takes other objects, its bases, to unpack (see `deltas`).
 """
 
 import threading
@@ -25,6 +26,10 @@ _STORED_SIZE = (
 )
 _LOOKUPS_PER_QUERY = 512
 _CACHED_PACKS = 16
+_DIGEST_BYTES = 32
+_LONGEST_CHAIN = 64
+"""Only damage makes a longer chain of deltas, which could then be a cycle."""
+_DELTAS = "objects o JOIN deltas d ON d.pack = o.pack"
 # Level 1 with a smaller table: a tenth faster, for 4% more space.
 _COMPRESSION = zstandard.ZstdCompressionParameters.from_level(
     1, hash_log=12, min_match=7, window_log=20, write_content_size=True
@@ -36,10 +41,29 @@ def digest_of(data: bytes | memoryview) -> bytes:
     return sha256(data).digest()
 
 
+def split_digests(listing: bytes) -> list[bytes]:
+    return [listing[at : at + _DIGEST_BYTES] for at in range(0, len(listing), _DIGEST_BYTES)]
+
+
+def as_prefix(data: bytes) -> zstandard.ZstdCompressionDict:
+    return zstandard.ZstdCompressionDict(data, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
+
+
+class Delta(NamedTuple):
+    digest: bytes
+    generation: int
+    bases: tuple[bytes, ...]
+
+
+def _delta(digest: bytes, generation: int, bases: bytes) -> Delta:
+    return Delta(digest, generation, tuple(split_digests(bases)))
+
+
 class Pack(NamedTuple):
     data: bytes
     sizes: dict[bytes, int]
     """Its objects, in order."""
+    delta: Delta | None = None
 
 
 def make_pack(objects: Mapping[bytes, bytes]) -> Pack:
@@ -52,12 +76,16 @@ def make_pack(objects: Mapping[bytes, bytes]) -> Pack:
 
 def for_blobs(database: Database, query: str, values: list[bytes]) -> list[Any]:
     """The one column of a query that has `IN ({})`, for any number of values."""
+    return [row[0] for row in _rows_for_blobs(database, query, values)]
+
+
+def _rows_for_blobs(database: Database, query: str, values: list[bytes]) -> list[Any]:
     found = []
     for start in range(0, len(values), _LOOKUPS_PER_QUERY):
         some = values[start : start + _LOOKUPS_PER_QUERY]
         # Padding to a power of two keeps the number of distinct statements small.
         some += some[:1] * ((1 << (len(some) - 1).bit_length()) - len(some))
-        found += database.column(query.format(",".join("?" * len(some))), *some)
+        found += database.rows(query.format(",".join("?" * len(some))), *some)
     return found
 
 
@@ -76,7 +104,7 @@ class Objects:
         self._packs: dict[int, bytes] = {}
         self._decompressor = zstandard.ZstdDecompressor()
 
-    def get(self, digest: bytes) -> bytes:
+    def get(self, digest: bytes, depth: int = 0) -> bytes:
         """The object's bytes, checked against their hash."""
         row = self.database.row("SELECT pack, start, size FROM objects WHERE digest = ?", digest)
         if row is None:
@@ -84,27 +112,36 @@ class Objects:
                 return self.unstored[digest]
             raise DamagedObjectError
         pack, start, size = row
-        data = self.unpack(pack)[start : start + size]
+        data = self.unpack(pack, depth)[start : start + size]
         if digest_of(data) != digest:
             raise DamagedObjectError
         return data
 
-    def unpack(self, pack: int) -> bytes:
+    def unpack(self, pack: int, depth: int = 0) -> bytes:
         if pack not in self._packs:
-            size, data = self.database.row(
-                "SELECT unpacked_size, CAST(data AS BLOB) FROM packs WHERE id = ?", pack
-            ) or (0, b"")
+            size, data, bases = self.database.row(
+                "SELECT unpacked_size, CAST(data AS BLOB), CAST(bases AS BLOB)"
+                " FROM packs LEFT JOIN deltas ON pack = id WHERE id = ?",
+                pack,
+            ) or (0, b"", None)
+            decompressor = self._decompressor_on(bases, depth + 1) if bases else self._decompressor
             try:
                 # A damaged header could ask for any amount of memory.
                 if zstandard.frame_content_size(data) != size:
                     raise DamagedObjectError
-                unpacked = self._decompressor.decompress(data)
+                unpacked = decompressor.decompress(data)
             except zstandard.ZstdError as error:
                 raise DamagedObjectError from error
             if len(self._packs) >= _CACHED_PACKS:
                 del self._packs[next(iter(self._packs))]
             self._packs[pack] = unpacked
         return self._packs[pack]
+
+    def _decompressor_on(self, bases: bytes, depth: int) -> zstandard.ZstdDecompressor:
+        if depth > _LONGEST_CHAIN:
+            raise DamagedObjectError
+        prefix = b"".join(self.get(base, depth) for base in split_digests(bases))
+        return zstandard.ZstdDecompressor(dict_data=as_prefix(prefix))
 
     def drop_cache(self) -> None:
         """Make the next reads come from the store, as a check of it must."""
@@ -114,16 +151,47 @@ class Objects:
         query = "SELECT digest FROM objects WHERE digest IN ({})"
         return set(for_blobs(self.database, query, digests))
 
+    def sizes(self, digests: list[bytes]) -> dict[bytes, int]:
+        query = "SELECT digest, size FROM objects WHERE digest IN ({})"
+        return dict(_rows_for_blobs(self.database, query, digests))
+
+    def delta_of(self, digest: bytes) -> Delta | None:
+        query = f"SELECT generation, bases FROM {_DELTAS} WHERE o.digest = ?"
+        return _delta(digest, *row) if (row := self.database.row(query, digest)) else None
+
+    def bases_of(self, digests: Iterable[bytes]) -> set[bytes]:
+        """Every other object that reading these takes."""
+        query = f"SELECT bases FROM {_DELTAS} WHERE o.digest IN ({{}})"
+        found: set[bytes] = set()
+        pending = list(digests)
+        while pending:
+            bases = split_digests(b"".join(for_blobs(self.database, query, pending)))
+            pending = list(set(bases) - found)
+            found.update(pending)
+        return found
+
+    def deltas_after(self, pack: int) -> list[tuple[int, Delta]]:
+        query = "SELECT pack, digest, generation, bases FROM deltas WHERE pack > ? ORDER BY pack"
+        return [(id, _delta(*row)) for id, *row in self.database.rows(query, pack)]
+
+    def listed_delta_packs(self) -> set[int]:
+        """Without those whose object was stored twice at once, or found damaged."""
+        query = "SELECT d.pack FROM deltas d JOIN objects o USING (digest, pack)"
+        return set(self.database.column(query))
+
     def write(self, packs: Iterable[Pack], *, moving: bool = False) -> None:
         """Store packs. With `moving`, objects that exist already are pointed at their new place."""
         rows = []
         with self.database.transaction():
-            for data, sizes in packs:
+            for data, sizes, delta in packs:
                 pack = self.database.insert(
                     "INSERT INTO packs (unpacked_size, data) VALUES (?, ?)",
                     sum(sizes.values()),
                     data,
                 )
+                if delta:
+                    row = (pack, delta.digest, delta.generation, b"".join(delta.bases))
+                    self.database.execute("INSERT INTO deltas VALUES (?, ?, ?, ?)", *row)
                 start = 0
                 for digest, size in sizes.items():
                     rows.append((digest, pack, start, size))
@@ -145,7 +213,9 @@ class Objects:
         return int(self.database.value("SELECT count(*) FROM objects"))
 
     def pack_sizes(self) -> dict[int, int]:
-        return dict(self.database.rows("SELECT id, unpacked_size FROM packs"))
+        """Of the packs that are not deltas."""
+        query = "SELECT id, unpacked_size FROM packs WHERE id NOT IN (SELECT pack FROM deltas)"
+        return dict(self.database.rows(query))
 
     def members(self) -> Iterator[tuple[int, bytes, int, int]]:
         """Every object's pack, digest, start and size."""

@@ -4,7 +4,10 @@ import threading
 from hashlib import sha256
 
 from backtrail.errors import RefusedError
+from backtrail.store.contents import Put
 from backtrail.store.database import Database
+from backtrail.store.deltas import EarlierVersion
+from backtrail.store.nodes import Node
 from backtrail.store.objects import PACK_BYTES, Objects, Pack, make_pack
 from backtrail.text.causes.capture import CaptureCause
 
@@ -42,6 +45,21 @@ class Writer:
         """Only one thread may put trees."""
         return self._add(data, 0, _TREE_PACK_BYTES)
 
+    def put_after(self, previous: Node | None) -> Put:
+        """A `put` for the chunks of one file, whose last stored version is `previous`."""
+        if not (previous and previous.has_content) or self._objects.in_memory:
+            return self.put
+        # A cache of its own, as each file may be read by another thread.
+        earlier = EarlierVersion(Objects(self._objects.database), previous)
+
+        def put(data: bytes) -> bytes:
+            digest = sha256(data).digest()
+            if pack := earlier.pack(digest, data, bool(self._claim({digest: data}))):
+                self._queue(pack)
+            return digest
+
+        return put
+
     def _add(self, data: bytes, owner: int, pack_bytes: int) -> bytes:
         digest = sha256(data).digest()
         loose = self._loose.get(owner) or self._loose.setdefault(owner, _Loose())
@@ -66,16 +84,22 @@ class Writer:
 
     def _seal(self, loose: _Loose) -> None:
         objects, loose.objects, loose.size = loose.objects, {}, 0
+        if not (new := self._claim(objects)):
+            return
+        if self._objects.in_memory:
+            self._keep_in_memory(new)
+        else:
+            self._queue(make_pack(new))
+
+    def _claim(self, objects: dict[bytes, bytes]) -> dict[bytes, bytes]:
+        """Those that are neither stored nor on their way. The caller must see to them."""
         with self._lock:
             known = self._lookups.present(list(objects)) | (objects.keys() & self._packed)
             new = {digest: data for digest, data in objects.items() if digest not in known}
             self._packed.update(new)
-        if not new:
-            return
-        if self._objects.in_memory:
-            self._keep_in_memory(new)
-            return
-        pack = make_pack(new)
+        return new
+
+    def _queue(self, pack: Pack) -> None:
         with self._lock:
             self._packs.append(pack)
             self._packed_bytes += len(pack.data)

@@ -58,9 +58,11 @@ class Marker:
         self._mark_changes(references.entry_changes(self._database, workspace, entry))
 
     def take_fresh_size(self) -> float:
-        """The stored bytes of what was marked since the last call."""
+        """The stored bytes of what was marked since the last call, with its deltas' bases."""
         fresh, self.fresh = self.fresh, []
-        return self._objects.stored_size(fresh)
+        bases = self._objects.bases_of(fresh) - self.live
+        self.live |= bases
+        return self._objects.stored_size([*fresh, *bases])
 
     def _mark_roots(self, roots: Iterable[bytes]) -> None:
         self._mark(Node(Kind.FOLDER, digest=root) for root in roots)

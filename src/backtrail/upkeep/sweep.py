@@ -9,6 +9,7 @@ from backtrail.errors import DamagedObjectError
 from backtrail.store.database import Database
 from backtrail.store.objects import PACK_BYTES, Objects, Pack, digest_of, make_pack
 from backtrail.upkeep.mark import Marker
+from backtrail.upkeep.rebasing import DeltaSweeper
 
 _WORTH_REWRITING = 0.25
 """The dead share from which a pack is rewritten even by a sweep that is not thorough."""
@@ -28,14 +29,12 @@ class _Member(NamedTuple):
 
 
 def sweep(database: Database, thorough: bool) -> Swept:
-    """A thorough sweep leaves no dead byte in a pack, a free page or the WAL."""
+    """A thorough sweep leaves no dead byte in a pack, a delta's base, a free page or the WAL."""
     sweeper = _Sweeper(database)
-    scanned, empty, mixed = sweeper.survey(thorough)
-    # Deleting comes first, because rewriting needs room on a disk that may be nearly full.
-    freed = sum(sweeper.replace(packs) for packs in empty)
-    database.shrink()
-    freed += sum(sweeper.replace(packs) for packs in mixed)
-    database.shrink()
+    scanned, freed = Objects(database).count(), sweeper.run(thorough)
+    # Meanwhile a capture may have built on a base that is to go, so look again.
+    while thorough and sweeper.deltas.rebase():
+        freed += sweeper.run(thorough)
     database.empty_wal(wait=thorough)
     return Swept(scanned, freed)
 
@@ -47,19 +46,26 @@ class _Sweeper:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._objects = Objects(database)
-        self._marker = Marker(database)
+        self.deltas = DeltaSweeper(database, Marker(database))
 
-    def survey(self, thorough: bool) -> tuple[int, list[_Slice], list[_Slice]]:
-        """How many objects there are, the packs to delete, and those to rewrite."""
-        objects, live = self._objects, self._marker.live
+    def run(self, thorough: bool) -> int:
+        """Returns the objects freed."""
+        freed = self.deltas.delete_unneeded()
+        # Deleting comes first, because rewriting needs room on a disk that may be nearly full.
+        for slices in self._survey(thorough):
+            freed += sum(map(self._replace, slices))
+            self._database.shrink()
+        return freed
+
+    def _survey(self, thorough: bool) -> tuple[list[_Slice], list[_Slice]]:
+        """The packs to delete, and those to rewrite."""
+        objects, is_needed = self._objects, self.deltas.is_needed
         # Objects only ever move into newer packs, so these gain no member from here on.
         sizes = objects.pack_sizes()
-        self._marker.catch_up()
-        scanned = 0
+        self.deltas.catch_up()
         live_bytes: dict[int, int] = defaultdict(int)
         for pack, digest, _, size in objects.members():
-            scanned += 1
-            if digest in live:
+            if is_needed(digest):
                 live_bytes[pack] += size
         share = 1 if thorough else 1 - _WORTH_REWRITING
         doomed: _Slice = {
@@ -72,16 +78,16 @@ class _Sweeper:
                 doomed[pack].append(_Member(digest, start, size))
         empty = {pack: members for pack, members in doomed.items() if pack not in live_bytes}
         mixed = {pack: members for pack, members in doomed.items() if pack in live_bytes}
-        return scanned, list(_slices(empty, sizes)), list(_slices(mixed, sizes))
+        return list(_slices(empty, sizes)), list(_slices(mixed, sizes))
 
-    def replace(self, packs: _Slice) -> int:
+    def _replace(self, packs: _Slice) -> int:
         """Move what is live into new packs and delete these. Returns the objects freed."""
-        database, live = self._database, self._marker.live
-        self._marker.catch_up()
+        database = self._database
+        self.deltas.catch_up()
         moved: set[bytes] = set()
         new = self._repack(packs, moved)
         with database.excluding_users():
-            self._marker.catch_up()
+            self.deltas.catch_up()
             new += self._repack(packs, moved)
             members = [(m.digest, pack) for pack, in_pack in packs.items() for m in in_pack]
             with database.transaction():
@@ -89,13 +95,13 @@ class _Sweeper:
                 self._objects.write(new)
                 self._objects.delete_packs(packs)
         database.give_way()
-        return sum(digest not in live for digest, _ in members)
+        return sum(not self.deltas.is_needed(digest) for digest, _ in members)
 
     def _repack(self, packs: _Slice, moved: set[bytes]) -> list[Pack]:
         """New packs of the live members that are not in `moved`. Damaged ones are left behind."""
-        new, loose, size = [], {}, 0
+        new, loose, size, is_needed = [], {}, 0, self.deltas.is_needed
         for pack, members in packs.items():
-            wanted = [m for m in members if m.digest in self._marker.live and m.digest not in moved]
+            wanted = [m for m in members if is_needed(m.digest) and m.digest not in moved]
             with suppress(DamagedObjectError):
                 for digest, start, length in sorted(wanted, key=lambda member: member.start):
                     data = self._objects.unpack(pack)[start : start + length]

@@ -13,6 +13,7 @@ CREATE TABLE copies (
     cause BLOB,
     UNIQUE (workspace, fingerprint)
 );
+CREATE INDEX copies_by_path ON copies (workspace, path);
 CREATE INDEX rescued_copies ON copies (size) WHERE rescued AND node IS NOT NULL;
 
 -- The data nodes of each workspace's latest snapshot.

@@ -11,3 +11,11 @@ CREATE TABLE objects (
     start INTEGER NOT NULL,
     size INTEGER NOT NULL
 ) WITHOUT ROWID;
+
+-- A pack of one object, compressed with the objects `bases` (digests, end to end) as its prefix.
+CREATE TABLE deltas (
+    pack INTEGER PRIMARY KEY REFERENCES packs ON DELETE CASCADE,
+    digest BLOB NOT NULL,
+    generation INTEGER NOT NULL,  -- versions since one was stored whole; above that of each base
+    bases BLOB NOT NULL
+);

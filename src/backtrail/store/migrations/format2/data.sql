@@ -11,6 +11,7 @@ CREATE TABLE copies (
     cause BLOB,
     UNIQUE (workspace, fingerprint)
 );
+CREATE INDEX copies_by_path ON copies (workspace, path);
 CREATE INDEX rescued_copies ON copies (size) WHERE rescued AND node IS NOT NULL;
 
 CREATE TABLE data_files (

@@ -1,0 +1,6 @@
+CREATE TABLE deltas (
+    pack INTEGER PRIMARY KEY REFERENCES packs ON DELETE CASCADE,
+    digest BLOB NOT NULL,
+    generation INTEGER NOT NULL,
+    bases BLOB NOT NULL
+);
