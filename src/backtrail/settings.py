@@ -59,6 +59,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     data_budget_mb: Annotated[
         float, Meta(ge=0, le=1e12, description="How much data is copied ahead, per workspace")
     ] = 1000
+    rescue_days: Annotated[
+        float, Meta(ge=0, le=1e6, description="Days to keep data rescued beyond that budget")
+    ] = 3
     rescue_disk_percent: Annotated[
         float, Meta(ge=0, le=100, description="How much of the free disk rescued data may take")
     ] = 25

@@ -44,7 +44,13 @@ class DataFiles:
         rows = self._database.rows(query, self._workspace, size)
         return [DataFile(path, node) for path, data in rows if (node := unpack_node(data))]
 
+    def allowance(self, budget: int) -> int:
+        """`budget`, unless the store's budget leaves the workspace less."""
+        query = "SELECT bytes FROM data_shares WHERE workspace = ?"
+        return int(min([budget, *self._database.column(query, self._workspace)]))
+
     def cutoff(self, budget: int) -> Cutoff:
+        budget = self.allowance(budget)
         total, query = 0, "SELECT size, path FROM data_files WHERE workspace = ? ORDER BY 1, 2"
         if self._database.value(f"SELECT total(size) FROM ({query})", self._workspace) > budget:
             for size, path in self._database.stream(query, self._workspace):

@@ -27,6 +27,7 @@ _STORED_SIZE = (
 _LOOKUPS_PER_QUERY = 512
 _CACHED_PACKS = 16
 _DIGEST_BYTES = 32
+_LEFT_FOR_SOURCE = 500 * MB
 _LONGEST_CHAIN = 64
 """Only damage makes a longer chain of deltas, which could then be a cycle."""
 _DELTAS = "objects o JOIN deltas d ON d.pack = o.pack"
@@ -228,12 +229,24 @@ class Objects:
         query = _STORED_SIZE + " WHERE o.digest IN ({})"
         return sum(for_blobs(self.database, query, list(digests)))
 
+    def _reserve_on(self, disk_bytes: int) -> int:
+        """The default must leave a small disk usable."""
+        is_default = self.reserve == DEFAULT_MIN_FREE_MB * MB
+        return min(self.reserve, disk_bytes // 10) if is_default else self.reserve
+
+    def room(self) -> int:
+        """How many more bytes may be stored."""
+        total, free = disk_space(self.database.home)
+        return free - self._reserve_on(total)
+
+    def room_for_data(self) -> int:
+        """Less, so that the recording of source goes on long after copying has stopped."""
+        total, free = disk_space(self.database.home)
+        return free - self._reserve_on(total) - min(_LEFT_FOR_SOURCE, total // 10)
+
     def check_space(self, wanted: int) -> None:
         total, free = disk_space(self.database.home)
-        reserve = self.reserve
-        if reserve == DEFAULT_MIN_FREE_MB * MB:
-            # The default must leave a small disk usable.
-            reserve = min(reserve, total // 10)
+        reserve = self._reserve_on(total)
         # Twice, because data passes through the WAL.
         if reserve and free - 2 * wanted < reserve:
             raise StoreError(StoreCause.LOW_SPACE(path=str(self.database.home), free=free // MB))

@@ -43,6 +43,10 @@ def workspace_roots(database: Database, workspace: int) -> list[bytes]:
     return database.column("SELECT root FROM snapshots WHERE workspace = ?", workspace)
 
 
+def workspace_copies(database: Database, workspace: int) -> list[bytes | None]:
+    return database.column("SELECT node FROM copies WHERE workspace = ?", workspace)
+
+
 def workspace_changes(database: Database, workspace: int) -> list[tuple[int, bytes, *Nodes]]:
     """Each with its entry and its path."""
     query = "SELECT entry, path, before, after FROM changes WHERE workspace = ?"

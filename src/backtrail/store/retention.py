@@ -88,4 +88,5 @@ def delete_head(database: Database, workspace: int) -> None:
     if database.value(query, workspace):
         with database.transaction():
             database.execute("UPDATE workspaces SET head = NULL WHERE id = ?", workspace)
+            database.execute("DELETE FROM data_files WHERE workspace = ?", workspace)
             workspaces.invalidate(database, workspace)

@@ -11,10 +11,11 @@ from backtrail.settings import MB, Settings
 from backtrail.store import references, retention, workspaces
 from backtrail.store.database import Database
 from backtrail.store.objects import Objects
+from backtrail.upkeep.copies import outside_budget
 from backtrail.upkeep.mark import Marker
 from backtrail.upkeep.retention import DAY, Candidate, judge
 
-_FILL = 0.95
+FILL = 0.95
 """Leaves room, so that the next few turns do not set off another round."""
 _WORTH_DROPPING = 0.01
 """Of a workspace's share. History that frees less than this stays."""
@@ -26,9 +27,19 @@ def budget_bytes(settings: Settings) -> int:
     return int(settings.store_budget_mb * MB)
 
 
+def rescued_size(database: Database, settings: Settings, now: float) -> float:
+    """What the store may take beyond its budget."""
+    return Marker(database).size_of(outside_budget(database, settings, now))
+
+
 def choose(database: Database, settings: Settings, now: float) -> dict[int, set[int]]:
     """The entries to drop, by workspace."""
-    row_bytes, limit = retention.row_bytes(database), budget_bytes(settings) * _FILL
+    row_bytes, limit = retention.row_bytes(database), budget_bytes(settings) * FILL
+
+    def new_marker() -> Marker:
+        marker = Marker(database)
+        marker.size_of(outside_budget(database, settings, now))
+        return marker
 
     def cost(marker: Marker, piece: Candidate) -> float:
         if piece.entry == PRESENT:
@@ -43,13 +54,13 @@ def choose(database: Database, settings: Settings, now: float) -> dict[int, set[
     staying: list[Candidate] = []
     rest: list[Candidate] = []
     for pieces in histories:
-        marker, taken = Marker(database), 0.0
+        marker, taken = new_marker(), 0.0
         for piece in pieces:
             if taken <= share:
                 taken += cost(marker, piece)
             (staying if piece.protected or taken <= share else rest).append(piece)
 
-    marker = Marker(database)
+    marker = new_marker()
     needed = max(0, database.size() - Objects(database).stored_size() - row_bytes.total())
     needed += sum(cost(marker, piece) for piece in staying)
     excess: Counter[int] = Counter()

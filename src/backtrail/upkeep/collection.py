@@ -7,13 +7,13 @@ from contextlib import suppress
 from backtrail.memory import upkeep as memory
 from backtrail.platform.files import modified_at, remove_tree
 from backtrail.settings import Settings
-from backtrail.store import notices, workspaces
+from backtrail.store import copy_retention, notices, workspaces
 from backtrail.store.database import Database
 from backtrail.store.objects import Objects
 from backtrail.store.retention import delete_empty_sessions
 from backtrail.text.causes.upkeep import UpkeepCause
 from backtrail.text.display import size
-from backtrail.upkeep import budget, retention
+from backtrail.upkeep import budget, copies, data_shares, retention, thinning
 from backtrail.upkeep.model import Collection
 from backtrail.upkeep.open_store import OpenStore
 from backtrail.upkeep.retention import DAY
@@ -34,17 +34,14 @@ def _collect(database: Database, settings: Settings, thorough: bool) -> Collecti
         memory.trim(database, workspace)
     _drop_unrecorded(database)
     clear_scratch(database, older_than=now - DAY)
-    scanned, freed = sweep(database, thorough or before > limit)
-    while database.size() > limit:
-        entries, used = dropped, database.size()
-        for workspace, excess in budget.choose(database, settings, now).items():
-            dropped += _retain(database, workspace, settings, now, excess)
-        freed += sweep(database, thorough=True).freed
-        # The choice rests on estimates, so go on for as long as it helps.
-        if dropped == entries and database.size() >= used:
-            break
+    copies.limit_rescued(database, settings, now)
+    allowed = limit + budget.rescued_size(database, settings, now)
+    scanned, freed = sweep(database, thorough or before > allowed)
+    room = _RoomMaker(database, settings, now, allowed)
+    room.make()
+    dropped, freed = dropped + room.entries, freed + room.objects
     after, problem = database.size(), None
-    if after > limit:
+    if after > allowed:
         problem = UpkeepCause.OVER_BUDGET(size=size(after), budget=size(limit))
     notices.set_trouble(database, problem)
     return Collection(
@@ -59,6 +56,50 @@ def _collect(database: Database, settings: Settings, thorough: bool) -> Collecti
     )
 
 
+class _RoomMaker:
+    """Drops what is worth least first, until the store is within its budget."""
+
+    def __init__(self, database: Database, settings: Settings, now: float, allowed: float) -> None:
+        self.entries = self.objects = 0
+        self._database = database
+        self._settings = settings
+        self._now = now
+        self._allowed = allowed
+        self._target = allowed - budget.budget_bytes(settings) * (1 - budget.FILL)
+
+    def _is_over(self) -> bool:
+        return self._database.size() > self._allowed
+
+    def _sweep_if(self, dropped: int) -> bool:
+        if dropped:
+            self.objects += sweep(self._database, thorough=True).freed
+        return bool(dropped)
+
+    def make(self) -> None:
+        database, settings, now = self._database, self._settings, self._now
+        rounds = 0
+        # Sizes are estimates, so each round asks for more.
+        while self._is_over() and self._thin((database.size() - self._target) * 2**rounds):
+            rounds += 1
+        if self._is_over():
+            self._sweep_if(data_shares.drop_beyond_data_budget(database, settings))
+        if self._is_over() or copy_retention.data_shares(database):
+            self._sweep_if(data_shares.share_out(database, settings, now, self._target))
+        while self._is_over():
+            entries, used = self.entries, database.size()
+            for workspace, excess in budget.choose(database, settings, now).items():
+                self.entries += _retain(database, workspace, settings, now, excess)
+            self.objects += sweep(database, thorough=True).freed
+            # Go on for as long as it helps.
+            if self.entries == entries and database.size() >= used:
+                break
+
+    def _thin(self, excess: float) -> bool:
+        versions, entries = thinning.thin(self._database, excess)
+        self.entries += entries
+        return self._sweep_if(versions)
+
+
 def _retain(
     database: Database, workspace: int, settings: Settings, now: float, excess: Container[int] = ()
 ) -> int:
@@ -68,6 +109,7 @@ def _retain(
     dropped = retention.drop_entries(database, workspace, going, judged=now)
     delete_empty_sessions(database, workspace, now - max(settings.keep_days, 1) * DAY)
     retention.drop_snapshots(database, workspace, now - DAY if budget.PRESENT in excess else 0)
+    copies.retain_copies(database, workspace, settings, now)
     return dropped
 
 

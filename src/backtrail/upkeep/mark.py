@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from backtrail.errors import DamagedObjectError
 from backtrail.store import contents, references
+from backtrail.store.copies import Copies
 from backtrail.store.database import Database
 from backtrail.store.nodes import Kind, Node, unpack_node
 from backtrail.store.objects import Objects
@@ -24,6 +25,8 @@ class Marker:
         self._followed_trees: set[bytes] = {EMPTY}
         self._followed_lists: set[bytes] = set()
         self._unreadable: list[Node] = []
+        self._copies: Copies | None = None
+        """While one workspace is measured, its data counts with the copies that it has."""
         self._last_snapshot = self._last_change = self._last_copy = 0
 
     def catch_up(self) -> None:
@@ -49,11 +52,14 @@ class Marker:
         self._mark_roots(references.workspace_roots(self._database, workspace))
         changes = references.workspace_changes(self._database, workspace)
         self._mark_changes(change[2:] for change in changes)
+        self._mark_changes([references.workspace_copies(self._database, workspace)])
 
     def mark_present(self, workspace: int) -> None:
+        self._copies = Copies(self._database, workspace)
         self._mark_roots(references.present_roots(self._database, workspace))
 
     def mark_entry(self, workspace: int, entry: int) -> None:
+        self._copies = Copies(self._database, workspace)
         self._mark_roots(references.entry_roots(self._database, workspace, entry))
         self._mark_changes(references.entry_changes(self._database, workspace, entry))
 
@@ -63,6 +69,11 @@ class Marker:
         bases = self._objects.bases_of(fresh) - self.live
         self.live |= bases
         return self._objects.stored_size([*fresh, *bases])
+
+    def size_of(self, nodes: Iterable[Node]) -> float:
+        """The stored bytes that these need, beyond what is marked already."""
+        self._mark(nodes)
+        return self.take_fresh_size()
 
     def _mark_roots(self, roots: Iterable[bytes]) -> None:
         self._mark(Node(Kind.FOLDER, digest=root) for root in roots)
@@ -74,6 +85,8 @@ class Marker:
         pending = list(nodes)
         while pending:
             node = pending.pop()
+            if self._copies and node.kind is Kind.DATA:
+                node = self._copies.resolve(node) or node
             digest = node.digest
             if node.kind > Kind.FOLDER or not digest:
                 continue

@@ -8,10 +8,13 @@ from operator import itemgetter
 from backtrail import paths
 from backtrail.errors import DamagedObjectError
 from backtrail.store import contents, references, retention, workspaces
+from backtrail.store.copies import Copies
 from backtrail.store.database import Database
 from backtrail.store.nodes import Kind, Node, unpack_node
 from backtrail.store.objects import Objects, digest_of
 from backtrail.store.trees import Trees
+from backtrail.text.causes.upkeep import UpkeepCause
+from backtrail.upkeep.copy_needs import CopyNeeds
 from backtrail.upkeep.mark import Marker
 from backtrail.upkeep.model import Affected, Verification
 from backtrail.upkeep.open_store import OpenStore
@@ -38,9 +41,10 @@ def _verify(database: Database) -> Verification:
     lost = marker.live - objects.present(marker.fresh)
     affected = []
     if lost:
-        search = _Search(objects, lost)
         for workspace in workspaces.all_ids(database):
+            search = _Search(objects, Copies(database, workspace), lost)
             affected += _affected_in(database, workspace, search)
+            _drop_damaged_present(database, workspace, search)
             with workspaces.locked(database, workspace):
                 workspaces.invalidate(database, workspace)
     damaged = len(lost.union(digest for digest, _ in corrupt))
@@ -63,6 +67,14 @@ def _check_objects(objects: Objects) -> tuple[int, list[tuple[bytes, int]]]:
     return len(rows), corrupt
 
 
+def _drop_damaged_present(database: Database, workspace: int, search: "_Search") -> None:
+    """Data that seemed to have a copy is then held, and copied again."""
+    needs = CopyNeeds(database, workspace)
+    present = (row for row in needs.copies() if (need := needs.of(row)) and need.present)
+    damaged = [row for row in present if row.node and search.is_lost(row.node)]
+    needs.drop(damaged, UpkeepCause.COPY_DAMAGED(), lambda need: need.present)
+
+
 def _affected_in(database: Database, workspace: int, search: "_Search") -> list[Affected]:
     found: dict[int, list[bytes]] = defaultdict(list)
     for entry, path, before, after in references.workspace_changes(database, workspace):
@@ -80,13 +92,15 @@ def _affected_in(database: Database, workspace: int, search: "_Search") -> list[
 
 
 class _Search:
-    def __init__(self, objects: Objects, lost: set[bytes]) -> None:
+    def __init__(self, objects: Objects, copies: Copies, lost: set[bytes]) -> None:
+        self._copies = copies
         self._objects = objects
         self._trees = Trees(objects)
         self._lost = lost
         self._below: dict[bytes, list[bytes]] = {}
 
     def is_lost(self, node: Node) -> bool:
+        node = self._copies.resolve(node) or node
         try:
             return node.has_content and not self._lost.isdisjoint(
                 contents.chunk_digests(self._objects, node)

@@ -11,6 +11,7 @@ from backtrail.store import retention, workspaces
 from backtrail.store.parameters import storable
 from backtrail.store.privacy import forget_sources
 from backtrail.text.causes.upkeep import UpkeepCause
+from backtrail.upkeep.copies import delete_unneeded_copies
 from backtrail.upkeep.mark import Marker
 from backtrail.upkeep.model import Removal, WorkspaceInfo
 from backtrail.upkeep.open_store import OpenStore
@@ -195,5 +196,6 @@ def _clear(store: OpenStore, workspace: int, session: str | None) -> int:
             else:
                 memory.forget_session(database, workspace, session)
         drop_snapshots(database, workspace)
+        delete_unneeded_copies(database, workspace)
         sweep(database, thorough=True)
     return entries

@@ -28,3 +28,9 @@ CREATE TABLE data_files (
 ) WITHOUT ROWID;
 CREATE INDEX data_files_by_size ON data_files (workspace, size);
 CREATE INDEX uncopied_data_files ON data_files (workspace, size) WHERE NOT copied;
+
+-- Less than `data_budget_mb`, for a workspace whose data has to share the store's budget.
+CREATE TABLE data_shares (
+    workspace INTEGER PRIMARY KEY REFERENCES workspaces ON DELETE CASCADE,
+    bytes INTEGER NOT NULL
+);

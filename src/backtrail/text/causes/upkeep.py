@@ -35,4 +35,10 @@ class UpkeepCause(Cause):
         "sessions, saves, pending conflicts, what going back removed, and memory. Raise "
         "store_budget_mb, or make room with `backtrail workspace remove`, `clear` or `purge`."
     )
+    RESCUE_EXPIRED = N_("its rescued copy was dropped, as rescue_days was {days:g}")
+    RESCUE_DISPLACED = N_("its rescued copy was dropped, to stay within rescue_disk_percent")
+    THINNED = N_("no turn made this version, which was dropped to stay within store_budget_mb")
+    BEYOND_DATA_BUDGET = N_("its copy was dropped, to stay within data_budget_mb")
+    BEYOND_DATA_SHARE = N_("its copy was dropped, to stay within store_budget_mb")
+    COPY_DAMAGED = N_("its copy was damaged in the store")
     COLLECTION_FAILED = N_("Old history could not be collected: {detail}")

@@ -26,6 +26,11 @@ CREATE TABLE data_files (
 CREATE INDEX data_files_by_size ON data_files (workspace, size);
 CREATE INDEX uncopied_data_files ON data_files (workspace, size) WHERE NOT copied;
 
+CREATE TABLE data_shares (
+    workspace INTEGER PRIMARY KEY REFERENCES workspaces ON DELETE CASCADE,
+    bytes INTEGER NOT NULL
+);
+
 ALTER TABLE changes ADD COLUMN origin BLOB;
 -- The cache's verdicts predate data, which the next snapshot must look at.
 DELETE FROM cached_folders;
