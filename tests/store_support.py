@@ -46,6 +46,8 @@ def configure(**settings):
 def let_days_pass(days):
     Database(home()).close()
     sql("UPDATE entries SET time = time - ?", days * DAY)
+    for table in ("changes", "copies"):
+        sql(f"UPDATE {table} SET time = time - ?", days * DAY)
     sql("UPDATE sessions SET active = active - ?", days * DAY)
 
 

@@ -5,7 +5,7 @@ Names load on first use: hooks import this package, and have no millisecond to s
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from backtrail.api import ConflictError, Workspace, open
+    from backtrail.api import ConflictError, Workspace, open, plan_recovery, recover
     from backtrail.errors import BacktrailError
     from backtrail.record.model import Entry, FileChange, FileDiff, Outcome, Patch, ToolCall
     from backtrail.rewind.model import Plan, Redo, Restore, Result, Rollback
@@ -26,6 +26,8 @@ __all__ = [
     "ToolCall",
     "Workspace",
     "open",
+    "plan_recovery",
+    "recover",
 ]
 
 if not TYPE_CHECKING:

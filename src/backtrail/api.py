@@ -2,24 +2,26 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from backtrail.door import Call, Door, Progress
-from backtrail.errors import BacktrailError, explained
+from backtrail.errors import BacktrailError, RefusedError, explained
 from backtrail.record.model import STANDING_SESSION, Entry, FileDiff, ToolCall
 from backtrail.rewind.model import OnConflict, Plan, Redo, Request, Restore, Result, Rollback
 from backtrail.service import client
 from backtrail.service.environment import find_places, service_allowed
 from backtrail.settings import Places, SettingsFile
+from backtrail.store import workspaces
 from backtrail.store.database import Database
-from backtrail.store.workspaces import find_root
 from backtrail.text.causes.engine import EngineCause
 
 if TYPE_CHECKING:
+    from backtrail.upkeep.coverage import CoverageReport
     from backtrail.upkeep.keeper import Keeper
+    from backtrail.upkeep.recovery import Recovery
     from backtrail.upkeep.status import Status
 
 StrPath = str | os.PathLike[str]
@@ -57,6 +59,7 @@ class Workspace:
         self.lookups = operations.LookupsOperations(self._send)
         self.rewinder = operations.RewinderOperations(self._send)
         self.memory = operations.MemoryOperations(self._send)
+        self.recoverer = operations.RecovererOperations(self._send)
         self.overview = operations.OverviewOperations(self._send)
 
     def _send(self, call: Call) -> Any:
@@ -166,6 +169,10 @@ class Workspace:
     def status(self) -> "Status":
         return self.overview.status()
 
+    def coverage(self, path: StrPath | None = None) -> "CoverageReport":
+        """How the files at and below `path` are protected, and which are not."""
+        return self.overview.coverage(None if path is None else os.fspath(path))
+
     def close(self) -> None:
         self.door.close()
 
@@ -186,7 +193,36 @@ def workspace_root(path: StrPath, places: Places) -> Path:
     """The root of the workspace that `path` is in. It also checks the settings and the store."""
     SettingsFile(places.settings).current()
     with explained(), closing(Database(places.home)) as database:
-        return find_root(database, Path(path), places.user_home)
+        return workspaces.find_root(database, Path(path), places.user_home)
+
+
+def missing_root(path: StrPath, places: Places) -> Path | None:
+    """The root of the deleted project that `path` was in."""
+    with explained(), closing(Database(places.home)) as database:
+        root = workspaces.missing_root(database, os.fsencode(os.path.realpath(path)))
+    return Path(os.fsdecode(root)) if root else None
+
+
+def plan_recovery(path: StrPath, *, home: StrPath | None = None) -> "Recovery":
+    """What would come back of a deleted or emptied project, and what is lost."""
+    from backtrail.upkeep.keeper import Keeper
+
+    places = find_places(home)
+    if root := missing_root(path, places):
+        # It opens only if the turn that deleted it has not ended, and may still hold its data.
+        with suppress(RefusedError), open(root, home=home) as workspace:
+            workspace.recoverer.catch_up()
+    return Keeper(places).recovery(path)
+
+
+def recover(what: "StrPath | Recovery", *, home: StrPath | None = None) -> "Recovery":
+    """Make a deleted or emptied project again. Nothing that is there now is overwritten."""
+    from backtrail.upkeep.keeper import Keeper
+
+    plan = plan_recovery(what, home=home) if isinstance(what, str | os.PathLike) else what
+    Keeper(find_places(home)).make_folder(plan.workspace)
+    with open(plan.path, home=home) as workspace:
+        return workspace.recoverer.recover(plan)
 
 
 def open(

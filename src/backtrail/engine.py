@@ -1,8 +1,9 @@
 """The one door to a workspace. It holds the locks, and settles what a crash left behind."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,20 @@ from backtrail.settings import Places, SettingsFile
 from backtrail.store import notices, workspaces
 from backtrail.store.database import Database, store_path
 from backtrail.text.causes.engine import EngineCause
+from backtrail.upkeep.recoverer import Recoverer
 from backtrail.upkeep.schedule import Schedule
 from backtrail.upkeep.status import Overview
+
+_RESCUE_BEGINS_WITHIN = 10
+"""Seconds. From then on, the workspace's lock keeps others waiting."""
+_NEED_THE_FOLDER = frozenset(
+    function.__qualname__
+    for function in (
+        *(Recorder.begin_turn, Recorder.begin_step, Recorder.save, Rewinder.plan, Rewinder.apply),
+        *(Recoverer.recover, Overview.status, Overview.coverage),
+    )
+)
+"""The other operations go on after a turn has deleted the project, so that the turn can end."""
 
 
 class Engine:
@@ -41,11 +54,18 @@ class Engine:
         self._background_copy = BackgroundCopy(root, places)
         self.settings = self._settings.current()
         with explained():
-            self._identity = folder_identity(bytes(root))
+            self._identity = self._opened_identity = self._identity_now()
+            self._must_rescue = False
             self._open()
 
     def _open(self) -> None:
         self._workspace = workspace = OpenWorkspace(self.root, self.places)
+        self._holding = ExitStack()
+        if workspace.is_changed_by_turn:
+            self._wait_for_rescue()
+        if self._resident:
+            lock = workspaces.holding_lock(workspace.database, workspace.id)
+            self._holding.enter_context(closing(lock)).try_acquire()
         self._processes = workspaces.lock_of(workspace.database, workspace.id)
         listener = LedgerWriter(workspace.database, workspace.id)
         self._observer = observer = Observer(workspace, listener)
@@ -53,17 +73,29 @@ class Engine:
         self._recorder = recorder = Recorder(observer, listener, self._resident)
         self._memory = Memory(observer, workspace.is_recording)
         history = History(observer)
+        rewinder = Rewinder(observer, history, self._journaller)
         parts = (
             recorder,
             history,
             Lookups(observer),
-            Rewinder(observer, history, self._journaller),
+            rewinder,
+            Recoverer(observer, rewinder),
             self._memory,
             Overview(observer, history, self._resident),
         )
         self._parts = {type(part).__name__: part for part in parts}
         self._registered = workspace.registration()
         self._point_to_stranded_history()
+
+    def _wait_for_rescue(self) -> None:
+        """A service is found by its folder's inode, so the one that holds the data is out of reach.
+
+        It notices within a moment that the folder is gone, rescues the data, and lets go.
+        """
+        deadline = time.monotonic() + _RESCUE_BEGINS_WITHIN
+        with closing(workspaces.holding_lock(self._workspace.database, self._workspace.id)) as lock:
+            while not lock.try_acquire() and time.monotonic() < deadline:
+                time.sleep(0.02)
 
     def _point_to_stranded_history(self) -> None:
         """A project that was deleted and made anew starts empty, with its files in the store."""
@@ -77,15 +109,30 @@ class Engine:
         merged = dict(self.places.git_environment) | variables
         self.places = replace(self.places, git_environment=tuple(sorted(merged.items())))
 
+    def _identity_now(self) -> str | None:
+        try:
+            return folder_identity(bytes(self.root))
+        except OSError:
+            return None
+
     def is_in_place(self) -> bool:
         """Whether the folder at the root's path is still the one that was opened."""
-        try:
-            return folder_identity(bytes(self.root)) == self._identity
-        except OSError:
-            return False
+        return self._opened_identity is not None and self._identity_now() == self._opened_identity
+
+    def _is_changed_by_turn(self) -> bool:
+        """A turn that deletes or replaces the project must go on record, with its data rescued."""
+        workspace = self._workspace
+        database, root, id = workspace.database, workspace.root, workspace.id
+        if self._identity_now() is None:
+            return workspaces.deleted_in_turn(database, root) == id
+        if known := workspaces.look_up(database, root):
+            return known[0] == id
+        return workspaces.replaced_in_step(database, root) == id
 
     def call(self, call: Call, progress: Progress | None = None) -> Any:
         with self.batch():
+            if self._identity is None and call.operation in _NEED_THE_FOLDER:
+                raise workspaces.why_missing(self._workspace.database, self._workspace.root)
             snapshotter = self._workspace.snapshotter
             snapshotter.progress = progress
             try:
@@ -113,19 +160,33 @@ class Engine:
                     self._inside = False
 
     def _catch_up(self) -> None:
-        if not self.is_in_place():
-            raise RefusedError(EngineCause.REPLACED(path=str(self.root)))
+        if (identity := self._identity_now()) != self._identity:
+            self._follow_folder(identity)
         self.settings = self._settings.current()
         self._workspace.database.check_format()
         known = self._workspace.registration()
         is_same = known and self._registered and known.identity == self._registered.identity
-        if not is_same or self._workspace.places != self.places:
+        # Opening it again would let go of what a running step holds.
+        is_misplaced = self._workspace.places != self.places and not self._workspace.steps.running()
+        if not is_same or is_misplaced:
             # It was removed or relinked, or git's settings are elsewhere now.
             self._release()
             self._open()
 
+    def _follow_folder(self, identity: str | None) -> None:
+        workspace = self._workspace
+        if not self._is_changed_by_turn():
+            if identity is None and workspaces.recorded_at(workspace.database, workspace.root):
+                raise workspaces.why_missing(workspace.database, workspace.root)
+            raise RefusedError(EngineCause.REPLACED(path=str(self.root)))
+        self._identity, self._must_rescue = identity, True
+        workspaces.register(workspace.database, workspace.root)
+        self._registered = workspace.registration()
+        workspace.forget()
+
     def _prepare(self) -> None:
         workspace = self._workspace
+        workspace.snapshotter.has_root = self._identity is not None
         workspace.configure(self.settings, may_watch=self._resident)
         known = workspace.registration()
         if known is None or self._registered is None:
@@ -134,7 +195,13 @@ class Engine:
             workspace.forget()
         self._registered = known
         self._observer.adopt(known.head)
-        self._journaller.recover()
+        if self._identity is not None:
+            self._journaller.recover()
+        if self._must_rescue:
+            if workspace.is_recording():
+                self._observer.observe()
+            self._must_rescue = False
+            self._holding.close()
 
     def wait_for_first_snapshot(self, seconds: float) -> bool:
         """Waits without the lock, so that other calls go on."""
@@ -187,7 +254,7 @@ class Engine:
 
     def close(self) -> None:
         with self._threads:
-            # The cache only saves time.
+            # The cache only saves time. This also rescues the data of a project that is gone.
             with suppress(BacktrailError):
                 self.save_cache()
                 if not self._resident:
@@ -197,3 +264,4 @@ class Engine:
     def _release(self) -> None:
         self._workspace.close()
         self._processes.close()
+        self._holding.close()

@@ -10,6 +10,7 @@ from backtrail.history.lookups import Lookups
 from backtrail.memory.memory import Memory
 from backtrail.record.recorder import Recorder
 from backtrail.rewind.rewinder import Rewinder
+from backtrail.upkeep.recoverer import Recoverer
 from backtrail.upkeep.status import Overview
 
 
@@ -101,4 +102,12 @@ class OverviewOperations(Operations):
     """How the workspace stands."""
 
     status = operation(Overview.status)
+    coverage = operation(Overview.coverage)
     notices = operation(Overview.notices)
+
+
+class RecovererOperations(Operations):
+    """The part of `backtrail.recover` that runs in the workspace."""
+
+    catch_up = operation(Recoverer.catch_up)
+    recover = operation(Recoverer.recover)

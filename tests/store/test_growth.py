@@ -9,7 +9,7 @@ def store_bytes(project):
     return project.ws.status().store_bytes
 
 
-def test_twenty_edits_to_a_large_file_cost_less_than_one_copy(local):
+def test_twenty_edits_to_a_large_file_cost_little(local):
     chance = random.Random(1)
     content = bytearray(chance.randbytes(50_000_000))
     local.write({"large": content})
@@ -21,7 +21,7 @@ def test_twenty_edits_to_a_large_file_cost_less_than_one_copy(local):
         local.write({"large": content})
         save = local.ws.save()
     print("grew by", store_bytes(local) - first)
-    assert store_bytes(local) - first < 15_000_000
+    assert store_bytes(local) - first < 400_000
     assert local.ws.show(save, "large") == content
 
 

@@ -155,7 +155,9 @@ def test_relink_keeps_what_was_recorded_meanwhile(local, tmp_path):
     shutil.rmtree(local.root)
     with Project(tmp_path / "moved") as moved:
         record(moved, {"b": "meanwhile"}, "after the move")
-        moved.cli("workspace", "relink", local.root)
+        moved.cli("workspace", "relink", local.root, code=2)
+        assert len(moved.ws.log()) == 1
+        moved.cli("workspace", "relink", local.root, "--yes")
         moved.ws.rollback(turn)
         assert set(moved.tree()) == {"b"}
         [displaced] = [info for info in keeper().workspaces() if info.missing]
@@ -172,9 +174,9 @@ def test_erase_deletes_only_what_is_backtrails(local):
 
 def test_a_turn_that_deletes_the_whole_project_says_how_to_get_it_back(project):
     project.write({"a": "only copy\n"})
-    assert "workspace relink" in project.cli("run", "--", "rm", "-r", project.root).err
+    assert "backtrail recover" in project.cli("run", "--", "rm", "-r", project.root).err
     project.root.mkdir()
-    assert "workspace relink" in project.cli("rollback", "--yes", code=1).err
+    assert "backtrail recover" in project.cli("rollback", "--yes", code=1).err
     project.cli("workspace", "relink")
     project.cli("restore", 1, "--before", "--yes")
     assert project.read("a") == "only copy\n"

@@ -12,6 +12,7 @@ from backtrail.capture.scanner import Read
 from backtrail.platform.folders import FolderCursor, split
 from backtrail.platform.stamps import read_stamp
 from backtrail.privacy.private_paths import CapturedFile, Privacy
+from backtrail.store import notices
 from backtrail.store.copies import Copies, DataFile
 from backtrail.store.data_files import Cutoff, DataFiles
 from backtrail.store.fingerprints import describes, is_data
@@ -19,6 +20,7 @@ from backtrail.store.nodes import Kind, Node, is_folder, is_uncovered
 from backtrail.store.objects import Objects
 from backtrail.store.trees import Difference, Trees
 from backtrail.store.writer import Writer
+from backtrail.text.causes.store import StoreCause
 
 _FILES_PER_COMMIT = 2_000
 _BUDGET_DRIFT = 20
@@ -47,6 +49,8 @@ class DataCopier:
         self.copied = 0
         """How many files this process has copied."""
         self._root = root
+        self._workspace = workspace
+        self._told_of_space = False
         self._objects = objects
         self._trees = trees
         self._privacy = privacy
@@ -98,7 +102,7 @@ class DataCopier:
         self, files: Iterable[DataFile], *, rescued: bool = False, progress: Progress | None = None
     ) -> int:
         """Returns how many it copied: a file that is no longer as its node says is left out."""
-        ordered, done = sorted(files, key=lambda file: file.path), 0
+        ordered, done = sorted(self._fitting(list(files), rescued), key=lambda file: file.path), 0
         for start in range(0, len(ordered), _FILES_PER_COMMIT):
             with closing(Writer(self._objects)) as writer:
                 read = list(
@@ -108,6 +112,21 @@ class DataCopier:
             self.keep(read, rescued=rescued)
             done += len(read)
         return done
+
+    def _fitting(self, files: list[DataFile], rescued: bool) -> list[DataFile]:
+        """The smallest that the disk has room for."""
+        if not files:
+            return files
+        objects = self._objects
+        # Going back has no reserve, and must not be held up by the one for source either.
+        room = objects.room_for_data() if objects.reserve and not rescued else objects.room()
+        if sum(file.node.size for file in files) <= room:
+            return files
+        if not self._told_of_space:
+            self._told_of_space, database = True, objects.database
+            stopped = StoreCause.DATA_STOPPED(path=str(database.home))
+            notices.post(database, self._workspace, stopped)
+        return within(sorted(files, key=lambda file: file.node.size), room, len(files))
 
     def copy_now(self, files: Sequence[DataFile]) -> None:
         """Whatever the budget says. What is beyond it counts as rescued."""

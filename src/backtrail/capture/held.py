@@ -18,6 +18,9 @@ from backtrail.store.objects import Objects
 from backtrail.store.writer import Writer
 from backtrail.text.causes.capture import CaptureCause
 
+_SPARE_BYTES = 16 << 20
+"""For the write-ahead log, and for the step's own record."""
+
 
 class HeldData:
     def __init__(
@@ -44,7 +47,8 @@ class HeldData:
         """How many more bytes may be rescued."""
         taken = self._copier.copies.rescued_bytes()
         free = shutil.disk_usage(self._objects.database.home).free
-        return int((free + taken) * self._settings().rescue_disk_percent / 100) - taken
+        share = int((free + taken) * self._settings().rescue_disk_percent / 100)
+        return min(share - taken, self._objects.room() - _SPARE_BYTES)
 
     def rescue(self, destroyed: list[tuple[DataFile, bool]]) -> None:
         """Copy each file from its hold, or note why not. The flag says that it is still there."""

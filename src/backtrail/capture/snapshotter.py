@@ -40,6 +40,8 @@ class Snapshotter:
         self.progress: Progress | None = None
         self.former: dict[bytes, bytes] = {}
         """What the latest `take` found changed or gone, with the stamps that it had before."""
+        self.has_root = True
+        """False once a turn has deleted the workspace's folder."""
         self._saved = StatCaches(objects.database, workspace)
         self._may_read: Callable[[bytes, Verdict], bool] | None = None
         self._workspace = workspace
@@ -94,6 +96,8 @@ class Snapshotter:
         if self._refusal and time.monotonic() < self._refusal[0]:
             raise self._refusal[1].with_traceback(None)
         self.former = {}
+        if not self.has_root:
+            return EMPTY
         try:
             try:
                 return self._take(only_doubted)

@@ -29,6 +29,7 @@ class OpenWorkspace:
         self.places = places
         self.settings = Settings()
         self.database = Database(places.home)
+        self.is_changed_by_turn = workspaces.is_changed_by_turn(self.database, self.root)
         self.id = workspaces.register(self.database, self.root)
         self.sessions = Sessions(self.database, self.id)
         self.entries = Entries(self.database, self.id)

@@ -9,13 +9,14 @@ from backtrail.errors import explained
 from backtrail.settings import Places
 from backtrail.store.database import Database
 from backtrail.store.sessions import folders_of
-from backtrail.store.workspaces import identity_of
+from backtrail.store.workspaces import deleted_in_turn, identity_of
 
 
 def root_for(places: Places, session: str, cwd: str) -> Path:
     """Raises RefusedError where there can be no workspace, as in the home folder."""
     with explained(), closing(Database(places.home)) as database:
         for path, identity in folders_of(database, session):
-            if os.path.isdir(path) and identity_of(database, path) == identity:
+            is_in_place = os.path.isdir(path) and identity_of(database, path) == identity
+            if is_in_place or deleted_in_turn(database, path):
                 return Path(os.fsdecode(path))
     return workspace_root(cwd, places)

@@ -3,6 +3,7 @@
 import os
 import struct
 import sys
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -16,6 +17,15 @@ def folder_identity(path: bytes) -> str:
     info = os.lstat(path)
     born = _statx_birth(path) if sys.platform == "linux" else getattr(info, "st_birthtime", 0)
     return f"{info.st_ino}@{born}" if born else f"{info.st_ino}:{info.st_dev}"
+
+
+def deleted_working_folder() -> str | None:
+    """The path that this process's working folder had, now that it is deleted."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            return os.readlink("/proc/self/cwd").removesuffix(" (deleted)")
+    # A parent that is no shell passes on its own PWD, so this is only a guess.
+    return os.environ.get("PWD")
 
 
 def birth_time(path: bytes) -> int:

@@ -141,7 +141,9 @@ class Filer:
         if findings.origins.unknown:
             changes = [_as_arrived(c) if c.path in findings.origins.unknown else c for c in changes]
         if outside:
-            entry = self.outside_entry(previous, snapshot.id)
+            # `recover` needs the state just before a project was emptied.
+            alone = any(b"/" not in d.path and _deletes_source(d) for d in outside)
+            entry = self.outside_entry(previous, snapshot.id, alone=alone)
             changes += [as_change(d, entry, None, snapshot.id, now) for d in outside]
         if moved := findings.origins.moved:
             changes = [change._replace(origin=moved.get(change.path)) for change in changes]
@@ -150,14 +152,19 @@ class Filer:
             remark = RecordCause.TAKEN_OUT_OF_COVERAGE(path=os.fsdecode(path))
             workspace.entries.add_remark(steps[-1].entry, remark)
 
-    def outside_entry(self, before: int | None, after: int) -> int:
+    def outside_entry(self, before: int | None, after: int, *, alone: bool = False) -> int:
         """Outside changes during one turn share an entry, or a dev server would flood the log."""
         entries = self._workspace.entries
-        latest = entries.latest()
+        latest = None if alone else entries.latest()
         if latest and latest.kind == "outside" and not latest.undone and entries.open_turns():
             entries.extend_to(latest.id, after)
             return latest.id
         return entries.add("outside", "", before, after)
+
+
+def _deletes_source(difference: Difference) -> bool:
+    _, before, after = difference
+    return after is None and before is not None and before.captured and not before.ignored
 
 
 def _as_arrived(change: Change) -> Change:

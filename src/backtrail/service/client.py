@@ -32,6 +32,8 @@ def lifetime_lock(address: bytes) -> FileLock:
 
 def reach(root: Path, places: Places) -> sockets.Channel | None:
     """None if no service can run here; the caller then does the work itself."""
+    if not root.exists():
+        return None
     address = wire.address(bytes(places.home), bytes(root))
     if channel := sockets.connect(address):
         return channel
@@ -103,6 +105,12 @@ class Remote:
                 if kind == wire.FAILED:
                     raise pickle.loads(payload)
                 self.close()
+        if not self._root.exists():
+            from backtrail.engine import Engine
+
+            # A turn that deleted the project must still end.
+            with closing(Engine(self._root, self._places)) as engine:
+                return engine.call(call, progress)
         raise ServiceError(EngineCause.UNREACHABLE(path=str(self._root)))
 
     def _exchange(self, request: bytes, progress: Progress | None) -> tuple[bytes, bytes]:

@@ -63,6 +63,18 @@ def present_roots(database: Database, workspace: int) -> list[bytes]:
     )
 
 
+def latest_states(database: Database, workspace: int, limit: int) -> list[tuple[int, bytes]]:
+    """The ids and roots of the head, and of what entries and steps refer to, newest first."""
+    return database.rows(
+        "SELECT id, root FROM snapshots WHERE id IN (SELECT head FROM workspaces WHERE id = ?1"
+        " UNION SELECT before FROM entries WHERE workspace = ?1"
+        " UNION SELECT after FROM entries WHERE workspace = ?1"
+        " UNION SELECT before FROM steps WHERE workspace = ?1) ORDER BY id DESC LIMIT ?2",
+        workspace,
+        limit,
+    )
+
+
 def entry_roots(database: Database, workspace: int, entry: int) -> list[bytes]:
     return database.column(
         "SELECT root FROM snapshots WHERE id IN ("

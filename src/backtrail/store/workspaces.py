@@ -1,8 +1,9 @@
 """The register of workspaces, which knows a folder by its identity and not by its path."""
 
 import os
+import shlex
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -39,8 +40,10 @@ def is_recording(state: State, settings: Settings) -> bool:
 def find_root(database: Database, start: Path, user_home: Path) -> Path:
     """Going up from `start`: the first git top level or known workspace, else `start`."""
     start = Path(os.path.realpath(start))
-    if not start.exists() and with_entries_at(database, bytes(start)):
-        raise RefusedError(StoreCause.FOLDER_GONE(path=str(start)))
+    if gone := missing_root(database, bytes(start)):
+        if deleted_in_turn(database, gone) is None:
+            raise why_missing(database, gone)
+        return Path(os.fsdecode(gone))
     if not start.is_dir():
         raise RefusedError(StoreCause.NO_FOLDER(path=str(start)))
     user_home = Path(os.path.realpath(user_home))
@@ -54,6 +57,59 @@ def find_root(database: Database, start: Path, user_home: Path) -> Path:
         cause = StoreCause.IS_HOME if start == user_home else StoreCause.HOLDS_HOME
         raise RefusedError(cause(path=str(start)))
     return start
+
+
+def missing_root(database: Database, path: bytes) -> bytes | None:
+    """The root of a recorded workspace that `path` was in, if that folder is gone."""
+    while not os.path.lexists(path):
+        if recorded_at(database, path):
+            return path
+        path = os.path.dirname(path)
+    return None
+
+
+def why_missing(database: Database, root: bytes) -> RefusedError:
+    for workspace in recorded_at(database, root)[:1]:
+        if moved := moved_to(database, workspace):
+            return RefusedError(StoreCause.MOVED(path=os.fsdecode(root), to=os.fsdecode(moved)))
+    path = os.fsdecode(root)
+    return RefusedError(StoreCause.FOLDER_GONE(path=path, quoted=shlex.quote(path)))
+
+
+def moved_to(database: Database, workspace: int) -> bytes | None:
+    """Where its folder is, if that was renamed within its parent and not used since."""
+    path, identity = database.row("SELECT path, identity FROM workspaces WHERE id = ?", workspace)
+    if not os.path.lexists(path):
+        with suppress(OSError):
+            for name in os.listdir(parent := os.path.dirname(path)):
+                if folder_identity(other := os.path.join(parent, name)) == identity:
+                    return bytes(other)
+    return None
+
+
+def deleted_in_turn(database: Database, root: bytes) -> int | None:
+    """The workspace at `root`, if its folder is gone and the turn must still go on record."""
+    query = (
+        "SELECT id FROM workspaces w WHERE path = ? AND identity NOT LIKE 'none:%'"
+        " AND (EXISTS (SELECT 1 FROM entries WHERE workspace = w.id AND open)"
+        "  OR EXISTS (SELECT 1 FROM steps WHERE workspace = w.id AND open)) ORDER BY id DESC"
+    )
+    found = None if os.path.lexists(root) else database.value(query, root)
+    return found if found and not moved_to(database, found) else None
+
+
+def replaced_in_step(database: Database, root: bytes) -> int | None:
+    """The workspace whose running step has put a new folder at `root`, as a fresh clone does."""
+    query = (
+        "SELECT id FROM workspaces w WHERE path = ? AND identity NOT LIKE 'none:%'"
+        " AND EXISTS (SELECT 1 FROM steps WHERE workspace = w.id AND open) ORDER BY id DESC"
+    )
+    found = database.value(query, root)
+    return found if found and os.path.isdir(root) and look_up(database, root) is None else None
+
+
+def is_changed_by_turn(database: Database, root: bytes) -> bool:
+    return bool(deleted_in_turn(database, root) or replaced_in_step(database, root))
 
 
 def _is_known(database: Database, folder: Path) -> bool:
@@ -89,11 +145,19 @@ def _is_twin(original: bytes, root: bytes, identity: str) -> bool:
 
 def register(database: Database, root: bytes) -> int:
     """The id of the workspace at `root`, which is noted if it is new or has moved."""
+    if deleted := deleted_in_turn(database, root):
+        return deleted
+    if missing_root(database, root):
+        raise why_missing(database, root)
     identity = identity_of(database, root)
     query = "SELECT id FROM workspaces WHERE identity = ? AND path = ?"
+    if known := database.value(query, identity, root):
+        return int(known)
+    if replaced := replaced_in_step(database, root):
+        database.execute("UPDATE workspaces SET identity = ? WHERE id = ?", identity, replaced)
+        return replaced
     return int(
-        database.value(query, identity, root)
-        or database.value(
+        database.value(
             "INSERT INTO workspaces (path, identity) VALUES (?, ?)"
             " ON CONFLICT (identity) DO UPDATE SET path = excluded.path RETURNING id",
             root,
@@ -151,10 +215,15 @@ def with_entries_at(database: Database, path: bytes) -> list[int]:
     return database.column("SELECT id FROM workspaces WHERE path = ? AND last_entry", path)
 
 
+def recorded_at(database: Database, path: bytes) -> list[int]:
+    """The workspaces that have or had `path`, latest first."""
+    query = f"SELECT id FROM workspaces WHERE path = ? AND {_HAS_RECORD} ORDER BY id DESC"
+    return database.column(query, path)
+
+
 def stranded_at(database: Database, path: bytes) -> int | None:
     """The latest workspace that had `path`, and whose folder is no longer there."""
-    query = f"SELECT id FROM workspaces WHERE path = ? AND {_HAS_RECORD} ORDER BY id DESC"
-    return next((id for id in database.column(query, path) if not is_in_place(database, id)), None)
+    return next((id for id in recorded_at(database, path) if not is_in_place(database, id)), None)
 
 
 def summary(database: Database, workspace: int) -> tuple[bytes, State, int, int]:
@@ -205,6 +274,11 @@ def lock_path(database: Database, workspace: int) -> Path:
 def lock_of(database: Database, workspace: int) -> FileLock:
     """Whoever reads or changes a workspace's timeline holds this, before the objects' lock."""
     return FileLock(lock_path(database, workspace))
+
+
+def holding_lock(database: Database, workspace: int) -> FileLock:
+    """A service has this for as long as it may hold the workspace's data open."""
+    return FileLock(database.home / "run" / f"holding-{workspace}.lock")
 
 
 @contextmanager

@@ -49,9 +49,15 @@ def _columns(sessions: str, entries: str, stored: str, active: str) -> str:
 
 def relink_hint(id: int | str) -> str:
     return _(
-        "A moved folder is found again when Backtrail next runs in it. If it is not, run "
-        "`backtrail workspace relink {id}` there."
+        "`backtrail recover PATH` makes a deleted folder again. A moved one is found when "
+        "Backtrail next runs in it; if it is not, run `backtrail workspace relink {id}` there."
     ).format(id=id)
+
+
+def displacement(info: WorkspaceInfo) -> str:
+    return _(
+        "{path} has a history of its own ({holdings}). That is set aside as workspace {id}."
+    ).format(path=plain(info.path), holdings=holdings(info), id=info.id)
 
 
 def recording_report(info: WorkspaceInfo) -> str:

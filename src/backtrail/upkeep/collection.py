@@ -122,11 +122,12 @@ def _drop_unrecorded(database: Database) -> None:
         ):
             with workspaces.locked(database, workspace):
                 workspaces.delete_unrecorded(database, workspace)
-    locks = set(database.home.glob("run/workspace-*.lock"))
-    ids = workspaces.all_ids(database)
+    locks = [*database.home.glob("run/workspace-*.lock"), *database.home.glob("run/holding-*.lock")]
+    ids = set(map(str, workspaces.all_ids(database)))
     # Ids are never reused, so nobody has a use for the lock of one that is gone.
-    for lock in locks.difference(workspaces.lock_path(database, id) for id in ids):
-        lock.unlink(missing_ok=True)
+    for lock in locks:
+        if lock.stem.partition("-")[2] not in ids:
+            lock.unlink(missing_ok=True)
 
 
 def clear_scratch(database: Database, older_than: float) -> None:

@@ -10,6 +10,7 @@ from backtrail.settings import Places, SettingsFile
 from backtrail.store.database import Database, store_path
 from backtrail.upkeep import collection, verification
 from backtrail.upkeep import purge as purging
+from backtrail.upkeep import recovery as recovering
 from backtrail.upkeep import workspaces as register
 from backtrail.upkeep.open_store import OpenStore
 
@@ -28,6 +29,10 @@ class Keeper(Operations):
     pause = operation(register.pause)
     removal = operation(register.removal)
     remove = operation(register.remove)
+    displaced = operation(register.displaced)
+    recoverable = operation(recovering.recoverable)
+    recovery = operation(recovering.recovery)
+    make_folder = operation(recovering.make_folder)
     relink = operation(register.relink)
     session = operation(register.find_session)
     clear = operation(register.clear)

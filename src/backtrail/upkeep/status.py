@@ -1,16 +1,22 @@
 """How one workspace stands."""
 
 import os
+from contextlib import suppress
+from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from backtrail.errors import StoreError
+from backtrail.errors import DamagedObjectError, StoreError, UsageError
 from backtrail.history.history import History
 from backtrail.record.model import Entry, Session
 from backtrail.record.observer import Observer
 from backtrail.settings import MB
 from backtrail.store import notices, workspaces
+from backtrail.store.copy_retention import CopyRetention
 from backtrail.store.database import FORMAT_VERSION
+from backtrail.text.causes.store import StoreCause
+from backtrail.upkeep.coverage import CoverageReport, Coverer
+from backtrail.upkeep.retention import DAY
 
 _SESSIONS_SHOWN = 10
 
@@ -34,11 +40,20 @@ class Status(Struct, frozen=True):
     store_bytes: int
     store_budget_bytes: int
     format: int = FORMAT_VERSION
+    unprotected_files: int = 0
+    """As of the latest snapshot: files that cannot be made again, and will get no copy."""
+    unprotected_bytes: int = 0
+    data_problem: str | None = None
+    """Why data is not being copied."""
+    rescued_bytes: int = 0
+    rescued_until: datetime | None = None
+    """When the oldest rescued file may go."""
 
 
 class Overview:
     def __init__(self, observer: Observer, history: History, resident: bool) -> None:
         self._workspace = observer.workspace
+        self._observer = observer
         self._history = history
         self._resident = resident
 
@@ -50,6 +65,13 @@ class Overview:
             workspace.objects.check_space(0)
         except StoreError as error:
             problem = str(error)
+        coverer, unprotected = Coverer(workspace), []
+        if (head := self._observer.head) and workspace.is_recording():
+            with suppress(DamagedObjectError):
+                unprotected = coverer.unprotected(head.root)
+        stopped = StoreCause.DATA_STOPPED(path=str(database.home))
+        rescued = CopyRetention(database, workspace.id).rescued()
+        ends = [row.time + workspace.settings.rescue_days * DAY for row in rescued]
         return Status(
             workspace=os.fsdecode(workspace.root),
             recording=workspace.is_recording(),
@@ -64,7 +86,23 @@ class Overview:
             store=str(database.path),
             store_bytes=database.size(),
             store_budget_bytes=int(workspace.settings.store_budget_mb * MB),
+            unprotected_files=len(unprotected),
+            unprotected_bytes=sum(file.node.size for file in unprotected),
+            data_problem=stopped if coverer.is_short_of_space else None,
+            rescued_bytes=sum(row.size for row in rescued),
+            rescued_until=datetime.fromtimestamp(min(ends), UTC) if ends else None,
         )
+
+    def coverage(self, path: str | None = None) -> CoverageReport:
+        """How the files at and below `path` are protected now."""
+        try:
+            top = b"" if path is None else self._workspace.locate(path)
+        except UsageError:
+            if not path or "\0" in path:
+                raise
+            top = os.path.realpath(os.path.join(self._workspace.root, os.fsencode(path)))
+        root = self._observer.look().root
+        return Coverer(self._workspace).report(root, top)
 
     def notices(self) -> list[str]:
         """What happened with nobody watching. Each is handed out once."""

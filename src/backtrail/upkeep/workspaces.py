@@ -142,6 +142,30 @@ def relink(
 
     `force` takes it even from a folder that is still in place.
     """
+    database = store.database
+    here, source = _relinked(store, folder, old, force)
+    first, second = sorted((here, source))
+    with workspaces.locked(database, first), workspaces.locked(database, second):
+        workspaces.hand_over(database, here, source)
+    return describe(store, source)
+
+
+def displaced(
+    store: OpenStore,
+    folder: str | os.PathLike[str],
+    old: Which | None = None,
+    *,
+    force: bool = False,
+) -> WorkspaceInfo | None:
+    """The history that `relink` would take `folder` away from, if it has one."""
+    info = describe(store, _relinked(store, folder, old, force)[0])
+    return info if info.entries else None
+
+
+def _relinked(
+    store: OpenStore, folder: str | os.PathLike[str], old: Which | None, force: bool
+) -> tuple[int, int]:
+    """The workspace that has the folder, and the one that is to get it."""
     database, here = store.database, find(store, folder)
     named = _path_of(store, here) if old is None else old
     source = (not isinstance(named, int) and _stranded_at(store, named)) or find(store, named)
@@ -150,10 +174,7 @@ def relink(
         raise NotFoundError(UpkeepCause.ALREADY_LINKED() if is_linked else UpkeepCause.NO_EARLIER())
     if workspaces.is_in_place(database, source) and not force:
         raise RefusedError(UpkeepCause.STILL_IN_PLACE(path=_path_of(store, source)))
-    first, second = sorted((here, source))
-    with workspaces.locked(database, first), workspaces.locked(database, second):
-        workspaces.hand_over(database, here, source)
-    return describe(store, source)
+    return here, source
 
 
 def find_session(store: OpenStore, which: Which, name: str | None = None) -> str:

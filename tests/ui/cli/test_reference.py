@@ -40,6 +40,7 @@ def test_json_has_the_documented_fields(served):
         ("doctor",),
         ("uninstall", "pi"),
         ("status",),
+        ("coverage",),
         ("log",),
         ("diff",),
         ("show", "1", "a"),

@@ -8,11 +8,15 @@ _TRY_AGAIN = N_("Nothing is lost. Try again, or set BACKTRAIL_SERVICE=off to wor
 
 class EngineCause(Cause):
     EARLIER_HISTORY = N_(
-        "An earlier folder at this path has a history. `backtrail workspace relink` brings it here."
+        "An earlier folder at this path has a history. `backtrail recover .` brings it back with "
+        "its files, and `backtrail workspace relink` without them."
     )
     REPLACED = (
         N_("The workspace {path} has been moved, deleted or replaced."),
-        N_("If it was made anew, `backtrail workspace relink` there brings back its history."),
+        N_(
+            "`backtrail recover` makes a deleted project again. If it was made anew, "
+            "`backtrail workspace relink` there brings back its history."
+        ),
     )
     JUST_REMOVED = N_("The workspace {path} has just been removed.")
     UNREACHABLE = N_("The service for {path} cannot be reached."), _TRY_AGAIN

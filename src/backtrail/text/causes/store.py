@@ -53,10 +53,15 @@ class StoreCause(Cause):
     NO_FOLDER = N_("There is no folder {path}.")
     FOLDER_GONE = (
         N_("There is no folder {path} any more, but its history is kept."),
-        N_(
-            "To get its files back, make the folder, and there run "
-            "`backtrail workspace relink`, then `backtrail log` and `backtrail restore`."
-        ),
+        N_("`backtrail recover {quoted}` makes it again."),
+    )
+    MOVED = (
+        N_("There is no folder {path} any more: it is now {to}."),
+        N_("Its history has followed it, so there is nothing for `backtrail recover` to do."),
+    )
+    DATA_STOPPED = (
+        N_("Copying data has stopped: the disk that holds {path} is nearly full."),
+        N_("Source is still recorded. `backtrail coverage` lists the data that has no copy."),
     )
     IS_HOME = (
         N_("{path} is your home folder, which Backtrail never takes as a workspace."),

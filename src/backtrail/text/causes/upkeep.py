@@ -20,6 +20,20 @@ class UpkeepCause(Cause):
         N_("{path} is still in place."),
         N_("Add --force to take its history away all the same."),
     )
+    NO_PROJECT_AT = (
+        N_("No project was recorded at {path}."),
+        N_("`backtrail recover` lists the projects that are missing."),
+    )
+    NO_FILES_KEPT = N_("The store no longer has the files of {path}.")
+    IN_THE_WAY = N_("{path} is no longer a folder."), N_("Move it aside, and try again.")
+    NOT_EMPTIED = (
+        N_("{path} has been neither deleted nor emptied."),
+        N_("There, `backtrail log PATH` shows how to bring back a deleted file."),
+    )
+    MADE_ANEW = (
+        N_("{path} has been made anew, and has most of its files."),
+        N_("There, `backtrail workspace relink` brings back its history, for `backtrail restore`."),
+    )
     NO_SESSIONS = N_("This workspace has no session.")
     NO_SESSION = N_("There is no session {name!r}."), _SEE_SESSIONS
     SEVERAL_SESSIONS = N_("There are several sessions: name one with --session."), _SEE_SESSIONS

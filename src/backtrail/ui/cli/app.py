@@ -1,6 +1,7 @@
 """What every command is given, and the pieces that commands are declared with."""
 
 import os
+import shlex
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import click
 
 from backtrail import api
 from backtrail.errors import RefusedError, UsageError
+from backtrail.platform.identity import deleted_working_folder
 from backtrail.service.environment import find_places
 from backtrail.settings import Places
 from backtrail.text.catalogue import _
@@ -41,12 +43,22 @@ class App:
     @cached_property
     def root(self) -> Path:
         if not os.path.isabs(self.folder):
-            raise RefusedError(
-                _("The current folder no longer exists."), _("Name another with -C.")
-            )
+            raise self._deleted_folder_error()
         if self._served and self.folder == str(self._served.root):
             return self._served.root
         return api.workspace_root(self.folder, self.places)
+
+    def _deleted_folder_error(self) -> RefusedError:
+        was = deleted_working_folder()
+        if was and os.path.isdir(was):
+            hint = _("It has been made again: run `{command}`.")
+            hint = hint.format(command=f"cd {shlex.quote(was)}")
+        elif was and (root := api.missing_root(was, self.places)):
+            hint = _("`{command}` makes the project again.")
+            hint = hint.format(command=f"backtrail recover {shlex.quote(str(root))}")
+        else:
+            hint = _("Name another with -C. `backtrail recover` lists deleted projects.")
+        return RefusedError(_("The current folder no longer exists."), hint)
 
     @property
     def workspace(self) -> api.Workspace:
@@ -65,7 +77,11 @@ class App:
         if not given:
             # An unset shell variable must not come to mean every file.
             raise UsageError(_("A path is empty."), _("Write . for the current folder."))
-        return os.path.join(os.path.realpath(self.folder), given)
+        if os.path.isabs(given):
+            return given
+        if os.path.isabs(self.folder):
+            return os.path.join(os.path.realpath(self.folder), given)
+        raise self._deleted_folder_error()
 
     def close(self) -> None:
         self._progress.clear()

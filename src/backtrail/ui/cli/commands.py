@@ -14,6 +14,7 @@ SECTIONS = {
         ("uninstall", "install", "Take it out again"),
         ("doctor", "install", "Check that each agent is wired up"),
         ("status", "status", "Show what is recorded in this workspace"),
+        ("coverage", "coverage", "Show what is protected, and what is not"),
         ("config", "config", "List or change the settings"),
         ("completion", "config", "Print a shell completion script"),
     ),
@@ -21,6 +22,7 @@ SECTIONS = {
         ("rollback", "rewind", "Undo an agent's turns, and keep your own edits"),
         ("restore", "rewind", "Make the files exactly as they were at an entry"),
         ("redo", "rewind", "Take back the latest rollback or restore"),
+        ("recover", "recover", "Make a deleted or emptied project again"),
     ),
     "Look at the history": (
         ("ui", "ui", "Browse the timeline (the default on a terminal)"),

@@ -59,7 +59,10 @@ def finish_run(app: App, session: str, turn: int, status: int, output: str) -> N
     workspace = app.workspace
     workspace.recorder.end_step(str(turn), Outcome(status=status, output=output), session)
     workspace.recorder.end_turn(session, turn)
-    if app.terminal.shows_errors:
+    if not workspace.root.exists():
+        gone = _("The command deleted {path}. `backtrail recover {quoted}` makes it again.")
+        app.terminal.warn(gone.format(path=workspace.root, quoted=shlex.quote(str(workspace.root))))
+    elif app.terminal.shows_errors:
         entry = workspace.history.entry(turn)
         if entry.files:
             summary = totals(workspace, workspace.history.changes(turn))

@@ -42,6 +42,20 @@ def status(app: App, as_json: bool) -> None:
             _("Latest"),
             f"{kind_name(latest.kind)} {latest.id}, {ago(latest.time)}  {text}".rstrip(),
         )
+    if state.unprotected_files:
+        unprotected = counted(
+            "{count:,} file ({size}) has no copy; `backtrail coverage` says why",
+            "{count:,} files ({size}) have no copy; `backtrail coverage` says why",
+            state.unprotected_files,
+            size=size(state.unprotected_bytes),
+        )
+        row(_("Coverage"), unprotected, "yellow")
+    if state.data_problem and not state.problem:
+        row(_("Data"), plain(with_hint(state.data_problem)), "yellow")
+    if state.rescued_until:
+        rescued = _("{size} beyond data_budget_mb; the oldest is kept until {time:%Y-%m-%d %H:%M}")
+        until = state.rescued_until.astimezone()
+        row(_("Rescued"), rescued.format(size=size(state.rescued_bytes), time=until))
     for entry in state.pending:
         retry = _("`backtrail rollback {entry}` retries skipped files").format(entry=entry)
         row(_("Pending"), retry, "yellow")

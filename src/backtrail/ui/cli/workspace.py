@@ -107,17 +107,25 @@ def remove(app: App, which: str | None, delete_data: bool | None, yes: bool, as_
 @workspace.command()
 @click.argument("old", metavar="[OLD_PATH|ID]", type=PATH, required=False)
 @click.option("--force", is_flag=True, help="Take the history from a folder that still exists.")
+@yes_option
 @json_option
 @click.pass_obj
-def relink(app: App, old: str | None, force: bool, as_json: bool) -> None:
+def relink(app: App, old: str | None, force: bool, yes: bool, as_json: bool) -> int:
     """Give this folder the history that it had elsewhere.
 
     Renames are followed without this. It is for a move to another disk, or for a folder that was
-    made anew at its old path, in which case it needs no argument.
+    made anew at its old path, in which case it needs no argument. It asks first if this folder has
+    a history of its own. To make a deleted project again, use `backtrail recover`.
     """
-    keeper = keeper_of(app)
-    info = keeper.relink(app.root, None if old is None else _resolve(app, old), force=force)
+    keeper, source = keeper_of(app), None if old is None else _resolve(app, old)
+    if not yes and (displaced := keeper.displaced(app.root, source, force=force)):
+        app.terminal.aside(upkeep.displacement(displaced))
+        app.terminal.aside(dim(_("`backtrail recover PATH` makes a deleted project again.")))
+        if not app.terminal.agrees():
+            return 1
+    info = keeper.relink(app.root, source, force=force)
     done = _("{path} has its history again: {holdings}.")
     app.terminal.conclude(
         as_json, info, done.format(path=plain(info.path), holdings=upkeep.holdings(info))
     )
+    return 0

@@ -1,0 +1,50 @@
+"""Brings back a recovery's files, in the workspace that has been given its folder again."""
+
+import os
+
+from msgspec.structs import replace
+
+from backtrail.errors import NotFoundError
+from backtrail.record.observer import Observer
+from backtrail.rewind.model import PathReason, Restore
+from backtrail.rewind.rewinder import Rewinder
+from backtrail.text.causes.record import RecordCause
+from backtrail.upkeep.recovery import Recovery
+
+
+class Recoverer:
+    def __init__(self, observer: Observer, rewinder: Rewinder) -> None:
+        self._observer = observer
+        self._workspace = observer.workspace
+        self._rewinder = rewinder
+
+    def catch_up(self) -> None:
+        """Record a deletion that no one has reported yet, so that held data is rescued."""
+        self._observer.observe()
+
+    def recover(self, plan: Recovery) -> Recovery:
+        """What has appeared at a path since the plan was made stays."""
+        workspace, entries = self._workspace, []
+        lost = {item.path: item.reason for item in plan.lost}
+        workspace.objects.reserve = 0
+        for source in plan.sources:
+            present = self._observer.observe().root
+            find, encode = workspace.trees.find, os.fsencode
+            if wanted := tuple(p for p in source.paths if find(present, encode(p)) is None):
+                request = replace(self._restore_of(source.snapshot), paths=wanted)
+                result = self._rewinder.apply(request, "skip")
+                entries += [result.entry] if result.entry else []
+                for item in (*result.skipped, *result.failed):
+                    lost.setdefault(item.path, item.reason)
+        reasons = [PathReason(*item) for item in sorted(lost.items())]
+        files = plan.files - (len(lost) - len(plan.lost))
+        return replace(plan, lost=reasons, files=max(files, 0), entries=entries)
+
+    def _restore_of(self, snapshot: int) -> Restore:
+        entries, steps = self._workspace.entries, self._workspace.steps
+        for side in ("before", "after"):
+            for entry in entries.bounded_by(snapshot, side):
+                return Restore(entry=entry.id, before=side == "before")
+            for step in steps.bounded_by(snapshot, side):
+                return Restore(entry=step.entry, step=step.number, before=side == "before")
+        raise NotFoundError(RecordCause.SNAPSHOT_DROPPED())
