@@ -10,7 +10,7 @@ import pytest
 from support import Agent, changes_in
 
 from backtrail.errors import NotFoundError
-from backtrail.platform.folders import Handle
+from backtrail.platform.folders import FileHandle
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the watcher")
 
@@ -106,14 +106,14 @@ def test_rapid_rewrites_of_the_same_size(project):
 
 
 def test_a_file_that_changes_during_every_read_is_not_passed_off_as_whole(local, ws, monkeypatch):
-    def growing(handle, own_stamp=Handle.own_stamp):
+    def growing(handle, inspect=FileHandle.inspect):
         with (local / "b").open("a") as file:
             file.write("more")
-        return own_stamp(handle)
+        return inspect(handle)
 
     local.write({"b": "start"})
     with monkeypatch.context() as patch:
-        patch.setattr(Handle, "own_stamp", growing)
+        patch.setattr(FileHandle, "inspect", growing)
         entry = ws.save()
     with pytest.raises(NotFoundError, match="kept changing"):
         ws.show(entry, "b")

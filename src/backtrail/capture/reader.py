@@ -85,7 +85,7 @@ def _read_once(
     try:
         if status.type is FileType.LINK:
             data = folder.read_link(name)
-            return Node(Kind.LINK, 0, len(data), put(data), ignored)
+            return Node(Kind.LINK, 0, len(data), put(data), ignored, folder.link_attributes(name))
         if status.type is FileType.SPECIAL:
             return Node(Kind.SPECIAL)
         with folder.open_file(name) as file:
@@ -94,14 +94,17 @@ def _read_once(
             else:
                 data = file.read(size + 1)
                 digest, length = put(data), len(data)
-            unchanged = length == size and file.own_stamp() == stamp
+            stamp_now, attributes = file.inspect()
     except OSError as error:
         if failures.is_unreadable(error):
             return uncovered(Kind.UNREADABLE, stamp)
         if failures.is_other_type(error):
             return None
         raise
-    return Node(Kind.FILE, status.mode, size, digest, ignored) if unchanged else None
+    if length != size or stamp_now != stamp:
+        return None
+    links = (status.inode, status.links) if status.links > 1 else None
+    return Node(Kind.FILE, status.mode, size, digest, ignored, attributes, links)
 
 
 def read_all(

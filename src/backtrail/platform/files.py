@@ -29,17 +29,26 @@ def modified_at(path: Path) -> float:
 
 def remove_tree(path: Path) -> None:
     """Delete a file, or a folder with all that it holds, read-only folders included."""
-    import shutil
-
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
-    path.chmod(0o700)
-    for folder, folders, _ in os.walk(path):
-        for inner in (Path(folder, name) for name in folders):
-            if not inner.is_symlink():
-                inner.chmod(0o700)
-    shutil.rmtree(path)
+    folders = [os.fsencode(path.name)]
+    # Imported here, as every command loads this module.
+    from backtrail.platform.folders import FolderCursor, split
+
+    with FolderCursor(bytes(path.parent.resolve())) as cursor:
+        for inner in folders:
+            folder = cursor.at(inner)
+            with suppress(PermissionError):
+                folder.set_mode(0o700)
+            with folder.reopened() as opened:
+                for name, is_folder in opened.names_by_type().items():
+                    if is_folder:
+                        folders.append(inner + b"/" + name)
+                    else:
+                        opened.remove(name)
+        for parent, name in map(split, reversed(folders)):
+            cursor.at(parent).remove_folder(name)
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -4,19 +4,24 @@ import errno
 import io
 import os
 import stat
+import struct
 import sys
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from typing import Self
+from functools import cache
+from typing import Any, Self
 
 from backtrail import paths
-from backtrail.platform import failures
-from backtrail.platform.stamps import stamp_of
+from backtrail.platform import attributes, failures
+from backtrail.platform.stamps import stamp_of, with_attributes
 
 _FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW
 _PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY)
 _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _KEPT_OPEN = 32
+_PATH_MAX = 4096
+_OPENAT2, _NO_LINKS, _BENEATH = 437, 0x04, 0x08
+_OPEN_HOW = struct.pack("QQQ", os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC, 0, _NO_LINKS | _BENEATH)
 
 
 class Handle:
@@ -43,6 +48,13 @@ class Handle:
         if stat.S_IMODE(os.fstat(self.descriptor).st_mode) != mode:
             os.fchmod(self.descriptor, mode)
 
+    def attributes(self) -> bytes | None:
+        return attributes.read(self.descriptor, os.fstat(self.descriptor))
+
+    def set_attributes(self, mode: int, packed: bytes | None) -> OSError | None:
+        """Returns the error if some could not be set."""
+        return attributes.write(self.descriptor, mode, packed)
+
     def sync(self) -> None:
         """Wait until what was written is on the disk."""
         if sys.platform == "darwin":
@@ -60,6 +72,16 @@ class FileHandle(Handle):
 
     def read(self, size: int) -> bytes:
         return os.read(self.descriptor, size)
+
+    def inspect(self) -> tuple[bytes, bytes | None]:
+        """Its stamp and its attributes."""
+        info = os.fstat(self.descriptor)
+        return stamp_of(info), attributes.read(self.descriptor, info)
+
+    def overwrite(self, pieces: Iterable[bytes]) -> None:
+        os.lseek(self.descriptor, 0, os.SEEK_SET)
+        self.write(pieces)
+        os.ftruncate(self.descriptor, os.lseek(self.descriptor, 0, os.SEEK_CUR))
 
     def stream(self) -> io.FileIO:
         """Valid while the handle is open."""
@@ -89,6 +111,21 @@ class FolderHandle(Handle):
         if name in (b"", b".", b"..") or b"/" in name:
             raise OSError(errno.ENOENT, os.strerror(errno.ENOENT), name)
         return FolderHandle(name, self.descriptor)
+
+    def descend(self, path: bytes) -> "FolderHandle | None":
+        """Many levels in one call, where Linux can. None leaves it to `child`, which says why."""
+        if sys.platform != "linux" or b"/../" in b"/%s/" % path:
+            return None
+        descriptor = _openat2()(_OPENAT2, self.descriptor, path, _OPEN_HOW, len(_OPEN_HOW))
+        if descriptor < 0:
+            return None
+        inner = FolderHandle.__new__(FolderHandle)
+        inner.descriptor, inner._may_list = descriptor, True
+        return inner
+
+    def reopened(self) -> "FolderHandle":
+        """With the access that its mode gives by now."""
+        return FolderHandle(b".", self.descriptor)
 
     def names(self) -> list[bytes]:
         self._require_access()
@@ -125,9 +162,14 @@ class FolderHandle(Handle):
         lstat, folder = os.lstat, self.descriptor
         for name in names:
             try:
-                stamps[name] = stamp_of(lstat(name, dir_fd=folder))
+                info = lstat(name, dir_fd=folder)
             except FileNotFoundError:
                 continue
+            stamp = stamp_of(info)
+            if info.st_mode & 0o170000 == 0o040000:
+                path = b"/proc/self/fd/%d/%s" % (folder, name)
+                stamp = with_attributes(stamp, attributes.of_folder(path, info))
+            stamps[name] = stamp
         return stamps
 
     def _may_ignore_case(self, found: Iterable[bytes]) -> bool:
@@ -143,6 +185,41 @@ class FolderHandle(Handle):
 
     def read_link(self, name: bytes) -> bytes:
         return os.readlink(name, dir_fd=self.descriptor)
+
+    def link_attributes(self, name: bytes) -> bytes | None:
+        return attributes.read(None, os.lstat(name, dir_fd=self.descriptor))
+
+    def set_link_attributes(self, name: bytes, packed: bytes) -> OSError | None:
+        return attributes.write_to_link(name, self.descriptor, packed)
+
+    def open_for_writing(self, name: bytes) -> FileHandle:
+        """A read-only file of this user's is made writable first."""
+        flags = os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK
+        try:
+            return FileHandle(os.open(name, flags, dir_fd=self.descriptor))
+        except PermissionError:
+            with self.open_file(name) as file:
+                file.set_mode(stat.S_IMODE(os.fstat(file.descriptor).st_mode) | stat.S_IWUSR)
+            return FileHandle(os.open(name, flags, dir_fd=self.descriptor))
+
+    def create_exact_file(
+        self, name: bytes, pieces: Iterable[bytes], mode: int, packed: bytes, like: bytes | None
+    ) -> tuple[FileHandle, OSError | None]:
+        """A new file with these attributes, and the error if some could not be set.
+
+        What the system itself gave the name `like`, such as a security label, is carried over.
+        """
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        file = FileHandle(os.open(name, flags, 0o600, dir_fd=self.descriptor))
+        try:
+            file.write(pieces)
+            if like and attributes.has_unrecorded(file.descriptor):
+                with suppress(OSError), self.open_file(like) as old:
+                    attributes.copy_unrecorded(old.descriptor, file.descriptor)
+            return file, file.set_attributes(mode, packed)
+        except BaseException:
+            file.close()
+            raise
 
     def create_file(
         self, name: bytes, pieces: Iterable[bytes], mode: int, like: bytes | None = None
@@ -183,6 +260,15 @@ class FolderHandle(Handle):
         """Rename, over whatever file has the new name."""
         os.rename(name, new_name, src_dir_fd=self.descriptor, dst_dir_fd=into.descriptor)
 
+    def rename(self, name: bytes, into: "FolderHandle", new_name: bytes) -> None:
+        """To a name that is free. Where the file system allows, that is checked in the same act."""
+        call, no_replace = _exclusive_rename()
+        if call and call(self.descriptor, name, into.descriptor, new_name, no_replace) == 0:
+            return
+        if into.stamp(new_name):
+            raise OSError(errno.EEXIST, os.strerror(errno.EEXIST), new_name)
+        self.replace(name, into, new_name)
+
     def remove(self, name: bytes) -> None:
         os.unlink(name, dir_fd=self.descriptor)
 
@@ -204,11 +290,35 @@ class FolderHandle(Handle):
         return b"/proc/self/fd/%d" % self.descriptor
 
 
+@cache
+def _openat2() -> Any:
+    import ctypes
+
+    number, text = ctypes.c_long, ctypes.c_char_p
+    return ctypes.CFUNCTYPE(number, number, number, text, text, number)(
+        ("syscall", ctypes.CDLL(None))
+    )
+
+
+@cache
+def _exclusive_rename() -> tuple[Any, int]:
+    import ctypes
+
+    name, flag = ("renameatx_np", 4) if sys.platform == "darwin" else ("renameat2", 1)
+    return getattr(ctypes.CDLL(None), name, None), flag
+
+
 def open_folder(root: bytes, path: bytes = b"") -> FolderHandle:
     """The folder at `path` below `root`. A path that starts with "/" needs no root."""
     if path.startswith(b"/"):
         root, path = b"/", path[1:]
     folder = FolderHandle(root)
+    while path.count(b"/") > 1:
+        end = len(path) if len(path) < _PATH_MAX else path.rfind(b"/", 0, _PATH_MAX)
+        if end < 0 or (inner := folder.descend(path[:end])) is None:
+            break
+        folder.close()
+        folder, path = inner, path[end + 1 :]
     for name in path.split(b"/") if path else ():
         with folder as parent:
             folder = parent.child(name)

@@ -35,6 +35,8 @@ class Status(msgspec.Struct, gc=False):
     changed: int = 0
     """Like `modified`, in nanoseconds, but no program can set it."""
     links: int = 1
+    attributes: bytes | None = None
+    """Only a folder's stamp has them. A file's change time moves with them."""
 
     @property
     def is_folder(self) -> bool:
@@ -55,6 +57,11 @@ def stamp_of(info: os.stat_result) -> bytes:
     return stamp if info.st_nlink == 1 else stamp + info.st_nlink.to_bytes(8, "little")
 
 
+def with_attributes(stamp: bytes, attributes: bytes | None) -> bytes:
+    """For a folder, whose times are no part of its stamp."""
+    return stamp if attributes is None else stamp + b"\1" + attributes
+
+
 def stamp_at(path: bytes) -> bytes:
     """The stamp of the file that `path` leads to; empty if there is none."""
     try:
@@ -70,9 +77,10 @@ def inode_at(path: bytes) -> int:
 
 def read_stamp(stamp: bytes) -> Status:
     """An empty stamp reads as a special file with inode 0."""
-    if len(stamp) < _FILE.size:
+    if len(stamp) < _FILE.size or stamp[1] & 0xF0 == stat.S_IFDIR >> 8:
         mode, inode = int.from_bytes(stamp[:4], "little"), int.from_bytes(stamp[4:12], "little")
-        return Status(_TYPES.get(mode & 0o170000, FileType.SPECIAL), mode & 0o7777, inode)
+        kind = _TYPES.get(mode & 0o170000, FileType.SPECIAL)
+        return Status(kind, mode & 0o7777, inode, attributes=stamp[13:] if stamp[12:] else None)
     mode, size, modified, changed, inode = _unpack_file(stamp)
     links = int.from_bytes(stamp[36:], "little") if len(stamp) > 36 else 1
     kind = _TYPES.get(mode & 0o170000, FileType.SPECIAL)

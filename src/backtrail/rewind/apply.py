@@ -6,6 +6,7 @@ read again, checked against the plan and the store, and renamed over.
 
 import os
 import unicodedata
+from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
 from functools import cache
@@ -21,14 +22,16 @@ from backtrail.platform.folders import FolderHandle, open_folder, split
 from backtrail.platform.names import check_name
 from backtrail.platform.stamps import read_stamp
 from backtrail.platform.syncing import Releaser, Syncer
+from backtrail.rewind import in_place
 from backtrail.rewind.mover import Move, Mover
 from backtrail.store import contents
 from backtrail.store.nodes import Kind, Node, is_folder, same
 from backtrail.store.objects import digest_of, make_pack
+from backtrail.text.causes.apply import ApplyCause
 
-MISSING = "its content is missing from the store"
-CHANGED = "changed since the preview"
-COLLIDES = "its name collides with another on this file system"
+MISSING = ApplyCause.MISSING()
+CHANGED = ApplyCause.CHANGED()
+COLLIDES = ApplyCause.COLLIDES()
 _MOST_SYNCED_SINGLY = 300
 
 
@@ -38,6 +41,10 @@ class Action(NamedTuple):
     target: Node | None
     staging: bytes
     """The nearest folder above it that already exists."""
+    in_place: bool = False
+    """Write into the file instead of replacing it, so that its other names and writers see it."""
+    linked_to: bytes | None = None
+    """The absolute path of a file with the target's content, to make a hard link to."""
 
 
 class Problem(NamedTuple):
@@ -70,6 +77,12 @@ class Applier:
         self._mover = Mover(self._moves, self._open, prefix, vanishing)
         self._problems: dict[bytes, Problem] = {}
         self._staged: dict[bytes, Action] = {}
+        self._refusals: dict[bytes, OSError] = {}
+        """Of owners and attributes. The content goes back all the same."""
+        self._first_names: dict[Node, bytes] = {}
+        self._resuming = False
+        self._checked = {b""}
+        """Folders whose names are safe to write through."""
         wholesale = len(self._actions) > _MOST_SYNCED_SINGLY and workspace.snapshotter.is_local
         self._syncer: Syncer[Action] = Syncer(wholesale)
         self._releaser = Releaser(workspace.snapshotter.is_local)
@@ -78,6 +91,7 @@ class Applier:
         """Finish what a crash interrupted, at whichever point."""
         self._staged = {action.path: action for action in self._actions}
         self._discard_staged()
+        self._resuming = True
         names = cache(self._names_in)
         self._actions = [action for action in self._actions if not self._is_done(action, names)]
         return self.run()
@@ -106,6 +120,9 @@ class Applier:
             self._releaser.release()
         self._set_folder_modes()
         self._sync_folders()
+        for path, error in self._refusals.items():
+            reason = ApplyCause.ATTRIBUTES_REFUSED(error=error.strerror)
+            self._problems.setdefault(path, Problem(reason, failed=True))
         return self._problems
 
     def _make_folders_early(self, arrivals: list[Action]) -> None:
@@ -124,8 +141,10 @@ class Applier:
 
     def _open(self, path: bytes) -> FolderHandle:
         # Outside the workspace, a repository that a turn deleted comes back whole.
-        for name in path.split(b"/") if path and not os.path.isabs(path) else ():
-            check_name(name)
+        if path not in self._checked and not os.path.isabs(path):
+            for name in path.split(b"/"):
+                check_name(name)
+            self._checked.add(path)
         return open_folder(self._workspace.root, path)
 
     def _each(self, do: Callable[[Action], None], actions: Iterable[Action]) -> None:
@@ -135,7 +154,7 @@ class Applier:
             try:
                 do(action)
             except _HeldBack as held:
-                self._problems[action.path] = Problem(str(held))
+                self._problems[action.path] = Problem(held.args[0])
             except DamagedObjectError:
                 self._problems[action.path] = Problem(MISSING)
             except OSError as error:
@@ -161,16 +180,65 @@ class Applier:
     def _stage(self, action: Action) -> None:
         target, name = action.target, self._temporary[action.path]
         assert target
+        pieces = contents.pieces(self._workspace.objects, target)
+        if action.in_place:
+            # Damage must show before the first byte is written.
+            deque(pieces, maxlen=0)
+            return
         self._staged[action.path] = action
+        packed, current, refusal = _attributes_for(action), action.current, None
         with self._open(action.staging) as folder:
+            like = split(action.path)[1] if current and current.has_content else None
             if target.kind is Kind.LINK:
-                folder.create_link(name, self._workspace.read(target))
+                folder.create_link(name, b"".join(pieces))
+                refusal = None if packed is None else folder.set_link_attributes(name, packed)
+            elif target.links and self._stage_hard_link(action, target, folder):
                 return
-            like = None
-            if action.current and action.current.has_content:
-                like = split(action.path)[1]
-            pieces = contents.pieces(self._workspace.objects, target)
-            self._syncer.add(folder.create_file(name, pieces, target.mode, like), action)
+            elif packed is None:
+                self._syncer.add(folder.create_file(name, pieces, target.mode, like), action)
+            else:
+                file, refusal = folder.create_exact_file(name, pieces, target.mode, packed, like)
+                self._syncer.add(file, action)
+        if target.links:
+            self._first_names[target] = paths.join(action.staging, name)
+        if refusal:
+            self._refusals[action.path] = refusal
+
+    def _stage_hard_link(self, action: Action, target: Node, folder: FolderHandle) -> bool:
+        """False if there is nothing to link to, or the disk refuses. A copy is then made."""
+        other, name = (
+            action.linked_to or self._first_names.get(target),
+            self._temporary[action.path],
+        )
+        if other is None:
+            return False
+        with suppress(OSError), self._open(split(other)[0]) as elsewhere:
+            elsewhere.hard_link(split(other)[1], folder, name)
+            if same(read_node(name, folder, digest_of, target.size), target):
+                return True
+            folder.remove(name)
+        return False
+
+    def _write_in_place(self, folder: FolderHandle, name: bytes, action: Action) -> None:
+        current, target, objects = action.current, action.target, self._workspace.objects
+        assert current and target
+        found = read_node(name, folder, self._keep, max(current.size, target.size))
+        # Another of its names may have come first.
+        if same(found, target):
+            return
+        if not same(found, current):
+            with folder.open_file(name) as file:
+                if not (
+                    self._resuming and in_place.is_half_written(file, objects, current, target)
+                ):
+                    raise _HeldBack(CHANGED)
+        is_rewritten = found is None or found.digest != target.digest
+        with (folder.open_for_writing if is_rewritten else folder.open_file)(name) as file:
+            if is_rewritten:
+                in_place.overwrite(file, objects, current, target)
+            if refusal := file.set_attributes(target.mode, _attributes_for(action)):
+                self._refusals[action.path] = refusal
+            file.sync()
 
     def _wait_for_syncs(self) -> None:
         for action, error in self._syncer.wait():
@@ -201,13 +269,19 @@ class Applier:
             if is_folder(action.target):
                 self._make_folder(folder, name)
                 return
-            elsewhere = self._open(action.staging)
-            with nullcontext(folder) if action.staging == parent else elsewhere as staging:
+            if action.in_place:
+                self._write_in_place(folder, name, action)
+                return
+            is_beside = action.staging == parent
+            with nullcontext(folder) if is_beside else self._open(action.staging) as staging:
                 if action.current is None or _needs_removal(action):
                     self._check_vacant(folder, action.path)
                 else:
                     self._check(folder, name, action.current)
                 staging.replace(self._temporary[action.path], folder, name)
+                # Renaming one name of a file onto another leaves both.
+                if action.linked_to and staging.stamp(self._temporary[action.path]):
+                    return
             del self._staged[action.path]
 
     def _make_folder(self, parent: FolderHandle, name: bytes) -> None:
@@ -281,7 +355,10 @@ class Applier:
             if node and is_folder(node):
                 try:
                     with self._open(action.path) as folder:
-                        folder.set_mode(node.mode)
+                        if refusal := folder.set_attributes(node.mode, node.attributes):
+                            self._refusals[action.path] = refusal
+                        else:
+                            folder.set_mode(node.mode)
                 except OSError as error:
                     if action.path not in self._problems:
                         self._note_failure(action, error)
@@ -291,6 +368,15 @@ class Applier:
             with suppress(OSError):
                 self._syncer.add(self._open(parent), action)
         self._wait_for_syncs()
+
+
+def _attributes_for(action: Action) -> bytes | None:
+    """A target whose attributes are unknown keeps those of the file that it replaces."""
+    current, target = action.current, action.target
+    assert target
+    if target.attributes is None and current and current.kind is target.kind:
+        return current.attributes
+    return target.attributes
 
 
 def _checked_name(path: bytes) -> bytes:

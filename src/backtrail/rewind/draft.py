@@ -52,7 +52,7 @@ class Draft:
             path_reasons(unforced.missing),
             path_reasons(selection.uncovered | unforced.uncovered | lost),
             path_reasons(kept),
-            selection.remarks + remarks,
+            selection.remarks + remarks + unforced.remarks,
             bool(files) or (bool(selection.flags) and selection.kind != "restore"),
             path_reasons(lost),
             self._renames(unforced),
@@ -124,7 +124,8 @@ class Draft:
                     None if path in moves else target,
                 )
             if current or target:
-                actions.append(Action(path, current, target, self._nearest_folder(path)))
+                how = (path in final.in_place, final.linked_to.get(path))
+                actions.append(Action(path, current, target, self._nearest_folder(path), *how))
         return Journal(
             selection.kind,
             selection.session,

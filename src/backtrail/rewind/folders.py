@@ -47,6 +47,8 @@ def provide_parents(result: Outline, present: SnapshotView, forced: Container[by
     ready = {b""}
     for path in sorted(path for path, new in targets.items() if new):
         if paths.split(path)[0] in ready:
+            if is_folder(targets[path]):
+                ready.add(path)
             continue
         finals = {
             f: targets[f] if f in targets else present.as_parent(f) for f in paths.ancestors(path)

@@ -82,9 +82,7 @@ class Mover:
         with self._open(parent) as folder, self._open(new_parent) as into:
             if read_stamp(folder.stamp(name)).inode != inode:
                 raise FileNotFoundError(errno.ENOENT, "", source)
-            if into.stamp(new_name):
-                raise FileExistsError(errno.EEXIST, "", destination)
-            folder.replace(name, into, new_name)
+            folder.rename(name, into, new_name)
 
 
 def _surviving(path: bytes, vanishing: Container[bytes]) -> bytes:

@@ -23,6 +23,10 @@ class Outline:
     """Dependencies and build output that were deleted or changed."""
     occupied: set[bytes] = field(default_factory=set)
     """Folders that would go, but hold something that stays."""
+    in_place: set[bytes] = field(default_factory=set)
+    linked_to: dict[bytes, bytes] = field(default_factory=dict)
+    """As in `Action`."""
+    remarks: list[str] = field(default_factory=list)
 
     def left_pending(self) -> set[bytes]:
         left = {*self.conflicts, *self.missing}

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from backtrail import paths
 from backtrail.capture import databases, named
 from backtrail.capture.workspace import OpenWorkspace
@@ -32,7 +34,7 @@ class SnapshotView:
         self._by_size: dict[int, dict[bytes | None, bytes]] = {}
         self._cursor = FolderCursor(workspace.root)
         self._resolved: dict[Node, Node | None] = {}
-        self._workspace = workspace
+        self.workspace = workspace
         self._root = root
         self._merger = Merger(workspace.places.scratch)
         self._merges: dict[tuple[Node, Node, Node, bool], Node | str] = {}
@@ -41,11 +43,11 @@ class SnapshotView:
     def recorded(self, path: bytes) -> Node | None:
         """As a tree has it. What no snapshot holds is looked up on the disk."""
         if path not in self._found:
-            trees, root = self._workspace.trees, self._root
+            trees, root = self.workspace.trees, self._root
             node = None if os.path.isabs(path) else trees.find(root, path)
             is_hidden = is_unwatched(node) and is_unwatched(trees.find(root, paths.split(path)[0]))
             if is_hidden or os.path.isabs(path):
-                node = named.node_at(self._workspace, self._cursor, path)
+                node = named.node_at(self.workspace, self._cursor, path)
             self._found[path] = node
         return self._found[path]
 
@@ -57,7 +59,7 @@ class SnapshotView:
         if node is None or node.kind is not Kind.DATA:
             return node
         if node not in self._resolved:
-            self._resolved[node] = self._workspace.copies.resolve(node)
+            self._resolved[node] = self.workspace.copies.resolve(node)
         return self._resolved[node]
 
     def copy(self, at: Iterable[bytes]) -> None:
@@ -66,19 +68,19 @@ class SnapshotView:
             DataFile(p, node) for p in at if is_data(self.find(p)) and (node := self.recorded(p))
         ]
         if files:
-            self._workspace.data.copy_now(files)
+            self.workspace.data.copy_now(files)
             self._resolved.clear()
 
     def room(self) -> int:
-        return self._workspace.held.room()
+        return self.workspace.held.room()
 
     def below(self, folder: bytes) -> Iterable[tuple[bytes, Node]]:
         """What `folder` holds directly."""
         node = self.recorded(folder)
         if os.path.isabs(folder):
-            inside = named.below(self._workspace, self._cursor, folder)
+            inside = named.below(self.workspace, self._cursor, folder)
         else:
-            listing = self._workspace.trees.listing(node.digest) if node else {}
+            listing = self.workspace.trees.listing(node.digest) if node else {}
             inside = [(paths.join(folder, name), child) for name, child in listing.items()]
         self._found |= inside
         return [(path, self.find(path) or child) for path, child in inside]
@@ -95,9 +97,7 @@ class SnapshotView:
     def model_folder(self, path: bytes) -> Node:
         with suppress(DamagedObjectError):
             node = (
-                None
-                if os.path.isabs(path)
-                else self._workspace.trees.find(self._model or b"", path)
+                None if os.path.isabs(path) else self.workspace.trees.find(self._model or b"", path)
             )
             if is_folder(node):
                 return bare(node) or _NEW_FOLDER
@@ -111,12 +111,12 @@ class SnapshotView:
     def path_of(self, data: Node) -> bytes | None:
         """Where in the workspace that very file is now."""
         if data.size not in self._by_size:
-            alike = self._workspace.data.files.of_size(data.size)
+            alike = self.workspace.data.files.of_size(data.size)
             self._by_size[data.size] = {identity_of(node): path for path, node in alike}
         return self._by_size[data.size].get(identity_of(data))
 
     def why_lost(self, data: Node) -> str:
-        return self._workspace.copies.why_missing(data) or CaptureCause.NO_COPY()
+        return self.workspace.copies.why_missing(data) or CaptureCause.NO_COPY()
 
     def merge(self, base: Node, current: Node, wanted: Node, force: bool) -> Node | str:
         key = (base, current, wanted, force)
@@ -127,20 +127,20 @@ class SnapshotView:
     def _merge(self, base: Node, current: Node, wanted: Node, force: bool) -> Node | str:
         if max(base.size, current.size, wanted.size) > TEXT_LIMIT:
             return RewindCause.TOO_LARGE_TO_MERGE()
-        texts = [self._workspace.read(node) for node in (base, current, wanted)]
+        texts = [self.workspace.read(node) for node in (base, current, wanted)]
         if any(map(contents.is_binary, texts)):
             return RewindCause.BINARY()
         merged = self._merger.merge(texts[0], texts[1], texts[2], force)
         if merged is None:
             return RewindCause.SAME_LINES()
-        writer = Writer(self._workspace.objects)
+        writer = Writer(self.workspace.objects)
         digest = contents.put_bytes(merged, writer.put)
         writer.flush()
-        return Node(Kind.FILE, current.mode, len(merged), digest, current.ignored)
+        return replace(current, size=len(merged), digest=digest)
 
     def is_stored(self, node: Node) -> bool:
-        digests = contents.chunk_digests(self._workspace.objects, node)
-        objects = self._workspace.objects
+        digests = contents.chunk_digests(self.workspace.objects, node)
+        objects = self.workspace.objects
         return objects.present(digests).issuperset(set(digests) - objects.unstored.keys())
 
     def is_database(self, path: bytes) -> bool:
@@ -149,12 +149,12 @@ class SnapshotView:
         node = self.find(path)
         if node and node.kind is Kind.FILE and node.size and node.size % _SMALLEST_PAGE == 0:
             with suppress(DamagedObjectError):
-                start = next(contents.pieces(self._workspace.objects, node))
+                start = next(contents.pieces(self.workspace.objects, node))
                 return start.startswith(databases.SQLITE_HEADER)
         return False
 
     def open_among(self, candidates: list[bytes]) -> set[bytes]:
-        full = {os.path.join(self._workspace.root, path): path for path in candidates}
+        full = {os.path.join(self.workspace.root, path): path for path in candidates}
         return {full[path] for path in open_files(full)}
 
     def close(self) -> None:

@@ -44,6 +44,11 @@ class Node(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The content or subtree. What was not read has a fingerprint here instead."""
     ignored: bool = False
     """Git ignores it."""
+    attributes: bytes | None = None
+    """Owner, access lists and so on, from `platform.attributes`. None if unknown, as in format 1:
+    that matches any, and leaves a file with those that it has."""
+    links: tuple[int, int] | None = None
+    """The inode and the number of names, of a file that has several."""
 
     @property
     def captured(self) -> bool:
@@ -56,7 +61,7 @@ class Node(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 def folder_node(status: Status, ignored: bool = False) -> Node:
     """Of a folder as it is on disk, without what it holds."""
-    return Node(Kind.FOLDER, status.mode, ignored=ignored)
+    return Node(Kind.FOLDER, status.mode, ignored=ignored, attributes=status.attributes)
 
 
 def is_folder(node: Node | None) -> bool:
@@ -79,6 +84,7 @@ def same(one: Node | None, other: Node | None) -> bool:
     return (
         one.kind is other.kind
         and one.mode == other.mode
+        and (one.attributes == other.attributes or None in (one.attributes, other.attributes))
         and (one.kind is Kind.FOLDER or (one.digest == other.digest and one.size == other.size))
     )
 

@@ -1,8 +1,8 @@
 """Merkle trees of folders. A crowded folder is split by name hash, so edits stay small."""
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple, cast
+from collections.abc import Generator, Iterator, Mapping
+from typing import Any, NamedTuple, cast
 from zlib import crc32
 
 import msgspec
@@ -26,6 +26,9 @@ Fork = list[tuple[bytes, int]]
 """For each bucket, its digest and how many names it holds."""
 Edits = Mapping[bytes, Mapping[bytes, Node | None]]
 """New nodes by folder and name. None deletes; a folder node keeps what the folder held."""
+
+_Building = Generator[Any, bytes, bytes]
+"""Yields the building of each folder inside, and is sent its digest."""
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Leaf | Fork).decode
@@ -94,20 +97,32 @@ class Trees:
 
     def walk(self, digest: bytes, folder: bytes = b"") -> Iterator[tuple[bytes, Node]]:
         """Every node below a folder, parents first."""
-        for name, node in self.listing(digest).items():
-            path = paths.join(folder, name)
-            yield path, node
-            if node.kind is Kind.FOLDER:
-                yield from self.walk(node.digest, path)
+        levels = [(folder, iter(self.listing(digest).items()))]
+        while levels:
+            folder, names = levels[-1]
+            for name, node in names:
+                path = paths.join(folder, name)
+                yield path, node
+                if node.kind is Kind.FOLDER:
+                    levels.append((path, iter(self.listing(node.digest).items())))
+                    break
+            else:
+                levels.pop()
 
     def diff(self, before: bytes, after: bytes, folder: bytes = b"") -> Iterator[Difference]:
         """Every path that differs, parents first. Nothing is said below an uncovered node."""
-        for name, old, new in self._unequal(before, after):
-            path = paths.join(folder, name)
-            if not same(old, new):
-                yield Difference(path, old, new)
-            if (is_folder(old) or is_folder(new)) and not (is_unwatched(old) or is_unwatched(new)):
-                yield from self.diff(_inside(old), _inside(new), path)
+        levels = [(folder, self._unequal(before, after))]
+        while levels:
+            folder, names = levels[-1]
+            for name, old, new in names:
+                path = paths.join(folder, name)
+                if not same(old, new):
+                    yield Difference(path, old, new)
+                if (is_folder(old) or is_folder(new)) and not any(map(is_unwatched, (old, new))):
+                    levels.append((path, self._unequal(_inside(old), _inside(new))))
+                    break
+            else:
+                levels.pop()
 
     def _unequal(
         self, before: bytes, after: bytes
@@ -133,21 +148,23 @@ class Trees:
         for folder in edits:
             while folder:
                 folder, name = paths.split(folder)
+                if name in on_the_way[folder]:
+                    break
                 on_the_way[folder].add(name)
 
-        def build(folder: bytes, digest: bytes) -> bytes:
+        def build(folder: bytes, digest: bytes) -> _Building:
             changes = dict(edits.get(folder, {}))
             folders = {name for name, node in changes.items() if node and node.kind is Kind.FOLDER}
             for name in folders | on_the_way.get(folder, set()):
                 old = self._child(digest, name)
                 node = changes.get(name, old)
                 if node is not None and node.kind is Kind.FOLDER:
-                    inner = build(paths.join(folder, name), _inside(old))
+                    inner = yield build(paths.join(folder, name), _inside(old))
                     if name in changes or inner != node.digest:
                         changes[name] = replace(node, digest=inner)
             return self._edit_part(digest, changes, 0, put)[0] if changes else digest
 
-        return build(b"", root)
+        return _run(build(b"", root))
 
     def _edit_part(
         self, digest: bytes, changes: Mapping[bytes, Node | None], level: int, put: Put
@@ -188,6 +205,20 @@ class Trees:
         digest = put(_encode(part))
         self._remember(digest, part)
         return digest
+
+
+def _run(top: _Building) -> bytes:
+    """Without recursion, since folders nest deeper than Python's stack."""
+    levels = [top]
+    digest: Any = None
+    while levels:
+        try:
+            levels.append(levels[-1].send(digest))
+            digest = None
+        except StopIteration as done:
+            levels.pop()
+            digest = done.value
+    return bytes(digest)
 
 
 def _inside(node: Node | None) -> bytes:
