@@ -42,6 +42,15 @@ class Folder:
             folder = folder.children.get(name) if folder else None
         return folder
 
+    def first_unknown(self, path: bytes) -> tuple[bytes, bytes]:
+        """The deepest known folder on the way to `path`, and the next name."""
+        folder, names = self, path.split(b"/")
+        for depth, name in enumerate(names):
+            if name not in folder.children:
+                return b"/".join(names[:depth]), name
+            folder = folder.children[name]
+        return paths.split(path)
+
     def walk(self, path: bytes = b"") -> Iterator[tuple[bytes, "Folder"]]:
         pending = [(path, self)]
         while pending:

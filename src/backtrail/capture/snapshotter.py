@@ -220,8 +220,8 @@ class Snapshotter:
         """`by_stamp` leaves unread the files whose stamps have not changed."""
         for path in filterfalse(os.path.isabs, suspects) if self._cache else ():
             parent, name = paths.split(path)
-            while self._cache and self._cache.top.descend(parent) is None:
-                parent, name = paths.split(parent)
+            if self._cache and self._cache.top.descend(parent) is None:
+                parent, name = self._cache.top.first_unknown(parent)
             if by_stamp:
                 self._doubted[parent].add(name)
             else:

@@ -6,7 +6,8 @@ from collections.abc import Container, Mapping
 from msgspec.structs import replace
 
 from backtrail.errors import DamagedObjectError
-from backtrail.rewind import database_units, folders, moves
+from backtrail.platform import attributes
+from backtrail.rewind import database_units, folders, moves, shared_files
 from backtrail.rewind.apply import MISSING
 from backtrail.rewind.outline import Outline
 from backtrail.rewind.selection import Selection, Transition, joined
@@ -37,6 +38,7 @@ def outline(
             if path not in refused and path not in kept:
                 _plan_path(path, transitions, present, path in forced, path in sources, result)
         database_units.keep_whole(result, present, forced)
+        shared_files.review(result, present, forced)
         folders.clear(result, present, forced)
         folders.provide_parents(result, present, forced)
         # Holding one path back can hold back others, so the rest is planned again.
@@ -138,9 +140,7 @@ def _follow(
     if current and is_folder(current) and (is_folder(source) or is_folder(target)):
         if not is_folder(target):
             return target
-        return (
-            replace(current, mode=_mode(source, current, target)) if is_folder(source) else current
-        )
+        return _with_rights(current, source, current, target) if is_folder(source) else current
     if source and current and target and source.kind is current.kind is target.kind is Kind.FILE:
         content: Node | str = current
         if current.digest == source.digest:
@@ -148,7 +148,7 @@ def _follow(
         elif target.digest not in (source.digest, current.digest):
             content = present.merge(source, current, target, force)
         if isinstance(content, Node):
-            return replace(content, mode=_mode(source, current, target))
+            return _with_rights(content, source, current, target)
         reason = content
     elif current is None:
         reason = RewindCause.DELETED_SINCE()
@@ -159,8 +159,10 @@ def _follow(
     raise _Conflict(reason)
 
 
-def _mode(source: Node | None, current: Node, target: Node | None) -> int:
-    """Each permission bit that the transition changes is set as it wants; the others stay."""
+def _with_rights(node: Node, source: Node | None, current: Node, target: Node | None) -> Node:
+    """Each permission bit and attribute that the transition changes is set so; the others stay."""
     assert source and target
     changed = source.mode ^ target.mode
-    return current.mode & ~changed | target.mode & changed
+    mode = current.mode & ~changed | target.mode & changed
+    packed = attributes.merge(source.attributes, current.attributes, target.attributes)
+    return replace(node, mode=mode, attributes=packed)
