@@ -131,3 +131,17 @@ def test_an_interrupted_write_in_place_is_finished_unless_edited(local, monkeypa
     left = (local / "a").read_bytes()
     local.ws.save()
     assert (local / "../outside").read_bytes() == (left if edit else old)
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="gives a file away")
+def test_an_owner_that_cannot_be_restored_is_named_and_widens_nothing(local, isolated):
+    local.write({"a": "old"})
+    os.chown(local / "a", 12, 34)
+    (local / "a").chmod(0o4664)
+
+    def body():
+        local.turn("rm -f a")
+        assert "only root" in local.cli("rollback", "--yes").out
+        assert (local.read("a"), (local / "a").stat().st_mode & 0o7777) == ("old", 0o644)
+
+    isolated(body, user=1000)

@@ -4,10 +4,11 @@ import itertools
 import os
 import shutil
 import threading
+from pathlib import Path
 
 import pytest
 from store_support import interrupt, keeper, record
-from support import tree_of
+from support import Agent, tree_of
 
 from backtrail import Rollback
 from backtrail.errors import NotFoundError
@@ -95,3 +96,16 @@ def test_the_next_command_finishes_an_interrupted_rollback(local, just_before, m
     [notice] = local.ws.overview.notices()
     assert notice == "An interrupted rollback has now been finished, as entry 3."
     assert local.tree() == before | {"merged": (*before["merged"][:2], b"1\n2\n3\n4\ny\n")}
+
+
+@pytest.mark.parametrize("moment", ["_remove", "_sync_folders"])
+def test_an_interrupted_rollback_is_finished_outside_the_workspace(local, just_before, moment):
+    home = Path.home()
+    (home / "edited").write_text("old")
+    Agent(local).turn({str(home / "edited"): "new", str(home / "added"): "new"})
+    just_before(moment, interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        local.ws.rollback()
+    local.ws.save()
+    assert len(local.ws.overview.notices()) == 1
+    assert (home / "edited").read_text() == "old" and not (home / "added").exists()

@@ -334,7 +334,7 @@ class Applier:
         parent, name = split(action.path)
         try:
             # Where case is ignored, another spelling would pass for this one.
-            for above, part in map(paths.split, (action.path, *paths.ancestors(action.path))):
+            for above, part in map(split, (action.path, *paths.ancestors(action.path))):
                 if part not in names(above):
                     return action.target is None
             with self._open(parent) as folder:

@@ -58,6 +58,9 @@ class Node(msgspec.Struct, frozen=True, array_like=True, gc=False):
     def has_content(self) -> bool:
         return self.kind <= Kind.LINK
 
+    def has_attributes_of(self, other: "Node") -> bool:
+        return self.attributes == other.attributes or None in (self.attributes, other.attributes)
+
 
 def folder_node(status: Status, ignored: bool = False) -> Node:
     """Of a folder as it is on disk, without what it holds."""
@@ -84,7 +87,7 @@ def same(one: Node | None, other: Node | None) -> bool:
     return (
         one.kind is other.kind
         and one.mode == other.mode
-        and (one.attributes == other.attributes or None in (one.attributes, other.attributes))
+        and one.has_attributes_of(other)
         and (one.kind is Kind.FOLDER or (one.digest == other.digest and one.size == other.size))
     )
 

@@ -45,6 +45,8 @@ def mode_change(file: "FileDiff") -> str:
     before, after = file.before, file.after
     if before and after and before.kind is after.kind and before.mode != after.mode:
         return _("mode {old:o} → {new:o}").format(old=before.mode, new=after.mode)
+    if before and after and before.kind is after.kind and not before.has_attributes_of(after):
+        return _("owner or attributes")
     return ""
 
 
