@@ -114,6 +114,9 @@ def test_rescued_content_keeps_to_its_share_of_the_disk(data):
 def test_a_busy_day_thins_what_no_turn_changed_and_keeps_the_turns(data, path):
     configure(store_budget_mb=5)
     data.write({"data/precious": (precious := noise(300_000))})
+    for value in "12":
+        data.write({".gitignore": "data/\n*.db\n.env\n", ".env": f"MODE={value}\n"})
+        step(data)
     first = step(data, "rm data/precious")
     turns, versions = [], []
     for number in range(40):
@@ -124,8 +127,8 @@ def test_a_busy_day_thins_what_no_turn_changed_and_keeps_the_turns(data, path):
     assert done.problem is None and 3e6 < done.store_bytes <= 5e6
     assert not is_stored(versions[0]) and is_stored(versions[-1]) and is_stored(versions[-3])
     kinds = [entry.kind for entry in data.ws.log()]
-    assert kinds.count("turn") == 41 and kinds.count("outside") < 20
-    assert keeper().verify().ok
+    assert kinds.count("turn") == 43 and kinds.count("outside") < 20
+    assert keeper().verify().ok and data.ws.show(1, ".env", private=True) == b"MODE=1\n"
     assert "store_budget_mb" in lost(data, "restore", turns[3], "--", path)
     assert (data / path).read_bytes() == versions[-1]
     data.cli("rollback", first, "--yes")

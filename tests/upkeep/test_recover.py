@@ -1,5 +1,6 @@
 """A project that was deleted or emptied is made again."""
 
+import json
 import random
 import shlex
 import shutil
@@ -206,3 +207,45 @@ def test_it_works_after_collection_and_names_an_expired_rescue(full):
     keeper().collect()
     assert "rescue_days" in recover(full, code=3)
     assert full.read("data/small.csv") == "a,b\n"
+
+
+def test_files_that_were_deleted_on_purpose_stay_deleted(local):
+    local.write({"a": "a", "b": "b", "c": "c"})
+    local.turn("rm a b")
+    assert keeper().recoverable() == []
+    shutil.rmtree(local.root)
+    recover(local)
+    assert list(local.tree()) == ["c"]
+
+
+def test_a_fresh_clone_gets_what_it_lacks_only_once(full):
+    full.turn("true")
+    tree = full.tree()
+    shutil.rmtree(full.root)
+    full.write({name: tree[name][2] for name in ("package-lock.json", "src/lib.py", ".gitignore")})
+    full.turn("touch extra; rm extra")
+    recover(full)
+    assert full.tree() == tree
+    assert "neither deleted nor emptied" in full.cli("recover", ".", "-y", code=1).err
+
+
+def test_a_host_that_reports_the_end_from_another_folder_has_its_data_rescued(full):
+    configure(data_budget_mb=0)
+    tree = full.tree()
+
+    def hook(event, cwd, **fields):
+        call = {"tool_name": "Bash", "tool_use_id": "1", "tool_input": {"command": "./clean"}}
+        payload = {"hook_event_name": event, "session_id": "s", "cwd": str(cwd)} | call | fields
+        return full.cli("hook", "claude", input=json.dumps(payload).encode(), cwd=cwd).out
+
+    full.ws.save()
+    hook("UserPromptSubmit", full.root, prompt="clean up")
+    hook("PreToolUse", full.root)
+    shutil.rmtree(full.root)
+    hook("PostToolUse", full.root.parent, tool_response={})
+    assert "backtrail recover" in hook("PreToolUse", full.root.parent, tool_use_id="2")
+    hook("Stop", full.root.parent)
+    recover(full)
+    assert full.tree() == tree
+    [turn] = [entry for entry in full.json("log") if entry["kind"] == "turn"]
+    assert len(turn["files"]) == 8 and not turn["running"]

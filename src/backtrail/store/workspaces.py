@@ -22,6 +22,7 @@ _KNOWN = (
     " OR EXISTS (SELECT 1 FROM ledger WHERE workspace = workspaces.id))))"
 )
 """A workspace that was recorded in or chosen, and not just looked at."""
+_SET_ASIDE = "identity LIKE 'none:%'"
 _HAS_RECORD = f"({_KNOWN} OR state = 'removed')"
 
 
@@ -90,7 +91,7 @@ def moved_to(database: Database, workspace: int) -> bytes | None:
 def deleted_in_turn(database: Database, root: bytes) -> int | None:
     """The workspace at `root`, if its folder is gone and the turn must still go on record."""
     query = (
-        "SELECT id FROM workspaces w WHERE path = ? AND identity NOT LIKE 'none:%'"
+        f"SELECT id FROM workspaces w WHERE path = ? AND NOT {_SET_ASIDE}"
         " AND (EXISTS (SELECT 1 FROM entries WHERE workspace = w.id AND open)"
         "  OR EXISTS (SELECT 1 FROM steps WHERE workspace = w.id AND open)) ORDER BY id DESC"
     )
@@ -101,7 +102,7 @@ def deleted_in_turn(database: Database, root: bytes) -> int | None:
 def replaced_in_step(database: Database, root: bytes) -> int | None:
     """The workspace whose running step has put a new folder at `root`, as a fresh clone does."""
     query = (
-        "SELECT id FROM workspaces w WHERE path = ? AND identity NOT LIKE 'none:%'"
+        f"SELECT id FROM workspaces w WHERE path = ? AND NOT {_SET_ASIDE}"
         " AND EXISTS (SELECT 1 FROM steps WHERE workspace = w.id AND open) ORDER BY id DESC"
     )
     found = database.value(query, root)
@@ -195,6 +196,12 @@ def is_in_place(database: Database, workspace: int) -> bool:
         return bool(identity_of(database, path) == identity)
     except OSError:
         return False
+
+
+def is_set_aside(database: Database, workspace: int) -> bool:
+    """Whether another history has been given its folder."""
+    query = f"SELECT {_SET_ASIDE} FROM workspaces WHERE id = ?"
+    return bool(database.value(query, workspace))
 
 
 def all_ids(database: Database) -> list[int]:

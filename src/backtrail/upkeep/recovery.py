@@ -64,7 +64,9 @@ class Recovery(Struct, frozen=True):
 def recoverable(store: OpenStore) -> list[WorkspaceInfo]:
     """The workspaces that are missing or emptied, most recently active first."""
     database = store.database
-    ids = [id for id in workspaces.known_ids(database) if _Project(store, id).states()]
+    ids = [
+        id for id in workspaces.known_ids(database) if _Project(store, id).states(is_named=False)
+    ]
     ids = [id for id in ids if not workspaces.moved_to(database, id)]
     ids.sort(key=lambda id: retention.last_active(database, id), reverse=True)
     return [describe(store, id) for id in ids]
@@ -82,13 +84,15 @@ def recovery(store: OpenStore, path: str | os.PathLike[str]) -> Recovery:
         if moved := workspaces.moved_to(database, workspace):
             raise RefusedError(StoreCause.MOVED(path=os.fsdecode(root), to=os.fsdecode(moved)))
         project = _Project(store, workspace)
-        if states := project.states():
+        if states := project.states(is_named=True):
             here = next((id for id in candidates if workspaces.is_in_place(database, id)), None)
             displaced = describe(store, here) if here and here != workspace else None
-            return project.plan(states, displaced if displaced and displaced.entries else None)
+            plan = project.plan(states, displaced if displaced and displaced.entries else None)
+            if plan.sources or not os.path.isdir(root):
+                return plan
     if not os.path.isdir(root):
         raise NotFoundError(UpkeepCause.NO_FILES_KEPT(path=os.fsdecode(root)))
-    is_linked = len(candidates) == 1 and workspaces.is_in_place(database, candidates[0])
+    is_linked = any(workspaces.is_in_place(database, id) for id in candidates)
     cause = UpkeepCause.NOT_EMPTIED if is_linked else UpkeepCause.MADE_ANEW
     raise RefusedError(cause(path=os.fsdecode(root)))
 
@@ -113,37 +117,47 @@ class _Project:
         self._trees = Trees(self._objects)
         self._copies = Copies(database, workspace)
 
-    def states(self) -> list[Snapshot]:
-        """Where missing files come from, newest first. Empty unless it was deleted or emptied."""
+    def states(self, *, is_named: bool) -> list[Snapshot]:
+        """Where missing files come from, newest first. Empty unless it was deleted or emptied.
+
+        A project that the user names need only have lost half of what it had.
+        """
         found = references.latest_states(self._database, self._workspace, _LOOK_BACK)
-        if not found:
+        if not found or workspaces.is_set_aside(self._database, self._workspace):
             return []
         head, *earlier = (Snapshot(*row) for row in found)
-        is_there = os.path.isdir(self._root)
-        # The latest snapshot may have been taken after the project was emptied.
-        whole = next((s for s in earlier if self._is_mostly_gone(s.root, head.root)), None)
-        states = [head, whole] if whole else [head]
-        if is_there and not any(self._is_mostly_gone(state.root, None) for state in states):
-            return []
-        return states
+        is_in_place = workspaces.is_in_place(self._database, self._workspace)
+        for most_left in (0, 0.5) if is_named and is_in_place else (0,):
+            # The latest snapshot may have been taken after the project was emptied.
+            whole = (s for s in earlier if self._is_gone(s.root, head.root, most_left))
+            states = [head, *islice(whole, 1)]
+            is_replaced = is_named and not is_in_place
+            if is_replaced or not os.path.isdir(self._root):
+                return states
+            if any(self._is_gone(state.root, None, most_left) for state in states):
+                return states
+        return []
 
-    def _is_mostly_gone(self, root: bytes, later: bytes | None) -> bool:
+    def _is_gone(self, root: bytes, later: bytes | None, most_left: float) -> bool:
         """From the tree `later`, or else from the disk. `rm -rf *` leaves the hidden names."""
-        names = {n: node for n, node in self._trees.listing(root).items() if self._is_kept(node)}
-        names = _visible(names) or names
-        if later is None:
-            left = [name for name in names if os.path.lexists(os.path.join(self._root, name))]
-        else:
-            left = [name for name in names if self._trees.find(later, name)]
-        if len(left) * 2 >= len(names):
+        try:
+            names = {
+                n: node for n, node in self._trees.listing(root).items() if self._is_kept(node)
+            }
+            names = _visible(names) or names
+            if later is None:
+                left = [name for name in names if os.path.lexists(os.path.join(self._root, name))]
+                now = _files_on_disk(self._root)
+            else:
+                left = [name for name in names if self._trees.find(later, name)]
+                now = self._files_in(_visible(self._trees.listing(later)))
+            if len(left) > len(names) * most_left:
+                return False
+            # Files that were moved into a new folder are not gone.
+            had = sum(1 for _ in self._files_in(names))
+            return had > 0 and sum(1 for _ in islice(now, had)) * 2 <= had
+        except DamagedObjectError:
             return False
-        # Files that were moved into a new folder are not gone.
-        had = sum(1 for _ in self._files_in(names))
-        if later is None:
-            now: Iterator[object] = _files_on_disk(self._root)
-        else:
-            now = self._files_in(_visible(self._trees.listing(later)))
-        return sum(1 for _ in islice(now, had)) * 2 < had
 
     def _is_kept(self, node: Node) -> bool:
         return node.captured or (node.kind is Kind.DATA and self._copies.has(node))
@@ -210,7 +224,7 @@ class _Project:
         if node.has_content:
             return None if self._is_stored(node) else UpkeepCause.COPY_DAMAGED()
         if node.kind is Kind.DATA:
-            return self._copies.why_missing(node) or CaptureCause.DELETED_UNHELD()
+            return self._copies.why_missing(node) or CaptureCause.NO_COPY()
         if node.kind in (Kind.FOLDER, Kind.REBUILDABLE, Kind.SPECIAL):
             return None
         return None if paths.split(path)[1] == b".git" else why_uncovered(node)

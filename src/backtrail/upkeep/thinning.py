@@ -30,6 +30,8 @@ from backtrail.upkeep.retention import drop_entries, drop_snapshots
 
 _PATHS_AT_ONCE = 50
 """Each is looked up in every snapshot."""
+_WORTH_BYTES = 64_000
+"""A file whose old versions take less, such as `.env`, keeps them."""
 _OUTSIDE_ENTRIES_KEPT = 8
 """The latest ones show which files have another writer."""
 
@@ -106,7 +108,7 @@ class _Thinner:
         sizes: Counter[bytes] = Counter()
         for version in found:
             sizes[version.path] += version.node.size
-        largest = dict(sizes.most_common(_PATHS_AT_ONCE))
+        largest = {path for path, size in sizes.most_common(_PATHS_AT_ONCE) if size > _WORTH_BYTES}
         return [version for version in found if version.path in largest]
 
     def _find(self, root: bytes, path: bytes) -> Node | None:

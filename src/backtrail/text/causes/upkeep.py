@@ -31,7 +31,7 @@ class UpkeepCause(Cause):
         N_("There, `backtrail log PATH` shows how to bring back a deleted file."),
     )
     MADE_ANEW = (
-        N_("{path} has been made anew, and has most of its files."),
+        N_("{path} has been made anew, and lacks none of its files."),
         N_("There, `backtrail workspace relink` brings back its history, for `backtrail restore`."),
     )
     NO_SESSIONS = N_("This workspace has no session.")
