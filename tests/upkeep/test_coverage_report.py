@@ -64,11 +64,25 @@ def test_a_paused_workspace_is_not_called_protected(mixed):
     assert "nothing is protected" in mixed.cli("coverage").out
 
 
-@pytest.mark.parametrize("path", ["notes.txt", "data/new/out.csv"])
+@pytest.mark.parametrize("path", ["notes.txt", "new/notes.txt", "data/new/out.csv"])
 def test_log_offers_a_file_that_was_made_and_deleted_within_one_turn(mixed, path):
     make = f"mkdir -p $(dirname {path}); echo first > {path}"
-    Agent(mixed).turn(make, f"echo second > {path}", f"rm {path}", "echo b >> src/a.py")
+    Agent(mixed).turn(make, f"echo second > {path}", f"rm -rf {path} new", "echo b >> src/a.py")
     command = mixed.cli("log", path).out.rpartition("To bring it back: backtrail ")[2]
     name, *arguments = shlex.split(command)
     mixed.cli(name, "--yes", *arguments)
     assert mixed.read(path) == "second\n" and mixed.read("src/a.py") == "a\nb\n"
+
+
+def test_log_offers_a_folder_that_was_seen_only_during_one_step(mixed):
+    agent = Agent(mixed)
+    turn = agent.prompt()
+    agent.begin(command="./work")
+    agent.run("mkdir tmp; echo draft > tmp/a")
+    mixed.ws.log()
+    agent.run("rm -r tmp")
+    agent.end()
+    agent.stop()
+    assert f"backtrail restore {turn} -- tmp" in mixed.cli("log", "tmp").out
+    mixed.cli("restore", turn, "--yes", "--", "tmp")
+    assert mixed.read("tmp/a") == "draft\n"

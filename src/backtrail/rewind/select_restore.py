@@ -1,12 +1,14 @@
 """Selects what must change for the workspace to be as it was at an earlier moment."""
 
 import os
+from collections import defaultdict
 
 from backtrail import paths
 from backtrail.capture import databases
 from backtrail.capture.coverage import Verdict
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import NotFoundError
+from backtrail.platform.folders import stamp_below
 from backtrail.record import summary
 from backtrail.record.attribution import is_real
 from backtrail.record.states import state_of
@@ -65,7 +67,27 @@ class RestoreSelector:
         # No snapshot holds a path outside the workspace, so the changes to it are undone.
         for path, before, after in summary.net(c for c in since if os.path.isabs(c.path)):
             found[path] = Difference(path, after, before)
+        for path, node in self._made_and_deleted().items():
+            found.setdefault(path, Difference(path, None, node))
         return {path: d for path, d in found.items() if not same(*map(resolve, d[1:]))}
+
+    def _made_and_deleted(self) -> dict[bytes, Node]:
+        """The last versions of named paths that existed only during the entry, and are missing."""
+        workspace, request = self._workspace, self._request
+        missing = {p for p in self._named if not stamp_below(workspace.root, p)}
+        if request.before or request.step is not None or not missing:
+            return {}
+        changes: dict[bytes, list[Change]] = defaultdict(list)
+        for change in workspace.changes.of_entries([self._entry.id]):
+            if paths.is_within(change.path, missing):
+                changes[change.path].append(change)
+        passing = {
+            path: last
+            for path, of_path in changes.items()
+            if not (of_path[0].before or of_path[-1].after) and (last := of_path[-1].before)
+        }
+        tops = missing & passing.keys()
+        return {path: node for path, node in passing.items() if paths.is_within(path, tops)}
 
     def _own_ignored_files(self) -> dict[bytes, Node | None]:
         """Format 1's snapshots lack most ignored files, but an entry's changes have its own."""

@@ -69,23 +69,16 @@ def _offer_to_bring_back(app: App, path: str, within: str) -> None:
     """Whatever the filters show, the latest entry to touch a missing path is the one to undo."""
     if os.path.lexists(full := app.path(path)):
         return
-    for entry in app.workspace.log(full, steps=True, limit=_DEFAULT_LIMIT):
-        if (when := _moment_with(entry, within)) is not None:
+    for entry in app.workspace.log(full, limit=_DEFAULT_LIMIT):
+        files = _files_within(entry.files, within)
+        # An entry that lists nothing there has made it and deleted it again.
+        if files or not any(f"{u.path}/".startswith(f"{within}/") for u in entry.uncovered):
+            # If its deletion is not recorded yet, the latest version is the one after.
+            when = " --before" if any(file.change == "deleted" for file in files) else ""
             command = f"backtrail restore {entry.id}{when} -- {plain(shlex.quote(path))}"
             offer = _("To bring it back: {command}").format(command=click.style(command, bold=True))
             app.terminal.say(f"\n{offer}")
             return
-
-
-def _moment_with(entry: Entry, top: str) -> str | None:
-    """The options of `restore` for the latest moment of `entry` at which `top` existed."""
-    moments = [(f" --step {step.number}", step.files) for step in reversed(entry.steps or [])]
-    # What was made and deleted within the entry is in its steps alone.
-    for step, changed in [("", entry.files), *moments]:
-        if files := _files_within(changed, top):
-            # If its deletion is not recorded yet, the latest version is the one after.
-            return f"{step} --before" if any(f.change == "deleted" for f in files) else step
-    return None
 
 
 def _files_within(files: list[FileChange], top: str) -> list[FileChange]:
