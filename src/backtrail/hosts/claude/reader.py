@@ -1,0 +1,160 @@
+"""Reads Claude Code's transcripts, from version 2.0 on."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from backtrail.hosts.readers.reader import (
+    Call,
+    Reader,
+    Record,
+    Transcript,
+    first_records,
+    objects_at,
+    text_at,
+    text_in,
+    todo_list,
+    todo_status,
+)
+from backtrail.hosts.transcript import dig, time_of
+from backtrail.memory import conversation as said
+
+_OPENING_RECORDS = 200
+_NOT_TYPED = re.compile(
+    r"\s*(?:<(?:local-command-|bash-|task-notification|teammate-message|user-memory-input)"
+    r"|\[Request interrupted by user|\{\"task_id\":)"
+)
+_ADDED = re.compile(r"(?s)\A(?:\s*<(system-reminder|ide_\w+)>.*?</\1>)+")
+_COMMAND = re.compile(r"(?s)<command-(?:name|args)>(.*?)</command-")
+_REFUSED = "The user doesn't want to proceed with this tool use."
+_USER_SAID = re.compile(r"(?s)the user said:\n(?!The user wants to clarify)(.+)")
+_ANSWERED = re.compile(r'"(.+?)"="(.*?)"(?=, "|\. | user notes)')
+
+
+class ClaudeReader(Reader):
+    host = "claude"
+
+    def __init__(self, root: Path, session: str = "") -> None:
+        super().__init__(root, session)
+        self._prompts: dict[str, int] = {}
+        """Where the items of the prompt that follows each record begin."""
+        self._queued: list[tuple[str, float | None]] = []
+
+    @classmethod
+    def transcripts(cls, config: Path, environment: Mapping[str, str]) -> Iterator[Transcript]:
+        for path in config.glob("projects/*/*.jsonl"):
+            first = next((r for r in first_records(path, _OPENING_RECORDS) if dig(r, "cwd")), None)
+            if first and not first.get("isSidechain"):
+                yield Transcript(path, path.stem, first["cwd"])
+
+    def take(self, record: Record) -> None:
+        kind = record.get("type")
+        if record.get("isSidechain") or record.get("isMeta") or record.get("isCompactSummary"):
+            return
+        self.key, self.time = text_at(record, "uuid"), time_of(record) or self.time
+        if kind == "assistant":
+            self._take_reply(record)
+        elif kind == "user":
+            if results := [b for b in _blocks(record) if b.get("type") == "tool_result"]:
+                for number, result in enumerate(results):
+                    self._take_result(record, result, number)
+            else:
+                self._take_prompt(record)
+        elif kind == "queue-operation":
+            self._take_queued(record)
+
+    def _take_reply(self, record: Record) -> None:
+        text = text_in(record, "message", "content").strip()
+        if text and dig(record, "message", "model") != "<synthetic>":
+            self.add(said.Reply(text))
+        for block in _blocks(record):
+            if block.get("type") == "tool_use":
+                arguments = dig(block, "input", kind=dict) or {}
+                self.calls[text_at(block, "id")] = Call(text_at(block, "name"), arguments)
+
+    def _take_prompt(self, record: Record) -> None:
+        if not (text := _typed(text_in(record, "message", "content"))):
+            return
+        self.calls.clear()
+        # After a rewind, the next prompt follows the same record as the first that was dropped.
+        if parent := text_at(record, "parentUuid"):
+            self.undo(self._prompts.get(parent, len(self.items)))
+            self._prompts[parent] = len(self.items)
+        plan = text_at(record, "planContent")
+        self.add(said.ApprovedPlan(plan) if plan else said.Prompt(text))
+
+    def _take_queued(self, record: Record) -> None:
+        """What is typed during a turn, and removed from the queue into it, has no other record."""
+        operation = record.get("operation")
+        if operation == "enqueue":
+            self._queued.append((_typed(text_in(record, "content")), self.time))
+        elif operation == "popAll":
+            self._queued.clear()
+        elif self._queued:
+            text, typed_at = self._queued.pop(0)
+            if text and operation == "remove":
+                self.key = f"{text_at(record, 'sessionId')}:{typed_at}"
+                self.add(said.Prompt(text))
+
+    def _take_result(self, record: Record, block: Record, part: int) -> None:
+        call = self.calls.pop(text_at(block, "tool_use_id"), Call("", {}))
+        output, result = text_in(block, "content"), dig(record, "toolUseResult", kind=dict) or {}
+        path = call.text("file_path") or call.text("notebook_path")
+        if block.get("is_error"):
+            if words := _refusal_words(record, output):
+                refused = f"{call.tool} {call.text('command') or path}".strip()
+                self.add(said.Rejection(refused, words), part)
+            elif call.tool == "Bash" and (code := re.match(r"Exit code (\d{1,3})\n?", output)):
+                self.add(said.Command(call.text("command"), output[code.end() :], int(code[1])))
+            return
+        match call.tool:
+            case "Bash":
+                is_running = result.get("backgroundTaskId") or result.get("interrupted")
+                self.add(
+                    said.Command(call.text("command"), output, None if is_running else 0), part
+                )
+            case "Write" | "Edit" | "MultiEdit" | "NotebookEdit":
+                self.add_edit([path], part=part)
+            case "AskUserQuestion":
+                answers = dig(result, "answers", kind=dict) or dict(_ANSWERED.findall(output))
+                for number, question in enumerate(answers):
+                    answer = text_at(answers, question)
+                    notes = text_at(result, "annotations", question, "notes").strip()
+                    text = answer if notes in answer else f"{answer}\n{notes}"
+                    self.add(said.Answer(question, text), f"{part}.{number}")
+            case "ExitPlanMode":
+                self.add(said.ApprovedPlan(text_at(result, "plan") or call.text("plan")), part)
+            case "TodoWrite":
+                self.add(todo_list(objects_at(call.arguments, "todos"), "content"), part)
+            case "TaskCreate":
+                todo = said.Todo(call.text("subject"), "open", text_at(result, "task", "id"))
+                self.add(said.TodoChange(todo), part)
+            case "TaskUpdate" if result.get("success", True):
+                status = todo_status(call.text("status")) if call.text("status") else None
+                todo = said.Todo(call.text("subject"), status, call.text("taskId"))
+                self.add(said.TodoChange(todo), part)
+
+
+def _blocks(record: Record) -> list[Record]:
+    return objects_at(record, "message", "content")
+
+
+def _refusal_words(record: Record, output: str) -> str:
+    if output.startswith(_REFUSED):
+        words = _USER_SAID.search(output)
+        return words[1].strip() if words else ""
+    # An editor or another front end passes the words on bare.
+    is_users = dig(record, "permissionDecision", "source") == "user_reject"
+    return output if is_users and record.get("holdsPersonsWords") else ""
+
+
+def _typed(text: str) -> str:
+    """The user's own words in a message, as the prompt's hook gets them."""
+    text = _ADDED.sub("", text).strip()
+    if text.startswith("<command-message>"):
+        return " ".join(_COMMAND.findall(text)).strip()
+    # A command whose name comes first is the host's own, and does not reach the model.
+    return "" if text.startswith("<command-name>") or _NOT_TYPED.match(text) else text
+
+
+READER = ClaudeReader
