@@ -1,4 +1,4 @@
-"""Kills Backtrail at random moments of capture, rollback and collection, and checks what is left.
+"""Kills Backtrail at random moments of capture, rollback, collection and rescue, and checks.
 
 Each victim is a forked process that runs the engine itself. A kill counts only if it lands before
 the operation has returned. Prints the counts as JSON, and fails at the first broken promise.
@@ -27,19 +27,25 @@ from backtrail.service.environment import find_places
 from backtrail.store.database import Database
 from backtrail.upkeep.keeper import Keeper
 
-PHASES = ("capture", "rollback", "collection")
+PHASES = ("capture", "rollback", "collection", "rescue")
 FILES = 40
 KILLS_PER_HISTORY = 30
+COMMAND = "rm -r ../outside"
+"""It is only announced, so that the outside folder is looked at."""
 STAGED = ".backtrail-tmp-"
 
 
 def tree_of(root):
     found = {}
-    for path in root.rglob("*"):
+    for path in (*root.rglob("*"), *root.with_name("outside").rglob("*")):
         mode = path.lstat().st_mode
         content = path.read_bytes() if stat.S_ISREG(mode) else None
-        found[str(path.relative_to(root))] = (mode, content)
+        found[os.path.relpath(path, root)] = (mode, content)
     return found
+
+
+def inside(tree):
+    return {path: state for path, state in tree.items() if not path.startswith("../")}
 
 
 class Run:
@@ -50,9 +56,10 @@ class Run:
         self.counts = Counter()
         self.acknowledged = {}
         self.seconds = dict.fromkeys(PHASES, 0.03)
-        for folder in (self.home, self.root, self.bystander):
+        for folder in (self.home, self.root, self.bystander, base / "outside", self.root / "data"):
             folder.mkdir()
         (self.home / "config.toml").write_text("keep_sessions = 0\n")
+        (self.root / ".gitignore").write_text("data/\n")
         self.scribble(self.root)
 
     def open(self, root=None):
@@ -78,6 +85,16 @@ class Run:
             swapped.unlink(missing_ok=True)
             swapped.mkdir()
             (swapped / "inner").write_bytes(chance.randbytes(100))
+
+    def scribble_data(self):
+        """Change, delete and swap ignored files, and files outside the workspace."""
+        chance = self.random
+        for folder in (self.root / "data", self.root / "../outside"):
+            one, other, third = (folder / f"data{n}" for n in chance.sample(range(6), 3))
+            if one.exists():
+                one.replace(other)
+            third.unlink(missing_ok=True)
+            chance.choice([one, third]).write_bytes(chance.randbytes(chance.randrange(20_000)))
 
     def kill(self, phase, work):
         """Run `work(start)` in a child, and kill it a random while after it calls `start`.
@@ -106,8 +123,9 @@ class Run:
         return bool(answer), json.loads(answer or "null")
 
     def turn(self):
-        with self.open() as ws, ws.turn("work") as turn:
+        with self.open() as ws, ws.turn("work", command=COMMAND) as turn:
             self.scribble(self.root)
+            self.scribble_data()
         self.acknowledged[turn] = tree_of(self.root)
         return turn
 
@@ -148,6 +166,8 @@ class Run:
             # No system call turns a file into a folder, and a new folder gets its mode last.
             has_folder = any(state and state[1] is None for state in states)
             between = has_folder and (path not in left or left[path][1] is None)
+            # A file that is moved back leaves its path vacant for a moment.
+            between |= path not in left and path.startswith(("data/", "../"))
             assert left.get(path) in states or between, f"{path} is neither old nor new"
         self.counts["rollbacks found half applied"] += left not in (old, new)
         with self.open() as ws:
@@ -160,6 +180,34 @@ class Run:
             if tree_of(self.root) == new:
                 assert ws.redo().exit_code == 0
                 assert tree_of(self.root) == old, "the safety snapshot did not come back"
+        self.check()
+
+    def rescue(self):
+        """A deleted file with no copy comes back or is called lost, and never passes as restored."""
+        victim, settings = self.root / "data" / "held", self.home / "config.toml"
+        usual = settings.read_text()
+        settings.write_text(usual + "data_budget_mb = 0\n")
+        victim.write_bytes(content := self.random.randbytes(3_000_000))
+
+        def work(start):
+            # A resident engine holds the file itself, so the kill ends the hold as well.
+            places = find_places(self.home)
+            engine = backtrail.engine.Engine(self.root, places, resident=True)
+            with backtrail.Workspace(self.root, places, engine).turn("delete") as turn:
+                victim.unlink()
+                start()
+            return turn
+
+        self.kill("rescue", work)
+        with self.open() as ws:
+            result = ws.rollback(on_conflict="force")
+        if result.exit_code == 0:
+            assert victim.read_bytes() == content, "a loss was reported as a success"
+        else:
+            assert [note.path for note in result.plan.lost] == ["data/held"], result
+        self.counts["rescues reported as lost" if result.exit_code else "rescues completed"] += 1
+        victim.unlink(missing_ok=True)
+        settings.write_text(usual)
         self.check()
 
     def collection(self):
@@ -191,8 +239,11 @@ class Run:
             assert self.acknowledged.keys() <= {entry.id for entry in ws.log()}, "an entry is lost"
             if everything:
                 for entry, files in self.acknowledged.items():
-                    assert ws.restore(entry).exit_code == 0
-                    assert tree_of(self.root) == files, f"entry {entry} restored wrongly"
+                    # Data goes back only where it is named.
+                    assert ws.restore(entry, paths=[".", "data"]).exit_code == 0
+                    assert inside(tree_of(self.root)) == inside(files), (
+                        f"entry {entry} restored wrongly"
+                    )
                 self.counts["acknowledged entries restored"] += len(self.acknowledged)
 
     def go(self, kills):

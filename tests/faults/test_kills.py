@@ -17,8 +17,8 @@ def run_script(name, *arguments):
 
 
 def test_kills_at_random_moments(scratch_home):
-    counts = run_script("kill_run.py", "--kills", "24", "--seed", "7")
-    assert counts["capture"] == counts["rollback"] == counts["collection"] == 8
+    counts = run_script("kill_run.py", "--kills", "32", "--seed", "7")
+    assert counts["capture"] == counts["rollback"] == counts["collection"] == counts["rescue"] == 8
 
 
 def test_eight_sessions_in_two_workspaces_beside_collection(scratch_home):
