@@ -172,7 +172,9 @@ class Run:
         self.counts["rollbacks found half applied"] += left not in (old, new)
         with self.open() as ws:
             told = ws.overview.notices()
-            assert tree_of(self.root) in ((new,) if finished or told else (old, new))
+            now = tree_of(self.root)
+            wrong = [path for path in {*now, *new} if now.get(path) != new.get(path)]
+            assert not wrong or (now == old and not (finished or told)), (wrong, told)
             assert all("has now been finished" in text and "left" not in text for text in told)
             self.counts["journals finished by the next command"] += len(told)
             if finished:
@@ -183,7 +185,7 @@ class Run:
         self.check()
 
     def rescue(self):
-        """A deleted file with no copy comes back or is called lost, and never passes as restored."""
+        """A deleted file with no copy comes back or is called lost: never a false success."""
         victim, settings = self.root / "data" / "held", self.home / "config.toml"
         usual = settings.read_text()
         settings.write_text(usual + "data_budget_mb = 0\n")

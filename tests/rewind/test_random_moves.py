@@ -103,7 +103,6 @@ def test_a_rollback_removes_no_content_but_the_turns_own(resident, seed):
             result = ws.rollback(turn, only=only, paths=paths, on_conflict="skip")
         except (ConflictError, NotFoundError):
             continue
-        print(result)
         assert not result.failed
         assert before <= world.users_contents()
 
@@ -117,7 +116,7 @@ def test_all_that_is_watched_or_named_comes_back(resident, seed):
         after = world.state()
         if world.rng.random() < 0.7:
             result = ws.rollback(turn)
-            print("rollback", result)
+            print("rollback")
             assert (result.exit_code, world.state()) == (0, before)
             if result.entry and world.rng.random() < 0.5:
                 print("redo")

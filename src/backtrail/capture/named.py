@@ -12,17 +12,17 @@ from contextlib import suppress
 from backtrail import paths
 from backtrail.capture import rebuildable
 from backtrail.capture.coverage import Verdict
-from backtrail.capture.scanner import is_unsettled
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.stamps import FileType, Status, read_stamp
-from backtrail.store.fingerprints import data_node, unread_node
+from backtrail.store.fingerprints import data_node, is_data, status_of, unread_node
 from backtrail.store.nodes import Kind, Node, folder_node, is_folder, is_unwatched, same
 from backtrail.store.trees import Difference
 
 Nodes = dict[bytes, Node]
 MOST_NAMES = 100_000
 """For one call."""
+_CLOCK_TICK = 0.01
 UNSEEN = -1
 """As a number of names: count the folder as too large without opening it."""
 
@@ -40,6 +40,13 @@ def look_at(workspace: OpenWorkspace, tops: Mapping[bytes, int]) -> Nodes:
                 below = _walk(workspace, cursor, top, room) if room > 0 else None
                 found |= {top: _too_large(cursor, top)} if below is None else below
     return found
+
+
+def wait_until_settled(nodes: Nodes) -> None:
+    """A file that changes twice within one tick of its clock keeps its fingerprint."""
+    newest = max((status_of(node)[2] for node in nodes.values() if is_data(node)), default=0)
+    if (left := newest / 1e9 + _CLOCK_TICK - time.time()) > 0:
+        time.sleep(min(left, _CLOCK_TICK))
 
 
 def _too_large(cursor: FolderCursor, top: bytes) -> Node:
@@ -80,8 +87,7 @@ def node_at(workspace: OpenWorkspace, cursor: FolderCursor, path: bytes) -> Node
         return Node(Kind.SPECIAL)
     if status.is_folder:
         return folder_node(status, verdict > Verdict.INCLUDED)
-    now = time.time_ns()
-    return data_node(status, verdict > Verdict.TRACKED, now if is_unsettled(status, now) else 0)
+    return data_node(status, verdict > Verdict.TRACKED)
 
 
 def _outside_verdict(

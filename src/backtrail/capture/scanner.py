@@ -45,7 +45,7 @@ def uncovered(kind: Kind, stamp: bytes) -> Node:
     return unread_node(kind, read_stamp(stamp))
 
 
-def is_unsettled(status: Status, now: int) -> bool:
+def _is_unsettled(status: Status, now: int) -> bool:
     """A file can change again within one tick of its clock, and keep its stamp."""
     # A whole-second time means a coarse clock, which FAT ticks every two seconds.
     tick = _SECOND // 20 if status.changed % _SECOND else 2 * _SECOND
@@ -228,7 +228,7 @@ class Scan:
             if not is_ordinary and (node := self._left_out(verdict, status)):
                 edits[name] = node
                 continue
-            look_again = is_unsettled(status, self._now)
+            look_again = _is_unsettled(status, self._now)
             is_data = not is_ordinary and self._is_data(verdict, status)
             is_refused = self._may_read is not None and not self._may_read(prefix + name, verdict)
             if is_data or is_refused:

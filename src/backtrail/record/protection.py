@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from backtrail import paths
 from backtrail.capture.data import within
+from backtrail.capture.named import wait_until_settled
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.record.targets import Targets
 from backtrail.store.copies import DataFile
@@ -21,6 +22,7 @@ _MUST_COPY = (1 << 30, 20_000)
 def protect(workspace: OpenWorkspace, step: Step, targets: Targets) -> list[DataFile]:
     """Returns the data that has no copy and is not held."""
     data = workspace.data
+    wait_until_settled(step.seen)
     named = _uncopied(workspace, _named_data([step]))
     overwritten = list(_overwritten(workspace, targets, named))
     if certain := [file for file, is_certain in overwritten if is_certain]:
