@@ -22,6 +22,7 @@ from backtrail.privacy.private_paths import CapturedFile, Privacy
 from backtrail.settings import Places, Settings
 from backtrail.store.nodes import Kind, Node
 from backtrail.store.objects import Objects
+from backtrail.store.privacy import purged_paths
 from backtrail.store.stat_caches import StatCaches
 from backtrail.store.trees import EMPTY, Trees
 from backtrail.store.writer import Writer
@@ -79,8 +80,7 @@ class Snapshotter:
     @property
     def coverage(self) -> Coverage:
         if self._coverage is None:
-            query = "SELECT path FROM purged_paths WHERE workspace = ?"
-            purged = frozenset(self._objects.database.column(query, self._workspace))
+            purged = frozenset(purged_paths(self._objects.database, self._workspace))
             self._coverage = Coverage(self.root, self._places, self._settings, purged)
         return self._coverage
 

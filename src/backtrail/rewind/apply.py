@@ -105,6 +105,7 @@ class Applier:
             self._each(self._open_up, folders)
             self._each(self._stage, (a for a in actions if a.target and a.target.has_content))
             self._wait_for_syncs()
+            self._keep_content_that_has_nowhere_to_go()
             removals = list(filter(_needs_removal, reversed(actions)))
             arrivals = [action for action in actions if action.target]
             self._each(self._remove, (a for a in removals if not is_folder(a.current)))
@@ -124,6 +125,17 @@ class Applier:
             reason = ApplyCause.ATTRIBUTES_REFUSED(error=error.strerror)
             self._problems.setdefault(path, Problem(reason, failed=True))
         return self._problems
+
+    def _keep_content_that_has_nowhere_to_go(self) -> None:
+        """Of a file that was renamed, one name must be left."""
+        stuck = {
+            a.target.digest: self._problems[a.path]
+            for a in (self._actions if self._problems else ())
+            if a.path in self._problems and a.target and a.target.has_content and a.target.size
+        }
+        for action in self._actions if stuck else ():
+            if action.current and action.current.digest in stuck and action.target is None:
+                self._problems.setdefault(action.path, stuck[action.current.digest])
 
     def _make_folders_early(self, arrivals: list[Action]) -> None:
         """So that most files can be moved straight to their place."""

@@ -89,6 +89,9 @@ class Draft:
         differences = self._differences(targets)
         listed = {difference.path for difference in summary.worth_listing(differences)}
         private = self.privacy.among(targets)
+        moves = [move for move in known.moves.values() if move.source != move.destination]
+        renamed = {move.source for move in moves if targets.get(move.source) is None}
+        renamed |= {m.destination for m in moves if self.present.find(m.destination) is None}
         return [
             PlannedFile(
                 summary.display_path(d),
@@ -99,6 +102,7 @@ class Draft:
                 conflict=known.conflicts.get(d.path),
                 forceable=d.path not in stuck,
                 unnamed=d.path in self.selection.unnamed,
+                renamed=d.path in renamed,
             )
             for d in differences
             if d.path in listed or d.path in known.conflicts

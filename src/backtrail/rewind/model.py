@@ -66,6 +66,8 @@ class PlannedFile(FileDiff, frozen=True):
     forceable: bool = True
     unnamed: bool = False
     """It changed during a long command that did not name it, so it may be someone else's."""
+    renamed: bool = False
+    """It is one end of a move in `Plan.renames`, and nothing else happens to its path."""
 
 
 class PathReason(Struct, frozen=True):

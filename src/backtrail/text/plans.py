@@ -43,7 +43,7 @@ def plan_sections(plan: Plan, root: Path) -> list[Section]:
     """Those that have something to say, in the order in which they are to be shown."""
     subjects = [Row(str(s.id), one_line(s.text) or kind_name(s.kind)) for s in plan.subjects]
     renames = [Row(plain(f"{rename.path} → {rename.to}")) for rename in plan.renames]
-    clear = [file for file in plan.files if not (file.conflict or file.unnamed)]
+    clear = [file for file in plan.files if not (file.conflict or file.unnamed or file.renamed)]
     unnamed = [file for file in plan.files if file.unnamed and not file.conflict]
     sections = [
         _lost(plan),
@@ -180,7 +180,8 @@ def _what_was_done(result: Result) -> str:
     left = {note.path for note in (*result.skipped, *result.failed)}
     moved = sum(rename.path not in left and rename.to not in left for rename in plan.renames)
     merged, kept = sum(file.merged for file in result.changed), len(plan.kept)
-    facts = [_("{files} changed").format(files=file_count(len(result.changed)))]
+    changed = sum(not file.renamed for file in result.changed)
+    facts = [_("{files} changed").format(files=file_count(changed))] if changed or not moved else []
     if moved:
         facts.append(counted("{count:,} path moved back", "{count:,} paths moved back", moved))
     if merged:
