@@ -78,11 +78,9 @@ def warm_steps(scratch: Path, times: int) -> None:
                     time.sleep(0.06)
                     samples[name].append(timed(steps(who)[interface]))
             plain, with_data = (statistics.median(found) * 1e3 for found in samples.values())
-            print(
-                f"{interface}: {plain:.1f} ms, with data {with_data:.1f}: {with_data / plain:.2f}"
-            )
+            print(f"{interface}: {plain:.1f} ms, with data {with_data / plain:.2f} times that")
         for name, who in contestants.items():
-            print(f"{name}: the service's peak memory is {who.peak_memory() / 1e6:.0f} MB")
+            print(f"{name}: the service peaks at {who.peak_memory() / 1e6:.0f} MB")
 
 
 def database_versions(scratch: Path) -> None:
