@@ -13,6 +13,7 @@ from backtrail.capture.background_copy import BackgroundCopy
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.door import Call, Progress
 from backtrail.errors import BacktrailError, RefusedError, explained
+from backtrail.git.repository import Repository
 from backtrail.history.history import History
 from backtrail.history.lookups import Lookups
 from backtrail.memory.ledger_writer import LedgerWriter
@@ -23,7 +24,7 @@ from backtrail.record.recorder import Recorder
 from backtrail.rewind.journal import Journaller
 from backtrail.rewind.rewinder import Rewinder
 from backtrail.settings import Places, SettingsFile
-from backtrail.store import notices, workspaces
+from backtrail.store import notices, projects, workspaces
 from backtrail.store.database import Database, store_path
 from backtrail.text.causes.engine import EngineCause
 from backtrail.upkeep.recoverer import Recoverer
@@ -66,6 +67,8 @@ class Engine:
         if self._resident:
             lock = workspaces.holding_lock(workspace.database, workspace.id)
             self._holding.enter_context(closing(lock)).try_acquire()
+        repository = Repository(workspace.root, self.places)
+        projects.assign(workspace.database, workspace.id, workspace.root, repository.common)
         self._processes = workspaces.lock_of(workspace.database, workspace.id)
         listener = LedgerWriter(workspace.database, workspace.id)
         self._observer = observer = Observer(workspace, listener)

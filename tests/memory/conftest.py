@@ -38,7 +38,8 @@ def shell(local):
 def age_notes(tmp_path):
     def age(seconds):
         with closing(Database(tmp_path / "state")) as store:
-            store.execute("UPDATE notes SET time = time - ?", seconds)
+            for table in ("notes", "ledger", "briefs"):
+                store.execute(f"UPDATE {table} SET time = time - ?", seconds)
 
     return age
 

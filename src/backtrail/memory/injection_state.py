@@ -36,7 +36,7 @@ class InjectionState(msgspec.Struct, omit_defaults=True):
     """The highest level, in percent, since the last compaction."""
     rewinds: list[RewindNotice] = []
     cards: list[str] = []
-    """The sessions whose notes it has been sent a card for."""
+    """The sessions that it has been sent a card for."""
     pointers: list[str] = []
     sent_in: dict[str, int] = {}
     """The turn in which each of those cards and pointers went out."""
@@ -44,6 +44,8 @@ class InjectionState(msgspec.Struct, omit_defaults=True):
     """Its changed files, when they were last compared with other sessions' notes."""
     judgement: str = ""
     """What the relevance gate made of the latest prompt, or of the files since."""
+    pins: dict[int, int] = {}
+    """The pins that it has been told since its last compaction, each with a hash of its text."""
 
     def lineage(self, session: str) -> Lineage:
         return [(session, LAST_TURN), *self.ancestors]

@@ -1,49 +1,53 @@
 """Writes what the timeline reports into memory. The agent waits while this runs."""
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 
+from backtrail.memory import records
 from backtrail.memory.injection_state import LAST_TURN, RewindNotice
 from backtrail.memory.tables import Tables
-from backtrail.memory.terms import identifiers
-from backtrail.memory.text import ELLIPSIS, both_ends, shorten
+from backtrail.memory.text import shorten
 from backtrail.record.listener import RewindReport, StepReport
 from backtrail.record.model import FileChange
 from backtrail.store.changes import Changes
 from backtrail.store.database import Database
 from backtrail.store.entries import Entries
+from backtrail.store.ledger import Record
 from backtrail.text.display import plain
 
-PROMPT_LIMIT = 100_000
-OUTPUT_LIMIT = 1_000
-_OUTPUT_MARGIN = 300
-"""Read along with the tail, so that a secret that starts before it is still recognised."""
-_FILE_LIMIT = 100
-_IDENTIFIER_LIMIT = 200
 _REWINDS_TOLD = 5
 _ANCESTORS = 20
 
 
 def _paths(files: Sequence[FileChange]) -> list[str]:
-    return [plain(file.path) for file in files[:_FILE_LIMIT]]
+    return [plain(file.path) for file in files[: records.FILE_LIMIT]]
+
+
+def mirror_note(tables: Tables, session: str) -> None:
+    """Keep a session's own current note, and no older one, where a search finds it."""
+    tables.ledger.delete_note(session)
+    if (note := tables.notes.current(session)) and note.author == session:
+        record = Record(session, "note", note.time, note.turn, note.text, workspace=note.workspace)
+        tables.ledger.add(record)
 
 
 class LedgerWriter:
     """The timeline's listener."""
 
     def __init__(self, database: Database, workspace: int) -> None:
-        self._tables = Tables(database, workspace)
-        self._ledger, self._notes = self._tables.ledger, self._tables.notes
+        self._where = database, workspace
         self._entries, self._changes = Entries(database, workspace), Changes(database, workspace)
 
     def session_forked(self, session: str, parent: str, last_turn: int = LAST_TURN) -> None:
         if session == parent:
             return
+        tables = Tables(*self._where)
         last_turn = min(last_turn, self._entries.last_id())
-        self._notes.inherit(session, parent, last_turn)
-        inherited = self._tables.state(parent)
-        with self._tables.editing_state(session) as state:
+        tables.notes.inherit(session, parent, last_turn)
+        inherited = tables.state(parent)
+        with tables.editing_state(session) as state:
             lineage = [pair for pair in inherited.lineage(parent) if pair[0] != session]
             state.ancestors = [(name, min(turn, last_turn)) for name, turn in lineage[:_ANCESTORS]]
             state.compactions, state.cards = inherited.compactions, inherited.cards
@@ -52,45 +56,38 @@ class LedgerWriter:
             state.drop_block()
 
     def turn_begun(self, session: str, turn: int, prompt: str) -> None:
-        text = self._tables.incoming(both_ends(prompt, PROMPT_LIMIT))
-        if text.strip():
-            names = "\n".join(identifiers(text)[:_IDENTIFIER_LIMIT])
-            self._ledger.add(session, "prompt", turn, text, names)
+        tables = Tables(*self._where)
+        record = records.worded(tables, Record(session, "prompt", time.time(), turn), prompt)
+        if record.text.strip():
+            tables.ledger.add(record)
 
     def step_ended(self, report: StepReport) -> None:
-        files = "\n".join(_paths(report.files))
+        tables, files = Tables(*self._where), "\n".join(_paths(report.files))
+        record = Record(report.session, "edit", time.time(), report.turn, files=files)
         if report.command:
-            command, output = self._tables.incoming(report.command), self._tail(report.output)
-            self._ledger.add(
-                report.session, "command", report.turn, command, output, files, report.status
-            )
+            record = record._replace(kind="command", status=report.status)
+            tables.ledger.add(records.ran(tables, record, report.command, report.output))
         elif files:
-            self._ledger.add(report.session, "edit", report.turn, "", files=files)
-
-    def _tail(self, output: str) -> str:
-        start = max(0, len(output) - OUTPUT_LIMIT - _OUTPUT_MARGIN)
-        # The first word may be the end of a secret, with nothing left to recognise it by.
-        text = "".join(output[start:].split(maxsplit=1)[1:]) if start else output
-        text = self._tables.incoming(text).strip()
-        return ELLIPSIS + text[-OUTPUT_LIMIT:] if start or len(text) > OUTPUT_LIMIT else text
+            tables.ledger.add(record)
 
     def rewound(self, report: RewindReport) -> None:
-        reason = self._tables.incoming(report.reason)
+        tables = Tables(*self._where)
+        reason = tables.incoming(report.reason)
         undone, redone = self._by_session(report.undone), self._by_session(report.redone)
         for turns_of, flag in ((undone, True), (redone, False)):
             for session, turns in turns_of.items():
-                self._ledger.set_undone(session, turns, flag)
+                tables.ledger.set_undone(session, turns, flag)
         attempts = dict(undone) if report.kind != "redo" else {}
         if report.kind == "rollback" and report.session and not undone:
             attempts[report.session] = []  # Only some of a turn's files went back.
         for session, turns in attempts.items():
-            self._add_attempt(report, reason, session, turns)
-        moved = self._move_notes(report.undone, True) | self._move_notes(report.redone, False)
+            _add_attempt(tables, report, reason, session, turns)
+        moved = _move_notes(tables, report.undone, True) | _move_notes(tables, report.redone, False)
         files = _paths(report.files), len(report.files)
         live = self._changes.live_sessions_that_changed(map(os.fsencode, files[0]))
         for session in {*undone, *redone, *moved, *attempts, *live}:
             turns = undone.get(session) or redone.get(session) or []
-            with self._tables.editing_state(session) as state:
+            with tables.editing_state(session) as state:
                 rewind = RewindNotice(report.kind, reason, *files, turns, session in moved)
                 state.rewinds = [*state.rewinds, rewind][-_REWINDS_TOLD:]
                 if turns or session in moved:
@@ -98,20 +95,12 @@ class LedgerWriter:
 
     def conversation_rewound(self, session: str, turns: Sequence[int]) -> None:
         """The host has dropped these turns from the conversation, and left the files."""
-        self._ledger.set_undone(session, turns, True)
-        self._move_notes(turns, True)
-        with self._tables.editing_state(session) as state:
+        tables = Tables(*self._where)
+        tables.ledger.set_undone(session, turns, True)
+        _move_notes(tables, turns, True)
+        with tables.editing_state(session) as state:
             state.forget_sent(turns.__contains__)
             state.drop_block()
-
-    def _move_notes(self, turns: Sequence[int], undone: bool) -> set[str]:
-        """Returns the sessions whose current note that changes."""
-        moved = self._notes.set_undone(turns, undone)
-        for session in moved:
-            note = self._notes.current(session)
-            own = note.text if note and note.author == session else None
-            self._ledger.set_note(session, note.turn if note else None, own)
-        return moved
 
     def _by_session(self, turns: Sequence[int]) -> dict[str, list[int]]:
         sessions = defaultdict(list)
@@ -120,12 +109,19 @@ class LedgerWriter:
                 sessions[turn.session].append(turn.id)
         return sessions
 
-    def _add_attempt(
-        self, report: RewindReport, reason: str, session: str, turns: list[int]
-    ) -> None:
-        prompts = self._ledger.prompts_of(session, turns, 3)
-        text = " / ".join(shorten(prompt.text, 300) for prompt in prompts) or "changes to files"
-        files = "\n".join(_paths(report.files))
-        self._ledger.add(
-            session, "attempt", turns[0] if turns else report.entry, text, reason, files
-        )
+
+def _move_notes(tables: Tables, turns: Sequence[int], undone: bool) -> set[str]:
+    """Returns the sessions whose current note that changes."""
+    moved = tables.notes.set_undone(turns, undone)
+    for session in moved:
+        mirror_note(tables, session)
+    return moved
+
+
+def _add_attempt(
+    tables: Tables, report: RewindReport, reason: str, session: str, turns: list[int]
+) -> None:
+    prompts = tables.ledger.of_turns(session, "prompt", turns[:3])
+    text = " / ".join(shorten(prompt.text, 300) for prompt in prompts) or "changes to files"
+    entry, files = turns[0] if turns else report.entry, "\n".join(_paths(report.files))
+    tables.ledger.add(Record(session, "attempt", time.time(), entry, text, reason, files))

@@ -16,6 +16,8 @@ INJECTION_LIMIT = 12_000
 """Characters of a note, or of a note and the ledger together, that are injected."""
 
 Tier = Literal["full", "card", "pointer", "none"]
+Origin = Literal["user", "agent", "tool"]
+"""Whose words a record holds. Its kind alone decides that."""
 
 
 def note_too_long() -> RefusedError:
@@ -64,6 +66,41 @@ class Match(Struct, frozen=True):
     time: datetime
     exact: bool
     undone: bool
+    id: int
+    origin: Origin
+
+
+class MemoryItem(Struct, frozen=True):
+    """One thing that is remembered."""
+
+    id: int
+    kind: RecordKind
+    origin: Origin
+    session: str
+    """Empty for a pin."""
+    entry: int | None
+    time: datetime
+    text: str
+    editable: str | None
+    """The text that `Memory.edit` would replace. None for a record of what a tool did."""
+    undone: bool
+    everywhere: bool
+    """It is a pin for all projects."""
+
+
+class Excerpt(Struct, frozen=True):
+    """A record, with what was said around it, oldest first."""
+
+    before: list[MemoryItem]
+    item: MemoryItem
+    after: list[MemoryItem]
+
+
+class RememberedSession(Struct, frozen=True):
+    name: str
+    host: str
+    time: datetime
+    """Of its latest record."""
 
 
 class TokenUsage(Struct, frozen=True):

@@ -3,15 +3,15 @@
 import re
 import time
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from itertools import chain, islice
 
 from backtrail.errors import UsageError
-from backtrail.memory.model import Match
+from backtrail.memory import records
+from backtrail.memory.model import Excerpt, Match, MemoryItem
 from backtrail.memory.tables import Tables
 from backtrail.memory.terms import fold, is_cjk, split_terms
 from backtrail.memory.text import ELLIPSIS, clean
-from backtrail.store.ledger import Record
+from backtrail.store.ledger import USER_KINDS, Record, by_time
 from backtrail.text.causes.memory import MemoryCause
 
 _QUERY_LIMIT = 1_000
@@ -24,15 +24,20 @@ _RANKED_POSTINGS = 3_000
 _SHORTEST_PREFIX = 4
 _EXCERPT = 600
 _BATCH = 100
+_AROUND = 4
 _SAID = "_said"
 """Marks the records in someone's own words. No text yields this term."""
+
+
+def check_limit(limit: int) -> None:
+    if not 0 < limit <= _RESULT_LIMIT:
+        raise UsageError(MemoryCause.BAD_LIMIT(limit=_RESULT_LIMIT))
 
 
 def recall(tables: Tables, query: str, limit: int) -> list[Match]:
     if len(query) > _QUERY_LIMIT:
         raise UsageError(MemoryCause.QUERY_TOO_LONG(limit=_QUERY_LIMIT))
-    if not 0 < limit <= _RESULT_LIMIT:
-        raise UsageError(MemoryCause.BAD_LIMIT(limit=_RESULT_LIMIT))
+    check_limit(limit)
     if not (query := clean(query).strip()):
         raise UsageError(MemoryCause.QUERY_EMPTY())
     index_backlog(tables)
@@ -41,22 +46,45 @@ def recall(tables: Tables, query: str, limit: int) -> list[Match]:
 
 def index_backlog(tables: Tables, deadline: float = float("inf")) -> bool:
     """Make new records searchable, until `time.monotonic` passes `deadline`. True once all are."""
-    while (ids := tables.index.backlog(_BATCH)) and time.monotonic() <= deadline:
+    index = tables.index()
+    while (ids := index.backlog(_BATCH)) and time.monotonic() <= deadline:
         with tables.transaction():
             for record in tables.ledger.with_ids(ids):
                 marks = [] if record.kind in ("command", "edit") else [_SAID]
-                tables.index.add(record.id, chain(*split_terms(_searchable(record)), marks))
+                index.add(record.id, chain(*split_terms(records.searchable(record)), marks))
     return not ids
 
 
-def _searchable(record: Record) -> str:
-    detail = "" if record.kind == "prompt" else record.detail
-    return "\n".join(filter(None, [record.text, detail, record.files]))
+def around(tables: Tables, record: Record) -> Excerpt:
+    """What was said in the record's turn, and in the one before and the one after."""
+    session, ledger, place = record.session, tables.ledger, by_time(record)
+    near = {
+        other.id: other
+        for kind in (*USER_KINDS, "reply", "plan")
+        for other in ledger.last(session, kind, _AROUND + 1, record.time)
+        + ledger.first(session, kind, _AROUND, record.time)
+    }
+    ordered = sorted(near.values(), key=by_time)
+    earlier = [other for other in reversed(ordered) if by_time(other) < place]
+    later = [other for other in ordered if by_time(other) > place]
+    before = _up_to(earlier, 1 if record.kind == "prompt" else 2)[::-1]
+    return Excerpt(before, records.public(record), _up_to(later, 2))
+
+
+def _up_to(nearest_first: list[Record], prompts: int) -> list[MemoryItem]:
+    """As far as that many prompts. Of the rest, only the nearest few."""
+    chosen = []
+    for place, record in enumerate(nearest_first):
+        if place < _AROUND or record.kind == "prompt":
+            chosen.append(records.public(record))
+        if record.kind == "prompt" and not (prompts := prompts - 1):
+            break
+    return chosen
 
 
 class _Search:
     def __init__(self, tables: Tables, query: str, limit: int) -> None:
-        self._ledger, self._index = tables.ledger, tables.index
+        self._ledger, self._index = tables.ledger, tables.index()
         self._limit = limit
         # People quote what they want verbatim, which is what comes first anyway.
         quoted = re.fullmatch(r"""(["'`])(.*\w.*)\1""", query)
@@ -67,22 +95,31 @@ class _Search:
 
     def matches(self) -> Iterator[Match]:
         seen: set[tuple[str, str]] = set()
-        for record in chain(self._exact(), self._near()):
-            # A command that ran a hundred times with one result is one answer.
-            if (key := (record.session, _searchable(record))) not in seen:
+        for record in chain(self._global_pins(), self._exact(), self._near()):
+            # A command that ran a hundred times is one answer, and so is a list of to-dos.
+            key = record.session, "" if record.kind == "todos" else records.searchable(record)
+            if key not in seen:
                 seen.add(key)
-                when = datetime.fromtimestamp(record.time, UTC)
-                text = self._excerpt(describe(record))
-                exact = self._needle in fold(_searchable(record))
-                undone = bool(record.undone)
-                yield Match(record.entry, record.session, text, record.kind, when, exact, undone)
+                yield self._match(record)
+
+    def _match(self, record: Record) -> Match:
+        item, exact = records.public(record), self._needle in fold(records.searchable(record))
+        found = item.entry, item.session, self._excerpt(item.text), item.kind, item.time
+        return Match(*found, exact, item.undone, item.id, item.origin)
+
+    def _global_pins(self) -> Iterator[Record]:
+        """They belong to no project, and so to no index."""
+        for pin in self._ledger.pins():
+            has_terms = self._terms and set(self._terms) <= set(split_terms(pin.text)[0])
+            if pin.workspace is None and (has_terms or self._needle in fold(pin.text)):
+                yield pin
 
     def _records(self, ids: list[int]) -> Iterator[Record]:
         for start in range(0, len(ids), self._limit):
             yield from self._ledger.with_ids(ids[start : start + self._limit])
 
     def _holding_needle(self, ids: list[int]) -> Iterator[Record]:
-        return (r for r in self._records(ids) if self._needle in fold(_searchable(r)))
+        return (r for r in self._records(ids) if self._needle in fold(records.searchable(r)))
 
     def _exact(self) -> Iterator[Record]:
         terms = self._ordered[:_TERM_LIMIT]
@@ -150,21 +187,3 @@ class _Search:
 
 def _is_lone(term: str) -> bool:
     return len(term) == 1 and is_cjk(term)
-
-
-def command_line(record: Record) -> str:
-    return f"$ {record.text}" + ("" if record.status is None else f"  [exit {record.status}]")
-
-
-def describe(record: Record) -> str:
-    files = record.files and "Changed: " + record.files.replace("\n", ", ")
-    lines = {
-        "command": [command_line(record), record.detail, files],
-        "edit": [files],
-        "attempt": [
-            f"Tried and rolled back: {record.text}",
-            record.detail and f"Why: {record.detail}",
-            files,
-        ],
-    }.get(record.kind, [record.text])
-    return "\n".join(filter(None, lines))

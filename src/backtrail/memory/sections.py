@@ -93,13 +93,15 @@ def parse(text: str, *, titles: bool = True) -> dict[str, str]:
     return {kind: part for kind, part in joined.items() if part}
 
 
-def share_out(parts: Mapping[str, str], budget: Budget) -> list[str]:
+def share_out(
+    parts: Mapping[str, str], budget: Budget, weights: Mapping[str, int] = _WEIGHTS
+) -> list[str]:
     """Each part gets its share of `budget`; what short ones leave goes to the long."""
     fitted = {}
-    weight = sum(_WEIGHTS[kind] for kind in parts)
-    for kind in sorted(parts, key=lambda kind: len(parts[kind]) / _WEIGHTS[kind]):
-        fitted[kind] = budget.part(_WEIGHTS[kind] / weight).after(" ").cut(parts[kind])
-        budget, weight = budget.after(fitted[kind]), weight - _WEIGHTS[kind]
+    weight = sum(weights[kind] for kind in parts)
+    for kind in sorted(parts, key=lambda kind: len(parts[kind]) / weights[kind]):
+        fitted[kind] = budget.part(weights[kind] / weight).after(" ").cut(parts[kind])
+        budget, weight = budget.after(fitted[kind]), weight - weights[kind]
     return [fitted[kind] for kind in parts if fitted[kind]]
 
 

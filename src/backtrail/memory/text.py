@@ -43,6 +43,11 @@ class Budget(NamedTuple):
         taken = "".join(text + "\n" for text in texts if text)
         return Budget(self.characters - len(taken), self.utf8_bytes - len(taken.encode()))
 
+    def without(self, text: str) -> "Budget":
+        """What there is once `text`, which had been taken, is given back."""
+        freed = Budget(0, 0).after(text)
+        return Budget(self.characters - freed.characters, self.utf8_bytes - freed.utf8_bytes)
+
     def part(self, share: float) -> "Budget":
         return Budget(int(self.characters * share), int(self.utf8_bytes * share))
 

@@ -2,22 +2,27 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from backtrail.memory import search
 from backtrail.memory.injection import relevance
 from backtrail.memory.injection.messages import how_to_read
 from backtrail.memory.injection_state import InjectionState
-from backtrail.memory.markup import escape
+from backtrail.memory.markup import escape_tags
 from backtrail.memory.tables import SESSIONS_KEPT, Tables
 from backtrail.memory.text import clean
 from backtrail.privacy.redaction import MASK
 from backtrail.store.database import Database
+from backtrail.store.ledger import Record
+from backtrail.store.projects import members
+from backtrail.store.sessions import Sessions
+from backtrail.store.workspaces import all_ids
 from backtrail.text.display import plain
 
 LEDGER_RECORDS = 100_000
 LEDGER_CHARACTERS = 100_000_000
 _BATCH = 500
+_Test = Callable[[str, InjectionState], bool]
 
 
 def trim(database: Database, workspace: int) -> None:
@@ -26,11 +31,12 @@ def trim(database: Database, workspace: int) -> None:
     with tables.transaction():
         for session in tables.notes.sessions()[SESSIONS_KEPT:]:
             tables.notes.delete(session)
-            tables.ledger.set_note(session, None, None)
+            tables.ledger.delete_note(session)
         for session in tables.injections.sessions()[SESSIONS_KEPT:]:
             tables.injections.delete(session)
     for batch in _batches(tables.ledger.ids_past(LEDGER_RECORDS, LEDGER_CHARACTERS)):
         tables.ledger.delete(batch)
+    tables.briefs.delete_empty()
     search.index_backlog(tables)
 
 
@@ -39,36 +45,77 @@ def _batches(ids: list[int]) -> list[list[int]]:
     return [ids[start : start + _BATCH] for start in range(0, len(ids), _BATCH)]
 
 
-def forget_session(database: Database, workspace: int, session: str | None) -> None:
+def forget_session(database: Database, workspace: int, session: str) -> None:
     """Forks keep the notes that they inherited."""
-    tables, pointer = Tables(database, workspace), escape(how_to_read(session or ""))
+    tables = Tables(database, workspace)
     for batch in _batches(tables.ledger.ids(session)):
         tables.ledger.delete(batch)
     tables.notes.delete(session)
     tables.injections.delete(session)
-    _remove_copies(tables, lambda state, text: session in dict(state.ancestors) or pointer in text)
+    _remove_copies(tables, _quoting({session}))
 
 
 def forget_workspace(database: Database, workspace: int) -> None:
-    forget_session(database, workspace, None)
+    """What the project's other worktrees have recorded stays."""
+    tables = Tables(database, workspace)
+    for batch in _batches(tables.ledger.own_ids()):
+        tables.ledger.delete(batch)
+    tables.notes.delete_own()
+    for session in tables.injections.sessions():
+        if not tables.ledger.latest(InjectionState().lineage(session), "prompt", 1):
+            tables.injections.delete(session)
+    _remove_copies(tables)
+
+
+def remove_traces(tables: Tables, records: Sequence[Record]) -> None:
+    """Of records that have just been edited or deleted."""
+    quoting = _quoting({record.session for record in records})
+    pins = {record.id for record in records if record.kind == "pin"}
+    reasons = {record.detail for record in records if record.kind == "attempt"}
+    is_global = any(record.workspace is None for record in records)
+    for id in all_ids(tables.database) if is_global else [tables.workspace]:
+        _drop_blocks(
+            Tables(tables.database, id),
+            lambda name, state: not pins.isdisjoint(state.pins) or quoting(name, state),
+            lambda text: "" if text in reasons else text,
+        )
+    tables.index().compact()
+    tables.database.empty_wal(wait=False)
+
+
+def _quoting(sessions: set[str]) -> _Test:
+    """Whether a session's block may quote one of `sessions`."""
+    pointers = [escape_tags(how_to_read(session)) for session in sessions]
+
+    def quotes(name: str, state: InjectionState) -> bool:
+        text = state.block.text if state.block else ""
+        family = dict(state.lineage(name))
+        return not sessions.isdisjoint(family) or any(pointer in text for pointer in pointers)
+
+    return quotes
 
 
 def _remove_copies(
-    tables: Tables,
-    quotes_it: Callable[[InjectionState, str], bool] = lambda *_: True,
-    mask: Callable[[str], str] = str,
+    tables: Tables, quotes_it: _Test = lambda *_: True, mask: Callable[[str], str] = str
 ) -> None:
     """Frozen blocks quote what was deleted, and so does the index."""
+    tables.briefs.delete_empty()
+    _drop_blocks(tables, quotes_it, mask)
+    tables.index().compact()
+
+
+def _drop_blocks(tables: Tables, quotes_it: _Test, mask: Callable[[str], str]) -> None:
     with tables.transaction():
         for session in tables.injections.sessions():
             with tables.editing_state(session) as state:
-                if state.block and quotes_it(state, state.block.text):
+                if quotes_it(session, state):
                     state.block = None
                 state.judgement = ""
                 for rewind in state.rewinds:
                     rewind.reason = mask(rewind.reason)
                     rewind.files = list(map(mask, rewind.files))
-    tables.index.compact()
+        for workspace in members(tables.database, tables.workspace):
+            Sessions(tables.database, workspace).drop_injected_text()
 
 
 def purge_path(database: Database, workspace: int, path: bytes, mask: Callable[[str], str]) -> None:
@@ -90,7 +137,7 @@ def purge_path(database: Database, workspace: int, path: bytes, mask: Callable[[
                     detail = ""
                     if named.search(record.text) or changed.search(record.files):
                         text = MASK
-                elif record.kind == "prompt":
+                elif record.kind in ("prompt", "reply", "plan"):
                     detail = "\n".join(filter(text.__contains__, record.detail.splitlines()))
                 files = changed.sub(lambda _: shown, record.files)
                 if (new := record._replace(text=text, detail=detail, files=files)) != record:

@@ -8,6 +8,7 @@ from backtrail import paths
 from backtrail.privacy.index import ValueIndex
 from backtrail.privacy.masker import Masker
 from backtrail.privacy.names import has_secret_name
+from backtrail.privacy.private_tags import without_private
 from backtrail.privacy.redaction import redact, secret_spans
 from backtrail.store import privacy as queries
 from backtrail.store.database import Database
@@ -99,7 +100,7 @@ class Privacy:
     def text_masker(self) -> Callable[[str], str]:
         """`mask` for many texts at once: it looks for changed private files only now."""
         masker = self.masker()
-        return lambda text: redact(masker.text(text))
+        return lambda text: redact(masker.text(without_private(text)))
 
     def without_secrets(self, command: str, named: Iterable[str]) -> list[str]:
         """Any word of a command may be a path, but paths are stored, and a password must not be."""

@@ -133,3 +133,9 @@ class Changes:
             " WHERE c.workspace = ? AND path = ? AND kind = 'turn' AND NOT ended"
         )
         return {n for path in paths for n in self._database.column(query, self._workspace, path)}
+
+    def latest_time(self) -> float:
+        """When a file last changed, as far as the latest entries know."""
+        latest = "SELECT time FROM changes WHERE workspace = ? ORDER BY entry DESC, step DESC"
+        query = f"SELECT max(time) FROM ({latest} LIMIT 200)"
+        return float(self._database.value(query, self._workspace) or 0)

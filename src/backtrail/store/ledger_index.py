@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from backtrail.store.database import Database
+from backtrail.store.projects import MEMBERS, project_of
 
 Phrase = Sequence[str]
 _MATCHING = "SELECT rowid FROM ledger_index WHERE ledger_index MATCH ?"
@@ -12,9 +13,10 @@ class LedgerIndex:
     def __init__(self, database: Database, workspace: int) -> None:
         self._database = database
         self._workspace = workspace
+        self._project = project_of(database, workspace)
 
     def _scoped(self, terms: Iterable[str]) -> str:
-        return f" {self._workspace}_".join(["", *terms])
+        return f" {self._project}_".join(["", *terms])
 
     def _any_of(self, phrases: Iterable[Phrase]) -> str:
         return "(" + " OR ".join(f'"{self._scoped(phrase)}"' for phrase in phrases) + ")"
@@ -39,8 +41,9 @@ class LedgerIndex:
         return self._database.column(query, self._any_of([term] for term in terms), limit)
 
     def backlog(self, limit: int) -> list[int]:
-        query = "SELECT id FROM ledger INDEXED BY ledger_backlog WHERE workspace = ?"
-        return self._database.column(f"{query} AND NOT indexed LIMIT ?", self._workspace, limit)
+        query = "SELECT id FROM ledger INDEXED BY ledger_backlog WHERE NOT indexed"
+        query += f" AND workspace IN {MEMBERS} LIMIT ?2"
+        return self._database.column(query, self._workspace, limit)
 
     def add(self, id: int, terms: Iterable[str]) -> None:
         if self._database.execute("UPDATE ledger SET indexed = 1 WHERE id = ? AND NOT indexed", id):

@@ -81,3 +81,8 @@ class Sessions:
         )
         kind, value = state.__struct_config__.tag, msgspec.json.encode(state)
         self._database.execute(query, kind, value, state.version, self._workspace, session)
+
+    def drop_injected_text(self) -> None:
+        """What adapters have kept of memory's text for sub-agents. They ask for it again."""
+        query = "DELETE FROM session_facts WHERE workspace = ? AND name = 'briefings'"
+        self._database.execute(query, self._workspace)

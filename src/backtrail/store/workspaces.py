@@ -248,7 +248,7 @@ def session_names(database: Database, workspace: int) -> list[str]:
     return database.column(
         "SELECT name FROM sessions WHERE workspace = ?1"
         " UNION SELECT session FROM notes WHERE workspace = ?1"
-        " UNION SELECT session FROM ledger WHERE workspace = ?1",
+        " UNION SELECT session FROM ledger WHERE workspace = ?1 AND kind != 'pin'",
         workspace,
     )
 
@@ -271,7 +271,10 @@ def delete(database: Database, workspace: int) -> None:
 
 
 def delete_unrecorded(database: Database, workspace: int) -> None:
-    database.execute(f"DELETE FROM workspaces WHERE id = ? AND NOT {_HAS_RECORD}", workspace)
+    """A main checkout stays for as long as it joins worktrees into a project."""
+    query = f"DELETE FROM workspaces WHERE id = ?1 AND NOT {_HAS_RECORD}"
+    unused = "NOT EXISTS (SELECT 1 FROM workspaces WHERE project = ?1)"
+    database.execute(f"{query} AND {unused}", workspace)
 
 
 def lock_path(database: Database, workspace: int) -> Path:

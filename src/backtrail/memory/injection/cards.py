@@ -1,13 +1,19 @@
-"""Chooses the notes of other sessions that a prompt, a branch or changed files should bring up."""
+"""Chooses the other sessions that a prompt, a branch or changed files should bring up."""
 
+import os
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
+from backtrail.memory.brief import Brief
 from backtrail.memory.injection import relevance
-from backtrail.store.notes import Notes, TaskSummary
+from backtrail.memory.tables import SESSIONS_KEPT, Tables
+from backtrail.store.briefs import BriefRow
+from backtrail.store.notes import TaskSummary
 
 CARD_DAYS = 7
+_BRIEFS = 40
+"""Of the sessions with no note, only the latest can get a card."""
 _NAMED = 8
 _SAME_BRANCH_SCORE = 2
 _OTHER_BRANCH_DOUBT = 1.5
@@ -15,13 +21,38 @@ _OTHER_BRANCH_DOUBT = 1.5
 
 
 class Relation(NamedTuple):
-    """Why a note is due. The greatest is the best."""
+    """Why a card is due. The greatest is the best."""
 
     is_recent: bool
     score: float
-    note: TaskSummary
+    summary: TaskSummary
     reason: str
-    """The start of a sentence that ends with the note."""
+    """The start of a sentence that ends with what the card is about."""
+
+
+def _oldest_for_a_card() -> float:
+    return time.time() - CARD_DAYS * 86400
+
+
+def summaries(tables: Tables, family: Container[str]) -> list[TaskSummary]:
+    """Of the sessions outside `family`, newest first: by a recent note, or else by the brief."""
+    since = _oldest_for_a_card()
+    found = {summary.session: summary for summary in tables.notes.summaries(SESSIONS_KEPT)}
+    for row in tables.briefs.latest(since, _BRIEFS):
+        if (noted := found.get(row.session)) and noted.time > since:
+            found[row.session] = noted._replace(time=max(row.time, noted.time))
+        elif row.session not in family and (terms := _described(tables, row)):
+            found[row.session] = TaskSummary(row.time, row.session, terms)
+    return sorted((s for s in found.values() if s.session not in family), reverse=True)
+
+
+def _described(tables: Tables, row: BriefRow) -> str:
+    if row.terms is not None:
+        return row.terms
+    brief = Brief(tables, tables.state(row.session).lineage(row.session))
+    terms = relevance.describe_brief(tables, brief, relevance.branch_name(row.branch))
+    tables.briefs.set_terms(row.session, terms, row.branch)
+    return terms
 
 
 class Matcher:
@@ -29,7 +60,7 @@ class Matcher:
 
     def __init__(self, others: Sequence[TaskSummary], branch: str) -> None:
         self._others = others
-        self._since = time.time() - CARD_DAYS * 86400
+        self._since = _oldest_for_a_card()
         self._recent = [other for other in others if other.time > self._since]
         self._branch = branch
 
@@ -46,19 +77,24 @@ class Matcher:
             self._recent, similarities, "This session has changed {}, like the work behind"
         )
 
-    def by_branch(self, store: Notes, session: str) -> list[Relation]:
+    def by_branch(self, tables: Tables, session: str) -> list[Relation]:
         """The branch's latest note, unless an old one shows that the branch outlives its tasks."""
         notes = [note for note in self._others if relevance.branch_of(note.terms) == self._branch]
         if not (self._branch and notes):
             return []
-        old = store.terms_before(self._since, [session, *(note.session for note in notes)])
-        if self._branch in map(relevance.branch_of, old):
+        old = tables.notes.terms_before(self._since, [session, *(note.session for note in notes)])
+        is_old = tables.briefs.was_on_branch(os.fsencode(self._branch), self._since)
+        if is_old or self._branch in map(relevance.branch_of, old):
             return []
         reason = f"Git is on branch {self._branch}, as it was for"
         return [Relation(True, _SAME_BRANCH_SCORE, notes[0], reason)]
 
-    def by_resuming(self) -> list[Relation]:
-        latest, reason = self._others[0], "The prompt asks to go on, so it gets"
+    def by_resuming(self, tables: Tables) -> list[Relation]:
+        """The latest session of this worktree, or else of the project."""
+        rows = tables.briefs.latest(self._since, _BRIEFS)
+        here = {row.session for row in rows if row.workspace == tables.workspace}
+        latest = next((other for other in self._recent if other.session in here), self._others[0])
+        reason = "The prompt asks to go on, so it gets"
         return [Relation(latest.time > self._since, 1, latest, reason)]
 
     def _relations(

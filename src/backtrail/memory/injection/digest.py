@@ -1,113 +1,158 @@
-"""Fits a session's ledger into a budget, the user's words first."""
+"""Fits a session's brief into a budget, for its own block or for whoever takes over."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable
+from itertools import islice
 
-from backtrail.memory.injection.relevance import files_touched
-from backtrail.memory.markup import escape
-from backtrail.memory.search import command_line
+from backtrail.memory import checks
+from backtrail.memory.brief import FINDING, Brief, finding_in
+from backtrail.memory.injection.user_words import UserWords
+from backtrail.memory.markup import escape_tags, heading
 from backtrail.memory.text import ELLIPSIS, Budget, listing, one_line, shorten
-from backtrail.store.ledger import Ledger, Lineage, Record
+from backtrail.store.ledger import Record
 
-_PROMPTS = 400
-_STEPS = 100
+IsStale = Callable[[Record], bool | None]
+"""Whether files have changed since a command ran, or None if that is not known."""
+
 _ATTEMPTS = 10
-_LONG_PROMPT = 480
-"""Characters that a prompt keeps when not all fit. Longer ones are mostly pasted output."""
-_ALWAYS_RECENT = 3
-_WORDS_TITLE = "\n## What the user said, verbatim, oldest first"
-_NAMES_TITLE = "Left out for space (checkpoint_read with `search` finds it), and naming:"
-_INSTRUCTION = re.compile(
-    r"\b(?:no|not|don'?t|never|always|must|stop|instead|only|wrong|remember|avoid|actually|keep)\b"
-    r"|不要|不能|不许|不准|不对|不是|不用|别|必须|禁止|务必|记住|一律|只能|改用"
-)
+_CHECKS = 8
+_WORKAROUNDS = 3
+_COMMANDS = 5
+_COMMAND_CHARACTERS = 110
+_LAST_REPLY = 900
+_EARLIER_REPLY = 280
+_COMMANDS_SHARE = 0.16
+"""Of the other sections' length, which makes commands under 15% of the whole."""
+_COMMANDS_FLOOR = 600
+"""Characters that checks may take even in a short session."""
+_STALENESS = {True: " (files have changed since)", False: " (no file has changed since)", None: ""}
 
 
-def attempts(ledger: Ledger, lineage: Lineage, budget: Budget) -> str:
+def digest(brief: Brief, budget: Budget, is_stale: IsStale, noted: float | None) -> list[str]:
+    """The user's words get what the other sections leave, and give back what they do not need."""
+    todos = _todos(brief, budget.part(0.35))
+    tried = attempts(brief, budget.part(0.15))
+    free = budget.after(todos, tried)
+    plan = _plan(brief, free.part(0.06))
+    files = _files(brief, free.part(0.07))
+    ran = _commands(brief, free.part(0.11), is_stale)
+    said = _conclusions(brief, free.part(0.15))
+    names = brief.agent_names()
+    named = _names(names, free.part(0.14), said, files)
+    words = UserWords(brief, noted).fit(free.after(plan, files, ran, said, named))
+    spare = free.after(plan, files, ran, said, named, words)
+    if min(spare) > _EARLIER_REPLY:
+        said = _conclusions(brief, spare.part(0.6).without(said))
+    sections = [words, plan, said, todos, tried, files]
+    sections.append(_names(names, budget.after(*sections, ran), *sections))
+    allowed = max(_COMMANDS_FLOOR, int(_COMMANDS_SHARE * sum(map(len, sections))))
+    if len(ran) > allowed:
+        ran = _commands(brief, free.part(0.11).within(allowed), is_stale)
+    return list(filter(None, [*sections[:5], ran, *sections[5:]]))
+
+
+def _section(title: str, lines: Iterable[str], budget: Budget) -> str:
+    """Each of `lines` is one line, and starts with memory's own words."""
+    taken = budget.after(heading(title)).take(map(escape_tags, lines))
+    return "\n".join([heading(title), *taken]) if taken else ""
+
+
+def attempts(brief: Brief, budget: Budget) -> str:
     lines = (
         f"- {shorten(record.text, 160)}"
         + (f" | why: {shorten(record.detail, 300)}" if record.detail else "")
         + (f" | files: {listing(record.files.splitlines(), Budget(120))}" if record.files else "")
-        for record in ledger.latest(lineage, "attempt", _ATTEMPTS)
-        if not record.undone
+        for record in brief.attempts(_ATTEMPTS)
     )
-    return _section("\n## Tried and rolled back", lines, budget)
+    return _section("Tried and rolled back", lines, budget)
 
 
-def digest(ledger: Ledger, lineage: Lineage, budget: Budget) -> list[str]:
-    tried = attempts(ledger, lineage, budget.part(0.2))
-    budget = budget.after(tried)
-    words = _user_words(ledger.latest(lineage, "prompt", _PROMPTS), budget.part(0.92))
-    budget = budget.after(words)
-    files = [escape(path) for path in files_touched(ledger, lineage, _STEPS)]
-    changed = [listing(files, budget.part(0.35).within(1_500))] if files else []
-    changes = _section("\n## Files changed, newest first", iter(changed), budget)
-    commands = _command_lines(ledger.latest(lineage, "command", _STEPS))
-    ran = _section("\n## Commands, newest first", commands, budget.after(changes).within(3_000))
-    return [part for part in (words, tried, changes, ran) if part]
+def _todos(brief: Brief, budget: Budget) -> str:
+    """Each is shortened before any is left out."""
+    todos = brief.open_todos()
+    title = f"Open to-dos: {len(todos)}"
+    for length in (300, 150, 80, 40):
+        lines = [
+            f"- [ ] {shorten(todo.text, length)}{' (begun)' if todo.status == 'active' else ''}"
+            for todo in todos
+        ]
+        if budget.after(heading(title)).fits("\n".join([*lines, ""])):
+            break
+    return _section(title, lines, budget)
 
 
-def _section(title: str, lines: Iterator[str], budget: Budget) -> str:
-    taken = budget.after(title).take(map(escape, lines))
-    return "\n".join([title, *taken]) if taken else ""
+def _plan(brief: Brief, budget: Budget) -> str:
+    if (plan := brief.plan()) is None:
+        return ""
+    title = f"The plan that the user approved, record {plan.id}"
+    text = budget.after(heading(title), "- ").cut(escape_tags(one_line(plan.text[:4_000])))
+    return _section(title, [f"- {text}"] if text else [], budget)
 
 
-def _command_lines(records: Sequence[Record]) -> Iterator[str]:
-    """Each command's latest run. The newest few and the failed ones show how their output ended."""
-    latest = {record.text: record for record in reversed(records) if not record.undone}
-    for place, record in enumerate(sorted(latest.values(), reverse=True)):
-        line = command_line(record._replace(text=shorten(record.text, 160)))
-        tail = one_line(record.detail[-160:]) if record.status or place < 3 else ""
-        yield f"{line} {ELLIPSIS if len(record.detail) > 160 else ''}{tail}" if tail else line
+def _files(brief: Brief, budget: Budget) -> str:
+    title, files = "Files changed, newest first", list(map(escape_tags, brief.changed_files()))
+    lines = [f"- {listing(files, budget.after(heading(title), '- '))}"] if files else []
+    return _section(title, lines, budget)
 
 
-def _quote(record: Record, limit: int) -> str:
-    text = record.text.strip()
-    if len(text) > limit:
-        # People put their own words before and after what they paste.
-        text = f"{text[: limit * 2 // 3]} [{ELLIPSIS}] {text[-limit // 3 :]}"
-    return escape(f"[turn {record.entry}{', rolled back' if record.undone else ''}] {text}")
+def excerpt(reply: Record, characters: int) -> str:
+    """From its finding on, if that would otherwise be cut off."""
+    start = (reply.tag == FINDING and finding_in(reply.text)) or 0
+    if start < characters // 2 or len(reply.text) <= characters:
+        return shorten(reply.text, characters)
+    return ELLIPSIS + shorten(reply.text[start:], characters)
 
 
-def _user_words(prompts: Sequence[Record], budget: Budget) -> str:
-    """`prompts` are newest first. What does not fit leaves at least its identifiers."""
-    prompts = sorted({record.text: record for record in reversed(prompts)}.values(), reverse=True)
-    budget = budget.after(_WORDS_TITLE)
-    if sum(len(record.text) for record in prompts) <= min(budget):
-        whole = budget.take(_quote(record, len(record.text)) for record in reversed(prompts))
-        if len(whole) == len(prompts):
-            return "\n".join([_WORDS_TITLE, *whole]) if whole else ""
-    ranked = _by_importance(prompts)
-    # Typed names come before pasted ones.
-    by_length = sorted(ranked, key=lambda record: len(record.text) > _LONG_PROMPT)
-    names = list(dict.fromkeys(name for r in by_length for name in r.detail.splitlines()))
-    reserve = budget.part(0.3).take(names)
-    free = budget.after(_NAMES_TITLE, *reserve)
-    quotes: dict[int, str] = {}
-    for limit in (_LONG_PROMPT, 4 * _LONG_PROMPT, budget.characters):
-        for record in ranked:
-            earlier = quotes.get(record.id, "")
-            growth = min(limit, len(record.text)) + len("[turn 1] ") - len(earlier)
-            if not 0 < growth <= min(free):
-                continue
-            left = free.after(quote := _quote(record, limit))
-            left = Budget(left.characters + len(earlier), left.utf8_bytes + len(earlier.encode()))
-            if min(left) >= 0:
-                quotes[record.id], free = quote, left
-    lines = [quotes[id] for id in sorted(quotes)]
-    quoted = "\n".join(lines)
-    missing = (escape(name) for name in names if name not in quoted)
-    named = budget.after(quoted, _NAMES_TITLE).take(missing)
-    closing = " ".join([_NAMES_TITLE, *named]) if named else _NAMES_TITLE.partition(",")[0] + "."
-    return "\n".join([_WORDS_TITLE, *lines, closing]) if lines or named else ""
+def _conclusions(brief: Brief, budget: Budget) -> str:
+    title = heading("What the agent concluded, newest first")
+    budget, chosen = budget.after(title), {}
+    for place, reply in enumerate(brief.conclusions()):
+        length = min(_LAST_REPLY, min(budget) // 2) if place == 0 else _EARLIER_REPLY
+        label = f"agent, turn {reply.entry}" if reply.entry else "the agent"
+        line = escape_tags(f"[{label}] {excerpt(reply, max(length, 0))}")
+        if min(budget := budget.after(line)) < 0:
+            break
+        chosen[reply.time, reply.id] = line
+    lines = (chosen[key] for key in sorted(chosen, reverse=True))
+    return "\n".join([title, *lines]) if chosen else ""
 
 
-def _by_importance(prompts: Sequence[Record]) -> list[Record]:
-    """The latest, the one that set the task, corrections and rules, then the rest, newest first."""
+def _names(names: list[str], budget: Budget, *shown: str) -> str:
+    title, text = "Other names that the agent has used", "\n".join(shown)
+    missing = (escape_tags(name) for name in names if name not in text)
+    taken = budget.after(heading(title), "- ").within(3_000).take(missing)
+    return _section(title, ["- " + " ".join(taken)] if taken else [], budget)
 
-    def rank(place: int) -> int:
-        if place < _ALWAYS_RECENT or place == len(prompts) - 1:
-            return 0
-        return 1 if _INSTRUCTION.search(prompts[place].text[:_LONG_PROMPT].lower()) else 2
 
-    return [prompts[place] for place in sorted(range(len(prompts)), key=rank)]
+def _outcome(record: Record) -> str:
+    """With the line that shows how it ended, unless it simply worked."""
+    line = checks.evidence(record.tag or "", record.detail)
+    if not line and (record.status or record.tag in ("failed", "unclear")):
+        line = record.detail.rpartition("\n")[2]
+    command = shorten(record.text, _COMMAND_CHARACTERS)
+    if record.tag in checks.VERDICTS:
+        status = f"  [exit {record.status}]" if record.status else ""
+        return f"[check {record.tag}] $ {command}{status or ' →'} {shorten(line, 100)}".rstrip(" →")
+    return f"{checks.command_line(record, command)} {shorten(line, 100)}".rstrip()
+
+
+def check_line(record: Record, is_stale: IsStale) -> str:
+    return _outcome(record) + _STALENESS[is_stale(record)]
+
+
+def _commands(brief: Brief, budget: Budget, is_stale: IsStale) -> str:
+    """The latest check and the latest workaround, then the other ones, then other commands."""
+    pairs = list(islice(brief.workarounds(), _WORKAROUNDS))
+    paired = {record.text for pair in pairs for record in pair}
+    replaced = {failed.id for failed, _ in pairs}
+    verdicts = list(islice((r for r in brief.checks() if r.id not in replaced), _CHECKS))
+    verdicts[2:] = sorted(verdicts[2:], key=lambda record: record.tag != "failed")
+    lines = [check_line(record, is_stale) for record in verdicts]
+    lines[2:2] = (
+        f"[did not work] $ {shorten(failed.text, _COMMAND_CHARACTERS)}"
+        f" ({shorten(failed.detail.rpartition(chr(10))[2], 80)})"
+        f"\n[worked instead] $ {shorten(variant.text, _COMMAND_CHARACTERS)}"
+        for failed, variant in pairs
+    )
+    others = {r.text: r for r in brief.commands[::-1] if not r.tag and r.text not in paired}
+    latest = sorted(others.values(), key=lambda record: -record.time)[:_COMMANDS]
+    return _section("Checks and commands", [*lines, *map(_outcome, latest)], budget)

@@ -3,7 +3,7 @@
 from itertools import islice
 
 from backtrail.errors import DamagedObjectError
-from backtrail.memory.markup import escape
+from backtrail.memory.markup import escape_tags
 from backtrail.memory.text import Budget, listing
 from backtrail.record.attribution import is_real
 from backtrail.record.summary import display_path
@@ -34,6 +34,6 @@ def drift(trees: Trees, note: NoteRow, root: bytes | None, budget: Budget) -> st
     if not changed:
         return "No file has changed since it was written."
     changed.sort(key=lambda difference: (_is_ignored(difference), difference.path))
-    names = listing([escape(plain(display_path(d))) for d in changed], budget)
+    names = listing([escape_tags(plain(display_path(d))) for d in changed], budget)
     at_least = " at least" if len(changed) == _COUNTED else ""
     return f"Changed since it was written, so its evidence may be stale: {names}{at_least}."

@@ -1,49 +1,37 @@
 """Decides what a session is told: the block that it keeps, and the messages that are due."""
 
-from collections.abc import Callable
+import time
+import zlib
 
 from msgspec.structs import replace
 
-from backtrail.capture.workspace import OpenWorkspace
-from backtrail.memory import sections
-from backtrail.memory.injection import cards, digest, messages, relevance
-from backtrail.memory.injection.drift import drift
+from backtrail.memory.brief import Brief
+from backtrail.memory.injection import cards, messages, relevance
+from backtrail.memory.injection.blocks import LABELS, Blocks
 from backtrail.memory.injection_state import InjectionState
-from backtrail.memory.markup import escape, wrap
 from backtrail.memory.model import INJECTION_LIMIT, Abilities, Injection
-from backtrail.memory.tables import SESSIONS_KEPT, Tables
 from backtrail.memory.text import Budget, age
-from backtrail.store.notes import NoteRow, TaskSummary
+from backtrail.store.notes import TaskSummary
 from backtrail.text.display import count
 
 _NOTICE_LIMIT = 1_500
 _RULES = (
-    "This is your own earlier record of this session, not a new request. Do not acknowledge or "
-    "restate it. Where it disagrees with the repository, the repository is right. Before "
-    "compacting, and at each milestone, update your note with checkpoint_write."
+    "This is your own earlier record of this session, and replaces any before it. It is not a new "
+    "request: do not acknowledge or restate it. Where it disagrees with the repository, the "
+    f"repository is right. {LABELS} Before compacting, and at each milestone, update your note "
+    "with checkpoint_write."
 )
-_CUT = "[The note was cut to fit, most important parts first. checkpoint_read returns all of it.]"
-_USER_SHARE = 0.25
-"""Of the budget, kept for the ledger when the note has to be cut anyway."""
 
 
 class Injector:
     """Works for one request. It changes `state`, which the caller may keep or drop."""
 
     def __init__(
-        self,
-        tables: Tables,
-        workspace: OpenWorkspace,
-        root_now: Callable[[], bytes | None],
-        session: str,
-        state: InjectionState,
-        host: Abilities,
+        self, blocks: Blocks, session: str, state: InjectionState, host: Abilities
     ) -> None:
-        self._notes = tables.notes
-        self._ledger = tables.ledger
-        self._outgoing = tables.outgoing
-        self._workspace = workspace
-        self._root_now = root_now
+        self._blocks = blocks
+        self._tables = tables = blocks.tables
+        self._notes, self._ledger = tables.notes, tables.ledger
         self._session = session
         self._state = state
         self._lineage = state.lineage(session)
@@ -51,70 +39,58 @@ class Injector:
         self._host = host
         self.budget = Budget(host.max_characters, host.max_bytes)
 
-    def drift_of(self, note: NoteRow, budget: Budget) -> str:
-        return drift(self._workspace.trees, note, self._root_now(), budget)
-
-    def block(self, budget: Budget) -> Injection:
-        state = self._state
-        if state.block is None or not budget.fits(self._outgoing(state.block.text)):
-            state.block = self.fresh_block(budget, with_ledger=state.compactions > 0)
-        masked = self._outgoing(state.block.text)
+    def block(self, budget: Budget, *, with_pins: bool) -> Injection:
+        state, outgoing = self._state, self._tables.outgoing
+        if state.block is None or not budget.fits(outgoing(state.block.text)):
+            state.pins = {} if with_pins else state.pins
+            pins = self.pins(budget.part(0.5)) if with_pins else ""
+            block = self.fresh_block(budget.after(pins), whole=state.compactions > 0)
+            state.block = replace(block, text="\n".join(filter(None, [pins, block.text])))
+        masked = outgoing(state.block.text)
         return replace(state.block, text=masked) if budget.fits(masked) else state.block
 
-    def fresh_block(self, budget: Budget, *, with_ledger: bool) -> Injection:
-        """Until a compaction, the conversation itself holds what the ledger would repeat."""
+    def fresh_block(self, budget: Budget, *, whole: bool) -> Injection:
+        """Until a compaction, the conversation itself holds what the `whole` brief would repeat."""
         tools = messages.TOOLS_LINE if self._host.hides_tools else ""
-        note = self._notes.current(self._session)
         # A compaction drops the cards that were sent, and none is sent twice.
-        carded = filter(None, map(self._notes.current, self._earlier_cards if with_ledger else ()))
-        pointers = (
-            budget.within(INJECTION_LIMIT).part(0.06).take(map(messages.pointer_line, carded))
-        )
-        frame = [_RULES, tools, *pointers]
-        free = budget.within(INJECTION_LIMIT).after(wrap("record", *frame))
-        parts, reason = [], "This session has written no note"
-        if note:
-            heading = f"\n## Your note, generation {note.generation}, written {age(note.age)}"
-            parts = [heading, self.drift_of(note, free.part(0.06)), ""]
-            text = escape(note.text.strip())
+        lines = filter(None, map(self._pointer_line, self._earlier_cards if whole else ()))
+        frame = [_RULES, tools, *budget.within(INJECTION_LIMIT).part(0.06).take(lines)]
+        brief = Brief(self._tables, self._lineage)
+        text, is_cut = self._blocks.compose("record", frame, brief, budget, whole=whole)
+        reason = "This session has written no note"
+        if note := self._notes.current(self._session):
             whose = "its own" if note.author == self._session else "its parent's"
             reason = f"This session has {whose} note (generation {note.generation})"
-            free = free.after(*parts)
-            if len(text) > INJECTION_LIMIT or not budget.fits(wrap("record", *frame, *parts, text)):
-                ledger = self._ledger_parts(free.part(_USER_SHARE), with_ledger)
-                fitted = sections.share_out(sections.parse(text), free.after(_CUT, *ledger))
-                text = "\n".join([*fitted, _CUT])
-                reason += ", which is cut to fit"
-            parts.append(text)
-            free = free.after(text)
-        if ledger := self._ledger_parts(free, with_ledger):
-            reason += "; the ledger fills the room that is left"
-        if parts or ledger:
-            return Injection("full", reason + ".", wrap("record", *frame, *parts, *ledger))
-        if others := self._others():
-            newest = self._load(others[0])
-            reason += (
-                f". {count(len(others), 'other session')} did, so it gets a pointer to the latest."
-            )
-            return Injection(
-                "pointer", reason, "\n".join(filter(None, [messages.pointer(newest), tools]))
-            )
-        return Injection("none", "No note was stored in this workspace.", tools)
+            reason += ", which is cut to fit" if is_cut else ""
+        if text:
+            ending = "; its brief fills the room that is left." if whole else "."
+            return Injection("full", reason + ending, text)
+        family = dict(self._lineage)
+        noted = [s.session for s in self._notes.summaries(100) if s.session not in family]
+        if noted:
+            reason += f". {count(len(noted), 'other session')} did, so it gets a pointer"
+            pointer = messages.pointer(self._pointer_line(noted[0]))
+            text = "\n".join(filter(None, [pointer, tools]))
+            return Injection("pointer", f"{reason} to the latest.", text)
+        return Injection("none", "No note was stored in this project.", tools)
 
-    def _ledger_parts(self, budget: Budget, with_ledger: bool) -> list[str]:
-        if with_ledger:
-            return digest.digest(self._ledger, self._lineage, budget)
-        return list(filter(None, [digest.attempts(self._ledger, self._lineage, budget.part(0.3))]))
+    def _pointer_line(self, session: str) -> str:
+        if note := self._notes.current(session):
+            return messages.note_pointer(note)
+        row = self._tables.briefs.of(session)
+        return messages.brief_pointer(row) if row else ""
 
-    def _others(self) -> list[TaskSummary]:
-        family = {name for name, _ in self._lineage}
-        summaries = self._notes.summaries(SESSIONS_KEPT)
-        return [summary for summary in summaries if summary.session not in family]
-
-    def _load(self, summary: TaskSummary) -> NoteRow:
-        note = self._notes.current(summary.session)
-        assert note
-        return note
+    def pins(self, budget: Budget) -> str:
+        """Those that are new or changed. What does not fit stays due."""
+        told, pins = self._state.pins, self._ledger.pins()
+        hashes = {pin.id: zlib.crc32(pin.text.encode()) for pin in pins}
+        if hashes == told:
+            return ""
+        due = [pin for pin in pins if told.get(pin.id) != hashes[pin.id]]
+        text, fitted = messages.pins(due, sorted(told.keys() - hashes), budget)
+        waiting = {pin.id for pin in due[fitted:]}
+        self._state.pins = {id: hashes[id] for id in hashes if id not in waiting}
+        return text
 
     def notices(self) -> list[str]:
         """Rewinds, the wake-up and a reminder: each is due once."""
@@ -122,7 +98,7 @@ class Injector:
         if state.rewinds:
             budget = self.budget.part(0.3).within(_NOTICE_LIMIT)
             note = self._notes.current(self._session)
-            rewinds = [replace(r, reason=self._outgoing(r.reason)) for r in state.rewinds]
+            rewinds = [replace(r, reason=self._tables.outgoing(r.reason)) for r in state.rewinds]
             due.append(messages.rewind_notice(rewinds, note, budget))
         if state.waking:
             due.append(messages.WAKE_UP)
@@ -141,19 +117,17 @@ class Injector:
             return None
         matcher = self._matcher(others)
         resumes = relevance.only_resumes(prompt) and self._is_new(is_recorded)
-        relations = matcher.by_branch(self._notes, self._session)
-        relations += matcher.by_resuming() if resumes else matcher.by_prompt(prompt)
+        relations = matcher.by_branch(self._tables, self._session)
+        relations += matcher.by_resuming(self._tables) if resumes else matcher.by_prompt(prompt)
         self._state.judgement = (
-            "The notes that go with the latest prompt were sent before."
+            "The cards that go with the latest prompt were sent before."
             if relations
-            else "The latest prompt is not related to another session's note."
+            else "The latest prompt is not related to another session's work."
         )
         return self._best_unsent(relations)
 
     def _earned_by_files(self) -> Injection | None:
-        changed = sorted(
-            relevance.last_changed(self._ledger, self._lineage, self._workspace.privacy)
-        )
+        changed = sorted(relevance.last_changed(self._tables, self._lineage))
         # This runs after every tool call, and few of them change a further file.
         if changed == self._state.files_judged:
             return None
@@ -161,30 +135,42 @@ class Injector:
         others = self._others()
         return self._best_unsent(self._matcher(others).by_files(changed)) if others else None
 
+    def _others(self) -> list[TaskSummary]:
+        return cards.summaries(self._tables, dict(self._lineage))
+
     def _matcher(self, others: list[TaskSummary]) -> cards.Matcher:
-        return cards.Matcher(others, relevance.task_branch(self._workspace))
+        return cards.Matcher(others, relevance.task_branch(self._blocks.workspace))
 
     def _best_unsent(self, relations: list[cards.Relation]) -> Injection | None:
         state = self._state
-        unsent = [r for r in relations if r.note.session not in state.cards]
-        unsent = [r for r in unsent if r.is_recent or r.note.session not in state.pointers]
+        unsent = [r for r in relations if r.summary.session not in state.cards]
+        unsent = [r for r in unsent if r.is_recent or r.summary.session not in state.pointers]
         if not unsent:
             return None
         best = max(unsent)
-        note = self._load(best.note)
-        reason = f"{best.reason} the note of session {note.session}, written {age(note.age)}"
+        when, session, _ = best.summary
+        reason = f"{best.reason} session {session}, last active {age(time.time() - when)}"
         if best.is_recent:
-            state.cards = [*state.cards, note.session]
-            text = messages.card(note, self.drift_of(note, Budget(110)), self.budget.part(0.3))
-            earned = Injection("card", f"{reason}.", text)
+            state.cards = [*state.cards, session]
+            earned = Injection("card", f"{reason}.", self._card(session))
         else:
-            state.pointers = [*state.pointers, note.session]
+            state.pointers = [*state.pointers, session]
             reason += f"; after {cards.CARD_DAYS} days a note gets only a pointer."
-            earned = Injection("pointer", reason, messages.pointer(note))
+            earned = Injection("pointer", reason, messages.pointer(self._pointer_line(session)))
         for prompt in self._ledger.latest(self._lineage, "prompt", 1):
-            state.sent_in = state.sent_in | {note.session: prompt.entry or 0}
+            state.sent_in = state.sent_in | {session: prompt.entry or 0}
         state.judgement = earned.reason
         return earned
+
+    def _card(self, session: str) -> str:
+        blocks, budget = self._blocks, self.budget.part(0.3)
+        brief, note = blocks.brief_of(session), self._notes.current(session)
+        row = self._tables.briefs.of(session)
+        if note and (row is None or note.age < cards.CARD_DAYS * 86400):
+            return messages.note_card(note, brief, blocks.drift_of(note, Budget(110)), budget)
+        assert row
+        goal = blocks.goal_of(brief)
+        return messages.brief_card(row, brief, goal, blocks.staleness(brief), budget)
 
     def _is_new(self, prompt_is_recorded: bool) -> bool:
         prompts = self._ledger.latest(self._lineage, "prompt", 2)

@@ -12,16 +12,20 @@ from typing import NamedTuple
 
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.memory import sections
+from backtrail.memory.brief import Brief
 from backtrail.memory.injection.vocabulary import distinctive_terms, stem
+from backtrail.memory.prompts import typed_part
+from backtrail.memory.tables import Tables
 from backtrail.memory.terms import fold, identifiers, split_terms
-from backtrail.memory.text import both_ends, clean
-from backtrail.privacy.private_paths import Privacy
-from backtrail.store.ledger import Ledger, Lineage
+from backtrail.memory.text import both_ends, clean, one_line
+from backtrail.store.ledger import Lineage
 from backtrail.text.display import plain
 
 _FILES = 8
 _STEPS = 50
 _PATHS = 500
+_REPLIES = 3
+_REQUESTS = 6
 _WORDS_BAR = 0.17
 _FILES_BAR = 0.5
 _HIGHEST_FILES_BAR = 0.75
@@ -41,7 +45,9 @@ _POLITE = "(?:please|let s|lets|ok|okay|now|yes|thanks|请|好的?|吧|谢谢|�
 _RESUMING = re.compile(
     rf"{_POLITE}(?:(?:continue|resume|carry on|go on|keep (?:going|working)|pick up)(?: working)?"
     r"(?: (?:from )?(?:where (?:we|you|i) left off|last time|yesterday)"
-    r"| (?:on |with )?(?:the|our|your) (?:last |previous )?(?:work|task))?"
+    r"| (?:on |with |from )?(?:the|our|your) (?:last |previous )?(?:work|task|session)"
+    r"| (?:on |with |from )?(?:what|where) \w+(?: code)? (?:(?:was|were) doing|left off))?"
+    r"|where (?:were we|did we (?:leave off|stop))|what were we (?:doing|working on)"
     rf"|(?:继续|接着)(?:上次|之前|刚才|昨天)?的?(?:工作|任务|做|干)?){_POLITE}"
 )
 
@@ -56,24 +62,22 @@ def _phrase(text: str) -> str:
     return f" {' '.join(map(stem, split_terms(text)[0]))} "
 
 
-def files_touched(ledger: Ledger, lineage: Lineage, steps: int) -> list[str]:
-    """The files that the latest steps still in effect changed, newest first."""
-    records = ledger.latest(lineage, "edit", steps) + ledger.latest(lineage, "command", steps)
-    in_effect = sorted((record for record in records if not record.undone), reverse=True)
-    return list(dict.fromkeys(path for r in in_effect for path in r.files.splitlines()))
-
-
-def last_changed(ledger: Ledger, lineage: Lineage, privacy: Privacy) -> list[str]:
+def last_changed(tables: Tables, lineage: Lineage) -> list[str]:
     """The files that describe a session. Not ignored ones: every task rewrites the same logs."""
-    paths = files_touched(ledger, lineage, _STEPS)[:_PATHS]
-    ignored = privacy.among(map(os.fsencode, paths))
+    changes = tables.ledger.changed_files(lineage, _STEPS)
+    paths = list(dict.fromkeys(path for _, files in changes for path in files.split("\n")))[:_PATHS]
+    ignored = tables.privacy.among(map(os.fsencode, paths))
     return [path for path in paths if os.fsencode(path) not in ignored][:_FILES]
 
 
 def task_branch(workspace: OpenWorkspace) -> str:
     """The git branch that is checked out, or "" if none is, or its name says that it lasts."""
     head = workspace.snapshotter.coverage.repository().head()
-    name = plain(os.fsdecode(head.branch)) if head and head.branch else ""
+    return branch_name(head.branch or b"") if head else ""
+
+
+def branch_name(branch: bytes) -> str:
+    name = plain(os.fsdecode(branch))
     return "" if _LASTING_BRANCH.fullmatch(name) else name
 
 
@@ -91,6 +95,19 @@ def describe(
     terms = " ".join(sorted(term for part in parts for term in distinctive_terms(part)))
     phrases = filter(str.strip, map(_phrase, keywords))
     return "\n".join([terms, *phrases, f"@{branch}", *(f"/{path}" for path in changed)])
+
+
+def describe_brief(tables: Tables, brief: Brief, branch: str) -> str:
+    """As `describe`, for a session with no note. It is "" if nothing was asked or done there."""
+    goal, changed = brief.goal(), last_changed(tables, brief.lineage)
+    replies = brief.last_replies(_REPLIES)
+    if not (goal or changed or replies):
+        return ""
+    asked = [typed_part(r.text[:_PURPOSE_CHARACTERS]) for r in brief.requests(_REQUESTS)]
+    topic = typed_part(goal.text[:_PURPOSE_CHARACTERS]) if goal else ""
+    names = " ".join(f"`{name}`" for reply in replies for name in reply.detail.split("\n"))
+    recent = one_line(" ".join(asked))[:_PURPOSE_CHARACTERS]
+    return describe(f"Goal: {recent}\nEvidence: {names}", topic, [], branch, changed)
 
 
 def branch_of(description: str) -> str:
