@@ -53,6 +53,29 @@ def test_recording_stops_before_the_disk_fills_and_rollback_still_works(local, i
     isolated(body, user=0)
 
 
+@pytest.mark.parametrize("settings", [{}, {"min_free_mb": 0}])
+def test_copying_data_stops_while_source_is_still_recorded(project, isolated, settings):
+    def body():
+        small_disk(home(), 100)
+        configure(**settings)
+        fill(home() / "filler", leaving=45 * MB)
+        project.write({f"data/{n}": random.randbytes(2 * MB) for n in range(30)})
+        project.write({".gitignore": "data/\n", "a": "old\n"})
+        said = "".join(project.cli("run", "--", "touch", name).err for name in "bcd")
+        assert said.count("Copying data has stopped") == 1 and "unprotected" not in said
+        status = project.cli("status").out
+        assert "Copying data has stopped" in status and "Recording has stopped" not in status
+        assert "min_free_mb" in project.cli("coverage").out
+        assert shutil.disk_usage(home()).free > 8 * MB
+        tree = project.tree()
+        project.turn("echo new > a; ls data/* | tail -1 | xargs rm")
+        project.cli("rollback", "--yes")
+        assert project.tree() == tree
+        stop_services(home())
+
+    isolated(body, user=0)
+
+
 def test_gc_makes_room_on_a_nearly_full_disk(local, isolated):
     def body():
         small_disk(home(), 30)

@@ -1,7 +1,7 @@
 """Copies data: smallest first within the budget, and whatever a caller must have."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 
 from backtrail import paths
@@ -50,7 +50,6 @@ class DataCopier:
         """How many files this process has copied."""
         self._root = root
         self._workspace = workspace
-        self._told_of_space = False
         self._objects = objects
         self._trees = trees
         self._privacy = privacy
@@ -102,7 +101,11 @@ class DataCopier:
         self, files: Iterable[DataFile], *, rescued: bool = False, progress: Progress | None = None
     ) -> int:
         """Returns how many it copied: a file that is no longer as its node says is left out."""
-        ordered, done = sorted(self._fitting(list(files), rescued), key=lambda file: file.path), 0
+        room = self._objects.room if rescued else self._objects.room_for_data
+        return self._copy(self._fitting(list(files), room), rescued, progress)
+
+    def _copy(self, files: Iterable[DataFile], rescued: bool, progress: Progress | None) -> int:
+        ordered, done = sorted(files, key=lambda file: file.path), 0
         for start in range(0, len(ordered), _FILES_PER_COMMIT):
             with closing(Writer(self._objects)) as writer:
                 read = list(
@@ -113,24 +116,19 @@ class DataCopier:
             done += len(read)
         return done
 
-    def _fitting(self, files: list[DataFile], rescued: bool) -> list[DataFile]:
+    def _fitting(self, files: list[DataFile], room_now: Callable[[], int]) -> list[DataFile]:
         """The smallest that the disk has room for."""
-        if not files:
+        if not files or sum(file.node.size for file in files) <= (room := room_now()):
             return files
-        objects = self._objects
-        # Going back has no reserve, and must not be held up by the one for source either.
-        room = objects.room_for_data() if objects.reserve and not rescued else objects.room()
-        if sum(file.node.size for file in files) <= room:
-            return files
-        if not self._told_of_space:
-            self._told_of_space, database = True, objects.database
-            stopped = StoreCause.DATA_STOPPED(path=str(database.home))
-            notices.post(database, self._workspace, stopped)
+        database = self._objects.database
+        stopped = StoreCause.DATA_STOPPED(path=str(database.home))
+        notices.post_daily(database, self._workspace, stopped)
         return within(sorted(files, key=lambda file: file.node.size), room, len(files))
 
     def copy_now(self, files: Sequence[DataFile]) -> None:
-        """Whatever the budget says. What is beyond it counts as rescued."""
-        self.copy(file for file in files if self.is_within_budget(file))
+        """Whatever the budget and the room for source say. Beyond the budget, it is a rescue."""
+        budgeted = [file for file in files if self.is_within_budget(file)]
+        self._copy(self._fitting(budgeted, self._objects.room), False, None)
         self.copy((file for file in files if not self.is_within_budget(file)), rescued=True)
 
     def _read(

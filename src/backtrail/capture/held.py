@@ -18,9 +18,6 @@ from backtrail.store.objects import Objects
 from backtrail.store.writer import Writer
 from backtrail.text.causes.capture import CaptureCause
 
-_SPARE_BYTES = 16 << 20
-"""For the write-ahead log, and for the step's own record."""
-
 
 class HeldData:
     def __init__(
@@ -48,7 +45,7 @@ class HeldData:
         taken = self._copier.copies.rescued_bytes()
         free = shutil.disk_usage(self._objects.database.home).free
         share = int((free + taken) * self._settings().rescue_disk_percent / 100)
-        return min(share - taken, self._objects.room() - _SPARE_BYTES)
+        return min(share - taken, self._objects.room())
 
     def rescue(self, destroyed: list[tuple[DataFile, bool]]) -> None:
         """Copy each file from its hold, or note why not. The flag says that it is still there."""

@@ -2,14 +2,24 @@
 
 import time
 
+from backtrail.platform.files import make_private_file, modified_at
 from backtrail.store.database import Database
-from backtrail.text.message import pack_message, unpack_message
+from backtrail.text.message import Message, pack_message, unpack_message
 
 _REMINDER_SECONDS = 86_400
 
 
 def post(database: Database, workspace: int, text: str) -> None:
     database.execute("INSERT OR IGNORE INTO notices VALUES (?, ?)", workspace, pack_message(text))
+
+
+def post_daily(database: Database, workspace: int, text: Message) -> None:
+    """For a state that lasts, and would otherwise be reported at every step."""
+    stamp = database.home / "run" / f"{text.cause.code}-{workspace}.stamp"
+    if not stamp.exists() or abs(time.time() - modified_at(stamp)) > _REMINDER_SECONDS:
+        post(database, workspace, text)
+        make_private_file(stamp)
+        stamp.touch()
 
 
 def take(database: Database, workspace: int) -> list[str]:

@@ -28,6 +28,7 @@ _LOOKUPS_PER_QUERY = 512
 _CACHED_PACKS = 16
 _DIGEST_BYTES = 32
 _LEFT_FOR_SOURCE = 500 * MB
+_MOST_IN_WAL = 40 * MB
 _LONGEST_CHAIN = 64
 """Only damage makes a longer chain of deltas, which could then be a cycle."""
 _DELTAS = "objects o JOIN deltas d ON d.pack = o.pack"
@@ -88,6 +89,11 @@ def _rows_for_blobs(database: Database, query: str, values: list[bytes]) -> list
         some += some[:1] * ((1 << (len(some) - 1).bit_length()) - len(some))
         found += database.rows(query.format(",".join("?" * len(some))), *some)
     return found
+
+
+def _storable_in(free: int) -> int:
+    """Content takes room in the WAL as well, until a checkpoint."""
+    return max(free - _MOST_IN_WAL, free // 3, 0)
 
 
 class ObjectSource(Protocol):
@@ -237,12 +243,12 @@ class Objects:
     def room(self) -> int:
         """How many more bytes may be stored."""
         total, free = disk_space(self.database.home)
-        return free - self._reserve_on(total)
+        return _storable_in(free - self._reserve_on(total))
 
     def room_for_data(self) -> int:
         """Less, so that the recording of source goes on long after copying has stopped."""
         total, free = disk_space(self.database.home)
-        return free - self._reserve_on(total) - min(_LEFT_FOR_SOURCE, total // 10)
+        return _storable_in(free - self._reserve_on(total) - min(_LEFT_FOR_SOURCE, total // 10))
 
     def check_space(self, wanted: int) -> None:
         total, free = disk_space(self.database.home)
