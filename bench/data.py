@@ -22,7 +22,7 @@ from run import timed
 from shapes import Tree
 
 _ROUNDS = 60
-_FILE_BYTES = 21_475
+_FILE_BYTES = 20_000
 
 
 def add_data(root: Path, times: int) -> None:

@@ -187,8 +187,8 @@ class TestLosses:
         assert "not held" in lost(data.json("rollback", "--yes", code=3))["data/a.csv"]
 
 
-def test_with_few_descriptors_what_cannot_be_held_is_copied(project):
-    project.write({".gitignore": "data/\n"} | {f"data/{n}": str(n) for n in range(2600)})
+def test_with_few_descriptors_files_are_held_elsewhere_or_copied(project):
+    project.write({".gitignore": "data/\n"} | {f"data/{n}": str(n) for n in range(4200)})
     before = project.tree()
     subprocess.run(
         [BACKTRAIL, "run", "--", "sh", "-c", "test $(ulimit -n) = 256 && find data -delete"],

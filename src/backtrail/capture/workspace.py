@@ -8,8 +8,7 @@ from pathlib import Path
 from backtrail.capture.data import DataCopier
 from backtrail.capture.held import HeldData
 from backtrail.capture.snapshotter import Snapshotter
-from backtrail.platform.holding import Holder, OpenFiles
-from backtrail.platform.holding_process import HoldingProcess
+from backtrail.platform.holding import Holder
 from backtrail.settings import MB, Places, Settings
 from backtrail.store import contents, user_paths, workspaces
 from backtrail.store.changes import Changes
@@ -54,10 +53,8 @@ class OpenWorkspace:
 
     def make_holder(self, name: str) -> Holder:
         """Only the service lives from a step's beginning to its end."""
-        scratch = bytes(self.places.scratch)
-        if self._resident:
-            return OpenFiles(self.root, scratch)
-        return HoldingProcess(self.root, scratch, bytes(self.places.run / f"{name}-{self.id}.hold"))
+        address = bytes(self.places.run / f"{name}-{self.id}")
+        return Holder(self.root, bytes(self.places.scratch), address, lasts=self._resident)
 
     @cached_property
     def held(self) -> HeldData:

@@ -1,99 +1,126 @@
-"""Keeps files open, so that their content can still be read after they are deleted.
+"""Holds files in this process or in others, which outlive the caller and add descriptors.
 
-An open file survives deletion and being moved over. Only a clone also survives being overwritten
-in place, and only some file systems make one. Hard links are no way to hold a file: programs such
-as gzip refuse a file that has two names.
+Such a process exits once it holds nothing, or when nobody has asked for an hour.
 """
 
-import fcntl
+import marshal
 import os
-import resource
+import socket
+import subprocess
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import Protocol
+from contextlib import closing, suppress
 
-from backtrail.platform.folders import FileHandle, FolderCursor, split
+from backtrail.platform import sockets
+from backtrail.platform.folders import FileHandle
+from backtrail.platform.open_files import OpenFiles
 
-_SPARE_DESCRIPTORS = 128
-_MOST_DESCRIPTORS = 1 << 20
-_FICLONE = 0x40049409
-_CLONED_FROM_BYTES = 1 << 20
+_HOLD, _OPEN = b"H", b"O"
+_FILE, _CLONE, _NOTHING = b"F", b"C", b"N"
+_MOST_PROCESSES = 16
+_ANSWER_SECONDS = 30
+_LOOK_AROUND_SECONDS = 3
+_ABANDONED_AFTER = 3600
 
 
-class Holder(Protocol):
+class Holder:
+    """Callers keep each other out."""
+
+    def __init__(self, root: bytes, scratch: bytes, address: bytes, *, lasts: bool) -> None:
+        """`lasts` says that this process will live until the files are needed."""
+        self._here = OpenFiles(root, scratch) if lasts else None
+        self._others = [
+            _HoldingProcess(root, scratch, b"%s-%d.hold" % (address, number))
+            for number in range(_MOST_PROCESSES)
+        ]
+        self._uses_others = not lasts
+
     def hold(self, files: Mapping[bytes, bytes]) -> set[bytes]:
         """Hold just these: paths by a key of the caller's, the most wanted first.
 
         Returns the keys of those that could not be held. Holding nothing releases everything.
         """
+        refused, is_full = self._here.hold(files) if self._here else (set(files), bool(files))
+        if is_full or self._uses_others:
+            self._uses_others = bool(refused) or not self._here
+            for process in self._others:
+                files = {key: path for key, path in files.items() if key in refused}
+                refused, is_full = process.hold(files, may_start=is_full)
+        return refused
 
     def open(self, key: bytes) -> tuple[FileHandle, bool] | None:
         """A handle for the caller to close, and whether it is a clone. None if it is not held."""
+        if self._here and (held := self._here.open(key)):
+            return held
+        return next(filter(None, (process.open(key) for process in self._others)), None)
 
 
-class OpenFiles:
-    """Holds files in this process."""
+class _HoldingProcess:
+    def __init__(self, root: bytes, scratch: bytes, address: bytes) -> None:
+        self._arguments = (root, scratch, address)
+        self._address = address
 
-    def __init__(self, root: bytes, scratch: bytes) -> None:
-        """Clones are made, without a name, in the folder `scratch`."""
-        self._root = root
-        self._scratch = scratch
-        self._held: dict[bytes, tuple[int, bool]] = {}
-        self._may_clone = sys.platform == "linux"
+    def hold(self, files: Mapping[bytes, bytes], may_start: bool) -> tuple[set[bytes], bool]:
+        with suppress(OSError, EOFError):
+            channel = sockets.connect(self._address, _ANSWER_SECONDS)
+            if channel := channel or (self._start() if may_start else None):
+                with closing(channel):
+                    channel.send(_HOLD, marshal.dumps(dict(files)))
+                    refused, is_full = marshal.loads(channel.receive()[1])
+                    return refused, is_full
+        return set(files), False
 
-    def hold(self, files: Mapping[bytes, bytes]) -> set[bytes]:
-        for key in self._held.keys() - files.keys():
-            os.close(self._held.pop(key)[0])
-        new = [key for key in files if key not in self._held]
-        if not new:
-            return set()
-        room = max(0, _descriptor_limit() - _SPARE_DESCRIPTORS - len(self._held))
-        with FolderCursor(self._root) as cursor:
-            for key in sorted(new[:room], key=files.__getitem__):
-                with suppress(OSError):
-                    self._held[key] = self._open(cursor, files[key])
-        return {key for key in new if key not in self._held}
-
-    def _open(self, cursor: FolderCursor, path: bytes) -> tuple[int, bool]:
-        parent, name = split(path)
-        file = cursor.at(parent).open_file(name).descriptor
-        if self._may_clone and os.fstat(file).st_size >= _CLONED_FROM_BYTES:
-            if (clone := self._clone(file)) is not None:
-                os.close(file)
-                return clone, True
-            self._may_clone = False
-        return file, False
-
-    def _clone(self, file: int) -> int | None:
-        if sys.platform == "linux":
-            with suppress(OSError):
-                clone = os.open(self._scratch, os.O_TMPFILE | os.O_RDWR, 0o600)
-                try:
-                    fcntl.ioctl(clone, _FICLONE, file)
-                except OSError:
-                    os.close(clone)
-                    raise
-                return clone
-        return None
+    def _start(self) -> sockets.Channel | None:
+        with suppress(FileNotFoundError):
+            os.unlink(self._address)
+        with closing(sockets.listen(self._address)) as listener:
+            subprocess.run(
+                [sys.executable, "-P", "-m", __name__, *self._arguments],
+                stdin=listener.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                start_new_session=True,
+                check=False,
+            )
+        return sockets.connect(self._address, _ANSWER_SECONDS)
 
     def open(self, key: bytes) -> tuple[FileHandle, bool] | None:
-        if key not in self._held:
+        if (channel := sockets.connect(self._address, _ANSWER_SECONDS)) is None:
             return None
-        descriptor, is_clone = self._held[key]
-        os.lseek(descriptor, 0, os.SEEK_SET)
-        return FileHandle(os.dup(descriptor)), is_clone
+        with closing(channel), suppress(OSError):
+            channel.send(_OPEN, key)
+            kind, descriptors, _, _ = socket.recv_fds(channel.socket, 1, 1)  # type: ignore[arg-type]
+            if descriptors:
+                return FileHandle(descriptors[0]), kind == _CLONE
+        return None
 
 
-def _descriptor_limit() -> int:
-    """Raised as far as the system lets this process raise it."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    most = _MOST_DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _MOST_DESCRIPTORS)
-    # macOS reports no hard limit, and refuses more than kern.maxfilesperproc.
-    while soft < most:
+def _serve(root: bytes, scratch: bytes, address: bytes) -> None:
+    files, listener = OpenFiles(root, scratch), socket.socket(fileno=0)
+    listener.settimeout(_LOOK_AROUND_SECONDS)
+    idle = 0
+    while idle < _ABANDONED_AFTER and os.path.exists(address):
         try:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
-            return most
-        except (ValueError, OSError):
-            most //= 2
-    return soft
+            connection = listener.accept()[0]
+        except TimeoutError:
+            idle += _LOOK_AROUND_SECONDS
+            continue
+        idle = 0
+        with closing(sockets.Channel(connection)) as channel, suppress(OSError, EOFError):
+            kind, payload = channel.receive()
+            if kind == _HOLD:
+                wanted = marshal.loads(payload)
+                refused = files.hold(wanted)
+                if not wanted:
+                    os.unlink(address)
+                channel.send(_HOLD, marshal.dumps(refused))
+            elif held := files.open(payload):
+                with held[0] as file:
+                    socket.send_fds(connection, [_CLONE if held[1] else _FILE], [file.descriptor])
+            else:
+                connection.send(_NOTHING)
+
+
+if __name__ == "__main__" and not os.fork():
+    _serve(*map(os.fsencode, sys.argv[1:]))

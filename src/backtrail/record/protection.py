@@ -24,11 +24,11 @@ def protect(workspace: OpenWorkspace, step: Step, targets: Targets) -> list[Data
     data = workspace.data
     wait_until_settled(step.seen)
     named = _uncopied(workspace, _named_data([step]))
-    overwritten = list(_overwritten(workspace, targets, named))
+    data.copy(within(named, *_NAMED))
+    overwritten = list(_overwritten(workspace, targets, _uncopied(workspace, named)))
     if certain := [file for file, is_certain in overwritten if is_certain]:
         _copy_beyond_budget(workspace, certain)
     data.copy(within((f for f, _ in overwritten if data.is_within_budget(f)), *_MAYBE_OVERWRITTEN))
-    data.copy(within(_uncopied(workspace, named), *_NAMED))
     if step.edits:
         return []
     named = _uncopied(workspace, _named_data([step, *workspace.steps.running()]))

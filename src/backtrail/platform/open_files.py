@@ -1,0 +1,88 @@
+"""Keeps files open, so that their content can still be read after they are deleted.
+
+An open file survives deletion and being moved over. Only a clone also survives being overwritten
+in place, and only some file systems make one. Hard links are no way to hold a file: programs such
+as gzip refuse a file that has two names.
+"""
+
+import fcntl
+import os
+import resource
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+
+from backtrail.platform.folders import FileHandle, FolderCursor, split
+
+_SPARE_DESCRIPTORS = 128
+_MOST_DESCRIPTORS = 1 << 20
+_FICLONE = 0x40049409
+_CLONED_FROM_BYTES = 1 << 20
+
+
+class OpenFiles:
+    """Holds files in this process."""
+
+    def __init__(self, root: bytes, scratch: bytes) -> None:
+        """Clones are made, without a name, in the folder `scratch`."""
+        self._root = root
+        self._scratch = scratch
+        self._held: dict[bytes, tuple[int, bool]] = {}
+        self._may_clone = sys.platform == "linux"
+
+    def hold(self, files: Mapping[bytes, bytes]) -> tuple[set[bytes], bool]:
+        """Returns the keys that it could not hold, and whether it ran out of descriptors."""
+        for key in self._held.keys() - files.keys():
+            os.close(self._held.pop(key)[0])
+        new = [key for key in files if key not in self._held]
+        if not new:
+            return set(), False
+        room = max(0, _descriptor_limit() - _SPARE_DESCRIPTORS - len(self._held))
+        with FolderCursor(self._root) as cursor:
+            for key in sorted(new[:room], key=files.__getitem__):
+                with suppress(OSError):
+                    self._held[key] = self._open(cursor, files[key])
+        return {key for key in new if key not in self._held}, len(new) > room
+
+    def _open(self, cursor: FolderCursor, path: bytes) -> tuple[int, bool]:
+        parent, name = split(path)
+        file = cursor.at(parent).open_file(name).descriptor
+        if self._may_clone and os.fstat(file).st_size >= _CLONED_FROM_BYTES:
+            if (clone := self._clone(file)) is not None:
+                os.close(file)
+                return clone, True
+            self._may_clone = False
+        return file, False
+
+    def _clone(self, file: int) -> int | None:
+        if sys.platform == "linux":
+            with suppress(OSError):
+                clone = os.open(self._scratch, os.O_TMPFILE | os.O_RDWR, 0o600)
+                try:
+                    fcntl.ioctl(clone, _FICLONE, file)
+                except OSError:
+                    os.close(clone)
+                    raise
+                return clone
+        return None
+
+    def open(self, key: bytes) -> tuple[FileHandle, bool] | None:
+        if key not in self._held:
+            return None
+        descriptor, is_clone = self._held[key]
+        os.lseek(descriptor, 0, os.SEEK_SET)
+        return FileHandle(os.dup(descriptor)), is_clone
+
+
+def _descriptor_limit() -> int:
+    """Raised as far as the system lets this process raise it."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    most = _MOST_DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _MOST_DESCRIPTORS)
+    # macOS reports no hard limit, and refuses more than kern.maxfilesperproc.
+    while soft < most:
+        try:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
+            return most
+        except (ValueError, OSError):
+            most //= 2
+    return soft
