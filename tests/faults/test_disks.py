@@ -76,6 +76,24 @@ def test_copying_data_stops_while_source_is_still_recorded(project, isolated, se
     isolated(body, user=0)
 
 
+def test_recovering_onto_a_full_disk_says_what_is_missing_and_how_to_go_on(local, isolated):
+    def body():
+        small_disk(local.root, 4)
+        project = Project(local / "inner")
+        project.write({"small": "text", "large": (large := random.randbytes(2 * MB))})
+        project.cli("save")
+        shutil.rmtree(project.root)
+        fill(local / "filler", leaving=MB)
+        said = local.cli("recover", "inner", "--yes", code=1).out
+        assert "large could not be written" in said and "Lost" not in said
+        (local / "filler").unlink()
+        offer = project.cli("log", "large").out.rpartition("backtrail restore ")[2]
+        project.cli("restore", "--yes", *offer.split())
+        assert (project / "large").read_bytes() == large
+
+    isolated(body, user=0)
+
+
 def test_gc_makes_room_on_a_nearly_full_disk(local, isolated):
     def body():
         small_disk(home(), 30)

@@ -249,3 +249,12 @@ def test_a_host_that_reports_the_end_from_another_folder_has_its_data_rescued(fu
     assert full.tree() == tree
     [turn] = [entry for entry in full.json("log") if entry["kind"] == "turn"]
     assert len(turn["files"]) == 8 and not turn["running"]
+
+
+def test_an_old_journal_is_not_put_beside_a_new_database(local):
+    local.write({"app.db": "old", "app.db-wal": "old", "a": "a"})
+    local.ws.save()
+    shutil.rmtree(local.root)
+    local.write({"app.db": "new"})
+    recover(local)
+    assert sorted(local.tree()) == ["a", "app.db"]

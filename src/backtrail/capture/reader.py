@@ -121,12 +121,10 @@ def read_all(
     """
     large = (os.path.join(r.folder, r.name) for r in reads if r.size >= SMALLEST_FILE)
     earlier = {path: previous(path) for path in large} if previous else {}
+    put, included = writer.put, Verdict.INCLUDED
 
-    def read_one(read: Read, folder: FolderHandle) -> Node | None:
-        put: Put = writer.put
-        if read.size >= SMALLEST_FILE:
-            put = writer.put_after(earlier.get(os.path.join(read.folder, read.name)))
-        return read_node(read.name, folder, put, limit, read.stamp, read.verdict > Verdict.INCLUDED)
+    def put_for(read: Read) -> Put:
+        return writer.put_after(earlier.get(os.path.join(read.folder, read.name)))
 
     def read_batch(batch: list[Read]) -> list[Node | None]:
         nodes: list[Node | None] = []
@@ -137,7 +135,11 @@ def read_all(
                 except OSError as error:
                     nodes += [_out_of_reach(error) for _ in in_folder]
                     continue
-                nodes += [read_one(read, folder) for read in in_folder]
+                for r in in_folder:
+                    store = put if r.size < SMALLEST_FILE else put_for(r)
+                    nodes.append(
+                        read_node(r.name, folder, store, limit, r.stamp, r.verdict > included)
+                    )
         return nodes
 
     batches = list(_in_batches(reads))

@@ -25,7 +25,8 @@ class Recoverer:
     def recover(self, plan: Recovery) -> Recovery:
         """What has appeared at a path since the plan was made stays."""
         workspace, entries = self._workspace, []
-        lost = {item.path: item.reason for item in plan.lost}
+        lost = {item.path: item for item in plan.lost}
+        failed: list[PathReason] = []
         workspace.objects.reserve = 0
         for source in plan.sources:
             present = self._observer.observe().root
@@ -34,11 +35,12 @@ class Recoverer:
                 request = replace(self._restore_of(source.snapshot), paths=wanted)
                 result = self._rewinder.apply(request, "skip")
                 entries += [result.entry] if result.entry else []
-                for item in (*result.skipped, *result.failed):
-                    lost.setdefault(item.path, item.reason)
-        reasons = [PathReason(*item) for item in sorted(lost.items())]
-        files = plan.files - (len(lost) - len(plan.lost))
-        return replace(plan, lost=reasons, files=max(files, 0), entries=entries)
+                lost = {item.path: item for item in result.skipped} | lost
+                failed += result.failed
+        # Data without a copy may have been moved back from where a step had put it.
+        gone = [lost[p] for p in sorted(lost) if not os.path.lexists(os.path.join(plan.path, p))]
+        files = plan.files - len(failed) - (len(gone) - len(plan.lost))
+        return replace(plan, lost=gone, failed=failed, files=max(files, 0), entries=entries)
 
     def _restore_of(self, snapshot: int) -> Restore:
         entries, steps = self._workspace.entries, self._workspace.steps

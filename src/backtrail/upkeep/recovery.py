@@ -9,7 +9,7 @@ from itertools import islice
 from msgspec import Struct
 
 from backtrail import paths
-from backtrail.capture import rebuildable
+from backtrail.capture import databases, rebuildable
 from backtrail.errors import DamagedObjectError, NotFoundError, RefusedError
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.stamps import read_stamp
@@ -55,9 +55,13 @@ class Recovery(Struct, frozen=True):
     sources: list[Source]
     entries: list[int] = []
     """The restores that brought the files back, once that is done."""
+    failed: list[PathReason] = []
+    """The store has these, but they could not be written."""
 
     @property
     def exit_code(self) -> int:
+        if self.failed:
+            return 1
         return 3 if self.lost else 0
 
 
@@ -182,6 +186,8 @@ class _Project:
                 if wanted := [os.fsdecode(top) for top, n in tops.items() if self._is_kept(n)]:
                     sources.append(Source(state.id, sorted(wanted)))
         lost = {path: why for path, node in nodes.items() if (why := self._why_lost(path, node))}
+        remarks, without_manifest = _what_to_rebuild(nodes, kept)
+        lost |= dict.fromkeys(without_manifest, RewindCause.NO_MANIFEST())
         files = [
             node
             for path, node in nodes.items()
@@ -196,7 +202,7 @@ class _Project:
             bytes=sum(node.size for node in files),
             lost=[PathReason(os.fsdecode(path), why) for path, why in sorted(lost.items())],
             kept=sorted(map(os.fsdecode, kept)),
-            remarks=_what_to_rebuild(nodes, kept),
+            remarks=remarks,
             displaced=displaced,
             sources=sources,
         )
@@ -210,8 +216,11 @@ class _Project:
             folder, tree = pending.pop()
             for name, node in self._trees.listing(tree).items():
                 stamp = cursor.stamp(path := paths.join(folder, name))
+                main = databases.main_file(path)
                 if not stamp and path not in planned:
-                    yield path, node
+                    # An old journal would corrupt the database that is there now.
+                    if main == path or not cursor.stamp(main):
+                        yield path, node
                 elif is_folder(node) and (
                     read_stamp(stamp).is_folder if stamp else is_folder(planned[path])
                 ):
@@ -257,8 +266,10 @@ def _files_on_disk(root: bytes) -> Iterator[bytes]:
                     yield name
 
 
-def _what_to_rebuild(nodes: dict[bytes, Node], kept: set[bytes]) -> list[str]:
+def _what_to_rebuild(nodes: dict[bytes, Node], kept: set[bytes]) -> tuple[list[str], set[bytes]]:
+    """The remarks, and the dependencies that nothing says how to install."""
     remarks: dict[str, None] = {}
+    without_manifest = set()
     for path, node in sorted(nodes.items()):
         if node.kind is not Kind.REBUILDABLE or rebuildable.comes_back_by_itself(path):
             continue
@@ -267,6 +278,8 @@ def _what_to_rebuild(nodes: dict[bytes, Node], kept: set[bytes]) -> list[str]:
             command := rebuildable.install_command(folder, lambda at: at in nodes or at in kept)
         ):
             remarks[RewindCause.REINSTALL(command=command, path=os.fsdecode(folder))] = None
+        elif folder:
+            without_manifest.add(folder)
         else:
-            remarks[RewindCause.REBUILD(path=os.fsdecode(folder or path))] = None
-    return list(remarks)
+            remarks[RewindCause.REBUILD(path=os.fsdecode(path))] = None
+    return list(remarks), without_manifest

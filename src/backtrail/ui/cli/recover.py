@@ -52,7 +52,12 @@ def recover(app: App, path: str | None, dry_run: bool, yes: bool, as_json: bool)
         terminal.json(_as_json(done))
         return done.exit_code
     _print_lost([item for item in done.lost if item not in plan.lost], terminal.say)
-    if done.lost:
+    for item in done.failed[:_LOST_SHOWN]:
+        unwritten = _("{path} could not be written: {reason}")
+        terminal.say(plain(unwritten.format(path=item.path, reason=translated(item.reason))))
+    if done.failed:
+        said = _("Recovered {path} in part. There, `backtrail log PATH` offers what is missing.")
+    elif done.lost:
         said = _("Recovered {path} in part: see what is lost above.")
     else:
         said = _("Recovered {path}.")
