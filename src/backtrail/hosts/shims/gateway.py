@@ -46,6 +46,8 @@ def _is_hung(address: bytes) -> bool:
 
 def _introduce(root: Path, places: Places, flags: tuple[str, ...]) -> Greeting | None:
     """None if no service can be had."""
+    if not root.exists():
+        return None
     address = wire.address(bytes(places.home), bytes(root))
     if "--replace" in flags and _is_hung(address):
         client.stop(address, patience=0)
