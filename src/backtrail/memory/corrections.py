@@ -5,9 +5,11 @@ from collections.abc import Sequence
 
 from backtrail.errors import NotFoundError, RefusedError
 from backtrail.memory import records, upkeep
+from backtrail.memory.model import MemoryItem
 from backtrail.memory.tables import Tables
 from backtrail.memory.terms import fold
 from backtrail.memory.text import shorten
+from backtrail.privacy.private_tags import without_private
 from backtrail.store.entries import Entries
 from backtrail.store.ledger import Record
 from backtrail.store.steps import Steps
@@ -26,14 +28,16 @@ def find(tables: Tables, ids: Sequence[int]) -> list[Record]:
     return found
 
 
-def pin(tables: Tables, text: str, *, everywhere: bool) -> int:
+def pin(tables: Tables, text: str, *, everywhere: bool) -> MemoryItem:
     """The same words are pinned only once."""
-    text = tables.incoming(text[: 2 * PIN_LIMIT]).strip()
-    for known in tables.ledger.pins():
-        if (known.workspace is None) == everywhere and fold(known.text) == fold(text):
-            return known.id
-    _check_pin(tables, text, everywhere)
-    return tables.ledger.add_pin(text, time.time(), everywhere=everywhere)
+    text = tables.incoming(without_private(text)[: 2 * PIN_LIMIT]).strip()
+    with tables.transaction(durable=True):
+        for known in tables.ledger.pins():
+            if (known.workspace is None) == everywhere and fold(known.text) == fold(text):
+                return records.public(known)
+        _check_pin(tables, text, everywhere)
+        id = tables.ledger.add_pin(text, time.time(), everywhere=everywhere)
+    return records.public(find(tables, [id])[0])
 
 
 def _check_pin(tables: Tables, text: str, everywhere: bool, replacing: int = 0) -> None:

@@ -202,9 +202,7 @@ class Memory:
 
     def remember(self, text: str, *, everywhere: bool = False) -> MemoryItem:
         """Pin a standing rule for every session of the project, or of all projects."""
-        tables = self._open()
-        with tables.transaction(durable=True):
-            return self.show(corrections.pin(tables, text, everywhere=everywhere)).item
+        return corrections.pin(self._open(), text, everywhere=everywhere)
 
     def edit(self, id: int, text: str) -> MemoryItem:
         """Replace a record's words. A note gets a new generation, and with it a new id."""

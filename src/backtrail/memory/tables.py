@@ -18,6 +18,8 @@ from backtrail.store.ledger_index import LedgerIndex
 from backtrail.store.notes import Notes
 
 SESSIONS_KEPT = 500
+NO_WORKSPACE = 0
+"""Sees only the pins for all projects."""
 _STATE = BlobFormat(InjectionState, version=1)
 
 

@@ -5,6 +5,9 @@ from typing import Any
 
 from backtrail.door import Call, Operations, operation
 from backtrail.errors import explained
+from backtrail.memory import corrections
+from backtrail.memory.model import MemoryItem
+from backtrail.memory.tables import NO_WORKSPACE, Tables
 from backtrail.platform.files import remove_tree
 from backtrail.settings import Places, SettingsFile
 from backtrail.store.database import Database, store_path
@@ -13,6 +16,11 @@ from backtrail.upkeep import purge as purging
 from backtrail.upkeep import recovery as recovering
 from backtrail.upkeep import workspaces as register
 from backtrail.upkeep.open_store import OpenStore
+
+
+def _remember_everywhere(store: OpenStore, text: str) -> MemoryItem:
+    """Pin a standing rule for all projects. It takes no workspace, so it works in any folder."""
+    return corrections.pin(Tables(store.database, NO_WORKSPACE), text, everywhere=True)
 
 
 class Keeper(Operations):
@@ -37,6 +45,7 @@ class Keeper(Operations):
     session = operation(register.find_session)
     clear = operation(register.clear)
     clear_all = operation(register.clear_all)
+    remember_everywhere = operation(_remember_everywhere)
     collect = operation(collection.collect)
     verify = operation(verification.verify)
     purge = operation(purging.purge_path)

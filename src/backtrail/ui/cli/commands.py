@@ -38,8 +38,10 @@ SECTIONS = {
         ("save", "record", "Make a checkpoint of your own"),
     ),
     "Memory": (
-        ("recall", "memory", "Search past prompts, commands, output and notes"),
-        ("memory", "memory", "Read, write or preview the agent's notes"),
+        ("recall", "remembered", "Search all that was said, run and noted"),
+        ("remember", "remembered", "Pin a standing rule for every session"),
+        ("handoff", "remembered", "Print where a session stands"),
+        ("memory", "memory", "List, correct, forget or export what is remembered"),
     ),
     "Look after the store": (
         ("workspace", "workspace", "List, pause, enable, remove or relink workspaces"),

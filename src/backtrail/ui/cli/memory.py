@@ -1,4 +1,4 @@
-"""`memory write`, `memory read`, `memory preview` and `recall`."""
+"""`memory`, with its commands for notes: `write`, `read` and `preview`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,11 +10,10 @@ from backtrail.errors import RefusedError
 from backtrail.memory.model import NOTE_LIMIT, note_too_long
 from backtrail.record.model import STANDING_SESSION
 from backtrail.text.catalogue import _, counted
-from backtrail.text.display import ago, plain
+from backtrail.text.display import plain
 from backtrail.text.message import translated
-from backtrail.ui.cli import sessions
+from backtrail.ui.cli import remembered, sessions
 from backtrail.ui.cli.app import PATH, App, json_option
-from backtrail.ui.cli.files import dim
 
 _NOTE_BYTES = 4 * NOTE_LIMIT + 16
 """More than the longest note can take in UTF-8."""
@@ -27,16 +26,14 @@ def _session_named(
     app: App, given: str, look_up: Callable[[Workspace, str], str] = sessions.expanded
 ) -> str:
     """A session may have notes and no turns, so a name with notes is taken as it is."""
-    return given if app.workspace.memory.generations(given) else look_up(app.workspace, given)
-
-
-def _shown(text: str) -> str:
-    return plain(text.rstrip("\n"), keep="\n\t")
+    if app.workspace.memory.generations(given):
+        return given
+    return sessions.remembered(app.workspace, look_up(app.workspace, given), by_host=False)
 
 
 @click.group()
 def memory() -> None:
-    """Write and read the agent's notes, and see what it would be told."""
+    """See, correct and forget what is remembered, and write or read the agent's notes."""
 
 
 def _read_note(app: App, file: str) -> str:
@@ -96,14 +93,20 @@ def write(
 
 
 @memory.command()
-@_session_option
+@click.option("--session", metavar="S", help="Default: the one with the latest note.")
 @click.option("--generation", type=int, metavar="G", help="An older or rolled-back note.")
 @click.option("--grep", metavar="TEXT", help="Only the lines that contain TEXT.")
 @json_option
 @click.pass_obj
-def read(app: App, session: str, generation: int | None, grep: str | None, as_json: bool) -> None:
-    """Print a session's current note."""
+def read(
+    app: App, session: str | None, generation: int | None, grep: str | None, as_json: bool
+) -> None:
+    """Print the latest note, or a session's current one."""
     part, terminal = app.workspace.memory, app.terminal
+    if session is None:
+        # A rolled-back note of the standing session is still read by its generation.
+        by_number = generation is not None and part.generations()
+        session = STANDING_SESSION if by_number else part.latest_note().session
     session = _session_named(app, session, sessions.meant_by)
     found: object
     if grep is None:
@@ -115,7 +118,7 @@ def read(app: App, session: str, generation: int | None, grep: str | None, as_js
     if as_json:
         terminal.json(found)
     elif text:
-        terminal.say(_shown(text))
+        terminal.say(remembered.shown(text))
     else:
         terminal.aside(_("No line of the note contains that."))
 
@@ -133,31 +136,11 @@ def preview(app: App, session: str, prompt: str, as_json: bool) -> None:
         return
     app.terminal.say(f"{click.style(found.tier, bold=True)}: {plain(translated(found.reason))}")
     if found.text:
-        app.terminal.say("\n" + _shown(found.text))
+        app.terminal.say("\n" + remembered.shown(found.text))
 
 
-@click.command(context_settings={"ignore_unknown_options": True})
-@click.argument("query", nargs=-1, required=True)
-@click.option("--limit", default=20, metavar="N", help="Show at most N matches. Default: 20.")
-@json_option
-@click.pass_obj
-def recall(app: App, query: tuple[str, ...], limit: int, as_json: bool) -> None:
-    """Search past prompts, commands, output and notes. Exact matches come first."""
-    matches, say = app.workspace.memory.recall(" ".join(query), limit=limit), app.terminal.say
-    if as_json:
-        app.terminal.json(matches)
-        return
-    if not matches:
-        say(_("Nothing matches."))
-    short = sessions.short_names(app.workspace) | {STANDING_SESSION: ""}
-    for match in matches:
-        pieces = [
-            click.style(f"{match.entry or '':>4}", bold=True),
-            click.style(_(match.kind), fg="cyan"),
-            plain(short.get(match.session, match.session)),
-            dim(ago(match.time)),
-            click.style(_("taken back"), fg="red") if match.undone else "",
-        ]
-        say("  ".join(filter(None, pieces)))
-        for line in _shown(match.text).split("\n"):
-            say(" " * 6 + line)
+memory.add_command(remembered.list_records)
+memory.add_command(remembered.show)
+memory.add_command(remembered.edit)
+memory.add_command(remembered.forget)
+memory.add_command(remembered.export)

@@ -1,6 +1,7 @@
 """What sessions are called on the command line."""
 
 import os
+from collections.abc import Iterable
 from itertools import pairwise
 
 from backtrail.api import Workspace
@@ -14,11 +15,15 @@ _NAMED = 5
 
 
 def short_names(workspace: Workspace) -> dict[str, str]:
+    return shortened(session.name for session in workspace.history.sessions())
+
+
+def shortened(sessions: Iterable[str]) -> dict[str, str]:
     """For each session, enough of its name to tell it from the others.
 
     A fixed length will not do: the ids of pi and Codex start with the time.
     """
-    names = sorted(session.name for session in workspace.history.sessions())
+    names = sorted(sessions)
     lengths = dict.fromkeys(names, _SHORTEST_CUT)
     for pair in pairwise(names):
         shared = len(os.path.commonprefix(pair))  # noqa: RUF071 - these are not paths
@@ -30,6 +35,15 @@ def short_names(workspace: Workspace) -> dict[str, str]:
 def expanded(workspace: Workspace, given: str) -> str:
     """The session whose short name is `given`. Any other name stands for itself."""
     return next((name for name, short in short_names(workspace).items() if short == given), given)
+
+
+def remembered(workspace: Workspace, given: str, *, by_host: bool = True) -> str:
+    """As `expanded`, among memory's sessions. A host's name may stand for its latest one."""
+    known = workspace.memory.sessions()
+    short = shortened(session.name for session in known) | short_names(workspace)
+    named = [name for name in short if given in (name, short[name])]
+    hosted = [session.name for session in known if by_host and session.host == given]
+    return next(iter(named or hosted), given)
 
 
 def meant_by(workspace: Workspace, given: str) -> str:
