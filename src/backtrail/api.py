@@ -86,7 +86,10 @@ class Workspace:
         """
         turn = self.recorder.begin_turn(prompt, session)
         try:
-            call = ToolCall(tool="api", key=str(turn), command=command, turn=turn, pid=os.getpid())
+            key, pid = str(turn), os.getpid()
+            call = ToolCall(
+                tool="api", key=key, command=command, turn=turn, pid=pid, writer="anyone"
+            )
             self.recorder.begin_step(call, session)
             yield turn
         finally:

@@ -74,6 +74,10 @@ class Snapshotter:
         self._must_scan, self._tried_watcher = True, False
 
     @property
+    def watcher(self) -> Watcher | None:
+        return self._watcher
+
+    @property
     def watching(self) -> bool:
         return self._watcher is not None and not self._watcher.exhausted
 

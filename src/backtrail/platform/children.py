@@ -37,7 +37,7 @@ def run_child(command: list[str], folder: str) -> tuple[int, bytes]:
         child = os.posix_spawnp(
             command[0],
             command,
-            os.environ,
+            {**os.environ, "BACKTRAIL_RUN": str(os.getpid())},
             file_actions=pipes.file_actions,
             setsigmask=mask,
             setsigdef=_RESET,

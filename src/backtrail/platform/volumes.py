@@ -47,6 +47,11 @@ def disk_space(path: Path) -> tuple[int, int]:
     return disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize
 
 
+def counts_dirty_pages(root: bytes) -> bool:
+    """Whether Linux adds what a process writes there to its `write_bytes`."""
+    return _kind_at(root, _mounts()) in ("ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs")
+
+
 def is_local(root: bytes) -> bool:
     """Whether `root`, and everything mounted below it, is on this machine's own disks."""
     kinds = _mounts()

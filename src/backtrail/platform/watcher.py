@@ -1,9 +1,10 @@
-"""Asks inotify which names changed. Nothing reads it in the background, so idling is free."""
+"""Asks inotify which names changed. It is polled only around steps, so idling is free."""
 
 import errno
 import os
 import sys
 import tempfile
+import threading
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from backtrail import paths
 from backtrail.platform.folders import open_folder
 
 _PATH_MAX = 4096
+_MOST_UNPOLLED = 50_000
 
 
 class Watcher:
@@ -31,6 +33,10 @@ class Watcher:
         self._lost_track = int(flags.Q_OVERFLOW | flags.UNMOUNT)
         self._folders: dict[int, bytes] = {}
         self._watches: dict[bytes, int] = {}
+        self._reading = threading.Lock()
+        self._changed: dict[bytes, set[bytes]] = defaultdict(set)
+        self._unpolled: set[bytes] = set()
+        self._is_complete = True
         self.exhausted = False
 
     @classmethod
@@ -87,18 +93,32 @@ class Watcher:
 
     def drain(self) -> dict[bytes, set[bytes]] | None:
         """The names that changed since the last call, by folder; None if events were lost."""
-        changed: dict[bytes, set[bytes]] = defaultdict(set)
-        complete = not self.exhausted
+        with self._reading:
+            self._read()
+            changed, self._changed = self._changed, defaultdict(set)
+            is_complete, self._is_complete = self._is_complete and not self.exhausted, True
+            return changed if is_complete else None
+
+    def poll(self) -> set[bytes]:
+        """The paths that changed since the last poll, from any thread. `drain` still gets them."""
+        with self._reading:
+            if not self._inotify.closed:
+                self._read()
+            changed, self._unpolled = self._unpolled, set()
+            return changed
+
+    def _read(self) -> None:
+        if len(self._unpolled) > _MOST_UNPOLLED:
+            self._unpolled.clear()
         for event in self._inotify.read(timeout=0):
-            folder = self._folders.get(event.wd)
+            folder, name = self._folders.get(event.wd), os.fsencode(event.name)
             if event.mask & self._lost_track:
-                complete = False
-            elif folder is not None and event.name:
-                changed[folder].add(os.fsencode(event.name))
-            elif folder:
-                parent, name = paths.split(folder)
-                changed[parent].add(name)
-        return changed if complete else None
+                self._is_complete = False
+            elif folder is not None and (name or folder):
+                parent, name = (folder, name) if name else paths.split(folder)
+                self._changed[parent].add(name)
+                self._unpolled.add(paths.join(parent, name))
 
     def close(self) -> None:
-        self._inotify.close()
+        with self._reading:
+            self._inotify.close()

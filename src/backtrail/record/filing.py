@@ -13,6 +13,7 @@ from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.folders import FolderCursor
 from backtrail.record.attribution import Attribution, is_real, is_taken_out_of_coverage
 from backtrail.record.data_changes import settle_data
+from backtrail.record.later_work import file_later_work
 from backtrail.record.origins import Origins, find_origins
 from backtrail.store.changes import Change, Standing, as_change
 from backtrail.store.entries import Snapshot
@@ -140,11 +141,13 @@ class Filer:
                     outside.append(difference)
         if findings.origins.unknown:
             changes = [_as_arrived(c) if c.path in findings.origins.unknown else c for c in changes]
-        if outside:
+        unowned = [as_change(d, 0, None, snapshot.id, now) for d in outside]
+        unowned = [c._replace(origin=findings.origins.moved.get(c.path)) for c in unowned]
+        if unowned := file_later_work(workspace, unowned):
             # `recover` needs the state just before a project was emptied.
             alone = any(b"/" not in d.path and _deletes_source(d) for d in outside)
             entry = self.outside_entry(previous, snapshot.id, alone=alone)
-            changes += [as_change(d, entry, None, snapshot.id, now) for d in outside]
+            changes += [change._replace(entry=entry) for change in unowned]
         if moved := findings.origins.moved:
             changes = [change._replace(origin=moved.get(change.path)) for change in changes]
         workspace.changes.add(changes)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from backtrail.store.entries import EntryKind
 from backtrail.store.nodes import Node
-from backtrail.store.steps import Transcript
+from backtrail.store.steps import Transcript, Writer
 
 ChangeKind = Literal["added", "modified", "deleted"]
 
@@ -16,7 +16,7 @@ STANDING_SESSION = "default"
 
 
 class ToolCall(Struct, frozen=True, kw_only=True):
-    """A tool call that may write. It owns only `paths` if it has them, else whatever changes."""
+    """A tool call that may write. With `paths` it owns only those, else what evidence gives it."""
 
     tool: str
     key: str = ""
@@ -32,6 +32,10 @@ class ToolCall(Struct, frozen=True, kw_only=True):
     """By default the session's latest."""
     pid: int | None = None
     """A process whose death means that the end will never be reported."""
+    writer: Writer = "caller"
+    """Who makes its changes: `pid` or its children, only those children, or anyone at all."""
+    has_hooks: bool = False
+    """`pid` may run the user's hooks after the tool. Their changes are then the step's."""
     transcript: Transcript | None = None
     deadline: float | None = None
     """When the host stops waiting and runs the tool regardless, in seconds since the epoch."""

@@ -178,6 +178,9 @@ class Recorder:
             command=command,
             edits=call.paths is not None,
             targets=frozenset(targets.named),
+            written=frozenset(targets.written),
+            writer=call.writer,
+            has_hooks=call.has_hooks,
             tops=targets.tops,
             seen=named.look_at(workspace, targets.tops),
             before=before.id if before else None,
@@ -206,6 +209,7 @@ class Recorder:
             if warning := step.warning():
                 workspace.entries.add_remark(step.entry, warning)
         observer.unsynced = False
+        observer.closer.watch(step)
         return Begun(step.entry, step.number, warning, hazards)
 
     def _settle_prompt(self, step: Step) -> None:

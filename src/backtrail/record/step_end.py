@@ -2,12 +2,17 @@
 
 import os
 import time
+from itertools import islice
 
 from backtrail import paths
 from backtrail.capture.workspace import OpenWorkspace
+from backtrail.platform.process_activity import can_sample
 from backtrail.record import summary
+from backtrail.record.activity_log import activity_log
+from backtrail.record.evidence import Evidence, Owner
 from backtrail.record.filing import Filer
 from backtrail.record.git_changes import GitWork
+from backtrail.record.later_work import file_later_work
 from backtrail.record.listener import Listener, StepReport
 from backtrail.record.model import Outcome
 from backtrail.store.changes import Change, Standing
@@ -17,6 +22,7 @@ from backtrail.store.steps import Step
 # File times come from a clock that ticks every few milliseconds, and a killed process needs a
 # moment to stop writing.
 _CLOCK_SLACK = 0.05
+_MOST_KEPT = 20
 
 
 class StepCloser:
@@ -25,6 +31,13 @@ class StepCloser:
         self._listener = listener
         self._filer = filer
         self._git_work = GitWork(workspace)
+        self._log = activity_log(workspace)
+
+    def watch(self, step: Step) -> None:
+        """Gather evidence on a step that has just begun."""
+        workspace = self._workspace
+        if step.pid and step.writer != "anyone" and workspace.settings.watch and can_sample():
+            self._log.begin(step.id, step.pid, step.started, workspace.snapshotter.watcher)
 
     def close(
         self, step: Step, snapshot: int | None, outcome: Outcome, ended: float | None
@@ -40,15 +53,18 @@ class StepCloser:
             self._disown(
                 step, changes if outcome.denied else self._untimely(step, changes, outcome)
             )
-            changes = self._changes_of(step)
+            changes = self._weigh(step, self._changes_of(step))
             if ended is None or step.late or outcome.uncertain:
                 workspace.changes.set_standing(changes, Standing.UNCERTAIN)
+        self._log.end(step.id, step.ended, is_shared=outcome.uncertain or outcome.denied)
         if not outcome.denied:
             self._git_work.settle(step, [c for c in changes if not os.path.isabs(c.path)])
         self._mask_command(step)
         if not step.edits:
-            step.targets &= {at for c in changes for at in (c.path, *paths.ancestors(c.path))}
-        step.tops, step.seen, step.transcript = {}, {}, None
+            changed = {at for c in changes for at in (c.path, *paths.ancestors(c.path))}
+            # A command that goes on in the background may yet write these.
+            step.targets = (step.targets & changed).union(islice(step.written, _MOST_KEPT))
+        step.tops, step.seen, step.transcript, step.written = {}, {}, None, frozenset()
         workspace.steps.save(step)
         if step.after:
             workspace.entries.extend_to(step.entry, step.after)
@@ -75,6 +91,15 @@ class StepCloser:
 
     def _changes_of(self, step: Step) -> list[Change]:
         return self._workspace.changes.of_step(step.entry, step.id)
+
+    def _weigh(self, step: Step, changes: list[Change]) -> list[Change]:
+        """Returns those that stay with the step."""
+        owners = Evidence(self._workspace, self._log, step, changes).owners() if changes else {}
+        uncertain = [change for change, owner in owners.items() if owner is Owner.UNCERTAIN]
+        others = [change for change, owner in owners.items() if owner is Owner.OUTSIDE]
+        self._workspace.changes.set_standing(uncertain, Standing.UNCERTAIN)
+        self._disown(step, others)
+        return self._changes_of(step) if uncertain or others else changes
 
     def _untimely(self, step: Step, changes: list[Change], outcome: Outcome) -> list[Change]:
         """The changes made while the step waited for permission, or after it was interrupted."""
@@ -113,6 +138,6 @@ class StepCloser:
             if not os.path.isabs(change.path)
         ]
         workspace.changes.delete(changes)
-        if alone and not step.partial:
+        if not step.partial and (alone := file_later_work(workspace, alone, but=step)):
             entry = self._filer.outside_entry(step.before, alone[-1].snapshot)
             workspace.changes.add(change._replace(entry=entry) for change in alone)

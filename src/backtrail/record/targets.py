@@ -36,6 +36,8 @@ class Targets:
     removed: dict[bytes, bool] = field(default_factory=dict)
     """Without what is only moved."""
     emptied: list[bytes] = field(default_factory=list)
+    written: set[bytes] = field(default_factory=set)
+    """What it means to change, and does not merely mention."""
     tops: dict[bytes, int] = field(default_factory=dict)
     """Those that no snapshot holds, each with how many names to look at below it."""
 
@@ -56,12 +58,14 @@ def targets_of(call: ToolCall, workspace: OpenWorkspace, *, has_snapshot: bool) 
         locate.all(effects.emptied),
     )
     for path in targets.named:
+        # An unknown program's operand may be both overwritten and removed, or only read.
+        is_meant = removed.get(path) or (path in removed) != (path in overwritten)
+        if is_meant:
+            targets.written.add(path)
         if has_snapshot and _is_in_snapshots(workspace, path):
             continue
         top = _first_missing(workspace.root, path)
         if top is None:
-            # An unknown program's operand may be both overwritten and removed, or only read.
-            is_meant = removed.get(path) or (path in removed) != (path in overwritten)
             is_mentioned = _MOST_NAMES_OF_A_MENTION if path in removed else 0
             targets.tops[path] = MOST_NAMES if is_meant else is_mentioned
         elif path in destinations or not _is_temporary(workspace, top):

@@ -268,7 +268,9 @@ def _is_unprotected(step: Step) -> bool:
 
 
 def _is_long(step: Step) -> bool:
-    return not step.edits and (step.ended or time.time()) - step.started > _LONG_STEP_SECONDS
+    """Of a tool that keeps what no evidence speaks for or against."""
+    is_unweighed = not step.edits and step.writer != "children"
+    return is_unweighed and (step.ended or time.time()) - step.started > _LONG_STEP_SECONDS
 
 
 def _doubt_about(change: Change, step: Step | None, shared: bool) -> str:

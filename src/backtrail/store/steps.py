@@ -14,6 +14,8 @@ from backtrail.store.nodes import Node
 from backtrail.store.parameters import AMONG, among
 from backtrail.text.causes.record import RecordCause
 
+Writer = Literal["caller", "children", "anyone"]
+
 
 class Head(msgspec.Struct, frozen=True, array_like=True):
     branch: bytes | None
@@ -55,6 +57,10 @@ class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
     """An edit tool, which owns its targets and nothing else."""
     targets: frozenset[bytes] = frozenset()
     """The paths that it names, and may write."""
+    written: frozenset[bytes] = frozenset()
+    """Those of `targets` that its command is known to write or delete."""
+    writer: Writer = "caller"
+    has_hooks: bool = False
     tops: dict[bytes, int] = {}
     """While it runs: named paths that no snapshot holds, and how many names to look at below."""
     seen: dict[bytes, Node] = {}

@@ -115,6 +115,8 @@ class HookAdapter:
             cwd=cwd or self.text("cwd"),
             agent=self.agent,
             pid=self.host_pid,
+            writer="children" if command else "caller",
+            has_hooks=True,
             transcript=transcript if transcript.path else None,
             deadline=self.request.sent + PATIENCE_SECONDS,
         )

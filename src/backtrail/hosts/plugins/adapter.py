@@ -51,5 +51,7 @@ class PluginAdapter:
             cwd=os.path.join(step.cwd, folder) if isinstance(folder, str) else step.cwd,
             agent=agent,
             pid=step.pid,
+            writer="children" if step.tool in ("bash", "shell", "pwsh") else "caller",
+            has_hooks=True,
             deadline=deadline,
         )

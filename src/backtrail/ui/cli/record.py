@@ -36,7 +36,13 @@ def run(app: App, session: str, message: str | None, command: tuple[str, ...]) -
         recorder = app.workspace.recorder
         turn = recorder.begin_turn(line if message is None else message, session, _HOST)
         call = ToolCall(
-            tool="shell", key=str(turn), command=line, cwd=folder, turn=turn, pid=app.terminal.pid
+            tool="shell",
+            key=str(turn),
+            command=line,
+            cwd=folder,
+            turn=turn,
+            pid=app.terminal.pid,
+            writer="children",
         )
         if warning := recorder.begin_step(call, session, _HOST).warning:
             app.terminal.warn(warning)

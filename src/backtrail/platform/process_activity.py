@@ -1,0 +1,236 @@
+"""Samples what processes do, from Linux's /proc: whether they ran, and whether they wrote."""
+
+import os
+import sys
+import time
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cache
+from typing import NamedTuple
+
+RUN_VARIABLE = "BACKTRAIL_RUN"
+"""In a command's environment, the id of the process that started it. Orphans keep it."""
+_REAPERS = (b"systemd", b"init", b"tini", b"docker-init")
+
+
+class Level(IntEnum):
+    IDLE = 0
+    RAN = 1
+    CALLED_WRITE = 2
+    """To a pipe, a terminal, a file in memory, or a page that was already dirty."""
+    DIRTIED_PAGES = 3
+
+
+@dataclass(eq=False)
+class Process:
+    pid: int
+    parent: int
+    name: bytes
+    session: int
+    has_terminal: bool
+    born: float
+    is_in_workspace: bool = False
+    is_hook: bool = False
+    """One of Backtrail's own hooks."""
+    below: dict[int, float] = field(default_factory=dict)
+    """For each agent that it descends from, when the agent's own child in that line was born."""
+    is_certain: bool = True
+    """False for an orphan that only looks like an agent's, and for its children."""
+    is_sampled: bool = False
+    ended: float = float("inf")
+    cpu: int = 0
+    counters: tuple[int, int] = (0, 0)
+    """Write calls, and bytes dirtied. A process gains its children's when it reaps them."""
+    reaped_faults: int = 0
+    due: tuple[int, int] = (0, 0)
+    """What it is about to gain from children, and was counted as theirs."""
+
+
+class Activity(NamedTuple):
+    process: Process
+    level: Level
+    by_children: bool
+    """It has just reaped a child, which may have done this."""
+
+
+def _read(path: str) -> bytes:
+    """Empty if the process is gone or hidden. `open` would take three times as long."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(descriptor, 1 << 16)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return b""
+
+
+def _status(pid: int) -> list[bytes]:
+    """The name, and then the fields of /proc/PID/stat from the state on."""
+    head, _, rest = _read(f"/proc/{pid}/stat").rpartition(b")")
+    return [head.partition(b"(")[2], *rest.split()] if rest else []
+
+
+def _counters(pid: int) -> tuple[int, int] | None:
+    words = _read(f"/proc/{pid}/io").split()
+    return (int(words[7]), int(words[11])) if len(words) > 11 else None
+
+
+def _cpu(pid: int) -> int | None:
+    """In nanoseconds, from the clock that `clock_getcpuclockid` names. None once it is reaped."""
+    try:
+        return time.clock_gettime_ns(~pid << 3 | 2)
+    except OSError:
+        return None
+
+
+@cache
+def can_sample() -> bool:
+    """Some sandboxes have the counters, and never raise them."""
+    return sys.platform == "linux" and any(_counters(os.getpid()) or ())
+
+
+class ProcessSampler:
+    """Follows agents with their descendants, and whatever else may write in a workspace."""
+
+    def __init__(self, root: bytes, names: Collection[bytes]) -> None:
+        """Programs with these `names` are followed wherever they run."""
+        self._root = root
+        self._names = names
+        self._agents: set[int] = set()
+        self._agents_sessions: dict[int, Process] = {}
+        self._last_pids = [b"", b""]
+        self._sampled: list[Process] = []
+        self.processes: dict[int, Process] = {}
+
+    def add_agent(self, pid: int) -> None:
+        if pid not in self._agents:
+            self._agents = {agent for agent in self._agents if _cpu(agent) is not None} | {pid}
+            self._classify(list(self.processes.values()), time.time())
+
+    def sample(self, since: float) -> list[Activity]:
+        """What was done since the last call, which was at `since`."""
+        self._discover(since)
+        return list(self._activity())
+
+    def _discover(self, since: float) -> None:
+        # Twice for each new id, since a process is listed a moment after it has one.
+        last_pid = _read("/proc/loadavg").rpartition(b" ")[2]
+        if self._last_pids == [last_pid, last_pid] and last_pid:
+            return
+        self._last_pids = [self._last_pids[1], last_pid]
+        pids = {int(name) for name in os.listdir("/proc") if name.isdecimal()}
+        for pid in self.processes.keys() - pids:
+            if not self.processes[pid].is_sampled:
+                del self.processes[pid]
+        boot, tick = time.time() - time.clock_gettime(7), os.sysconf("SC_CLK_TCK")  # BOOTTIME
+        new = []
+        for pid in pids - self.processes.keys():
+            if status := _status(pid):
+                parent, session, terminal = int(status[2]), int(status[4]), status[5] != b"0"
+                born = boot + (int(status[20]) + 1) / tick
+                new.append(Process(pid, parent, status[0], session, terminal, born))
+        self.processes.update((process.pid, process) for process in new)
+        if new:
+            self._classify(new, since)
+
+    def _classify(self, processes: list[Process], since: float) -> None:
+        for process in sorted(processes, key=_age):
+            pid = process.pid
+            command = _read(f"/proc/{pid}/cmdline")
+            process.is_hook = b"backtrail/relay.py\0" in command or b"backtrail\0hook\0" in command
+            with suppress(OSError):
+                folder = os.readlink(b"/proc/%d/cwd" % pid) + b"/"
+                process.is_in_workspace = folder.startswith(self._root + b"/")
+            process.is_in_workspace |= self._root + b"/" in command
+            self._trace_descent(process, is_new=process.born > since)
+            is_near = process.is_in_workspace or process.has_terminal or process.name in self._names
+            is_wanted = pid in self._agents or process.below or (is_near and pid != os.getpid())
+            if is_wanted and not process.is_sampled:
+                process.is_sampled = True
+                if process.born <= since:
+                    process.cpu, process.counters = _cpu(pid) or 0, _counters(pid) or (0, 0)
+                    process.reaped_faults = _reaped_faults(pid)
+        self._sampled = sorted((p for p in self.processes.values() if p.is_sampled), key=_age)
+
+    def _trace_descent(self, process: Process, is_new: bool) -> None:
+        parent = self.processes.get(process.parent)
+        if parent and (parent.below or parent.pid in self._agents):
+            own = {parent.pid: process.born} if parent.pid in self._agents else {}
+            process.below, process.is_certain = parent.below | own, parent.is_certain
+            if process.session == process.pid:
+                self._agents_sessions[process.pid] = process
+        elif is_new and (parent is None or parent.pid == 1 or parent.name in _REAPERS):
+            self._adopt(process)
+
+    def _adopt(self, orphan: Process) -> None:
+        """`command &` leaves a process whose shell ended before any sample saw it."""
+        agents = [self.processes[pid] for pid in self._agents if pid in self.processes]
+        variables = _read(f"/proc/{orphan.pid}/environ").split(b"\0")
+        if marked := [a for a in agents if f"{RUN_VARIABLE}={a.pid}".encode() in variables]:
+            orphan.below = {marked[0].pid: orphan.born}
+        elif leader := self._agents_sessions.get(orphan.session):
+            orphan.below = dict(leader.below)
+        elif orphan.is_in_workspace:
+            is_led = orphan.session in self.processes
+            orphan.below = {
+                agent.pid: orphan.born
+                for agent in agents
+                if agent.session == orphan.session or not (is_led or orphan.has_terminal)
+            }
+            orphan.is_certain = False
+
+    def forget_sessions(self) -> None:
+        """Once no process has a session's id, the id may be given out again."""
+        used = {process.session for process in self.processes.values()}
+        self._agents_sessions = {s: p for s, p in self._agents_sessions.items() if s in used}
+
+    def _activity(self) -> Iterator[Activity]:
+        # Parents first: a child that is reaped meanwhile is then missed until the next sample,
+        # and not counted twice.
+        ran, gone, bereaved = [], [], set()
+        for process in self._sampled:
+            if (cpu := _cpu(process.pid)) is None:
+                gone.append(process)
+            elif cpu != process.cpu:
+                process.cpu = cpu
+                ran.append((process, _counters(process.pid)))
+        for process in reversed(gone):
+            self._sampled.remove(process)
+            del self.processes[process.pid]
+            process.ended = time.time()
+            if (parent := self.processes.get(process.parent)) and parent.is_sampled:
+                parent.due = _sum(parent.due, process.counters, process.due)
+                bereaved.add(parent)
+            if process.below and not (parent and (parent.below or parent.pid in self._agents)):
+                # Nothing that is sampled gains an orphan's counters, so its last acts are unknown.
+                yield Activity(process, Level.DIRTIED_PAGES, by_children=False)
+        for process, counters in ran:
+            if counters is None:
+                # Another user's, as under sudo. An agent's may have done anything.
+                yield Activity(process, Level.DIRTIED_PAGES if process.below else Level.RAN, False)
+                continue
+            known = _sum(process.counters, process.due)
+            wrote = Level.CALLED_WRITE if counters[0] > known[0] else Level.RAN
+            level = Level.DIRTIED_PAGES if counters[1] > known[1] else wrote
+            faults = process.reaped_faults
+            if process.pid in self._agents:
+                process.reaped_faults = _reaped_faults(process.pid)
+            is_still_due = process in bereaved and counters[0] < known[0]
+            process.counters, process.due = counters, process.due if is_still_due else (0, 0)
+            yield Activity(process, level, by_children=process.reaped_faults != faults)
+
+
+def _age(process: Process) -> tuple[float, int]:
+    return round(process.born, 2), process.pid
+
+
+def _reaped_faults(pid: int) -> int:
+    """Every child has page faults, so this rises with each one that is reaped."""
+    return int(status[9]) if (status := _status(pid)) else 0
+
+
+def _sum(*counters: tuple[int, int]) -> tuple[int, int]:
+    return sum(calls for calls, _ in counters), sum(dirtied for _, dirtied in counters)

@@ -1,0 +1,348 @@
+"""Weighs the evidence on each change made while a step ran. docs/attribution.md has the rules."""
+
+import bisect
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+from backtrail import paths
+from backtrail.capture import databases
+from backtrail.capture.workspace import OpenWorkspace
+from backtrail.platform.folders import FolderCursor
+from backtrail.platform.process_activity import Activity, Level, Process
+from backtrail.privacy.names import has_secret_name
+from backtrail.record import editors
+from backtrail.record.activity_log import PERSONAL_PROGRAMS, ActivityLog, Moment, moment_of
+from backtrail.store.changes import Change, Standing
+from backtrail.store.nodes import is_folder
+from backtrail.store.steps import Step
+
+_QUICK_SECONDS = 1.0
+_EDGE_SECONDS = 0.3
+"""A command's own changes gather at its start and its end."""
+_BURST_FILES, _BURST_SECONDS = 3, 0.15
+_HOOK_EXIT_SECONDS = 0.1
+_DAEMON_CLIENT = re.compile(
+    rb"\b(docker|podman|nerdctl|kubectl|vagrant|gradlew?|bazel(isk)?|buck2?|mvnd|sbtn?|nx|ssh|sudo)\b"
+)
+
+
+class Owner(Enum):
+    STEP = auto()
+    OUTSIDE = auto()
+    UNCERTAIN = auto()
+
+
+@dataclass
+class Writers:
+    """Who was active at one moment."""
+
+    step: Level
+    caller: Level
+    """Of the process that reported the step, if that may write the files itself."""
+    is_step_quiet: bool
+    others: dict[Process, Level]
+    quiet_others: dict[Process, Level]
+
+
+def _most(levels: Iterable[Level]) -> Level:
+    return max(levels, default=Level.IDLE)
+
+
+class Evidence:
+    def __init__(
+        self, workspace: OpenWorkspace, log: ActivityLog, step: Step, changes: Sequence[Change]
+    ) -> None:
+        self._workspace = workspace
+        self._log = log
+        self._step = step
+        self._changes = [change for change in changes if change.standing != Standing.UNCOVERED]
+        self._ended = step.ended or step.started
+        self._is_long = self._ended - step.started >= _QUICK_SECONDS
+        self._cursor = FolderCursor(workspace.root)
+        self._traces = editors.EditorTraces(workspace, log, self._cursor, step.started)
+        self._writers_at: dict[tuple[float, float, bool], Writers] = {}
+
+    def owners(self) -> dict[Change, Owner]:
+        step = self._step
+        if step.edits and not self._is_long:
+            return {}
+        if not all(self._is_meant(change.path) for change in self._changes) or self._is_long:
+            self._log.catch_up()
+        found: dict[Change, Owner] = {}
+        with self._cursor:
+            for change in self._changes:
+                if not _is_of_folder(change):
+                    found[change] = self._owner(change)
+            self._settle_editors_files(found)
+            _settle_databases(found)
+            self._settle_folders(found)
+        return found
+
+    def _owner(self, change: Change) -> Owner:
+        if self._step.writer == "anyone":
+            return Owner.STEP
+        verdicts = {self._owner_at(change, *moment) for moment in self._moments(change)}
+        if _is_ignored(change) and Owner.STEP not in verdicts and Owner.OUTSIDE in verdicts:
+            return Owner.OUTSIDE
+        return verdicts.pop() if len(verdicts) == 1 else Owner.UNCERTAIN
+
+    def _moments(self, change: Change) -> list[tuple[Moment, bool]]:
+        """Each time that the path changed for this one change, and whether that time is exact."""
+        times = self._times_by_path[change.path]
+        earlier = max((at for at in times if at < change.time), default=self._step.started - 0.01)
+        last = moment_of(self._cursor, change.path) if change.after else None
+        is_last = change.time == times[-1]
+        moments = [
+            moment
+            for moment in self._log.moments(change.path)
+            if moment.last > earlier + 1e-4 and (is_last or moment.first <= change.time)
+        ]
+        if last and abs(last.last - change.time) < 1e-4 and not last.is_near(moments, 0.1):
+            moments.append(last)
+        for folder in paths.ancestors(change.path) if not moments else ():
+            if folder in self._times_by_path and (moments := self._log.moments(folder)[-1:]):
+                break
+        guess = Moment(change.time, change.time, has_new_bytes=False)
+        return [(moment, True) for moment in moments] or [(guess, False)]
+
+    def _owner_at(self, change: Change, moment: Moment, is_exact: bool) -> Owner:
+        if is_exact and self._is_step_sampled and self._log.covers(moment.first):
+            return self._owner_by_writers(change, moment)
+        step, path = self._step, change.path
+        if self._was_saved(path, moment):
+            return Owner.UNCERTAIN if self._is_meant(path) else Owner.OUTSIDE
+        if self._is_meant(path):
+            return Owner.STEP
+        is_likely = path in step.targets or self._is_in_a_rush(moment)
+        if self._traces.is_open(path):
+            return Owner.UNCERTAIN if is_likely or step.writer == "caller" else Owner.OUTSIDE
+        is_steps = is_likely or _is_ignored(change) or step.writer == "caller"
+        return Owner.STEP if is_steps else Owner.UNCERTAIN
+
+    def _owner_by_writers(self, change: Change, moment: Moment) -> Owner:
+        path, needed = change.path, self._level_needed(change, moment)
+        writers = self._writers(moment, of_ignored=_is_ignored(change))
+        others = [process for process, level in writers.others.items() if level >= needed]
+        was_saved, is_meant = self._was_saved(path, moment), self._is_meant(path)
+        if max(writers.step, writers.caller) < needed:
+            if was_saved or self._traces.is_open(path):
+                return Owner.OUTSIDE
+            return self._owner_if_step_did_not_write(change, moment, others)
+        person = _most(n for p, n in writers.quiet_others.items() if p.name in PERSONAL_PROGRAMS)
+        own = max(writers.step, writers.caller)
+        if was_saved:
+            is_contested = is_meant or (own == Level.DIRTIED_PAGES and person < own)
+            return Owner.UNCERTAIN if is_contested else Owner.OUTSIDE
+        if is_meant:
+            return Owner.STEP
+        if _is_ignored(change) and self._is_servers(change, moment, writers, needed):
+            return Owner.OUTSIDE
+        if moment.has_new_bytes and person >= needed:
+            return Owner.OUTSIDE if person > own else Owner.UNCERTAIN
+        if writers.caller >= needed or _is_ignored(change) or self._is_in_a_rush(moment):
+            return Owner.STEP
+        stands_out = writers.is_step_quiet and person < max(needed, own)
+        return Owner.STEP if stands_out else Owner.UNCERTAIN
+
+    def _owner_if_step_did_not_write(
+        self, change: Change, moment: Moment, others: list[Process]
+    ) -> Owner:
+        """It may still have had a daemon do the work."""
+        by_person = any(process.name in PERSONAL_PROGRAMS for process in others)
+        if self._uses_daemon and not by_person:
+            is_likely = self._is_in_a_rush(moment) or self._step.names(change.path)
+            return Owner.STEP if is_likely or _is_ignored(change) else Owner.UNCERTAIN
+        if not _is_ignored(change):
+            return Owner.UNCERTAIN if self._is_in_burst(moment) and not others else Owner.OUTSIDE
+        if by_person or (others and not has_secret_name(paths.split(change.path)[1])):
+            return Owner.OUTSIDE
+        # A client runs to send its request, and again when the answer comes.
+        near = self._writers(Moment(moment.first - 0.1, moment.last + 0.1, False), False)
+        if near.step and (near.is_step_quiet or self._is_in_a_rush(moment)):
+            return Owner.STEP
+        return Owner.OUTSIDE if others else Owner.UNCERTAIN
+
+    def _is_servers(self, change: Change, moment: Moment, writers: Writers, needed: Level) -> bool:
+        """Of an ignored file that changed while both the step and something else were writing."""
+        servers = {p for p, n in writers.others.items() if p.is_in_workspace and n >= needed}
+        if not servers or needed == Level.RAN or has_secret_name(paths.split(change.path)[1]):
+            return False
+        if self._changed_without_step(change.path):
+            return True
+        # A server that is otherwise quiet has just written something, and nothing else shows what.
+        return not servers.isdisjoint(writers.quiet_others) and not any(
+            moment.is_near(moments, 0.02) for moments in self._moments_of_others_files
+        )
+
+    def _changed_without_step(self, path: bytes) -> bool:
+        moments = (m for at in databases.unit_of(path) for m in self._log.moments(at))
+        return any(
+            m.has_new_bytes and self._writers(m, of_ignored=True).step < self._log.level_of_new_file
+            for m in moments
+        )
+
+    @cached_property
+    def _moments_of_others_files(self) -> list[list[Moment]]:
+        changed = self._log.changed_since(self._step.started)
+        return [
+            [moment for moment in moments if moment.has_new_bytes]
+            for path, moments in changed.items()
+            if os.path.lexists(os.path.join(self._workspace.root, path))
+            if path not in self._times_by_path or self._changed_without_step(path)
+        ]
+
+    def _level_needed(self, change: Change, moment: Moment) -> Level:
+        """The least that whoever made the change must have done."""
+        if not moment.has_new_bytes:
+            return Level.RAN
+        # Edit tools write whole files. A command may add to a page that is still dirty.
+        is_rewritten = change.before and not self._step.edits
+        is_repeated = len(self._log.moments(change.path)) > 1 and not self._step.edits
+        if is_rewritten or is_repeated or os.path.isabs(change.path):
+            return Level.CALLED_WRITE
+        return self._log.level_of_new_file
+
+    def _is_steps(self, activity: Activity, of_ignored: bool = False) -> bool:
+        """A server that the agent started earlier has ignored files of its own, like any other."""
+        process, step = activity.process, self._step
+        if process.pid == step.pid:
+            return activity.by_children
+        is_earlier = of_ignored and step.command and process.born < step.started
+        is_server = is_earlier and process.name not in PERSONAL_PROGRAMS
+        return step.pid in process.below and not (process.is_hook or is_server)
+
+    def _writers(self, moment: Moment, of_ignored: bool) -> Writers:
+        key = (round(moment.first, 3), round(moment.last, 3), of_ignored)
+        if key not in self._writers_at:
+            self._writers_at[key] = self._find_writers(moment, of_ignored)
+        return self._writers_at[key]
+
+    def _find_writers(self, moment: Moment, of_ignored: bool) -> Writers:
+        own = caller = Level.IDLE
+        others: dict[Process, Level] = defaultdict(lambda: Level.IDLE)
+        for activity in self._log.activities(moment.first, moment.last):
+            process, level = activity.process, activity.level
+            if self._is_steps(activity, of_ignored):
+                own = max(own, level)
+            elif process.pid != self._step.pid and not process.is_hook:
+                others[process] = max(others[process], level)
+            if process.pid == self._step.pid and self._step.writer == "caller":
+                caller = max(caller, level)
+        quiet = {
+            process: level
+            for process, level in others.items()
+            if self._log.is_process_quiet(moment, level, process)
+        }
+        is_quiet = self._log.is_quiet(moment, own, lambda a: self._is_steps(a, of_ignored))
+        return Writers(own, caller, is_quiet, others, quiet)
+
+    @cached_property
+    def _is_step_sampled(self) -> bool:
+        """Unless something ran below its host, the command ran out of sight, or is over at once."""
+        step = self._step
+        if step.writer == "caller":
+            return self._log.has_sampled(step.id)
+        return step.writer == "children" and any(
+            self._is_steps(activity)
+            for sample in self._log.samples(step.started, self._ended)
+            for activity in sample.activities
+            if not activity.by_children or sample.start > step.started + _HOOK_EXIT_SECONDS
+        )
+
+    @cached_property
+    def _uses_daemon(self) -> bool:
+        """By the command's text, or by a program that it ran."""
+        activities = self._log.activities(self._step.started, self._ended)
+        names = {activity.process.name for activity in activities if self._is_steps(activity)}
+        return any(map(_DAEMON_CLIENT.search, [self._step.command.encode(), *names]))
+
+    def _is_meant(self, path: bytes) -> bool:
+        step = self._step
+        return step.edits or paths.is_within(path, step.written)
+
+    def _was_saved(self, path: bytes, moment: Moment) -> bool:
+        return (self._is_long or not self._is_meant(path)) and self._traces.was_saved(path, moment)
+
+    def _is_in_a_rush(self, moment: Moment) -> bool:
+        """In a quick step, at either end of a longer one, or in a burst."""
+        started, ended = self._step.started, self._ended
+        is_inside = started + _EDGE_SECONDS < moment.last < ended - _EDGE_SECONDS
+        return not self._is_long or not is_inside or self._is_in_burst(moment)
+
+    def _is_in_burst(self, moment: Moment) -> bool:
+        first = bisect.bisect_left(self._source_times, moment.first - _BURST_SECONDS)
+        last = bisect.bisect_right(self._source_times, moment.last + _BURST_SECONDS)
+        return last - first >= _BURST_FILES
+
+    @cached_property
+    def _source_times(self) -> list[float]:
+        return sorted(
+            change.time
+            for change in self._changes
+            if not (
+                _is_ignored(change) or _is_of_folder(change) or editors.edited_file(change.path)
+            )
+        )
+
+    @cached_property
+    def _times_by_path(self) -> dict[bytes, list[float]]:
+        times: dict[bytes, list[float]] = {}
+        for change in self._changes:
+            times.setdefault(change.path, []).append(change.time)
+        return times
+
+    def _settle_editors_files(self, found: dict[Change, Owner]) -> None:
+        """They are the step's only if it named, moved or plainly deleted them."""
+        made = set()
+        for change, owner in found.items():
+            path, edited = change.path, editors.edited_file(change.path)
+            if edited is None or change.origin or path in self._step.targets:
+                continue
+            is_backup = (
+                path.endswith(b"~") and owner is Owner.STEP and not self._traces.is_open(edited)
+            )
+            is_deleted = change.after is None and path not in made and owner is Owner.STEP
+            is_copied = not paths.is_within(path, self._new_folders) or owner is Owner.OUTSIDE
+            if not (is_backup or is_deleted) and is_copied:
+                found[change] = Owner.OUTSIDE
+                made.add(path)
+
+    @cached_property
+    def _new_folders(self) -> set[bytes]:
+        return {c.path for c in self._changes if c.before is None and is_folder(c.after)}
+
+    def _settle_folders(self, found: dict[Change, Owner]) -> None:
+        """A folder goes with what is in it. Rolling back never removes one that holds more."""
+        inside: dict[bytes, set[Owner]] = defaultdict(set)
+        for change, owner in found.items():
+            for folder in paths.ancestors(change.path):
+                inside[folder].add(owner)
+        for change in filter(_is_of_folder, self._changes):
+            if owners := inside.get(change.path):
+                order = (Owner.STEP, Owner.UNCERTAIN, Owner.OUTSIDE)
+                found[change] = next(owner for owner in order if owner in owners)
+            elif not self._log.moments(change.path) or self._owner(change) is not Owner.OUTSIDE:
+                found[change] = Owner.STEP
+            else:
+                found[change] = Owner.OUTSIDE
+
+
+def _settle_databases(found: dict[Change, Owner]) -> None:
+    """A database and its sidecars have one owner."""
+    of_main = {(change.path, change.snapshot): owner for change, owner in found.items()}
+    for change, owner in found.items():
+        found[change] = of_main.get((databases.main_file(change.path), change.snapshot), owner)
+
+
+def _is_of_folder(change: Change) -> bool:
+    return all(is_folder(node) for node in (change.before, change.after) if node)
+
+
+def _is_ignored(change: Change) -> bool:
+    node = change.before or change.after
+    return node is not None and node.ignored and not os.path.isabs(change.path)

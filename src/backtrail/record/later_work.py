@@ -1,0 +1,146 @@
+"""Gives a turn the changes that its hooks and background commands make after a step has ended."""
+
+from functools import cache
+
+from backtrail import paths
+from backtrail.capture.workspace import OpenWorkspace
+from backtrail.platform.folders import FolderCursor
+from backtrail.platform.process_activity import Activity, Level
+from backtrail.record.activity_log import PERSONAL_PROGRAMS, Moment, activity_log, moment_of
+from backtrail.record.editors import EditorTraces, edited_file
+from backtrail.record.other_writers import is_log
+from backtrail.store.changes import Change, Standing
+from backtrail.store.steps import Step
+
+_YOUNG_SECONDS = 1.0
+
+
+def file_later_work(
+    workspace: OpenWorkspace, changes: list[Change], but: Step | None = None
+) -> list[Change]:
+    """Of changes that no running step owns. Returns the rest, which are outside changes."""
+    log = activity_log(workspace)
+    if not changes or not log.has_ended_steps():
+        return changes
+    log.catch_up()
+    with FolderCursor(workspace.root) as cursor:
+        finder = _Finder(workspace, cursor, but)
+        owned = {change: found for change in changes if (found := finder.as_owned(change))}
+    holders = {f: own for own in owned.values() for f in paths.ancestors(own.path)}
+    for change in changes:
+        if (own := holders.get(change.path)) and not (change.before and change.after):
+            owned[change] = change._replace(entry=own.entry, step=own.step, time=own.time)
+    add_to_turns(workspace, [owned[change] for change in changes if change in owned])
+    return [change for change in changes if change not in owned]
+
+
+def add_to_turns(workspace: OpenWorkspace, changes: list[Change]) -> None:
+    workspace.changes.add(changes)
+    for turn in workspace.entries.turns_among({change.entry for change in changes}):
+        # An older turn's span would take in the turns since.
+        if not (turn.undone or workspace.entries.later_turns(turn)):
+            workspace.entries.extend_to(turn.id, max(turn.after or 0, changes[-1].snapshot))
+
+
+class _Finder:
+    def __init__(self, workspace: OpenWorkspace, cursor: FolderCursor, but: Step | None) -> None:
+        self._workspace = workspace
+        self._log = activity_log(workspace)
+        self._cursor = cursor
+        self._traces = EditorTraces(workspace, self._log, cursor, self._log.since)
+        self._but = but.id if but else None
+        self._step = cache(lambda id: next(iter(workspace.steps.with_ids([id])), None))
+        self._paths_of = cache(
+            lambda entry: {change.path for change in workspace.changes.of_entries([entry])}
+        )
+
+    def as_owned(self, change: Change) -> Change | None:
+        moments = self._moments(change)
+        if edited_file(change.path) or not moments:
+            return None
+        found = [self._owner_at(change, moment) for moment in moments]
+        if not (owners := [owner for owner in found if owner]):
+            return None
+        step = owners[-1][0]
+        is_certain = len(owners) == len(found) and all(certain for _, certain in owners)
+        change = change._replace(
+            entry=step.entry,
+            step=step.id,
+            time=moments[-1].last,
+            standing=change.standing if is_certain else Standing.UNCERTAIN,
+        )
+        latest = self._workspace.entries.latest_turn(step.session)
+        if latest and latest.open and latest.id != step.entry and not step.names(change.path):
+            # The agent is using an older shell.
+            return change._replace(entry=latest.id, step=None)
+        return change
+
+    def _moments(self, change: Change) -> list[Moment]:
+        earlier = self._workspace.changes.of_path(change.path, change.snapshot)
+        since = earlier[-1].time + 1e-4 if earlier else 0
+        for path in (change.path, *paths.ancestors(change.path)):
+            logged = [
+                m for m in self._log.moments(path) if since < m.last and m.first < change.time
+            ]
+            if logged:
+                return logged
+            if last := moment_of(self._cursor, path):
+                return [last]
+        return []
+
+    def _owner_at(self, change: Change, moment: Moment) -> tuple[Step, bool] | None:
+        """The step, and whether that is certain."""
+        log = self._log
+        if not log.covers(moment.first) or self._traces.was_saved(change.path, moment):
+            return None
+        activities = list(log.activities(moment.first, moment.last))
+        needed = Level.RAN if not moment.has_new_bytes else Level.CALLED_WRITE
+        needed = log.level_of_new_file if needed > Level.RAN and not change.before else needed
+        person = max(
+            (a.level for a in activities if _is_person(a) and not a.by_children), default=Level.IDLE
+        )
+        for activity in sorted(activities, key=lambda activity: -activity.level):
+            if activity.level < max(needed, person) or activity.process.is_hook:
+                continue
+            if step := self._step_of_hook(activity, change, moment):
+                return step, person < needed
+            if step := self._step_of_command(activity, change, moment):
+                is_alone = person < needed and activity.process.is_certain
+                is_quiet = log.is_process_quiet(moment, activity.level, activity.process)
+                return step, step.names(change.path) or (is_alone and is_quiet)
+        return None
+
+    def _step_of_hook(self, activity: Activity, change: Change, moment: Moment) -> Step | None:
+        """A formatter is the host's child, and rewrites what the turn has just changed."""
+        if not (span := self._log.step_ended_before(moment.last)):
+            return None
+        (id, agent, ended), process = span, activity.process
+        is_reaped = process.pid == agent and activity.by_children
+        is_new = process.below.get(agent, 0) > ended - _YOUNG_SECONDS
+        if (is_reaped or is_new) and activity.level >= self._log.level_of_new_file:
+            step: Step | None = self._step(id)
+            if step and step.has_hooks and change.path in self._paths_of(step.entry):
+                return step if self._workspace.entries.get(step.entry).open else None
+        return None
+
+    def _step_of_command(self, activity: Activity, change: Change, moment: Moment) -> Step | None:
+        process, node = activity.process, change.before or change.after
+        id = self._log.step_that_started(process)
+        step: Step | None = self._step(id) if id and id != self._but else None
+        if step is None or step.edits or step.ended is None:
+            return None
+        if step.names(change.path) and not (node and node.ignored):
+            return step
+        # A server or a watcher stirs at each of the user's saves, and has ignored files of its own.
+        is_ending = process.ended - moment.last < _YOUNG_SECONDS
+        is_brief = is_ending or moment.last - process.born < _YOUNG_SECONDS
+        if node and node.ignored:
+            is_own = change.path in step.targets or is_ending
+            return step if is_own and not is_log(change.path) else None
+        is_shell = process.name in PERSONAL_PROGRAMS
+        has_written = moment.has_new_bytes and activity.level >= self._log.level_of_new_file
+        return step if is_brief or is_shell or has_written else None
+
+
+def _is_person(activity: Activity) -> bool:
+    return activity.process.name in PERSONAL_PROGRAMS and not activity.process.below
