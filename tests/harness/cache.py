@@ -13,6 +13,7 @@ PINS = {
     "node": ("conda", ["nodejs==24.16.0"]),
     # OpenCode downloads ripgrep when it is missing.
     "tools": ("conda", ["ripgrep", "tmux"]),
+    "editors": ("conda", ["vim", "nano", "make"]),
     # New enough for reftable.
     "git": ("conda", ["git>=2.45"]),
     "pi": ("npm", ["@earendil-works/pi-coding-agent@1.11.0"]),
