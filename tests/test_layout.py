@@ -27,26 +27,6 @@ PORTABLE_IN_OS = {
 }
 SYSTEM_ATTRIBUTE = re.compile(r"st_(mode|ino|dev|[ug]id|nlink|ctime\w*)|l?chmod|lstat|descriptor")
 
-STILL_WITH_SQL = {
-    "capture/cache.py",
-    "capture/snapshotter.py",
-    "memory/briefings.py",
-    "memory/injection.py",
-    "memory/ledger.py",
-    "memory/ledger_writer.py",
-    "memory/memory.py",
-    "memory/notes.py",
-    "memory/search.py",
-    "memory/upkeep.py",
-    "upkeep/purge.py",
-}
-STILL_WITH_SYSTEM_CALLS = {
-    "history/bisect/dependencies.py",
-    "history/bisect/sandbox.py",
-    "record/step_end.py",
-    "ui/cli/bisect_runner.py",
-}
-
 
 def sql_in(tree):
     prose = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
@@ -86,13 +66,11 @@ def offenders(find, allowed):
 
 
 def test_sql_is_only_in_the_store():
-    found = offenders(sql_in, ("store/",))
-    assert {name: found[name] for name in found.keys() - STILL_WITH_SQL} == {}
+    assert offenders(sql_in, ("store/",)) == {}
 
 
 def test_system_calls_are_only_in_the_platform_layer_and_the_launcher():
-    found = offenders(system_calls_in, ("platform/", *LAUNCHER))
-    assert {name: found[name] for name in found.keys() - STILL_WITH_SYSTEM_CALLS} == {}
+    assert offenders(system_calls_in, ("platform/", *LAUNCHER)) == {}
 
 
 @pytest.mark.parametrize(
