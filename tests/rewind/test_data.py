@@ -1,5 +1,6 @@
 """Data comes back whatever destroyed it, and what cannot is reported as lost."""
 
+from backtrail.capture import limits
 import os
 import random
 import resource
@@ -198,6 +199,18 @@ def test_with_few_descriptors_files_are_held_elsewhere_or_copied(project):
     )
     project.cli("rollback", "--yes")
     assert project.tree() == before
+
+
+def test_a_vast_ignored_folder_is_left_unwatched_and_the_rest_is_recorded(local, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_FILES", 20)
+    local.write({".gitignore": "data/\n", "a": "a"} | {f"data/d/{n}": "old" for n in range(30)})
+    agent = Agent(local)
+    agent.turn("echo new > a; echo new > data/d/1")
+    assert local.ws.rollback().exit_code == 0
+    assert (local.read("a"), local.read("data/d/1")) == ("a", "old")
+    assert "data" in local.cli("status").out
+    agent.turn("ls | grep data | xargs rm -r")
+    assert [note.path for note in local.ws.rollback().plan.lost] == ["data"]
 
 
 def test_holding_does_not_get_in_a_commands_way(data):

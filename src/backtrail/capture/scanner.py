@@ -1,5 +1,6 @@
 """Compares folders with the stat cache, and says what must be read and what is gone."""
 
+from backtrail.capture import limits
 import os
 import sys
 import time
@@ -21,13 +22,8 @@ from backtrail.store.nodes import Kind, Node, folder_node
 from backtrail.store.trees import EMPTY
 from backtrail.text.causes.capture import CaptureCause
 
-MAX_FILES = 1_000_000
 _COUNT_AHEAD_AT = 120_000
 _SECOND = 10**9
-
-
-class TooManyFilesError(RefusedError):
-    """The workspace is past the limit on files."""
 
 
 class Read(msgspec.Struct, gc=False):
@@ -102,7 +98,7 @@ class Scan:
         self._watcher = watcher
         self._listed: set[bytes] = set()
         self._names_seen = 0
-        self._count_at = min(_COUNT_AHEAD_AT, MAX_FILES) if cache.root == EMPTY else MAX_FILES
+        self._count_at = min(_COUNT_AHEAD_AT, limits.MAX_FILES) if cache.root == EMPTY else limits.MAX_FILES
         self._began = time.time_ns()
         self._now = self._began if trusted_clock else self._began - 60 * _SECOND
 
@@ -177,7 +173,7 @@ class Scan:
         self._names_seen += len(stamps)
         if self._names_seen > self._count_at:
             self._count_at = sys.maxsize
-            _refuse_too_many_files(self._root, self._cursor, self._coverage)
+            limits.refuse_too_much_source(self._root, self._cursor, self._coverage)
         return stamps
 
     def _judged_differently(
@@ -217,6 +213,9 @@ class Scan:
             if name in stamps:
                 self.former[prefix + name] = undoubted(stamps[name])
             stamps[name] = stamp
+            if is_folder and verdict is Verdict.DATA and self._is_past_the_limit(folder, path, name):
+                edits[name] = unread_node(Kind.TOO_LARGE, status)
+                continue
             if is_folder and verdict < Verdict.REBUILDABLE:
                 edits[name] = folder_node(status, verdict > Verdict.INCLUDED)
                 self._unvisited.append((folder, path, name))
@@ -238,6 +237,12 @@ class Scan:
                 self.reads.append(Read(path, name, stamp, status.size, verdict))
             if look_again or (is_refused and not is_data):
                 stamps[name] = doubted(stamp)
+
+    def _is_past_the_limit(self, parent: Folder, path: bytes, name: bytes) -> bool:
+        """A vast ignored folder is left unwatched, so that the source is still recorded."""
+        is_outermost = parent.scope is not None and parent.scope.inherited is not Verdict.DATA
+        is_new = is_outermost and name not in parent.children
+        return is_new and limits.holds_too_many(self._cursor, paths.join(path, name))
 
     def _left_out(self, verdict: Verdict, status: Status) -> Node | None:
         """The node of something that is neither read nor copied."""
@@ -285,26 +290,3 @@ class Scan:
             self._cache.unsaved.add(inner)
             if self._watcher:
                 self._watcher.forget(inner)
-
-
-def _refuse_too_many_files(root: bytes, cursor: FolderCursor, coverage: Coverage) -> None:
-    """Count by listing alone, which is many times quicker than the scan that it may spare."""
-    files = 0
-    pending = [(b"", coverage.outermost, Verdict.COVERED)]
-    while pending:
-        path, outer, verdict = pending.pop()
-        try:
-            is_folder = cursor.at(path).names_by_type()
-        except OSError:
-            continue
-        scope = coverage.enter(outer, path, verdict, is_folder)
-        folders = [name for name, folder in is_folder.items() if folder]
-        files += len(is_folder) - len(folders)
-        if files > MAX_FILES:
-            raise TooManyFilesError(
-                CaptureCause.TOO_MANY_FILES(root=os.fsdecode(root), limit=MAX_FILES)
-            )
-        for name in folders:
-            inner = paths.join(path, name)
-            if (verdict := coverage.judge(scope, inner, name, True)) < Verdict.REBUILDABLE:
-                pending.append((inner, scope, verdict))

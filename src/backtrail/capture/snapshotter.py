@@ -1,5 +1,6 @@
 """Takes a workspace's snapshots, looking only at what may have changed."""
 
+from backtrail.capture.limits import TooManyFilesError
 import os
 import time
 from collections import defaultdict
@@ -12,7 +13,7 @@ from backtrail import paths
 from backtrail.capture.cache import Folder, StatCache, doubted
 from backtrail.capture.coverage import Coverage, Scope, Verdict
 from backtrail.capture.reader import Progress, read_all
-from backtrail.capture.scanner import Read, Scan, TooManyFilesError, stale_names
+from backtrail.capture.scanner import Read, Scan, stale_names
 from backtrail.errors import DamagedObjectError
 from backtrail.platform.folders import stamp_below
 from backtrail.platform.stamps import read_stamp
@@ -273,6 +274,14 @@ class Snapshotter:
                 break
             folder = folder.children.get(name) if folder else None
         return verdict
+
+    def looks_inside(self, folder: bytes) -> bool:
+        """Whether snapshots show what is in a folder, or would if it were made."""
+        verdict = self.verdict_on(folder)
+        if verdict is Verdict.DATA and self._cache:
+            node = self._trees.find(self._cache.root, folder)
+            return node is None or node.kind is not Kind.TOO_LARGE
+        return verdict < Verdict.REBUILDABLE
 
     def excludes_outside(self, path: bytes, is_folder: bool) -> bool:
         return self.coverage.excludes_outside(path, is_folder)

@@ -8,7 +8,7 @@ from backtrail.store.nodes import Kind, Node
 _ESCAPES = {7: rb"\a", 8: rb"\b", 9: rb"\t", 10: rb"\n", 13: rb"\r", 34: rb"\"", 92: rb"\\"}
 
 
-class FileDiff(Protocol):
+class TwoVersions(Protocol):
     @property
     def path(self) -> str: ...
     @property
@@ -33,7 +33,7 @@ def git_mode(node: Node | None) -> bytes | None:
     return b"120000" if node.kind is Kind.LINK else b"100755" if node.mode & 0o100 else b"100644"
 
 
-def header(file: FileDiff) -> bytes:
+def header(file: TwoVersions) -> bytes:
     """The `diff --git` line and the modes."""
     path = os.fsencode(file.path)
     lines = [b"diff --git %s %s" % (quote(b"a/" + path), quote(b"b/" + path))]
@@ -47,11 +47,11 @@ def header(file: FileDiff) -> bytes:
     return b"\n".join(lines) + b"\n"
 
 
-def file_names(file: FileDiff) -> bytes:
+def file_names(file: TwoVersions) -> bytes:
     """The `---` and `+++` lines that go before hunks."""
     path, lines = os.fsencode(file.path), b""
     for mark, side, node in ((b"---", b"a/", file.before), (b"+++", b"b/", file.after)):
         name = quote(side + path) if git_mode(node) else b"/dev/null"
         # The tab tells `patch` where a name with spaces ends.
-        lines += b"%s %s%s\n" % (mark, name, b"\t" * (b" " in name))
+        lines += b"%s %s%s\n" % (mark, name, b"\t" if b" " in name else b"")
     return lines

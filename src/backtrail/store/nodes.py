@@ -1,5 +1,6 @@
 """What a snapshot knows about one name."""
 
+from backtrail.text.causes.uncovered import UncoveredCause
 from enum import IntEnum
 
 import msgspec
@@ -22,18 +23,6 @@ class Kind(IntEnum):
     DATA = 10
     """A watched file. Its digest is a fingerprint, under which `store.copies` may have a copy."""
     REBUILDABLE = 11
-
-
-UNCOVERED_BECAUSE = {
-    Kind.IGNORED: "ignored",
-    Kind.EXCLUDED: "excluded",
-    Kind.TOO_LARGE: "over the size limit",
-    Kind.UNREADABLE: "unreadable",
-    Kind.SPECIAL: "not a regular file",
-    Kind.UNSTABLE: "kept changing while it was read",
-    Kind.DATA: "not copied",
-    Kind.REBUILDABLE: "ignored",
-}
 
 
 class Node(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -98,7 +87,7 @@ def bare(node: Node | None) -> Node | None:
 
 
 def why_uncovered(*nodes: Node | None) -> str:
-    return next(UNCOVERED_BECAUSE[node.kind] for node in nodes if node and not node.captured)
+    return next(UncoveredCause[node.kind.name]() for node in nodes if node and not node.captured)
 
 
 _encode = msgspec.msgpack.Encoder().encode

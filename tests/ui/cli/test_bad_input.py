@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from support import Agent
 
-from backtrail.capture import scanner
+from backtrail.capture import limits
 from backtrail.errors import RefusedError
 from backtrail.service.environment import find_places
 from backtrail.store.database import Database
@@ -79,7 +79,7 @@ def test_a_store_from_a_newer_version(recorded):
 
 
 def test_too_many_files_are_refused_before_any_is_stored(local, monkeypatch):
-    monkeypatch.setattr(scanner, "MAX_FILES", 20)
+    monkeypatch.setattr(limits, "MAX_FILES", 20)
     local.write({f"bulk/{n}": str(n) for n in range(21)})
     with pytest.raises(RefusedError, match=r"more than 20 files.*\.backtrailignore"):
         local.ws.save()
