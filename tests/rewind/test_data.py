@@ -1,6 +1,5 @@
 """Data comes back whatever destroyed it, and what cannot is reported as lost."""
 
-from backtrail.capture import limits
 import os
 import random
 import resource
@@ -14,6 +13,8 @@ import psutil
 import pytest
 from harness.process import wait_until
 from support import BACKTRAIL, Agent, changes_in
+
+from backtrail.capture import limits
 
 WIPE = """#include <stdio.h>
 int main(void) { return remove("data/a.csv") || !fopen("data/deep/b.csv", "w"); }

@@ -1,10 +1,10 @@
 """Counts files by listing alone, which is many times quicker than the scan that it may spare."""
 
-from backtrail.capture import rebuildable
 import os
 from contextlib import suppress
 
 from backtrail import paths
+from backtrail.capture import rebuildable
 from backtrail.capture.coverage import Coverage, Verdict
 from backtrail.errors import RefusedError
 from backtrail.platform.folders import FolderCursor

@@ -1,7 +1,5 @@
 """Compares folders with the stat cache, and says what must be read and what is gone."""
 
-from backtrail.capture import limits
-import os
 import sys
 import time
 from collections import defaultdict
@@ -10,9 +8,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 import msgspec
 
 from backtrail import paths
+from backtrail.capture import limits
 from backtrail.capture.cache import Folder, StatCache, doubted, undoubted
 from backtrail.capture.coverage import PRIVATE_FILE_BYTES, RULE_NAMES, Coverage, Scope, Verdict
-from backtrail.errors import RefusedError
 from backtrail.platform import failures
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.stamps import FileType, Status, read_stamp
@@ -20,7 +18,6 @@ from backtrail.platform.watcher import Watcher
 from backtrail.store.fingerprints import data_node, unread_node
 from backtrail.store.nodes import Kind, Node, folder_node
 from backtrail.store.trees import EMPTY
-from backtrail.text.causes.capture import CaptureCause
 
 _COUNT_AHEAD_AT = 120_000
 _SECOND = 10**9
@@ -98,7 +95,8 @@ class Scan:
         self._watcher = watcher
         self._listed: set[bytes] = set()
         self._names_seen = 0
-        self._count_at = min(_COUNT_AHEAD_AT, limits.MAX_FILES) if cache.root == EMPTY else limits.MAX_FILES
+        most = limits.MAX_FILES
+        self._count_at = min(_COUNT_AHEAD_AT, most) if cache.root == EMPTY else most
         self._began = time.time_ns()
         self._now = self._began if trusted_clock else self._began - 60 * _SECOND
 
@@ -213,7 +211,11 @@ class Scan:
             if name in stamps:
                 self.former[prefix + name] = undoubted(stamps[name])
             stamps[name] = stamp
-            if is_folder and verdict is Verdict.DATA and self._is_past_the_limit(folder, path, name):
+            if (
+                is_folder
+                and verdict is Verdict.DATA
+                and self._is_past_the_limit(folder, path, name)
+            ):
                 edits[name] = unread_node(Kind.TOO_LARGE, status)
                 continue
             if is_folder and verdict < Verdict.REBUILDABLE:

@@ -1,6 +1,5 @@
 """Takes a workspace's snapshots, looking only at what may have changed."""
 
-from backtrail.capture.limits import TooManyFilesError
 import os
 import time
 from collections import defaultdict
@@ -12,6 +11,7 @@ from itertools import filterfalse
 from backtrail import paths
 from backtrail.capture.cache import Folder, StatCache, doubted
 from backtrail.capture.coverage import Coverage, Scope, Verdict
+from backtrail.capture.limits import TooManyFilesError
 from backtrail.capture.reader import Progress, read_all
 from backtrail.capture.scanner import Read, Scan, stale_names
 from backtrail.errors import DamagedObjectError

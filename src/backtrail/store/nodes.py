@@ -1,11 +1,11 @@
 """What a snapshot knows about one name."""
 
-from backtrail.text.causes.uncovered import UncoveredCause
 from enum import IntEnum
 
 import msgspec
 
 from backtrail.platform.stamps import Status
+from backtrail.text.causes.uncovered import UncoveredCause
 
 
 class Kind(IntEnum):
