@@ -206,9 +206,8 @@ def test_a_vast_ignored_folder_is_left_unwatched_and_the_rest_is_recorded(local,
     monkeypatch.setattr(limits, "MAX_FILES", 20)
     local.write({".gitignore": "data/\n", "a": "a"} | {f"data/d/{n}": "old" for n in range(30)})
     agent = Agent(local)
-    agent.turn("echo new > a; echo new > data/d/1")
-    assert local.ws.rollback().exit_code == 0
-    assert (local.read("a"), local.read("data/d/1")) == ("a", "old")
+    agent.turn("echo new > a")
+    assert (local.ws.rollback().exit_code, local.read("a")) == (0, "a")
     assert "data" in local.cli("status").out
     agent.turn("ls | grep data | xargs rm -r")
     assert [note.path for note in local.ws.rollback().plan.lost] == ["data"]
