@@ -39,6 +39,7 @@ class Process:
     is_certain: bool = True
     """False for an orphan that only looks like an agent's, and for its children."""
     is_sampled: bool = False
+    sampled_since: float = 0
     ended: float = float("inf")
     cpu: int = 0
     counters: tuple[int, int] = (0, 0)
@@ -107,7 +108,7 @@ class ProcessSampler:
 
     def add_agent(self, pid: int) -> None:
         if pid not in self._agents:
-            self._agents = {agent for agent in self._agents if _cpu(agent) is not None} | {pid}
+            self._agents.add(pid)
             self._classify(list(self.processes.values()), time.time())
 
     def sample(self, since: float) -> list[Activity]:
@@ -152,7 +153,7 @@ class ProcessSampler:
                 process.is_sampled = True
                 if process.born <= since:
                     process.cpu, process.counters = _cpu(pid) or 0, _counters(pid) or (0, 0)
-                    process.reaped_faults = _reaped_faults(pid)
+                    process.reaped_faults, process.sampled_since = _reaped_faults(pid), time.time()
         self._sampled = sorted((p for p in self.processes.values() if p.is_sampled), key=_age)
 
     def _trace_descent(self, process: Process, is_new: bool) -> None:
@@ -169,8 +170,8 @@ class ProcessSampler:
         """`command &` leaves a process whose shell ended before any sample saw it."""
         agents = [self.processes[pid] for pid in self._agents if pid in self.processes]
         variables = _read(f"/proc/{orphan.pid}/environ").split(b"\0")
-        if marked := [a for a in agents if f"{RUN_VARIABLE}={a.pid}".encode() in variables]:
-            orphan.below = {marked[0].pid: orphan.born}
+        if marked := [pid for pid in self._agents if f"{RUN_VARIABLE}={pid}".encode() in variables]:
+            orphan.below = {marked[0]: orphan.born}
         elif leader := self._agents_sessions.get(orphan.session):
             orphan.below = dict(leader.below)
         elif orphan.is_in_workspace:
@@ -182,8 +183,9 @@ class ProcessSampler:
             }
             orphan.is_certain = False
 
-    def forget_sessions(self) -> None:
-        """Once no process has a session's id, the id may be given out again."""
+    def forget_ended(self) -> None:
+        """Once no process has an agent's or a session's id, the id may be given out again."""
+        self._agents &= self.processes.keys()
         used = {process.session for process in self.processes.values()}
         self._agents_sessions = {s: p for s, p in self._agents_sessions.items() if s in used}
 

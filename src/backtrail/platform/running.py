@@ -6,6 +6,8 @@ import threading
 from collections.abc import Collection
 from contextlib import suppress
 
+from backtrail.platform.commands_left import birth_of
+
 _BACKGROUND_NICENESS = 5
 
 
@@ -27,10 +29,24 @@ def open_for_writing(candidates: Collection[bytes], older_than: float) -> set[by
     held: set[bytes] = set()
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
-            if process.create_time() < older_than:
+            if birth_of(process) < older_than:
                 files = (f for f in process.open_files() if getattr(f, "mode", "w") != "r")
                 held.update(os.fsencode(file.path) for file in files)
     return held.intersection(candidates)
+
+
+def has_server(folder: bytes, older_than: float) -> bool:
+    """Whether a process that began before that time works in `folder`, and listens on a port."""
+    import psutil
+
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            is_inside = (os.fsencode(process.cwd()) + b"/").startswith(folder + b"/")
+            if is_inside and birth_of(process) < older_than:
+                connections = process.net_connections("tcp")
+                if any(connection.status == psutil.CONN_LISTEN for connection in connections):
+                    return True
+    return False
 
 
 def is_running(pid: int) -> bool:

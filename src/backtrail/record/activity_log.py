@@ -23,9 +23,11 @@ PERSONAL_PROGRAMS = frozenset(
 )
 """What people change files with, by process name."""
 
+BIRTH_SLACK = 0.01
+"""A process is dated at the end of the clock tick in which it began."""
 _STEP_INTERVAL = 0.02
 _LATER_INTERVAL = 0.05
-_HOOK_SECONDS = 10
+HOOK_SECONDS = 10
 """How long after a step its host's hooks may still be at work."""
 _ONE_SAVE_SECONDS = 0.1
 # File times come from a clock that lags by up to a tick, and so does the CPU time of a process.
@@ -128,8 +130,8 @@ class ActivityLog:
     def _is_needed(self) -> bool:
         if any(agent in self._sampler.processes for agent in self._running.values()):
             return True
-        self._sampler.forget_sessions()
-        return time.time() - self._ended < _HOOK_SECONDS or bool(self.left_running())
+        self._sampler.forget_ended()
+        return time.time() - self._ended < HOOK_SECONDS or bool(self.left_running())
 
     def catch_up(self) -> None:
         """Take a sample now."""
@@ -148,7 +150,7 @@ class ActivityLog:
                 logging.exception("Sampling failed")
                 self.since, activities = time.time(), []
             if self._is_new:
-                self._is_new, self.since = False, start
+                self._is_new, self.since = False, time.time()
             if activities:
                 self._samples.append(Sample(self._sampled, time.time(), activities))
             if len(self._samples) > _MOST_SAMPLES:
@@ -184,9 +186,15 @@ class ActivityLog:
     def has_ended_steps(self) -> bool:
         return self._ended > 0
 
-    def has_sampled(self, step: int) -> bool:
+    def has_followed(self, step: int) -> bool:
+        """Whether `left_running` knows of all that the step left."""
+        return step in self._spans
+
+    def has_sampled(self, step: int, moment: float = float("inf")) -> bool:
+        """Whether the step's agent was being sampled by then."""
         with self._lock:
-            return step in self._spans and self._spans[step][0] in self._sampler.processes
+            agent = self._sampler.processes.get(self._spans[step][0] if step in self._spans else 0)
+            return agent is not None and agent.sampled_since <= moment
 
     def covers(self, moment: float) -> bool:
         """A first sample cannot tell what older processes did before it."""
@@ -220,13 +228,13 @@ class ActivityLog:
         """The last to end, if its hooks may still have been running: with its agent and its end."""
         with self._lock:
             ended = [(step, agent, end) for step, (agent, _, end) in self._spans.items()]
-        recent = (span for span in ended if -_LATE < moment - span[2] < _HOOK_SECONDS)
+        recent = (span for span in ended if -_LATE < moment - span[2] < HOOK_SECONDS)
         return max(recent, key=lambda span: span[2], default=None)
 
     def step_that_started(self, process: Process) -> int | None:
         with self._lock:
             for step, (agent, started, ended) in reversed(self._spans.items()):
-                if started <= process.below.get(agent, 0) <= ended:
+                if started <= process.below.get(agent, 0) <= ended + BIRTH_SLACK:
                     return step
         return None
 

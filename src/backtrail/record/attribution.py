@@ -1,5 +1,6 @@
 """Whose change is it, given the steps that were running?"""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from backtrail import paths
 from backtrail.capture import databases
 from backtrail.capture.workspace import OpenWorkspace
+from backtrail.record import spellings
 from backtrail.record.other_writers import written_by_others
 from backtrail.store.fingerprints import identity_of
 from backtrail.store.nodes import Kind, is_folder, is_unwatched, same
@@ -65,6 +67,9 @@ class Attribution:
         for step in reversed(self._steps):
             if step.edits and (step.names(path) or _is_made_for(step, difference)):
                 return [step]
+        for step in reversed(self._steps):
+            if any(_may_stand_for(target, difference) for target in self._misspelled[step.id]):
+                return [step]
         candidates: dict[tuple[str, int | None], Step] = {}
         for step in self._steps:
             if not step.edits and self._may_own(step, difference):
@@ -73,6 +78,19 @@ class Attribution:
                 if earlier is None or step.names(path) or not earlier.names(path):
                     candidates[step.session, step.pid] = step
         return list(candidates.values())
+
+    @cached_property
+    def _misspelled(self) -> dict[int, list[bytes]]:
+        """For each step, what it was to edit and is nothing, as it is spelled."""
+        find, root = self._workspace.trees.find, self._root
+        return {
+            step.id: [
+                target
+                for target in (step.targets if step.edits else ())
+                if not (target in self._by_path or os.path.isabs(target) or find(root, target))
+            ]
+            for step in self._steps
+        }
 
     def _may_own(self, step: Step, difference: Difference) -> bool:
         path = difference.path
@@ -99,7 +117,7 @@ class Attribution:
         # A server that closes its database removes the sidecars, and leaves no other trace.
         closed = {d.path for d in candidates if d.after is None}
         written = (d for d in candidates if d.after)
-        return closed | written_by_others(self._workspace, written, self._steps[0].started)
+        return closed | written_by_others(self._workspace, written, self._steps)
 
 
 def _is_ignored(difference: Difference) -> bool:
@@ -110,6 +128,12 @@ def _is_ignored(difference: Difference) -> bool:
 def _names_exactly(step: Step, path: bytes) -> bool:
     """`pytest app` does not name a server's log in `app`."""
     return not step.targets.isdisjoint(databases.unit_of(path))
+
+
+def _may_stand_for(target: bytes, difference: Difference) -> bool:
+    if difference.before is None and is_folder(difference.after):
+        return spellings.may_lead_to(difference.path, target)
+    return spellings.may_mean(target, difference.path)
 
 
 def _is_made_for(step: Step, difference: Difference) -> bool:

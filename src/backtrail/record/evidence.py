@@ -17,14 +17,17 @@ from backtrail.platform.process_activity import Activity, Level, Process
 from backtrail.privacy.names import has_secret_name
 from backtrail.record import editors
 from backtrail.record.activity_log import PERSONAL_PROGRAMS, ActivityLog, Moment, moment_of
+from backtrail.record.other_writers import written_by_others
 from backtrail.store.changes import Change, Standing
 from backtrail.store.nodes import is_folder
 from backtrail.store.steps import Step
+from backtrail.store.trees import Difference
 
 _QUICK_SECONDS = 1.0
 _EDGE_SECONDS = 0.3
 """A command's own changes gather at its start and its end."""
 _BURST_FILES, _BURST_SECONDS = 3, 0.15
+_ANSWER_SECONDS = 0.5
 _HOOK_EXIT_SECONDS = 0.1
 _DAEMON_CLIENT = re.compile(
     rb"\b(docker|podman|nerdctl|kubectl|vagrant|gradlew?|bazel(isk)?|buck2?|mvnd|sbtn?|nx|ssh|sudo)\b"
@@ -84,12 +87,25 @@ class Evidence:
         return found
 
     def _owner(self, change: Change) -> Owner:
+        if change.path in self._others_outside:
+            return Owner.OUTSIDE
         if self._step.writer == "anyone":
             return Owner.STEP
         verdicts = {self._owner_at(change, *moment) for moment in self._moments(change)}
-        if _is_ignored(change) and Owner.STEP not in verdicts and Owner.OUTSIDE in verdicts:
-            return Owner.OUTSIDE
+        if _is_ignored(change) and len(verdicts) > 1:
+            verdicts.discard(Owner.UNCERTAIN)
         return verdicts.pop() if len(verdicts) == 1 else Owner.UNCERTAIN
+
+    @cached_property
+    def _others_outside(self) -> set[bytes]:
+        """Of the files outside the workspace that the command only mentions."""
+        mentioned = (
+            Difference(change.path, change.before, change.after)
+            for change in self._changes
+            if os.path.isabs(change.path) and change.after and not self._is_meant(change.path)
+        )
+        found = list(mentioned)
+        return written_by_others(self._workspace, found, [self._step]) if found else set()
 
     def _moments(self, change: Change) -> list[tuple[Moment, bool]]:
         """Each time that the path changed for this one change, and whether that time is exact."""
@@ -111,9 +127,10 @@ class Evidence:
         return [(moment, True) for moment in moments] or [(guess, False)]
 
     def _owner_at(self, change: Change, moment: Moment, is_exact: bool) -> Owner:
-        if is_exact and self._is_step_sampled and self._log.covers(moment.first):
+        step, path, log = self._step, change.path, self._log
+        is_sampled = log.covers(moment.first) and log.has_sampled(step.id, moment.first)
+        if is_exact and is_sampled and self._is_step_sampled:
             return self._owner_by_writers(change, moment)
-        step, path = self._step, change.path
         if self._was_saved(path, moment):
             return Owner.UNCERTAIN if self._is_meant(path) else Owner.OUTSIDE
         if self._is_meant(path):
@@ -162,8 +179,9 @@ class Evidence:
         if by_person or (others and not has_secret_name(paths.split(change.path)[1])):
             return Owner.OUTSIDE
         # A client runs to send its request, and again when the answer comes.
-        near = self._writers(Moment(moment.first - 0.1, moment.last + 0.1, False), False)
-        if near.step and (near.is_step_quiet or self._is_in_a_rush(moment)):
+        around = Moment(moment.first - _ANSWER_SECONDS, moment.last + _ANSWER_SECONDS, False)
+        near, is_last = self._writers(around, False), self._ended - around.last < _ANSWER_SECONDS
+        if near.step and (near.is_step_quiet or is_last or self._is_in_a_rush(moment)):
             return Owner.STEP
         return Owner.OUTSIDE if others else Owner.UNCERTAIN
 
@@ -245,9 +263,7 @@ class Evidence:
     def _is_step_sampled(self) -> bool:
         """Unless something ran below its host, the command ran out of sight, or is over at once."""
         step = self._step
-        if step.writer == "caller":
-            return self._log.has_sampled(step.id)
-        return step.writer == "children" and any(
+        return step.writer == "caller" or any(
             self._is_steps(activity)
             for sample in self._log.samples(step.started, self._ended)
             for activity in sample.activities

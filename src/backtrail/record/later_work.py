@@ -6,7 +6,13 @@ from backtrail import paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.process_activity import Activity, Level
-from backtrail.record.activity_log import PERSONAL_PROGRAMS, Moment, activity_log, moment_of
+from backtrail.record.activity_log import (
+    HOOK_SECONDS,
+    PERSONAL_PROGRAMS,
+    Moment,
+    activity_log,
+    moment_of,
+)
 from backtrail.record.editors import EditorTraces, edited_file
 from backtrail.record.other_writers import is_log
 from backtrail.store.changes import Change, Standing
@@ -32,6 +38,37 @@ def file_later_work(
             owned[change] = change._replace(entry=own.entry, step=own.step, time=own.time)
     add_to_turns(workspace, [owned[change] for change in changes if change in owned])
     return [change for change in changes if change not in owned]
+
+
+def settle_hooks(workspace: OpenWorkspace, steps: list[Step]) -> None:
+    """Call after a snapshot, when the host says that its hooks on these steps have finished.
+
+    A file that a step changed, and that changed again before the next step, was changed by them.
+    """
+    log = activity_log(workspace)
+    with FolderCursor(workspace.root) as cursor:
+        for step in steps:
+            if not (step.after and step.ended):
+                continue
+            own = {change.path for change in workspace.changes.of_step(step.entry, step.id)}
+            later = [c for c in workspace.changes.between(step.after) if c.path in own]
+            entries = workspace.entries.with_ids({change.entry for change in later})
+            outside = {entry.id for entry in entries if entry.kind == "outside"}
+            traces, taken = EditorTraces(workspace, log, cursor, step.ended), []
+            for change in later:
+                if change.path in own and change.entry in outside:
+                    moment = moment_of(cursor, change.path) or Moment(
+                        change.time, change.time, False
+                    )
+                    is_soon = min(moment.last, change.time) < step.ended + HOOK_SECONDS
+                    if is_soon and not traces.was_saved(change.path, moment):
+                        taken.append(change)
+                own.discard(change.path)
+            workspace.changes.delete(taken)
+            add_to_turns(workspace, [c._replace(entry=step.entry, step=step.id) for c in taken])
+            for id in {change.entry for change in taken}:
+                if not workspace.changes.of_entries([id]):
+                    workspace.entries.delete(id)
 
 
 def add_to_turns(workspace: OpenWorkspace, changes: list[Change]) -> None:

@@ -2,26 +2,33 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from backtrail import paths
 from backtrail.capture import databases
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.process_activity import Level
-from backtrail.platform.running import open_for_writing
+from backtrail.platform.running import has_server, open_for_writing
+from backtrail.privacy.names import has_secret_name
 from backtrail.record.activity_log import activity_log
+from backtrail.store.fingerprints import is_data, status_of
+from backtrail.store.steps import Step
 from backtrail.store.trees import Difference
 
 _LOG = re.compile(rb"(^|/)(logs?/|nohup\.out$)|\.(log|pid)(\.\d+)?$")
+_REQUEST = re.compile(r"\b(localhost|127\.0\.0\.1|0\.0\.0\.0)\b|\[::1\]")
 _RECENT_SECONDS = 600
 _JUST_BEFORE_SECONDS = 5
 
 
 def written_by_others(
-    workspace: OpenWorkspace, differences: Iterable[Difference], started: float
+    workspace: OpenWorkspace, differences: Iterable[Difference], steps: Sequence[Step]
 ) -> set[bytes]:
-    """Of differences that no step names. `started` is when the oldest running step began."""
-    found, unsure = set(), []
-    activity_log(workspace).catch_up()
+    """Of differences that no step names. `steps` are oldest first."""
+    started = steps[0].started
+    found, suspects, unsure = set(), set(), []
+    (log := activity_log(workspace)).catch_up()
+    is_sampled = all(log.has_sampled(step.id) for step in steps)
     for difference in differences:
         if _is_growing_log(difference):
             found.add(difference.path)
@@ -31,6 +38,10 @@ def written_by_others(
             found.add(difference.path)
         else:
             unsure.append(difference.path)
+            if not is_sampled and _suits_a_server(workspace, difference, steps):
+                suspects.add(difference.path)
+    if suspects and has_server(workspace.root, older_than=started):
+        found |= suspects
     if unsure:
         # A database that is open in WAL mode may be written through its sidecars alone.
         units = {p: databases.unit_of(p) for p in unsure}
@@ -68,6 +79,21 @@ def _was_written_by_agent_alone(workspace: OpenWorkspace, path: bytes, started: 
             if not is_contested and any(a.level >= log.level_of_new_file for a in own):
                 return True
     return False
+
+
+def _suits_a_server(
+    workspace: OpenWorkspace, difference: Difference, steps: Sequence[Step]
+) -> bool:
+    """With no samples to go by: a step sent a request, or the file was in use just before it."""
+    path, before, _ = difference
+    if os.path.isabs(path) or has_secret_name(paths.split(path)[1]):
+        return False
+    if any(_REQUEST.search(step.command) for step in steps):
+        return True
+    if not (before and is_data(before)):
+        return False
+    is_fresh = status_of(before)[1] / 1e9 > steps[0].started - _JUST_BEFORE_SECONDS
+    return is_fresh and not any(change.step for change in workspace.changes.of_path(path)[-1:])
 
 
 def _was_changing(workspace: OpenWorkspace, difference: Difference, started: float) -> bool:
