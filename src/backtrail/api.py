@@ -136,10 +136,16 @@ class Workspace:
         reason: str = "",
         on_conflict: OnConflict = "abort",
         dry_run: bool = False,
+        files_only: bool = False,
     ) -> Result:
         """Undo a turn and its session's later turns, and keep everyone else's edits."""
         request = Rollback(
-            entry=entry, only=only, session=session, paths=_texts(paths), reason=reason
+            entry=entry,
+            only=only,
+            session=session,
+            paths=_texts(paths),
+            reason=reason,
+            files_only=files_only,
         )
         return self._go_back(request, on_conflict, dry_run)
 
@@ -152,14 +158,19 @@ class Workspace:
         paths: Iterable[StrPath] = (),
         on_conflict: OnConflict = "abort",
         dry_run: bool = False,
+        files_only: bool = False,
     ) -> Result:
         """Make the covered files as they were at an entry, whoever changed them."""
-        request = Restore(entry=entry, before=before, step=step, paths=_texts(paths))
+        request = Restore(
+            entry=entry, before=before, step=step, paths=_texts(paths), files_only=files_only
+        )
         return self._go_back(request, on_conflict, dry_run)
 
-    def redo(self, *, on_conflict: OnConflict = "abort", dry_run: bool = False) -> Result:
+    def redo(
+        self, *, on_conflict: OnConflict = "abort", dry_run: bool = False, files_only: bool = False
+    ) -> Result:
         """Take back the latest rollback or restore that is still in effect."""
-        return self._go_back(Redo(), on_conflict, dry_run)
+        return self._go_back(Redo(files_only=files_only), on_conflict, dry_run)
 
     def _go_back(self, request: Request, on_conflict: OnConflict, dry_run: bool) -> Result:
         if dry_run:

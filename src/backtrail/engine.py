@@ -232,8 +232,10 @@ class Engine:
         with self.batch():
             data = self._workspace.data
             version = (data, data.version, data.budget)
-            return bool(data.files.uncopied(limit=1)) and self._background_copy.go_on(
-                self.settings, version, is_quiet
+            in_git = self._observer.git.copy_in_background()
+            return in_git | (
+                bool(data.files.uncopied(limit=1))
+                and self._background_copy.go_on(self.settings, version, is_quiet)
             )
 
     def release_files(self) -> None:
@@ -265,6 +267,8 @@ class Engine:
             self._release()
 
     def _release(self) -> None:
+        if self._resident:
+            self._observer.git.protection.release()
         self._workspace.close()
         self._processes.close()
         self._holding.close()

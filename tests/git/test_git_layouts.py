@@ -1,4 +1,4 @@
-"""What git brought in is recognised wherever the repository is, and however it keeps its refs."""
+"""When only files go back, what git brought in stays, wherever the repository keeps its refs."""
 
 import os
 import subprocess
@@ -25,14 +25,16 @@ def top(request, project, monkeypatch):
 
 
 def conflicts_in(project):
-    return {f.path: f.conflict for f in project.ws.rollback(dry_run=True).plan.conflicts}
+    return {
+        f.path: f.conflict
+        for f in project.ws.rollback(dry_run=True, files_only=True).plan.conflicts
+    }
 
 
 @pytest.mark.parametrize("command", ["git checkout -q other", "git pull -q . other"])
 def test_what_git_brings_in_is_kept(project, top, command):
     Agent(project).turn(f"cd {top}; {command}; echo own > b; git commit -qam own")
-    [remark] = project.ws.rollback().plan.remarks
-    assert "moved from main" in remark
+    assert " added" in project.ws.rollback(files_only=True).plan.git_kept[-1]
     assert [project.read(f"{top}/{name}") for name in "abc"] == ["other\n", "b\n", "c\n"]
 
 
@@ -48,7 +50,7 @@ def test_a_branch_among_thousands_is_found(project, top):
     git = ["git", "-C", project / top]
     subprocess.run([*git, "update-ref", "--stdin"], input=updates.encode(), check=True)
     Agent(project).turn(f"cd {top}; git pull -q . other; git pack-refs --all; touch own")
-    assert [file.path[-3:] for file in project.ws.rollback().changed] == ["own"]
+    assert [file.path[-3:] for file in project.ws.rollback(files_only=True).changed] == ["own"]
 
 
 @pytest.mark.parametrize("path", [".git/HEAD", "sub/.git"])

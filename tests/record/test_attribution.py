@@ -37,10 +37,10 @@ def outside(agent):
     return {path for entry in entries for path in changes_in(entry)}
 
 
-def conflicts(ws, *entry):
+def conflicts(ws, *entry, **options):
     before = ws.log()
     with pytest.raises(ConflictError) as raised:
-        ws.rollback(*entry)
+        ws.rollback(*entry, **options)
     assert not [e for e in ws.log() if e.kind == "rollback" and e not in before]
     return {file.path: file.conflict for file in raised.value.plan.conflicts}
 
@@ -381,7 +381,7 @@ class TestGit:
     def test_what_git_brings_in_is_kept(self, local, agent, script):
         agent.turn(f"{script}; touch own")
         expected = {path: node for path, node in local.tree().items() if path != "own"}
-        plan = local.ws.rollback().plan
+        plan = local.ws.rollback(files_only=True).plan
         assert local.tree() == expected
         assert {"a", "b", "d/x"} <= {n.path for n in plan.kept if n.reason == "brought in by git"}
 
@@ -393,7 +393,7 @@ class TestGit:
 
     def test_a_file_that_both_git_and_the_step_changed_is_a_conflict(self, local, agent):
         agent.turn("git pull -q . other; echo own >> a")
-        assert list(conflicts(local.ws)) == ["a"]
+        assert list(conflicts(local.ws, files_only=True)) == ["a"]
 
     @pytest.mark.parametrize("script", ["git checkout -q .", "git reset -q --hard", "git stash -q"])
     def test_uncommitted_work_that_git_threw_away_comes_back(self, local, agent, script):
@@ -405,8 +405,8 @@ class TestGit:
     def test_uncommitted_work_that_a_forced_checkout_threw_away_is_offered(self, local, agent):
         local.write({"a": "uncommitted\n"})
         agent.turn("git checkout -qf other")
-        assert list(conflicts(local.ws)) == ["a"]
-        local.ws.rollback(on_conflict="force")
+        assert list(conflicts(local.ws, files_only=True)) == ["a"]
+        local.ws.rollback(on_conflict="force", files_only=True)
         assert local.read("a") == "uncommitted\n"
 
     def test_each_step_records_the_branch_and_commit(self, local, agent):
@@ -432,7 +432,7 @@ class TestGit:
         local.git("worktree", "add", "-qb", "side", str(tmp_path / "side"))
         with type(local)(tmp_path / "side") as side:
             Agent(side).turn("git merge -q other; touch own")
-            side.ws.rollback()
+            side.ws.rollback(files_only=True)
             assert (side.read("a"), (side / "own").exists()) == ("other\n", False)
             assert (
                 side.ws.log(steps=True)[-1].steps[0].commit == local.git("rev-parse", "other")[:-1]

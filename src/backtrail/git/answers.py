@@ -58,8 +58,11 @@ class Answer(Generic[T]):
 
     def _is_current(self) -> bool:
         saved = self._saved
-        if saved.failure and abs(time.time() - saved.failed_at) > _RETRY_SECONDS:
-            return False
+        if saved.failure:
+            # A refusal is quick to get again, and its cause may lie in any file.
+            patience = 0 if GitError(self.failure).is_verdict else _RETRY_SECONDS
+            if abs(time.time() - saved.failed_at) > patience:
+                return False
         sources = saved.sources.items()
         return bool(sources) and all(change_stamp(path) == stamp for path, stamp in sources)
 

@@ -10,6 +10,7 @@ from backtrail.git.program import Git
 class Config(NamedTuple):
     excludes_file: bytes | None = None
     ignore_case: bool = False
+    is_sparse: bool = False
     overrides: tuple[tuple[bytes, bytes], ...] = ()
     """Settings that turn off each filter and hook that the configuration defines."""
 
@@ -44,6 +45,7 @@ def ask_config(git: Git, watch: Watch, head_files: list[bytes]) -> Config:
     return Config(
         get(b"core.excludesfile", "path"),
         get(b"core.ignorecase", "bool") == b"true",
+        get(b"core.sparsecheckout", "bool") == b"true",
         tuple(sorted({override for key in keys for override in _overrides_for(key)})),
     )
 

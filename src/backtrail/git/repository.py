@@ -60,13 +60,14 @@ class Repository:
         if os.path.isfile(self.folder):
             pointer = _read_pointer(self.folder).removeprefix(b"gitdir:").strip()
             self.folder = os.path.realpath(os.path.join(top, pointer or b".git"))
+        elif os.path.islink(self.folder):
+            self.folder = os.path.realpath(self.folder)
         common = _read_pointer(self.folder + b"/commondir")
         self.common = os.path.normpath(os.path.join(self.folder, common))
         """Where the refs and objects are, which worktrees share."""
         self.places = places
         self._git = Git(top, self.folder, places)
-        self._plain_git = Git(top, self.folder, places)
-        self._plain_git.environment |= WITHOUT_USER_CONFIG
+        self._plain_git = self._git.changed(**WITHOUT_USER_CONFIG)
         self._config = self.answer("config", Config, Config(), self._ask_config)
         self._index = self.answer("index", bytes, b"", self._ask_index)
         self._head = self.answer("head", list[Head], [], self._ask_head)
@@ -89,7 +90,8 @@ class Repository:
     @property
     def git(self) -> Git:
         """A broken global configuration stops every git command, so this then does without."""
-        self._config.get()
+        if not self._config.failure:
+            self._config.get()
         return self._plain_git if self._config.failure else self._git
 
     @property
@@ -101,7 +103,7 @@ class Repository:
         if self.exists() and (reason := self._head.failure or self._index.failure):
             return GitCause.NO_ANSWER(folder=os.fsdecode(self.top), reason=reason)
         reason = self._config.failure
-        is_plain = reason == GitCause.MISSING()
+        is_plain = reason == GitCause.MISSING() or not os.path.isdir(self.top)
         return GitCause.BROKEN_CONFIG(reason=reason) if reason and not is_plain else ""
 
     def _config_files(self) -> list[bytes]:
@@ -133,7 +135,7 @@ class Repository:
     def tracks(self, path: bytes) -> bool:
         """Whether the index has `path`, or something below it."""
         stamp = self.index_stamp()
-        if stamp != self._tracked_stamp or self._index.failure:
+        if stamp != self._tracked_stamp:
             self._tracked_stamp, self._tracked = stamp, self._index.get() if stamp else b""
         names = self._tracked
         return _has_prefix(names, path + b"\0") or _has_prefix(names, path + b"/")
@@ -155,6 +157,16 @@ class Repository:
         commit = git.text("rev-parse", "-q", "--verify", "HEAD", absent=1)
         branch = reference.removeprefix(b"refs/heads/") or None
         return [Head(branch, commit, reflog.current_mark(git) if commit else 0)]
+
+    def require_head(self) -> Head:
+        """Raises GitError."""
+        if head := self.head():
+            return head
+        raise GitError(self._head.failure or GitCause.FAILED(said="no HEAD"))
+
+    def check_trusted(self) -> None:
+        """Raises GitError where git would refuse the user, as `safe.directory` has it."""
+        self.git.changed(GIT_DIR=None, GIT_WORK_TREE=None).run("rev-parse", "--git-dir")
 
     def unfinished(self) -> str | None:
         """The operation that git is in the middle of, if any."""

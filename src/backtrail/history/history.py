@@ -19,7 +19,7 @@ from backtrail.record.model import Entry, FileDiff, Patch, Session, StepSummary
 from backtrail.record.observer import Observer
 from backtrail.record.states import state_of
 from backtrail.store import contents
-from backtrail.store.changes import Change, Standing
+from backtrail.store.changes import PENDING, Change
 from backtrail.store.entries import EntryRow
 from backtrail.store.history import HistoryQueries
 from backtrail.store.nodes import Node, same, why_uncovered
@@ -28,6 +28,7 @@ from backtrail.store.steps import Step
 from backtrail.store.trees import Difference
 from backtrail.text.causes.history import HistoryCause
 from backtrail.text.causes.record import RecordCause
+from backtrail.text.message import unpack_message
 
 
 def time_at(seconds: float) -> datetime:
@@ -94,6 +95,9 @@ class History:
         remarks: dict[int, list[str]] = defaultdict(list)
         for entry, text in self._workspace.entries.remarks(ids):
             remarks[entry].append(text)
+        git: dict[int, list[str]] = defaultdict(list)
+        for in_git in self._observer.git.history.changes_of(ids):
+            git[in_git.entry] += map(unpack_message, in_git.facts.summary)
         steps: dict[int, list[StepSummary]] = defaultdict(list)
         by_step: dict[int | None, list[Change]] = defaultdict(list)
         if with_steps:
@@ -115,6 +119,7 @@ class History:
                 pending=_pending(changes[row.id]) if row.undone else [],
                 uncovered=summary.net_uncovered(changes[row.id]),
                 remarks=remarks[row.id],
+                git=git[row.id],
                 steps=steps[row.id] if with_steps else None,
             )
             for row in rows
@@ -258,5 +263,5 @@ def _describe_step(step: Step, changes: list[Change], mask: Callable[[str], str]
 
 
 def _pending(changes: list[Change]) -> list[str]:
-    left = (c for c in changes if not c.undone and c.standing <= Standing.UNCERTAIN)
+    left = (c for c in changes if not c.undone and c.standing in PENDING)
     return [change.path for change in summary.file_changes(summary.net(left))]

@@ -91,6 +91,8 @@ class _List(_Call):
         undone = "rolled back" if entry.kind in ("turn", "outside") else "taken back"
         facts += [undone] * entry.undone + ["running"] * entry.running
         yield ", ".join(facts) + (f': "{one_line(entry.text, 120)}"' if entry.text else "")
+        if entry.git:
+            yield "  git: " + ", ".join(_some([plain(change) for change in entry.git], 8))
         if entry.files:
             yield "  " + ", ".join(_some([f"{f.change} {plain(f.path)}" for f in entry.files], 8))
 
@@ -123,7 +125,7 @@ class _Diff(_Call):
 
 
 def _fingerprint(plan: Plan) -> str:
-    shown = plan.kind, plan.subjects, plan.files, plan.renames, plan.lost
+    shown = plan.kind, plan.subjects, plan.files, plan.renames, plan.lost, plan.git
     return hashlib.sha256(repr(shown).encode()).hexdigest()
 
 
@@ -162,7 +164,8 @@ class _Preview(_Call):
         # The host shows this id when it asks the user for permission.
         lost = f", {len(plan.lost):,} lost for good" if plan.lost else ""
         size = count(len(plan.files) + len(plan.renames), "file")
-        id = f"{headline(plan)}: {size}{lost} [{fingerprint[:6]}]"
+        in_git = f", {count(len(plan.git), 'change')} in git" if plan.git else ""
+        id = f"{headline(plan)}: {size}{in_git}{lost} [{fingerprint[:6]}]"
         previewed = PreviewedPlan(id, fingerprint)
         if isinstance(plan.request, Redo):
             previewed.redo = plan.request

@@ -18,10 +18,15 @@ def change_stamp(path: bytes) -> bytes:
     return _pack(info.st_ctime_ns, info.st_size, info.st_ino)
 
 
+def changed_at(stamp: bytes) -> float:
+    """In seconds since the epoch; 0 for an empty stamp."""
+    return int.from_bytes(stamp[:8], "little", signed=True) / 1e9
+
+
 def settled_stamp(path: bytes) -> bytes:
     """Waits until the clock has left the last change behind, so that the next one must show."""
     stamp = change_stamp(path)
-    age = time.time() - int.from_bytes(stamp[:8], "little", signed=True) / 1e9
+    age = time.time() - changed_at(stamp)
     if 0 <= age < _CLOCK_TICK:
         time.sleep(_CLOCK_TICK - age)
     return stamp

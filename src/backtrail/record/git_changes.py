@@ -1,6 +1,5 @@
 """Tells what git's checkouts, pulls and merges brought in from what a step did itself."""
 
-import os
 from collections import defaultdict
 from collections.abc import Container, Iterable
 
@@ -55,21 +54,15 @@ class GitWork:
     def _settle_repository(
         self, step: Step, top: bytes, before: Head, after: Head, changes: list[Change]
     ) -> None:
-        if (before.branch, before.commit) != (after.branch, after.commit):
-            where = f" in {os.fsdecode(top)}" if top else ""
-            self._workspace.entries.add_remark(
-                step.entry,
-                f"Git's HEAD{where} moved from {before} to {after}. "
-                "A rollback changes files only: commits and branches stay.",
-            )
         repository = self._workspace.snapshotter.coverage.repository(top)
         if not changes or (before == after and not repository.merging()):
             return
         start = len(top) + 1 if top else 0
         spans = {span.path[start:]: span for span in summary.net_covered(changes)}
         standings = self._standings(repository, before, after, step.started, spans)
-        for standing in (Standing.FROM_GIT, Standing.UNCERTAIN):
-            matching = (c for c in changes if standings.get(c.path[start:]) is standing)
+        owned = [change for change in changes if change.standing == Standing.OWNED]
+        for standing, among in ((Standing.FROM_GIT, changes), (Standing.WITH_GIT, owned)):
+            matching = (c for c in among if standings.get(c.path[start:]) is standing)
             self._workspace.changes.set_standing(matching, standing)
 
     def _standings(
@@ -84,7 +77,7 @@ class GitWork:
         try:
             return self._ask_standings(repository, before, after, started, spans)
         except GitError:
-            return _all(spans, Standing.UNCERTAIN)
+            return _all(spans, Standing.WITH_GIT)
 
     def _ask_standings(
         self,
@@ -114,7 +107,7 @@ class GitWork:
         # Where git's work and the step's own meet in one file, neither can be undone alone.
         mixed = {path for path, blob in unlike if blob not in pointers}
         unsure = [path for old, new in doubtful for path in commits.differing(git, old, new, spans)]
-        return _all([*mixed, *unsure], Standing.UNCERTAIN) | _all(
+        return _all([*mixed, *unsure], Standing.WITH_GIT) | _all(
             brought.keys() - mixed, Standing.FROM_GIT
         )
 

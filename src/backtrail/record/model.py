@@ -107,6 +107,8 @@ class Entry(Struct, frozen=True):
     uncovered: list[Uncovered] = []
     remarks: list[str] = []
     steps: list[StepSummary] | None = None
+    git: list[str] = []
+    """What it did to branches, tags, the stash, the index and the rest of git's state."""
 
 
 class Session(Struct, frozen=True):

@@ -12,6 +12,7 @@ from backtrail.errors import DamagedObjectError
 from backtrail.platform.running import is_running
 from backtrail.privacy.names import has_secret_name
 from backtrail.record.filing import Claim, Filer, examine
+from backtrail.record.git_states import GitTracker
 from backtrail.record.listener import Listener
 from backtrail.record.model import Outcome
 from backtrail.record.step_end import StepCloser
@@ -32,7 +33,8 @@ class Observer:
         self.workspace = workspace
         self.first = FirstSnapshot()
         self._filer = Filer(workspace)
-        self.closer = StepCloser(workspace, listener, self._filer)
+        self.git = GitTracker(workspace)
+        self.closer = StepCloser(workspace, listener, self._filer, self.git)
         self.head: Snapshot | None = None
         self.unsynced = False
         """Something was committed without a sync, which the next step must make up for."""
@@ -127,6 +129,7 @@ class Observer:
             due = age > _SHORT_STEP and now - self._followed > max(age / 4, 10 * self._follow_cost)
             if due or any(map(_ending_of, steps)):
                 self.observe()
+                self.git.observe()
                 self._followed = time.time()
                 self._follow_cost = self._followed - now
         return bool(steps)

@@ -10,6 +10,7 @@ from backtrail.capture import named
 from backtrail.errors import NotFoundError, PausedError, UsageError
 from backtrail.record import transcripts
 from backtrail.record.git_changes import nested_heads
+from backtrail.record.git_states import concerns_git
 from backtrail.record.hazards import hazards_of
 from backtrail.record.listener import Listener
 from backtrail.record.model import STANDING_SESSION, Begun, Outcome, ToolCall
@@ -90,8 +91,14 @@ class Recorder:
     def save(self, text: str = "") -> int:
         """A checkpoint of the user's own, which retention never drops."""
         self._check_recording()
+        self._look_at_git()
         with self._observer.observing(durable=True) as snapshot:
             return self._workspace.entries.add("save", self._clean(text), snapshot.id, snapshot.id)
+
+    def _look_at_git(self) -> None:
+        """So that the user's own commits are copied too."""
+        self._observer.git.observe()
+        self._observer.git.protection.catch_up(self._resident)
 
     def delete_save(self, entry: int) -> None:
         kind = self._workspace.entries.get(entry).kind
@@ -117,6 +124,7 @@ class Recorder:
         """Start a turn, and end the session's last one if its host never did."""
         self._check_recording()
         prompt = self._workspace.privacy.mask(storable(prompt))
+        self._look_at_git()
         with self._at_boundary() as snapshot:
             self._touch_session(session, host)
             self._close_turns(session, None, snapshot, None)
@@ -140,6 +148,7 @@ class Recorder:
         """Let go of held data unless a step runs, so that no disk stays busy between turns."""
         if not self._workspace.steps.running():
             self._workspace.held.release()
+            self._observer.git.protection.release()
 
     def _close_turns(
         self, session: str, only: int | None, snapshot: int | None, ended: float | None
@@ -192,6 +201,9 @@ class Recorder:
             head_before=workspace.snapshotter.coverage.repository().head(),
             nested_heads=nested_heads(workspace) if call.paths is None else {},
         )
+        if concerns_git(step):
+            observer.git.observe()
+            observer.unsynced |= observer.git.protection.protect(self._resident)
         copied = workspace.data.copied
         unheld = protect(workspace, step, targets)
         hazards = hazards_of(workspace, before.root if before else None, step, targets, unheld)
@@ -245,6 +257,7 @@ class Recorder:
             if step := self._open_step(session, key, step.id):
                 self._observer.closer.close(step, snapshot, outcome or Outcome(), time.time())
         if not self._resident:
+            self._observer.git.protection.catch_up(resident=False)
             self.release_files()
 
     def _open_step(self, session: str, key: str, id: int | None = None) -> Step | None:

@@ -12,6 +12,7 @@ from backtrail.record.activity_log import activity_log
 from backtrail.record.evidence import Evidence, Owner
 from backtrail.record.filing import Filer
 from backtrail.record.git_changes import GitWork
+from backtrail.record.git_states import GitTracker, concerns_git
 from backtrail.record.later_work import file_later_work
 from backtrail.record.listener import Listener, StepReport
 from backtrail.record.model import Outcome
@@ -26,10 +27,13 @@ _MOST_KEPT = 20
 
 
 class StepCloser:
-    def __init__(self, workspace: OpenWorkspace, listener: Listener, filer: Filer) -> None:
+    def __init__(
+        self, workspace: OpenWorkspace, listener: Listener, filer: Filer, git: GitTracker
+    ) -> None:
         self._workspace = workspace
         self._listener = listener
         self._filer = filer
+        self._git = git
         self._git_work = GitWork(workspace)
         self._log = activity_log(workspace)
 
@@ -59,6 +63,8 @@ class StepCloser:
         self._log.end(step.id, step.ended, is_shared=outcome.uncertain or outcome.denied)
         if not outcome.denied:
             self._git_work.settle(step, [c for c in changes if not os.path.isabs(c.path)])
+        if concerns_git(step):
+            self._git.settle(step, outcome, ended)
         self._mask_command(step)
         if not step.edits:
             changed = {at for c in changes for at in (c.path, *paths.ancestors(c.path))}

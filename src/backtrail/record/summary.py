@@ -41,6 +41,7 @@ def net_uncovered(changes: Iterable[Change]) -> list[Uncovered]:
         for change in changes
         if change.standing == Standing.UNCOVERED
         if not rebuildable.comes_back_by_itself(change.path)
+        if paths.split(change.path)[1] != b".git"
     }
     return [Uncovered(os.fsdecode(path), reason) for path, reason in sorted(found.items())]
 

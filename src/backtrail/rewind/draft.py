@@ -44,18 +44,22 @@ class Draft:
         kept |= unforced.kept | dict.fromkeys(self._occupied(unforced), RewindCause.HOLDS_OTHERS())
         remarks, not_rebuildable = what_to_rebuild(unforced, targets, present)
         lost = selection.lost | unforced.lost | not_rebuildable
+        git = selection.git
+        lost_in_git = [PathReason(os.fsdecode(path), reason) for path, reason in git.lost]
         return Plan(
             selection.request,
             selection.kind,
             [Subject(e.id, e.kind, self.privacy.mask(e.text)) for e in selection.subjects],
             files,
             path_reasons(unforced.missing),
-            path_reasons(selection.uncovered | unforced.uncovered | lost),
+            path_reasons(selection.uncovered | unforced.uncovered | lost) + lost_in_git,
             path_reasons(kept),
             selection.remarks + remarks + unforced.remarks,
-            bool(files) or (bool(selection.flags) and selection.kind != "restore"),
-            path_reasons(lost),
+            bool(files or git.updates) or (bool(selection.flags) and selection.kind != "restore"),
+            lost_in_git + path_reasons(lost),
             self._renames(unforced),
+            git.changes,
+            git.kept,
         )
 
     def _occupied(self, known: Outline) -> list[bytes]:
@@ -139,6 +143,8 @@ class Draft:
             [flag for flag in selection.flags if flag.path not in pending],
             list(moves.values()),
             writes,
+            git=selection.git.updates,
+            is_partial=bool(final.conflicts or final.missing or final.lost),
         )
 
     def _nearest_folder(self, path: bytes) -> bytes:

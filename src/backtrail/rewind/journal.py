@@ -1,17 +1,19 @@
 """Writes a rewind down before any file changes, carries it out, and enters it in the timeline."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import msgspec
 
 from backtrail import paths
+from backtrail.git.apply import Update
 from backtrail.record import summary
 from backtrail.record.filing import Claim
 from backtrail.record.listener import Listener, RewindReport
 from backtrail.record.model import Outcome
 from backtrail.record.observer import Observer
 from backtrail.rewind.apply import Action, Applier, Problem
+from backtrail.rewind.apply_git import GitApplier
 from backtrail.rewind.mover import Move
 from backtrail.store import notices
 from backtrail.store.blobs import BlobFormat
@@ -34,6 +36,9 @@ class Journal(msgspec.Struct):
     writes: list[Difference] = []
     """For each path of a move: what it holds before the rewind, and after."""
     token: str = msgspec.field(default_factory=lambda: os.urandom(6).hex())
+    git: list[Update] = []
+    is_partial: bool = False
+    """Some files are left out, so a stash may hold the only copy of theirs."""
 
 
 _JOURNAL = BlobFormat(Journal, version=1)
@@ -48,6 +53,7 @@ class Journaller:
     def carry_out(self, journal: Journal) -> tuple[int | None, Mapping[bytes, Problem]]:
         """The new entry, and the paths that were left as they are."""
         workspace, writer = self._workspace, Writer(self._workspace.objects)
+        GitApplier(workspace, self._observer.git).prepare(journal.git)
         # A tree of everything to be written keeps merged content from the collector.
         needed = {
             b"%d" % n: a.target
@@ -58,7 +64,7 @@ class Journaller:
         with workspace.database.transaction(durable=True):
             writer.flush()
             workspace.rewinds.add_journal(workspace.snapshots.add(root), _JOURNAL.pack(journal))
-        problems = Applier(workspace, journal.actions, journal.token, journal.moves).run()
+        problems = self._write(journal, Applier.run)
         return self._settle(journal, problems), problems
 
     def recover(self) -> None:
@@ -70,7 +76,7 @@ class Journaller:
         journal = _JOURNAL.unpack(data)
         # As for the rewind itself, the space kept free is there for this.
         workspace.objects.reserve = 0
-        problems = Applier(workspace, journal.actions, journal.token, journal.moves).resume()
+        problems = self._write(journal, Applier.resume)
         entry = self._settle(journal, problems)
         kind, outcome = journal.kind, RewindCause.INTERRUPTED_FINISHED
         messages = [(outcome if entry else RewindCause.INTERRUPTED_DROPPED)(kind=kind, entry=entry)]
@@ -81,13 +87,25 @@ class Journaller:
         for message in messages:
             notices.post(workspace.database, workspace.id, message)
 
+    def _write(
+        self, journal: Journal, write_files: Callable[[Applier], Mapping[bytes, Problem]]
+    ) -> Mapping[bytes, Problem]:
+        workspace = self._workspace
+        git = GitApplier(workspace, self._observer.git)
+        git.remove(journal.git)
+        problems = write_files(Applier(workspace, journal.actions, journal.token, journal.moves))
+        git.write(journal.git, keep_stashes=journal.is_partial or bool(problems))
+        return {**problems, **git.problems}
+
     def _settle(self, journal: Journal, problems: Mapping[bytes, Problem]) -> int | None:
         workspace = self._workspace
         writes = {a.path: Difference(a.path, a.current, a.target) for a in journal.actions}
         writes |= {write.path: write for write in journal.writes}
         done = {path: write for path, write in sorted(writes.items()) if path not in problems}
         workspace.snapshotter.doubt_paths(writes)
-        if problems and not done:
+        made_or_removed = (update for update in journal.git if update.rebuild or update.remove)
+        workspace.snapshotter.doubt_paths(paths.join(u.top, b".git") for u in made_or_removed)
+        if problems and not (done or journal.git):
             workspace.rewinds.delete_journal()
             return None
         entry = 0
@@ -103,6 +121,8 @@ class Journaller:
         moved = {m.destination: m.source for m in journal.moves if m.destination in done}
         claim = Claim(done, moved, make_entry)
         with self._observer.observing(durable=True, only_doubted=True, claim=claim) as snapshot:
+            if journal.git:
+                self._observer.git.observe_rewind(entry, {u.top: u.new for u in journal.git})
             if head := workspace.snapshotter.coverage.repository().head():
                 workspace.entries.set_branch(entry, head.branch)
             pending = {at for path in problems for at in (path, *paths.ancestors(path))}

@@ -23,6 +23,8 @@ class Rollback(Struct, frozen=True, kw_only=True):
     """The turn in which the agent asks for this, which is left aside."""
     newest: int | None = None
     """Turns after this one stay. A plan sets it, so that it never grows after it was shown."""
+    files_only: bool = False
+    """Leave git's state as it is."""
 
 
 class Restore(Struct, frozen=True, kw_only=True):
@@ -35,6 +37,7 @@ class Restore(Struct, frozen=True, kw_only=True):
     paths: tuple[str, ...] = ()
     reason: str = ""
     asking_turn: int | None = None
+    files_only: bool = False
 
 
 class Redo(Struct, frozen=True, kw_only=True):
@@ -43,6 +46,7 @@ class Redo(Struct, frozen=True, kw_only=True):
     entry: int | None = None
     session: str | None = None
     reason: str = ""
+    files_only: bool = False
 
 
 class Follow(Struct, frozen=True, kw_only=True):
@@ -107,6 +111,10 @@ class Plan(Struct, frozen=True):
     lost: list[PathReason] = []
     """What was destroyed or changed and cannot come back, with the cause. Also in `uncovered`."""
     renames: list[Rename] = []
+    git: list[str] = []
+    """What it does to git's state."""
+    git_kept: list[str] = []
+    """What of git's state stays, and why."""
 
     @property
     def conflicts(self) -> list[PlannedFile]:
@@ -123,12 +131,14 @@ class Result(Struct, frozen=True):
     entry: int | None = None
     """The new entry, unless nothing was done."""
     aborted: bool = False
-    """It had conflicts, and nothing was changed."""
+    """It had conflicts, or git had changed since the preview, and nothing was changed."""
     changed: list[PlannedFile] = []
     skipped: list[PathReason] = []
     """For a conflict or missing content. They stay pending."""
     failed: list[PathReason] = []
     """They could not be written, and stay pending."""
+    git: list[str] = []
+    """What was done to git's state."""
 
     @property
     def exit_code(self) -> int:

@@ -28,6 +28,7 @@ from backtrail.rewind.model import (
     Result,
 )
 from backtrail.rewind.outline import Outline
+from backtrail.rewind.select_git import GitSelector
 from backtrail.rewind.select_restore import RestoreSelector
 from backtrail.rewind.select_undo import UndoSelector
 from backtrail.rewind.selection import Selection, Transition
@@ -53,7 +54,8 @@ class Rewinder:
         self._workspace = observer.workspace
         self._history = history
         self._journaller = journaller
-        self._undoing = UndoSelector(observer.workspace)
+        self._git = GitSelector(observer.workspace, observer.git)
+        self._undoing = UndoSelector(observer.workspace, self._git)
 
     def live_sessions(self) -> list[Session]:
         """The sessions in use that have something to roll back. With several, ask which."""
@@ -96,6 +98,8 @@ class Rewinder:
             forced = {
                 p for p in unforced.conflicts if on_conflict == "force" or p in chosen
             } - stale
+            if isinstance(what, Plan) and what.git != plan.git:
+                return Result(plan, aborted=True)
             if on_conflict == "abort" and (stale or unforced.conflicts.keys() - forced):
                 return Result(plan, aborted=True)
             # Forcing a file also forces the folders that it needs.
@@ -114,12 +118,21 @@ class Rewinder:
         workspace, observer = self._workspace, self._observer
         # The space kept free is there for this.
         workspace.objects.reserve = 0
-        selection = self._select(request, observer.look if only_looking else observer.observe)
+
+        def look() -> Snapshot:
+            if only_looking:
+                return observer.look()
+            snapshot = observer.observe()
+            observer.git.observe()
+            return snapshot
+
+        selection = self._select(request, look)
         at_stake = selection.transitions
         # The watcher cannot see every write, so look at what is at stake again.
         workspace.snapshotter.doubt_paths(at_stake, by_stamp=len(at_stake) > _MOST_REREAD)
         safety = observer.look() if only_looking else observer.observe(only_doubted=True)
         with closing(SnapshotView(workspace, safety.root, selection.model_root)) as present:
+            present.leave_out(selection.git.removed)
             if not only_looking:
                 present.copy(p for p, steps in at_stake.items() if _must_be_read(p, steps, present))
             yield Draft(selection, safety.id, present, workspace.privacy)
@@ -128,7 +141,10 @@ class Rewinder:
         if isinstance(request, Restore):
             selector = RestoreSelector(self._workspace, request)
             self._workspace.snapshotter.doubt_watcher()
-            return selector.select(look().root)
+            root, selection = look().root, selector.selection
+            in_git = self._git.since(request.entry, request.before, request.step)
+            selection.git = self._git.select(in_git, [], selection.tops, request.files_only)
+            return selector.select(root)
         if isinstance(request, Follow):
             look()
             return self._undoing.follow(request)
@@ -145,7 +161,8 @@ class Rewinder:
 
     def _carry_out(self, draft: Draft, plan: Plan, final: Outline) -> Result:
         skipped = final.conflicts | final.missing
-        if not final.targets and (skipped or not plan.changes_timeline):
+        in_git = draft.selection.git.updates
+        if not (final.targets or in_git) and (skipped or not plan.changes_timeline):
             return Result(plan, skipped=path_reasons(skipped))
         entry, problems = self._journaller.carry_out(draft.journal(final))
         done = {path: node for path, node in final.targets.items() if path not in problems}
@@ -153,7 +170,8 @@ class Rewinder:
         failed = {path: p.reason for path, p in problems.items() if p.failed}
         as_planned = not (plan.conflicts or skipped or failed)
         changed = plan.files if as_planned else draft.files(done, final)
-        return Result(plan, entry, False, changed, path_reasons(skipped), path_reasons(failed))
+        git = [] if any(paths.split(path)[1] == b".git" for path in problems) else plan.git
+        return Result(plan, entry, False, changed, path_reasons(skipped), path_reasons(failed), git)
 
 
 def _must_be_read(path: bytes, transitions: list[Transition], present: SnapshotView) -> bool:

@@ -41,6 +41,7 @@ class RestoreSelector:
         selection.widen_to_whole_moves({p: d.after for p, d in found.items()}, workspace.copies)
         found = {path: difference for path, difference in found.items() if selection.includes(path)}
         self._check_paths_exist(present, found)
+        found = {path: d for path, d in found.items() if path not in selection.git.accounted}
         arrived = {c.path for c in since if c.standing == Standing.ARRIVED} - self._named
         wanted = self._wanted(present, found) - arrived
         for path, difference in found.items():

@@ -13,6 +13,7 @@ from backtrail.errors import NotFoundError, UsageError
 from backtrail.record import summary
 from backtrail.record.git_changes import nearest_top
 from backtrail.rewind.model import Follow, Redo, Rollback
+from backtrail.rewind.select_git import GitSelector
 from backtrail.rewind.selection import Selection, Transition, joined
 from backtrail.store.changes import Change, Standing
 from backtrail.store.entries import EntryRow
@@ -24,8 +25,9 @@ _LONG_STEP_SECONDS = 10
 
 
 class UndoSelector:
-    def __init__(self, workspace: OpenWorkspace) -> None:
+    def __init__(self, workspace: OpenWorkspace, git: GitSelector) -> None:
         self._workspace = workspace
+        self._git = git
 
     def rollback(self, request: Rollback) -> Selection:
         workspace = self._workspace
@@ -48,6 +50,8 @@ class UndoSelector:
         selection = Selection(settled, "rollback", [], first.session, tops)
         if tops:
             self._check_paths_changed(selection, [first, *later])
+        in_git = self._git.of_entries([first.id, *(turn.id for turn in later if not turn.undone)])
+        selection.git = self._git.select(in_git, [], tops, request.files_only)
         self._undo(selection, [first, *later])
         return selection
 
@@ -78,6 +82,8 @@ class UndoSelector:
         if rewind.kind not in ("rollback", "restore"):
             raise UsageError(RewindCause.NOT_A_REWIND(entry=rewind.id))
         selection = Selection(replace(request, entry=rewind.id), "redo", [], rewind.session)
+        in_git = self._git.of_entries([rewind.id])
+        selection.git = self._git.select(in_git, [], set(), request.files_only)
         self._undo(selection, [rewind])
         return selection
 
@@ -89,6 +95,8 @@ class UndoSelector:
         leave = [turn for turn in leave if not turn.undone]
         enter = [turn for turn in enter if turn.undone]
         selection = Selection(request, "rollback" if leave else "redo", [], request.session)
+        undo, again = (self._git.of_entries(turn.id for turn in turns) for turns in (leave, enter))
+        selection.git = self._git.select(undo, again, set(), files_only=False)
         self._undo(selection, leave)
         changes = self._workspace.changes.of_entries((turn.id for turn in enter), undone=True)
         selection.follow_moves(changes, forward=True)
@@ -112,6 +120,8 @@ class UndoSelector:
     def _did_anything(self, turn: EntryRow, changes: list[Change], whole: bool) -> bool:
         """`whole` also counts what belongs to no path."""
         if any(map(summary.matters, summary.net(changes))):
+            return True
+        if whole and self._git.did_anything(turn.id):
             return True
         return whole and any(map(_is_unprotected, self._workspace.steps.of_entries([turn.id])))
 
@@ -170,12 +180,15 @@ class UndoSelector:
     ) -> None:
         ids = {change.step for change in changes if change.step}
         steps: dict[int | None, Step] = {s.id: s for s in self._workspace.steps.with_ids(ids)}
-        obstacle_to = self._git_obstacles(entries, steps.values())
+        obstacle_to = self._git_obstacles(selection, entries, steps.values())
+        changes = self._with_git(selection, changes)
         shared = self._workspace.changes.shared_among(changes)
         moved = set()
         for change in changes:
             path, step = change.path, steps.get(change.step)
             selection.flags.append(UndoneFlag(change.entry, change.id, path, not forward))
+            if path in selection.git.accounted:
+                continue
             if change.standing == Standing.ARRIVED and change.before is None:
                 selection.kept[path] = RewindCause.ARRIVED()
             elif change.standing == Standing.FROM_GIT:
@@ -192,29 +205,44 @@ class UndoSelector:
             selection.transitions.pop(path, None)
             selection.kept.pop(path, None)
 
+    def _with_git(self, selection: Selection, changes: list[Change]) -> list[Change]:
+        """What a checkout or pull brought in is the step's own, once HEAD goes back."""
+        returning = selection.git.returning
+        tops = {*self._workspace.snapshotter.coverage.tops(), *(top for top, _ in returning)}
+        return [
+            change._replace(standing=Standing.OWNED)
+            if change.standing in (Standing.FROM_GIT, Standing.WITH_GIT)
+            and (nearest_top(change.path, tops), change.step) in returning
+            else change
+            for change in changes
+        ]
+
     def _git_obstacles(
-        self, entries: list[EntryRow], steps: Iterable[Step]
+        self, selection: Selection, entries: list[EntryRow], steps: Iterable[Step]
     ) -> Callable[[bytes], str]:
         """For a path, why the present state of its repository makes a change to it a conflict."""
         branch = next((e.branch for e in reversed(entries) if e.branch is not None), None)
-        at_root = self._git_obstacle(b"", branch)
+        at_root = self._git_obstacle(selection, b"", branch)
         branches = {
             top: head.branch or b""
             for step in sorted(steps, key=lambda step: step.id)
             for top, head in step.nested_heads.items()
         }
-        nested = {top: self._git_obstacle(top, then) for top, then in branches.items()}
+        nested = {top: self._git_obstacle(selection, top, then) for top, then in branches.items()}
         if at_root or not any(nested.values()):
             return lambda _: at_root
         return lambda path: nested.get(nearest_top(path, nested), "")
 
-    def _git_obstacle(self, top: bytes, then: bytes | None) -> str:
+    def _git_obstacle(self, selection: Selection, top: bytes, then: bytes | None) -> str:
         """`then` is the branch that the changes were made on, in the work tree at `top`."""
         repository = self._workspace.snapshotter.coverage.repository(top)
         head = repository.head()
         if head is None:
             return ""
-        if operation := repository.unfinished():
+        if (goal := selection.git.heads.get(top)) is not None:
+            branch = goal.removeprefix(b"refs/heads/") if goal.startswith(b"refs/") else b""
+            then = None if then == branch else then
+        elif operation := repository.unfinished():
             return RewindCause.GIT_UNFINISHED(operation=operation)
         if then is None or then == (head.branch or b""):
             return ""
@@ -278,7 +306,7 @@ def _doubt_about(change: Change, step: Step | None, shared: bool) -> str:
         return RewindCause.UNCERTAIN_OVERLAP()
     if step and step.ended is None:
         return RewindCause.UNCERTAIN_NO_END()
-    if change.standing == Standing.UNCERTAIN:
+    if change.standing in (Standing.UNCERTAIN, Standing.WITH_GIT):
         return RewindCause.UNCERTAIN()
     if change.standing == Standing.ARRIVED:
         return RewindCause.REPLACED_BY_ARRIVAL()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from backtrail import paths
 from backtrail.rewind.model import Request
+from backtrail.rewind.select_git import GitSelection
 from backtrail.store.changes import Change
 from backtrail.store.copies import Copies
 from backtrail.store.entries import EntryKind, EntryRow
@@ -52,6 +53,7 @@ class Selection:
     lost: dict[bytes, str] = field(default_factory=dict)
     kept: dict[bytes, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
+    git: GitSelection = field(default_factory=GitSelection)
     model_root: bytes | None = None
     """A tree that shows what folders were like, should one have to be made again."""
 

@@ -31,6 +31,7 @@ class SnapshotView:
     def __init__(self, workspace: OpenWorkspace, root: bytes, model: bytes | None) -> None:
         """`model` is a tree that shows what folders were like, should one have to be made again."""
         self._model = model
+        self._left_out: set[bytes] = set()
         self._by_size: dict[int, dict[bytes | None, bytes]] = {}
         self._cursor = FolderCursor(workspace.root)
         self._resolved: dict[Node, Node | None] = {}
@@ -50,6 +51,11 @@ class SnapshotView:
                 node = named.node_at(self.workspace, self._cursor, path)
             self._found[path] = node
         return self._found[path]
+
+    def leave_out(self, going: Iterable[bytes]) -> None:
+        """Plan as if these were gone already."""
+        self._left_out = set(going)
+        self._found |= dict.fromkeys(self._left_out)
 
     def find(self, path: bytes) -> Node | None:
         """With its content if it is data that has a copy."""
@@ -82,6 +88,7 @@ class SnapshotView:
         else:
             listing = self.workspace.trees.listing(node.digest) if node else {}
             inside = [(paths.join(folder, name), child) for name, child in listing.items()]
+        inside = [(path, child) for path, child in inside if path not in self._left_out]
         self._found |= inside
         return [(path, self.find(path) or child) for path, child in inside]
 

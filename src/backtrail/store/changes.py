@@ -19,6 +19,12 @@ class Standing(IntEnum):
     UNCOVERED = 3
     ARRIVED = 4
     """The file is older than the step, which moved it here from an unknown place."""
+    WITH_GIT = 5
+    """A checkout or pull may have had a hand in it, so it goes back only together with HEAD."""
+
+
+PENDING = (Standing.OWNED, Standing.UNCERTAIN, Standing.WITH_GIT)
+"""What a rollback that skipped it has yet to undo."""
 
 
 class Change(NamedTuple):

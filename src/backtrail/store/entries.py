@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple, get_args
 
 from backtrail.errors import NotFoundError
-from backtrail.store.changes import Standing
+from backtrail.store.changes import PENDING
 from backtrail.store.database import Database
 from backtrail.store.parameters import AMONG, among
 from backtrail.text.causes.record import RecordCause
@@ -18,7 +18,7 @@ REWIND_KINDS: tuple[RewindKind, ...] = get_args(RewindKind)
 IS_REWIND = f"kind IN {REWIND_KINDS}"
 HAS_PENDING = (
     "(undone AND EXISTS (SELECT 1 FROM changes c WHERE c.workspace = entries.workspace"
-    f" AND c.entry = entries.id AND NOT c.undone AND c.standing <= {Standing.UNCERTAIN}))"
+    f" AND c.entry = entries.id AND NOT c.undone AND c.standing IN {tuple(map(int, PENDING))}))"
 )
 """An entry with files that a rollback skipped."""
 _LARGEST_ID = 2**63 - 1

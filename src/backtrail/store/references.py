@@ -39,6 +39,25 @@ def copies_after(database: Database, id: int) -> list[tuple[int, bytes | None]]:
     return database.rows("SELECT id, node FROM copies WHERE id > ? ORDER BY id LIMIT 10000", id)
 
 
+def git_files_after(database: Database, id: int) -> list[tuple[int, bytes | None]]:
+    return database.rows("SELECT id, node FROM git_files WHERE id > ? ORDER BY id LIMIT 10000", id)
+
+
+def workspace_git_files(database: Database, workspace: int, since: int = 0) -> list[tuple[bytes]]:
+    """The copies from `.git` that have been on disk since a moment."""
+    query = "SELECT node FROM git_files WHERE workspace = ? AND until >= ? AND node NOT NULL"
+    return database.rows(query, workspace, since)
+
+
+def entry_git_files(database: Database, workspace: int, entry: int) -> list[tuple[bytes]]:
+    """Those that left the disk during an entry."""
+    query = (
+        "SELECT node FROM git_files WHERE workspace = ?1 AND node NOT NULL AND until IN ("
+        " SELECT id FROM git_moments WHERE workspace = ?1 AND entry = ?2)"
+    )
+    return database.rows(query, workspace, entry)
+
+
 def workspace_roots(database: Database, workspace: int) -> list[bytes]:
     return database.column("SELECT root FROM snapshots WHERE workspace = ?", workspace)
 

@@ -3,6 +3,8 @@
 from typing import TYPE_CHECKING
 
 from backtrail.text.catalogue import N_, _
+from backtrail.text.display import listed, plain
+from backtrail.text.message import translated
 
 if TYPE_CHECKING:
     from backtrail.record.model import Entry, FileDiff
@@ -52,3 +54,9 @@ def mode_change(file: "FileDiff") -> str:
 
 def nothing_recorded() -> str:
     return _("Nothing is recorded yet. Try `backtrail install`, or `backtrail run -- CMD`.")
+
+
+def git_line(changes: list[str]) -> str:
+    """What was done to git's state, safe to print. Empty if nothing was."""
+    said = [plain(translated(change)) for change in changes]
+    return _("git: {changes}").format(changes=listed(said)) if said else ""

@@ -50,12 +50,14 @@ def plan_sections(plan: Plan, root: Path) -> list[Section]:
         Section("subjects", headline(plan), "text", subjects),
         Section("changes", _("To be moved back:"), "text", renames),
         Section("changes", "", "text", _file_rows(clear)),
+        Section("changes", _("In git:"), "text", _lines(plan.git)),
         Section("at stake", unnamed_warning(), "warning", _file_rows(unnamed)),
         Section("at stake", _("Conflicts:"), "error", _file_rows(plan.conflicts)),
         _skipped(plan.missing),
         _uncovered(plan, root),
         Section("notes", _("Kept:"), "text", _rows(plan.kept)),
-        Section("notes", "", "warning", [Row(plain(translated(text))) for text in plan.remarks]),
+        Section("notes", _("Kept in git:"), "warning", _lines(plan.git_kept)),
+        Section("notes", "", "warning", _lines(plan.remarks)),
     ]
     return [section for section in sections if section.rows or section.topic == "subjects"]
 
@@ -69,6 +71,10 @@ def result_sections(result: Result) -> list[Section]:
 
 def _rows(notes: Iterable[PathReason]) -> list[Row]:
     return [Row(plain(note.path), plain(translated(note.reason))) for note in notes]
+
+
+def _lines(texts: Iterable[str]) -> list[Row]:
+    return [Row(plain(translated(text))) for text in texts]
 
 
 def _file_rows(files: Iterable[PlannedFile]) -> list[Row]:
@@ -167,13 +173,15 @@ def outcome(result: Result) -> str:
 
 def _what_was_done(result: Result) -> str:
     plan, pending = result.plan, len(result.skipped) + len(result.failed)
+    if result.aborted and not plan.conflicts:
+        return _("Nothing was changed, because git has changed since the preview.")
     if result.aborted:
         return counted(
             "Nothing was changed, because of {count:,} conflict.",
             "Nothing was changed, because of {count:,} conflicts.",
             len(plan.conflicts),
         )
-    if plan.lost and not (result.changed or plan.renames):
+    if plan.lost and not (result.changed or plan.renames or result.git):
         return _("No file was changed.")
     if result.entry is None:
         return _("Nothing was changed.") if pending else nothing_to_do(plan)
@@ -184,6 +192,8 @@ def _what_was_done(result: Result) -> str:
     facts = [_("{files} changed").format(files=file_count(changed))] if changed or not moved else []
     if moved:
         facts.append(counted("{count:,} path moved back", "{count:,} paths moved back", moved))
+    if result.git:
+        facts.append(some([row.name for row in _lines(result.git)]))
     if merged:
         facts.append(_("later edits kept in {files}").format(files=file_count(merged)))
     if kept:
@@ -200,4 +210,5 @@ def result_line(result: Result, root: Path, *more: str) -> str:
     """All of a result in one line, for hosts that show no more, or that showed no preview."""
     sections = [*result_sections(result), _uncovered(result.plan, root)]
     left = [_sentence(section.title, [row.name for row in section.rows]) for section in sections]
+    left.append(_sentence(_("Kept in git:"), [row.name for row in _lines(result.plan.git_kept)]))
     return " ".join(filter(None, [outcome(result), *left, *more]))

@@ -6,6 +6,7 @@ from backtrail.errors import DamagedObjectError
 from backtrail.store import contents, references
 from backtrail.store.copies import Copies
 from backtrail.store.database import Database
+from backtrail.store.git import NOW
 from backtrail.store.nodes import Kind, Node, unpack_node
 from backtrail.store.objects import Objects
 from backtrail.store.trees import EMPTY, Trees
@@ -27,6 +28,7 @@ class Marker:
         self._unreadable: list[Node] = []
         self._copies: Copies | None = None
         """While one workspace is measured, its data counts with the copies that it has."""
+        self._last_git_file = 0
         self._last_snapshot = self._last_change = self._last_copy = 0
 
     def catch_up(self) -> None:
@@ -46,8 +48,12 @@ class Marker:
         while copies := references.copies_after(database, self._last_copy):
             self._last_copy = copies[-1][0]
             self._mark_changes(copy[1:] for copy in copies)
+        while git_files := references.git_files_after(database, self._last_git_file):
+            self._last_git_file = git_files[-1][0]
+            self._mark_changes(file[1:] for file in git_files)
 
     def mark_workspace(self, workspace: int) -> None:
+        self._mark_changes(references.workspace_git_files(self._database, workspace))
         self.mark_present(workspace)
         self._mark_roots(references.workspace_roots(self._database, workspace))
         changes = references.workspace_changes(self._database, workspace)
@@ -55,6 +61,7 @@ class Marker:
         self._mark_changes([references.workspace_copies(self._database, workspace)])
 
     def mark_present(self, workspace: int) -> None:
+        self._mark_changes(references.workspace_git_files(self._database, workspace, since=NOW))
         self._copies = Copies(self._database, workspace)
         self._mark_roots(references.present_roots(self._database, workspace))
 
@@ -62,6 +69,7 @@ class Marker:
         self._copies = Copies(self._database, workspace)
         self._mark_roots(references.entry_roots(self._database, workspace, entry))
         self._mark_changes(references.entry_changes(self._database, workspace, entry))
+        self._mark_changes(references.entry_git_files(self._database, workspace, entry))
 
     def take_fresh_size(self) -> float:
         """The stored bytes of what was marked since the last call, with its deltas' bases."""

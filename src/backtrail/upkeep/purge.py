@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from backtrail import paths
 from backtrail.errors import DamagedObjectError, NotFoundError, RefusedError, UsageError
+from backtrail.git.rebuild import drop_copies
 from backtrail.memory import upkeep as memory
 from backtrail.privacy.index import masker_of
 from backtrail.privacy.masker import Masker
@@ -269,6 +270,7 @@ class _History:
             )
             for top in plan.tops:
                 data_files.remove(top, below=True)
+            drop_copies(self._database, self._workspace)
             queries.copy_again(plan.remaining)
             queries.forget_private(plan.tops, plan.digests)
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from backtrail.errors import NotFoundError
 from backtrail.record.observer import Observer
+from backtrail.rewind.git_recovery import rebuild_git
 from backtrail.rewind.model import PathReason, Restore
 from backtrail.rewind.rewinder import Rewinder
 from backtrail.text.causes.record import RecordCause
@@ -21,6 +22,7 @@ class Recoverer:
     def catch_up(self) -> None:
         """Record a deletion that no one has reported yet, so that held data is rescued."""
         self._observer.observe()
+        self._observer.git.observe()
 
     def recover(self, plan: Recovery) -> Recovery:
         """What has appeared at a path since the plan was made stays."""
@@ -32,7 +34,7 @@ class Recoverer:
             present = self._observer.observe().root
             find, encode = workspace.trees.find, os.fsencode
             if wanted := tuple(p for p in source.paths if find(present, encode(p)) is None):
-                request = replace(self._restore_of(source.snapshot), paths=wanted)
+                request = replace(self._restore_of(source.snapshot), paths=wanted, files_only=True)
                 result = self._rewinder.apply(request, "skip")
                 entries += [result.entry] if result.entry else []
                 lost = {item.path: item for item in result.skipped} | lost
@@ -40,6 +42,11 @@ class Recoverer:
         # Data without a copy may have been moved back from where a step had put it.
         gone = [lost[p] for p in sorted(lost) if not os.path.lexists(os.path.join(plan.path, p))]
         files = plan.files - len(failed) - (len(gone) - len(plan.lost))
+        roots = [workspace.snapshots.root_of(source.snapshot) for source in plan.sources]
+        unmade = rebuild_git(workspace, lambda at: any(workspace.trees.find(r, at) for r in roots))
+        failed += [PathReason(os.fsdecode(path), reason) for path, reason in unmade.items()]
+        # A repository that lacks some of its files is there, but not whole.
+        gone += [n for n in plan.lost if n not in gone and os.path.basename(n.path) == ".git"]
         return replace(plan, lost=gone, failed=failed, files=max(files, 0), entries=entries)
 
     def _restore_of(self, snapshot: int) -> Restore:

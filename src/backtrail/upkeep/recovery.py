@@ -13,6 +13,7 @@ from backtrail.capture import databases, rebuildable
 from backtrail.errors import DamagedObjectError, NotFoundError, RefusedError
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.stamps import read_stamp
+from backtrail.rewind.git_recovery import git_losses
 from backtrail.rewind.model import PathReason
 from backtrail.store import contents, references, retention, workspaces
 from backtrail.store.copies import Copies
@@ -188,6 +189,8 @@ class _Project:
         lost = {path: why for path, node in nodes.items() if (why := self._why_lost(path, node))}
         remarks, without_manifest = _what_to_rebuild(nodes, kept)
         lost |= dict.fromkeys(without_manifest, RewindCause.NO_MANIFEST())
+        repositories = {path for path in nodes if paths.split(path)[1] == b".git"}
+        lost |= git_losses(self._database, self._workspace, repositories)
         files = [
             node
             for path, node in nodes.items()

@@ -9,6 +9,7 @@ from backtrail.settings import Settings
 from backtrail.store import references, retention, workspaces
 from backtrail.store.database import Database
 from backtrail.store.entries import REWIND_KINDS
+from backtrail.store.git import GitHistory
 
 DAY = 86_400
 _ENTRIES_AT_ONCE = 25
@@ -74,5 +75,6 @@ def drop_snapshots(database: Database, workspace: int, unused_since: float = 0) 
             retention.delete_head(database, workspace)
         # An operation may refer to a snapshot that it took a moment ago, but none runs now.
         newest = references.newest_snapshot(database)
+        GitHistory(database, workspace).prune()
         known = workspaces.registration(database, workspace)
     references.delete_unused_snapshots(database, workspace, newest, (known and known.head) or 0)

@@ -56,7 +56,7 @@ def test_a_new_repository_without_a_commit(project):
     project.write({"a": "old\n"})
     run(project, "echo new > a; git init -q sub; echo x > sub/x")
     repository = tree_of(project / "sub/.git")
-    project.cli("rollback", "--yes")
+    project.cli("rollback", "--yes", "--files-only")
     assert project.read("a") == "old\n"
     assert os.listdir(project / "sub") == [".git"]
     assert tree_of(project / "sub/.git") == repository
@@ -215,11 +215,11 @@ def test_a_file_whose_old_content_is_missing_is_skipped(project):
     assert (project.read("a"), project.read("b")) == ("new\n", "b\n")
 
 
-def test_the_agents_commit_stays(project):
+def test_the_agents_commit_stays_if_only_files_go_back(project):
     project.write({"a": "old\n"})
     commit(project)
     run(project, "echo new > a; git -c user.name=A -c user.email=a@example.invalid commit -qam new")
-    assert "HEAD moved" in project.cli("rollback", "--yes").out
+    assert "1 commit added" in project.cli("rollback", "--yes", "--files-only").out
     assert project.read("a") == "old\n"
     assert project.git("show", "HEAD:a") == "new\n"
 

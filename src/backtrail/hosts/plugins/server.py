@@ -233,7 +233,13 @@ def _follow(
     conversation: Conversation, consent: str, place: str | None = None, remark: str = ""
 ) -> Response:
     result = conversation.follow(consent, place)
-    is_news = result.changed or result.exit_code or result.plan.uncovered or result.plan.renames
+    is_news = (
+        result.changed
+        or result.git
+        or result.exit_code
+        or result.plan.uncovered
+        or result.plan.renames
+    )
     line = result_line(result, conversation.workspace.root, remark)
     notice = Notification(line, "warning" if result.exit_code else "info")
     return Response(notices=[notice] if is_news else [])

@@ -9,7 +9,7 @@ from backtrail.history.patches import QUICK_FILES, is_quick_to_count
 from backtrail.record.model import STANDING_SESSION, Entry, FileChange
 from backtrail.text.catalogue import _
 from backtrail.text.display import ago, and_more, file_count, listed, one_line, plain
-from backtrail.text.entries import kind_name, nothing_recorded, undone_tag
+from backtrail.text.entries import git_line, kind_name, nothing_recorded, undone_tag
 from backtrail.text.message import translated
 from backtrail.ui.cli import sessions
 from backtrail.ui.cli.app import PATH, App, Bounded, json_option
@@ -107,6 +107,8 @@ def _print_entry(app: App, entry: Entry, session: str, within: str) -> None:
         _print_files(app, step.files, within, _INDENT + "  ")
     if not entry.steps:
         _print_files(app, entry.files, within, _INDENT)
+    if entry.git:
+        say(_INDENT + one_line(git_line(entry.git), width))
     if entry.pending:
         retry = _("{files} pending: `backtrail rollback {entry}` retries")
         retry = retry.format(files=file_count(len(entry.pending)), entry=entry.id)

@@ -57,6 +57,8 @@ def plan_as_json(plan: Plan) -> dict[str, object]:
         "uncovered": plan.uncovered,
         "kept": plan.kept,
         "remarks": plan.remarks,
+        "git": plan.git,
+        "git_kept": plan.git_kept,
     }
 
 

@@ -9,6 +9,7 @@ from backtrail.errors import FileSystemError, PausedError, ServiceError, StoreEr
 from backtrail.record.model import STANDING_SESSION, Outcome, ToolCall
 from backtrail.text.catalogue import _
 from backtrail.text.display import some
+from backtrail.text.entries import git_line
 from backtrail.text.message import error_text
 from backtrail.ui.cli.app import ENTRY, App, json_option
 from backtrail.ui.cli.files import dim, totals
@@ -75,6 +76,8 @@ def finish_run(app: App, session: str, turn: int, status: int, output: str) -> N
             hint = dim(_("`backtrail rollback` undoes it."))
             recorded = _("Recorded turn {turn}: {totals}.").format(turn=turn, totals=summary)
             app.terminal.aside(f"{recorded} {hint}")
+        if entry.git:
+            app.terminal.aside(git_line(entry.git))
         if entry.uncovered:
             paths = some([file.path for file in entry.uncovered])
             app.terminal.aside(dim(_("Also touched, and not covered: {paths}").format(paths=paths)))

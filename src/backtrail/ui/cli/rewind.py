@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any, TypedDict, TypeVar, Unpack
 
 import click
+from msgspec.structs import replace
 
 from backtrail.errors import UsageError
-from backtrail.rewind.model import OnConflict, Plan, Redo, Request, Restore, Result, Rollback
+from backtrail.rewind.model import OnConflict, Plan, Redo, Restore, Result, Rollback
 from backtrail.text.catalogue import _
 from backtrail.text.display import ago, listed, one_line, plain
 from backtrail.text.plans import file_remark
@@ -24,6 +25,7 @@ class _SharedOptions(TypedDict):
     dry_run: bool
     on_conflict: OnConflict | None
     as_json: bool
+    files_only: bool
 
 
 def _shared_options(command: Command) -> Command:
@@ -33,7 +35,10 @@ def _shared_options(command: Command) -> Command:
         type=click.Choice(["abort", "skip", "force"]),
         help="What to do about conflicts. Default: ask on a terminal, else abort.",
     )
-    return yes_option(dry_run(on_conflict(json_option(command))))
+    files_only = click.option(
+        "--files-only", is_flag=True, help="Leave git's branches, stash and index as they are."
+    )
+    return files_only(yes_option(dry_run(on_conflict(json_option(command)))))
 
 
 @click.command(cls=TakesPaths)
@@ -127,20 +132,26 @@ def _latest_work(app: App, session: str) -> str:
     """The prompt of the turn that a rollback would start from, if that is a recent one."""
     recent = app.workspace.log(session=session, limit=20)
     return next(
-        (e.text for e in recent if e.kind == "turn" and (e.files or e.uncovered) and not e.undone),
+        (
+            e.text
+            for e in recent
+            if e.kind == "turn" and (e.files or e.uncovered or e.git) and not e.undone
+        ),
         "",
     )
 
 
 def _rewind(
     app: App,
-    request: Request,
+    request: Rollback | Restore | Redo,
     yes: bool,
     dry_run: bool,
     on_conflict: OnConflict | None,
     as_json: bool,
+    files_only: bool,
 ) -> int:
     _require_a_way_to_ask(app, yes, dry_run)
+    request = replace(request, files_only=files_only)
     terminal, rewinder = app.terminal, app.workspace.rewinder
 
     def show(plan: Plan) -> None:
@@ -190,7 +201,7 @@ def _report(app: App, result: Result, shown: Plan, as_json: bool) -> None:
                 terminal.say(f"{plain(file.path)}: {file_remark(file)}")
     for line in preview.summary(app.workspace, result, terminal.columns):
         terminal.say(line)
-    if result.aborted:
+    if result.aborted and result.plan.conflicts:
         terminal.say(
             dim(_("Add --on-conflict skip to leave those files, or force to overwrite them."))
         )
@@ -205,5 +216,6 @@ def _retry_arguments(plan: Plan) -> str:
     """They keep --only and the paths, so that a retry undoes no more than was asked for."""
     request = plan.request if isinstance(plan.request, Rollback) else Rollback()
     only = ["--only"] if request.only else []
+    only += ["--files-only"] if request.files_only else []
     paths = ["--", *request.paths] if request.paths else []
     return plain(shlex.join([str(plan.subjects[0].id), *only, *paths]))

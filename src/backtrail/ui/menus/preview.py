@@ -68,6 +68,6 @@ def at_stake(workspace: Workspace, plan: Plan) -> list[Line]:
 def preview(workspace: Workspace, plan: Plan) -> list[Line]:
     sections = plan_sections(plan, workspace.root)
     lines = [line for section in sections for line in _lay_out(workspace, section)]
-    if not (plan.files or plan.renames):
+    if not (plan.files or plan.renames or plan.git):
         lines += [Line("", "muted"), Line(_("No file changes."), "muted")]
     return lines[1:]

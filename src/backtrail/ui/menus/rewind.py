@@ -9,6 +9,7 @@ from backtrail.record.model import Entry, FileDiff
 from backtrail.rewind.model import Follow, OnConflict, Plan, Redo, Restore, Result, Rollback
 from backtrail.text.catalogue import _, counted
 from backtrail.text.display import ago, one_line, padded, some
+from backtrail.text.entries import git_line
 from backtrail.text.plans import result_line
 from backtrail.ui.menus.dialogs import Menu, cancel, reply
 from backtrail.ui.menus.preview import at_stake, preview, title_of, totals
@@ -45,7 +46,7 @@ def undoable(menu: Menu) -> list[Entry]:
     return [
         turn
         for turn in _turns(menu)
-        if (turn.pending if turn.undone else turn.files or turn.uncovered)
+        if (turn.pending if turn.undone else turn.files or turn.uncovered or turn.git)
     ]
 
 
@@ -57,7 +58,9 @@ def _summary(turn: Entry) -> str:
     if turn.undone:
         what = _("rolled back, except {paths}").format(paths=some(turn.pending))
     else:
-        what = one_line(some([file.path for file in turn.files or turn.uncovered]), 50)
+        what = one_line(
+            some([file.path for file in turn.files or turn.uncovered]) or git_line(turn.git), 50
+        )
     return f"{ago(turn.time)} · {what}"
 
 

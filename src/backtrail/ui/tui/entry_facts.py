@@ -5,6 +5,7 @@ from rich.segment import Segment
 from backtrail.memory.model import Note
 from backtrail.record.model import Entry
 from backtrail.text.catalogue import _
+from backtrail.text.entries import git_line
 from backtrail.text.message import translated
 from backtrail.ui.tui.lines import Line, wrapped
 from backtrail.ui.tui.palette import FAINT, KEY, YELLOW
@@ -21,6 +22,7 @@ def describe(entry: Entry, step: int | None, note: Note | None, width: int) -> l
         if found.number == step:
             lines += _heading(_("Step {number}").format(number=step))
             lines += wrapped(f"{found.tool} {found.text}", width)
+    lines += [[], *wrapped(git_line(entry.git), width)] if entry.git else []
     warnings = [
         *(
             _("Not covered: {path} ({cause})").format(path=file.path, cause=translated(file.reason))

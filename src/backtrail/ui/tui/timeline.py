@@ -11,7 +11,7 @@ from backtrail.history.patches import QUICK_FILES
 from backtrail.record.model import Entry, StepSummary
 from backtrail.text.catalogue import _
 from backtrail.text.display import ago, cells, one_line, some
-from backtrail.text.entries import kind_name, undone_tag
+from backtrail.text.entries import git_line, kind_name, undone_tag
 from backtrail.ui.tui import palette
 from backtrail.ui.tui.files import count_lines
 from backtrail.ui.tui.lines import Line, fit, joined, span, spread, totals
@@ -139,7 +139,10 @@ class Timeline(RowList):
             *fit(when, _TIME_CELLS),
             Segment(f" {opener} ", FAINT),
             Segment(
-                one_line(entry.text or some([file.path for file in entry.files]), width),
+                one_line(
+                    entry.text or some([file.path for file in entry.files]) or git_line(entry.git),
+                    width,
+                ),
                 STRUCK if entry.undone else None if entry.text else FAINT,
             ),
         ]

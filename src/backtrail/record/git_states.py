@@ -1,0 +1,207 @@
+"""Follows the state of a workspace's repositories, and files each change under its step."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import groupby
+
+from backtrail import paths
+from backtrail.capture.workspace import OpenWorkspace
+from backtrail.git.describe import describe, in_folder, overwritten, pushed_refs, short
+from backtrail.git.program import GitError
+from backtrail.git.repository import Repository
+from backtrail.git.state import GitState, as_values, from_values, read_state
+from backtrail.platform.change_stamps import change_stamp, changed_at, settled_stamp
+from backtrail.platform.identity import birth_time
+from backtrail.record.git_protection import GitProtection
+from backtrail.record.model import Outcome
+from backtrail.store.git import NOW, Facts, GitChange, GitHistory
+from backtrail.store.steps import Step
+from backtrail.text.causes.git import GitCause
+from backtrail.text.message import pack_message
+
+_CLOCK_SLACK = 0.05
+_CLOCK_TICK = 0.01
+_QUICK_SECONDS = 1.0
+_LAST_ACT_SECONDS = 0.5
+"""A long command that does not name git owns a change only if it ended this soon afterwards."""
+_MAY_WRITE = re.compile(
+    r"\b(gh|glab|jj)\s|\bgit\b(?!\s+(status|diff|log|show|grep|blame|ls-files|rev-parse)\b)"
+)
+
+
+def concerns_git(step: Step) -> bool:
+    return not step.edits or any(b".git" in path.split(b"/") for path in step.targets)
+
+
+def _names_git(step: Step) -> bool:
+    return not step.command or _MAY_WRITE.search(step.command) is not None
+
+
+class GitTracker:
+    def __init__(self, workspace: OpenWorkspace) -> None:
+        self.history = GitHistory(workspace.database, workspace.id)
+        self._workspace = workspace
+
+    @cached_property
+    def protection(self) -> GitProtection:
+        return GitProtection(self._workspace)
+
+    def copy_in_background(self) -> bool:
+        """Whether that is under way."""
+        return self.protection.copy_in_background(self.history.latest_moment())
+
+    def repository(self, top: bytes) -> Repository:
+        return Repository(paths.join(self._workspace.root, top), self._workspace.places)
+
+    def state_at(self, top: bytes, moment: int) -> GitState:
+        return from_values(self.history.values(top, moment))
+
+    def present(self, top: bytes) -> GitState:
+        """It stores nothing. Raises GitError if git is missing or does not answer."""
+        if _are_current(self.history.sources().get(top)):
+            return self.state_at(top, NOW - 1)
+        return self._read(top)[0]
+
+    def _read(self, top: bytes) -> tuple[GitState, dict[bytes, bytes]]:
+        sources: dict[bytes, bytes] = {}
+
+        def watch(*watched: bytes) -> None:
+            sources.update((path, settled_stamp(path)) for path in watched if path not in sources)
+
+        try:
+            return read_state(self.repository(top), self._workspace.root, watch), sources
+        except GitError as error:
+            if not error.is_verdict:
+                raise
+        except OSError:
+            pass
+        return GitState(), sources
+
+    def observe(self) -> None:
+        """Whatever has changed is the doing of a running step, or else of nobody on record."""
+        if not (tops := self._changed_tops()):
+            return
+        steps = list(filter(concerns_git, self._workspace.steps.running()))
+        found = self._record(tops, since=min((step.started for step in steps), default=0))
+        if not steps:
+            return
+        likely = list(filter(_names_git, steps)) or steps
+        step = likely[-1]
+        with self._workspace.database.transaction():
+            for change in found:
+                change.facts.shared = any(other.entry != step.entry for other in likely)
+                self.history.add_change(change._replace(entry=step.entry, step=step.id))
+        since = self.history.latest_moment(min(step.entry for step in steps) - 1)
+        self.protection.rescue(self, tops, since)
+
+    def observe_rewind(self, entry: int, planned: Mapping[bytes, GitState]) -> None:
+        """Where a repository is not just as planned, someone else may have been at work too."""
+        for change in self._record(self._changed_tops(), since=0):
+            if change.top in planned:
+                state = self.state_at(change.top, change.after)
+                self._add(
+                    change._replace(entry=entry), state.local() == planned[change.top].local()
+                )
+
+    def _changed_tops(self) -> list[bytes]:
+        known, seen = self.history.sources(), self._workspace.snapshotter.coverage.tops()
+        return sorted(top for top in {b"", *known, *seen} if not _are_current(known.get(top)))
+
+    def _record(self, tops: list[bytes], since: float) -> list[GitChange]:
+        """Stores a moment. A repository counts as created only if it is younger than `since`."""
+        history, read = self.history, {}
+        for top in tops:
+            try:
+                read[top] = self._read(top)
+            except GitError:
+                # What is found once git answers again cannot be put down to any one step.
+                history.forget_sources(top)
+        if not read:
+            return []
+        changes = []
+        with self._workspace.database.transaction():
+            known, before, after = history.sources(), history.latest_moment(), history.add_moment()
+            olds = {top: self.state_at(top, before) for top in read}
+            gone = [olds[top].local() for top, (state, _) in read.items() if not state.exists]
+            for top, (state, sources) in read.items():
+                old = olds[top]
+                history.set_values(top, after, as_values(state))
+                history.set_sources(top, sources)
+                self.protection.note(
+                    {*old.folders, *state.folders, paths.join(top, b".git")}, after
+                )
+                is_known = old.exists and top in known
+                is_arrival = not old.exists and (state.local() in gone or self._is_new(top, since))
+                if old != state and (is_known or is_arrival):
+                    moved = sources.items() - known.get(top, {}).items()
+                    at = max((changed_at(stamp) for _, stamp in moved), default=0)
+                    # A deletion or a move leaves no time of its own.
+                    at = at if state.exists and (old.exists or state.local() not in gone) else 0
+                    changes.append(GitChange(0, 0, None, top, before, after, Facts(time=at)))
+                if top and not os.path.lexists(os.path.join(self._workspace.root, top)):
+                    history.forget_sources(top)
+        return changes
+
+    def _is_new(self, top: bytes, since: float) -> bool:
+        born = birth_time(os.path.join(self._workspace.root, top, b".git"))
+        return born / 1e9 > since - _CLOCK_TICK
+
+    def settle(self, step: Step, outcome: Outcome, ended: float | None) -> None:
+        """At a step's end: keep what it can have done, in as few changes as possible."""
+        self.observe()
+        pieces = self.history.changes_of_step(step.entry, step.id)
+        if not pieces:
+            return
+        self.history.delete_changes(pieces)
+        for piece in pieces:
+            piece.facts.time = piece.facts.time or step.ended or 0
+        timely = [p for p in pieces if p.facts.time > step.started - _CLOCK_SLACK]
+        is_quick = ended is not None and ended - step.started < _QUICK_SECONDS
+        is_likely = _names_git(step) or step.edits or is_quick
+        timely.sort(key=lambda piece: piece.top)
+        for _, of_top in groupby([] if outcome.denied else timely, key=lambda piece: piece.top):
+            for change in self._joined(list(of_top), ended):
+                at = change.facts.time
+                is_certain = (
+                    ended is not None
+                    and not (step.late or outcome.uncertain or change.facts.shared)
+                    and at <= ended + _CLOCK_SLACK
+                    and (is_likely or ended - at < _LAST_ACT_SECONDS)
+                )
+                self._add(change, is_certain, step)
+
+    def _joined(self, pieces: Sequence[GitChange], ended: float | None) -> list[GitChange]:
+        joined = [pieces[0]]
+        for piece in pieces[1:]:
+            last = joined[-1]
+            is_later = (
+                ended is not None and last.facts.time <= ended + _CLOCK_SLACK < piece.facts.time
+            )
+            if is_later or self.state_at(last.top, last.after) != self.state_at(
+                last.top, piece.before
+            ):
+                joined.append(piece)
+            else:
+                piece.facts.shared |= last.facts.shared
+                joined[-1] = piece._replace(before=last.before)
+        return joined
+
+    def _add(self, change: GitChange, is_certain: bool, step: Step | None = None) -> None:
+        top, facts = change.top, change.facts
+        old, new = self.state_at(top, change.before), self.state_at(top, change.after)
+        git = self.repository(top).git if new.exists else None
+        lines = list(describe(git, old, new, rewinding=step is None))
+        if step and git:
+            facts.pushed = pushed_refs(git, old, new, step.command, step.started)
+            lines += [GitCause.PUSHED(name=short(name)) for name in facts.pushed]
+            facts.losses = list(map(pack_message, overwritten(git, old, new, facts.pushed)))
+        facts.certain = is_certain
+        facts.summary = [pack_message(in_folder(top, line)) for line in lines]
+        if old != new:
+            self.history.add_change(change)
+
+
+def _are_current(sources: dict[bytes, bytes] | None) -> bool:
+    return sources is not None and all(change_stamp(p) == stamp for p, stamp in sources.items())
