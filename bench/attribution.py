@@ -102,7 +102,7 @@ def measure_saves(seed: int, turns: int, watch: bool) -> None:
 def measure_cost() -> None:
     for watch in (True, False):
         with scratch_project(watch) as (project, _):
-            service = psutil.Process(project.json("status")["service"]["pid"])
+            service = psutil.Process(project.json("status")["service"])
             for name in ("pytest", "make"):
                 command = start(project, command_line(name, 22))
                 time.sleep(1)

@@ -209,6 +209,7 @@ class ProcessSampler:
             if process.below and not (parent and (parent.below or parent.pid in self._agents)):
                 # Nothing that is sampled gains an orphan's counters, so its last acts are unknown.
                 yield Activity(process, Level.DIRTIED_PAGES, by_children=False)
+        levels: dict[int, Level] = {}
         for process, counters in ran:
             if counters is None:
                 # Another user's, as under sudo. An agent's may have done anything.
@@ -222,7 +223,12 @@ class ProcessSampler:
                 process.reaped_faults = _reaped_faults(process.pid)
             is_still_due = process in bereaved and counters[0] < known[0]
             process.counters, process.due = counters, process.due if is_still_due else (0, 0)
+            levels[process.pid] = level
             yield Activity(process, level, by_children=process.reaped_faults != faults)
+        for process in gone:
+            # Its last acts show in what its parent gained.
+            levels[process.pid] = levels.get(process.parent, Level.RAN)
+            yield Activity(process, levels[process.pid], by_children=False)
 
 
 def _age(process: Process) -> tuple[float, int]:

@@ -15,12 +15,14 @@ from backtrail.platform.process_activity import Activity, Level, Process, Proces
 from backtrail.platform.stamps import read_stamp
 from backtrail.platform.volumes import counts_dirty_pages
 from backtrail.platform.watcher import Watcher
+from backtrail.store.steps import Step
 
-PERSONAL_PROGRAMS = frozenset(
+_EDITORS = frozenset(
     b"""vi vim vim.basic vim.tiny vim.gtk3 gvim nvim nano emacs hx kak micro kate gedit code codium
-    code-insiders cursor windsurf zed zed-editor sublime_text idea pycharm webstorm goland clion
-    sh dash bash zsh fish ksh nu""".split()
+    code-insiders cursor windsurf zed zed-editor sublime_text idea pycharm webstorm goland
+    clion""".split()
 )
+PERSONAL_PROGRAMS = _EDITORS | frozenset(b"sh dash bash zsh fish ksh nu".split())
 """What people change files with, by process name."""
 
 BIRTH_SLACK = 0.01
@@ -76,7 +78,7 @@ class ActivityLog:
     def __init__(self, root: bytes) -> None:
         self._root = root
         self._lock = threading.RLock()
-        self._sampler = ProcessSampler(root, PERSONAL_PROGRAMS)
+        self._sampler = ProcessSampler(root, _EDITORS)
         self._watcher: Watcher | None = None
         self._running: dict[int, int] = {}
         """The agent's process, by step."""
@@ -98,7 +100,7 @@ class ActivityLog:
             self._spans[step] = agent, started, float("inf")
             if not self._is_on:
                 self._is_on, self._sampled = True, started
-                self._sampler = ProcessSampler(self._root, PERSONAL_PROGRAMS)
+                self._sampler = ProcessSampler(self._root, _EDITORS)
                 self._is_new = True
                 if watcher:
                     watcher.poll()
@@ -182,6 +184,13 @@ class ActivityLog:
     def changed_since(self, since: float) -> dict[bytes, list[Moment]]:
         with self._lock:
             return {path: list(m) for path, m in self._moments.items() if m[-1].last > since}
+
+    def has_change_during_wait(self, step: Step, since: float) -> bool:
+        """Whether a file that the step names has changed while it waits, as for an approval."""
+        is_waiting = step.id in self._running and step.id not in self.left_running().values()
+        moments = (moment for path in step.targets for moment in self.moments(path))
+        may_wait = step.edits or step.writer == "children"
+        return may_wait and is_waiting and any(moment.last > since for moment in moments)
 
     def has_ended_steps(self) -> bool:
         return self._ended > 0

@@ -188,6 +188,7 @@ class Evidence:
     def _is_servers(self, change: Change, moment: Moment, writers: Writers, needed: Level) -> bool:
         """Of an ignored file that changed while both the step and something else were writing."""
         servers = {p for p, n in writers.others.items() if p.is_in_workspace and n >= needed}
+        servers = {process for process in servers if process.name not in PERSONAL_PROGRAMS}
         if not servers or needed == Level.RAN or has_secret_name(paths.split(change.path)[1]):
             return False
         if self._changed_without_step(change.path):
