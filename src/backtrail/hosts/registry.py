@@ -1,4 +1,4 @@
-"""The hosts. Each has a folder of its name, with an `adapter` and an `installer`."""
+"""The hosts. Each has a folder of its name, with an `adapter`, `installer` and `reader`."""
 
 import importlib
 from collections.abc import Mapping
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from backtrail.hosts.hooks.adapter import HookAdapter
     from backtrail.hosts.install.installer import Installer
     from backtrail.hosts.plugins.adapter import PluginAdapter
+    from backtrail.hosts.readers.reader import Reader
 
 NAMES = ("claude", "codex", "gemini", "opencode", "pi", "dsh")
 
@@ -24,6 +25,11 @@ def _module(name: str, part: str = "adapter") -> ModuleType:
 
 def installer(name: str, places: Places, environment: Mapping[str, str]) -> "Installer":
     found: Installer = _module(name, "installer").INSTALLER(places, environment)
+    return found
+
+
+def reader(name: str) -> "type[Reader]":
+    found: type[Reader] = _module(name, "reader").READER
     return found
 
 

@@ -8,11 +8,13 @@ from backtrail.memory import conversation as said
 from backtrail.memory import records, todos
 from backtrail.memory.tables import Tables
 from backtrail.memory.text import both_ends
+from backtrail.store import gaps
 from backtrail.store.ledger import Record, RecordKind
 from backtrail.store.parameters import storable
 
 _CONTEXT_LIMIT = 1_000
 """Characters of the question, or the refused call, that the user's words go with."""
+_HOOK_SECONDS = 3
 _KINDS: dict[type, RecordKind] = {
     said.Prompt: "prompt",
     said.Reply: "reply",
@@ -34,6 +36,7 @@ class Intake:
         self._ledger = tables.ledger
         self._session = session
         self._imported = imported
+        self._gaps = gaps.of_session(tables.database, tables.workspace, session)
         self._unkeyed: dict[RecordKind, list[Record]] = {}
 
     def add(self, items: Iterable[said.Item]) -> int:
@@ -42,6 +45,8 @@ class Intake:
     def _add(self, item: said.Item) -> bool:
         kind, key, now = _KINDS[type(item)], item.key and storable(item.key), time.time()
         when = now if item.time is None or math.isnan(item.time) else max(0, min(item.time, now))
+        if any(since <= when <= until for since, until in self._gaps):
+            return False
         if key and self._ledger.has_key(key):
             if item.undone:
                 self._ledger.set_undone_by_key(key)
@@ -99,7 +104,11 @@ class Intake:
         if record.kind not in self._unkeyed:
             self._unkeyed[record.kind] = self._ledger.unkeyed(self._session, record.kind)
         unkeyed = self._unkeyed[record.kind]
-        if same := [other for other in unkeyed if other.text.strip() == record.text.strip()]:
+        same = [other for other in unkeyed if other.text.strip() == record.text.strip()]
+        if not same and self._imported and record.kind == "prompt":
+            # A transcript may word a prompt otherwise than its hook did, as with an attachment.
+            same = [other for other in unkeyed if 0 <= record.time - other.time < _HOOK_SECONDS]
+        if same:
             unkeyed.remove(nearest := min(same, key=lambda other: abs(other.time - record.time)))
             self._ledger.set_key(nearest.id, key)
             return True

@@ -12,6 +12,7 @@ from backtrail.memory.markup import escape_tags
 from backtrail.memory.tables import SESSIONS_KEPT, Tables
 from backtrail.memory.text import clean
 from backtrail.privacy.redaction import MASK
+from backtrail.store import gaps
 from backtrail.store.database import Database
 from backtrail.store.ledger import Record
 from backtrail.store.projects import members
@@ -48,6 +49,7 @@ def _batches(ids: list[int]) -> list[list[int]]:
 def forget_session(database: Database, workspace: int, session: str) -> None:
     """Forks keep the notes that they inherited."""
     tables = Tables(database, workspace)
+    gaps.add_cleared(database, workspace, session)
     for batch in _batches(tables.ledger.ids(session)):
         tables.ledger.delete(batch)
     tables.notes.delete(session)

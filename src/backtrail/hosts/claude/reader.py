@@ -9,7 +9,8 @@ from backtrail.hosts.readers.reader import (
     Reader,
     Record,
     Transcript,
-    first_records,
+    call_with,
+    first_record_with,
     objects_at,
     text_at,
     text_in,
@@ -19,13 +20,13 @@ from backtrail.hosts.readers.reader import (
 from backtrail.hosts.transcript import dig, time_of
 from backtrail.memory import conversation as said
 
-_OPENING_RECORDS = 200
 _NOT_TYPED = re.compile(
     r"\s*(?:<(?:local-command-|bash-|task-notification|teammate-message|user-memory-input)"
     r"|\[Request interrupted by user|\{\"task_id\":)"
 )
 _ADDED = re.compile(r"(?s)\A(?:\s*<(system-reminder|ide_\w+)>.*?</\1>)+")
 _COMMAND = re.compile(r"(?s)<command-(?:name|args)>(.*?)</command-")
+_QUEUED = "queued"
 _REFUSED = "The user doesn't want to proceed with this tool use."
 _USER_SAID = re.compile(r"(?s)the user said:\n(?!The user wants to clarify)(.+)")
 _ANSWERED = re.compile(r'"(.+?)"="(.*?)"(?=, "|\. | user notes)')
@@ -34,8 +35,8 @@ _ANSWERED = re.compile(r'"(.+?)"="(.*?)"(?=, "|\. | user notes)')
 class ClaudeReader(Reader):
     host = "claude"
 
-    def __init__(self, root: Path, session: str = "") -> None:
-        super().__init__(root, session)
+    def __init__(self, root: Path, session: str = "", folder: str = "") -> None:
+        super().__init__(root, session, folder)
         self._prompts: dict[str, int] = {}
         """Where the items of the prompt that follows each record begin."""
         self._queued: list[tuple[str, float | None]] = []
@@ -43,9 +44,16 @@ class ClaudeReader(Reader):
     @classmethod
     def transcripts(cls, config: Path, environment: Mapping[str, str]) -> Iterator[Transcript]:
         for path in config.glob("projects/*/*.jsonl"):
-            first = next((r for r in first_records(path, _OPENING_RECORDS) if dig(r, "cwd")), None)
+            first = first_record_with(path, "cwd")
             if first and not first.get("isSidechain"):
-                yield Transcript(path, path.stem, first["cwd"])
+                yield Transcript([path], path.stem, first["cwd"])
+
+    @property
+    def is_between_calls(self) -> bool:
+        return not (self.calls or self._queued)
+
+    def is_on_timeline(self, item: said.Item) -> bool:
+        return super().is_on_timeline(item) and not (item.key or "").endswith(_QUEUED)
 
     def take(self, record: Record) -> None:
         kind = record.get("type")
@@ -53,6 +61,7 @@ class ClaudeReader(Reader):
             return
         self.key, self.time = text_at(record, "uuid"), time_of(record) or self.time
         if kind == "assistant":
+            self.branch = "" if record.get("gitBranch") == "HEAD" else text_at(record, "gitBranch")
             self._take_reply(record)
         elif kind == "user":
             if results := [b for b in _blocks(record) if b.get("type") == "tool_result"]:
@@ -69,8 +78,8 @@ class ClaudeReader(Reader):
             self.add(said.Reply(text))
         for block in _blocks(record):
             if block.get("type") == "tool_use":
-                arguments = dig(block, "input", kind=dict) or {}
-                self.calls[text_at(block, "id")] = Call(text_at(block, "name"), arguments)
+                call = call_with(text_at(block, "name"), block.get("input"))
+                self.calls[text_at(block, "id")] = call
 
     def _take_prompt(self, record: Record) -> None:
         if not (text := _typed(text_in(record, "message", "content"))):
@@ -94,7 +103,7 @@ class ClaudeReader(Reader):
             text, typed_at = self._queued.pop(0)
             if text and operation == "remove":
                 self.key = f"{text_at(record, 'sessionId')}:{typed_at}"
-                self.add(said.Prompt(text))
+                self.add(said.Prompt(text), _QUEUED)
 
     def _take_result(self, record: Record, block: Record, part: int) -> None:
         call = self.calls.pop(text_at(block, "tool_use_id"), Call("", {}))

@@ -16,7 +16,7 @@ _HOSTS = Path(__file__).parents[1]
 _COMMANDS = {
     "rollback": (
         "Take back the agent's turns, or manage Backtrail",
-        ["history", "redo", "enable", "workspaces", "settings", "clear", "gc"],
+        ["history", "redo", "enable", "memory", "workspaces", "settings", "clear", "gc"],
     ),
     "checkpoints": ("Restore the files as they were before or after a turn", ["ID"]),
 }

@@ -1,15 +1,20 @@
 """What the readers of all hosts' transcripts have in common."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import msgspec
+import zstandard
 from msgspec.structs import replace
 
 from backtrail.hosts.transcript import dig, parse
 from backtrail.memory import conversation as said
+from backtrail.store.parameters import storable
 
 Record = dict[str, Any]
 _STATUSES: dict[str, said.TodoStatus] = {
@@ -18,16 +23,21 @@ _STATUSES: dict[str, said.TodoStatus] = {
     "cancelled": "dropped",
     "deleted": "dropped",
 }
+_TEXT_PARTS = ("text", "Text", "input_text")
+_OPENING_RECORDS = 200
 _decode = msgspec.json.Decoder(dict).decode
 
 
 class Transcript(NamedTuple):
     """A session that a host has saved."""
 
-    path: Path
+    paths: list[Path]
+    """Oldest first."""
     session: str
     folder: str
     """Where the session started."""
+    time: float = 0
+    """When it was last written, if its files do not say."""
 
 
 class Call(NamedTuple):
@@ -37,15 +47,22 @@ class Call(NamedTuple):
     def text(self, *keys: str) -> str:
         return text_at(self.arguments, *keys)
 
+    @property
+    def questions(self) -> list[Record]:
+        return objects_at(self.arguments, "questions")
+
 
 class Reader:
     """Collects `items` from a transcript's records, which it takes in order."""
 
     host: ClassVar[str]
 
-    def __init__(self, root: Path, session: str = "") -> None:
+    def __init__(self, root: Path, session: str = "", folder: str = "") -> None:
         self.root = root
         self.session = session
+        self.folder = folder
+        """What relative paths start from."""
+        self.branch = ""
         self.items: list[said.Item] = []
         self.damaged = 0
         self.calls: dict[str, Call] = {}
@@ -63,9 +80,16 @@ class Reader:
         raise NotImplementedError
 
     def read(self, path: Path) -> None:
-        with path.open("rb") as lines:
-            for line in lines:
+        try:
+            for line in _lines(path):
                 self.take_line(line)
+        except (OSError, zstandard.ZstdError):
+            self.damaged += 1
+
+    @property
+    def is_between_calls(self) -> bool:
+        """Whether another reader could start at the next record and miss nothing."""
+        return not self.calls
 
     def take_line(self, line: bytes) -> None:
         if record := record_in(line):
@@ -73,19 +97,38 @@ class Reader:
         elif line.strip():
             self.damaged += 1
 
+    def take_unreported(self) -> list[said.Item]:
+        """Gives up `items`, without those that a hook or a plugin has put on the timeline."""
+        items, self.items = self.items, []
+        return [item for item in items if not self.is_on_timeline(item)]
+
+    def is_on_timeline(self, item: said.Item) -> bool:
+        return isinstance(item, said.Prompt | said.Command | said.Edit)
+
     def add(self, item: said.Item, part: object = "") -> None:
         """`part` tells apart the items of one record."""
         key = f"{self.host}:{self.key}:{part}" if self.key else None
         self.items.append(replace(item, key=key, time=self.time))
 
-    def add_edit(self, paths: Iterable[str], folder: str = "", part: object = "") -> None:
-        whole = (Path(os.path.normpath(self.root / folder / path)) for path in paths if path)
+    def add_edit(self, paths: Iterable[str], part: object = "") -> None:
+        named = (self.root / self.folder / path for path in paths if path and "\0" not in path)
+        # The root has no links in it, but the folder that the host was started in may.
+        whole = (Path(os.path.realpath(one.parent), one.name) for one in named if _is_text(one))
         if inside := [p.relative_to(self.root) for p in whole if p.is_relative_to(self.root)]:
             self.add(said.Edit([path.as_posix() for path in inside]), part)
+
+    def add_answers(self, call: Call, answers: Iterable[str]) -> None:
+        """To the call's `questions`, in their order."""
+        for number, (asked, answer) in enumerate(zip(call.questions, answers, strict=False)):
+            self.add(said.Answer(text_at(asked, "question"), answer), number)
 
     def undo(self, start: int, end: int | None = None) -> None:
         """The host's own rewind has dropped these items."""
         self.items[start:end] = [replace(item, undone=True) for item in self.items[start:end]]
+
+
+def _is_text(path: Path) -> bool:
+    return storable(str(path)) == str(path)
 
 
 def record_in(line: bytes) -> Record:
@@ -104,10 +147,14 @@ def objects_at(value: Any, *keys: str) -> list[Record]:
     return [one for one in dig(value, *keys, kind=list) or () if isinstance(one, dict)]
 
 
+def texts_at(value: Any, *keys: str) -> list[str]:
+    return [one for one in dig(value, *keys, kind=list) or () if isinstance(one, str)]
+
+
 def text_in(value: Any, *keys: str) -> str:
     """Of a message's content, which is a string or a list of parts."""
     parts = objects_at(value, *keys)
-    texts = (text_at(part, "text") for part in parts if part.get("type", "text") == "text")
+    texts = (text_at(part, "text") for part in parts if part.get("type", "text") in _TEXT_PARTS)
     return text_at(value, *keys) or "\n".join(filter(None, texts))
 
 
@@ -121,10 +168,33 @@ def todo_list(todos: list[Record], field: str) -> said.TodoList:
     )
 
 
-def first_records(path: Path, limit: int = 1) -> Iterator[Record]:
-    try:
-        with path.open("rb") as lines:
-            for _, line in zip(range(limit), lines, strict=False):
-                yield record_in(line)
-    except OSError:
-        return
+def call_with(tool: str, arguments: object) -> Call:
+    """Some hosts keep the arguments as JSON text."""
+    given = parse(arguments) if isinstance(arguments, str) else arguments
+    return Call(tool, given if isinstance(given, dict) else {})
+
+
+def seconds_at(value: Any, *keys: str) -> float | None:
+    """Of a time that is given in milliseconds."""
+    milliseconds = dig(value, *keys, kind=(int, float))
+    return milliseconds / 1000 if milliseconds and 0 < milliseconds < 2**53 else None
+
+
+def first_record_with(path: Path, *keys: str) -> Record:
+    """Among the opening ones. Empty if there is none, or the file cannot be read."""
+    with suppress(OSError, zstandard.ZstdError):
+        for line in islice(_lines(path), _OPENING_RECORDS):
+            if dig(record := record_in(line), *keys):
+                return record
+    return {}
+
+
+def _lines(path: Path) -> Iterator[bytes]:
+    if not path.is_file():
+        raise FileNotFoundError(path)
+    with path.open("rb") as file:
+        if path.suffix in (".zst", ".zstd"):
+            stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+            yield from io.BufferedReader(cast(io.RawIOBase, stream))
+        else:
+            yield from file

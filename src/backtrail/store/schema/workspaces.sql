@@ -16,3 +16,16 @@ CREATE TRIGGER project_changed AFTER UPDATE OF project ON workspaces BEGIN
     UPDATE OR IGNORE injections SET workspace = coalesce(new.project, new.id)
     WHERE workspace = new.id;
 END;
+
+-- Times of which nothing that was said may be stored, though a host's transcript still has it.
+CREATE TABLE gaps (
+    workspace INTEGER NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    session TEXT,  -- one that the user has cleared; null for a pause
+    since REAL NOT NULL,
+    until REAL  -- null while the pause lasts
+);
+CREATE TRIGGER pause_begun AFTER UPDATE OF state ON workspaces
+WHEN new.state = 'paused' AND old.state != 'paused'
+BEGIN INSERT INTO gaps VALUES (new.id, NULL, unixepoch('subsec'), NULL); END;
+CREATE TRIGGER pause_ended AFTER UPDATE OF state ON workspaces WHEN new.state != 'paused'
+BEGIN UPDATE gaps SET until = unixepoch('subsec') WHERE workspace = new.id AND until IS NULL; END;

@@ -66,7 +66,7 @@ class App:
             if self._served and self.root != self._served.root:
                 raise Declined
             self._opened = self._served or api.open(self.root)
-            if self.terminal.shows_errors and self.terminal.environment.get(b"TERM") != b"dumb":
+            if self.terminal.can_draw:
                 self._opened.progress = self._progress
             for notice in self._opened.overview.notices():
                 self.terminal.warn(notice)

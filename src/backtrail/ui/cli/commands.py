@@ -1,6 +1,7 @@
 """The list of commands. A command's module is imported only when it is used."""
 
 import importlib
+import keyword
 from collections.abc import Iterator, Mapping
 
 import click
@@ -42,6 +43,7 @@ SECTIONS = {
         ("remember", "remembered", "Pin a standing rule for every session"),
         ("handoff", "remembered", "Print where a session stands"),
         ("memory", "memory", "List, correct, forget or export what is remembered"),
+        ("import", "importing", "Read the agents' saved sessions into memory"),
     ),
     "Look after the store": (
         ("workspace", "workspace", "List, pause, enable, remove or relink workspaces"),
@@ -65,7 +67,8 @@ class _Commands(Mapping[str, click.Command]):
     def __getitem__(self, name: str) -> click.Command:
         module_name, summary = _ROWS[name]
         module = importlib.import_module(f"backtrail.ui.cli.{module_name}")
-        command: click.Command = getattr(module, name.replace("-", "_"))
+        suffix = "_" if keyword.iskeyword(name) else ""
+        command: click.Command = getattr(module, name.replace("-", "_") + suffix)
         command.short_help = summary
         return command
 

@@ -19,7 +19,7 @@ from backtrail.ui.cli.files import dim
 from backtrail.upkeep.keeper import Keeper
 
 Plans = dict[Installation, list[FileEdit]]
-_hosts_argument = click.argument(
+hosts_argument = click.argument(
     "hosts", nargs=-1, type=click.Choice(registry.NAMES, case_sensitive=False), metavar="[HOST...]"
 )
 _dry_run_option = click.option(
@@ -97,7 +97,7 @@ def _plan(
 
 
 @click.command()
-@_hosts_argument
+@hosts_argument
 @yes_option
 @_dry_run_option
 @json_option
@@ -128,12 +128,14 @@ def install(app: App, hosts: tuple[str, ...], yes: bool, dry_run: bool, as_json:
         else:
             report.say(_("{host} is already wired up.").format(host=title))
         report.advise(installation, [*installer.install().advice, *installer.problems()])
+    if plans:
+        report.say(_("In a project, `backtrail import` reads its earlier sessions into memory."))
     report.finish(plans, dry_run)
     return code
 
 
 @click.command()
-@_hosts_argument
+@hosts_argument
 @click.option("--erase", is_flag=True, help=N_("Also erase all stored history and memory."))
 @yes_option
 @_dry_run_option

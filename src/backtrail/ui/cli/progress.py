@@ -1,4 +1,4 @@
-"""A progress bar for snapshots that turn out to be long."""
+"""A progress bar for work that turns out to be long."""
 
 import io
 import time
@@ -28,8 +28,10 @@ class _ToTerminal(io.StringIO):
 
 
 class ProgressBar:
-    def __init__(self, terminal: Terminal) -> None:
+    def __init__(self, terminal: Terminal, title: str = "") -> None:
+        """With no title it counts a snapshot's bytes."""
         self._terminal = terminal
+        self._title = title
         self._next_draw = time.monotonic() + _PATIENCE_SECONDS
         self._bar: Progress | None = None
 
@@ -43,7 +45,13 @@ class ProgressBar:
 
     def _start(self) -> "Progress":
         from rich.console import Console
-        from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+        from rich.progress import (
+            BarColumn,
+            DownloadColumn,
+            MofNCompleteColumn,
+            Progress,
+            TimeRemainingColumn,
+        )
 
         terminal = self._terminal
         console = Console(
@@ -53,8 +61,9 @@ class ProgressBar:
             no_color=bool(terminal.environment.get(b"NO_COLOR")),
             _environ={},
         )
+        amount = MofNCompleteColumn() if self._title else DownloadColumn()
         bar = Progress(
-            *(_("Taking a snapshot"), BarColumn(), DownloadColumn(), TimeRemainingColumn()),
+            *(self._title or _("Taking a snapshot"), BarColumn(), amount, TimeRemainingColumn()),
             console=console,
             transient=True,
             auto_refresh=False,

@@ -10,31 +10,19 @@ from backtrail.memory import export as exporting
 from backtrail.memory.model import Excerpt, Match, MemoryItem
 from backtrail.record.model import STANDING_SESSION
 from backtrail.store.ledger import KINDS, RecordKind
-from backtrail.text.catalogue import N_, _, counted
+from backtrail.text.catalogue import _, counted
 from backtrail.text.display import ago, one_line, plain
 from backtrail.ui.cli import sessions
 from backtrail.ui.cli.app import PATH, App, Bounded, json_option
 from backtrail.ui.cli.files import dim
 from backtrail.ui.cli.upkeep import keeper_of
+from backtrail.ui.memory import KIND_NAMES
 
 _ID = click.IntRange(1, 2**63 - 1)
 _INPUT_BYTES = 1_000_000
 _NEIGHBOUR_CELLS = 300
 _PAGE = 1_000
 _INDENT = " " * 8
-KIND_NAMES: dict[RecordKind, str] = {
-    "prompt": N_("prompt"),
-    "answer": N_("answer"),
-    "rejection": N_("rejection"),
-    "reply": N_("reply"),
-    "plan": N_("plan"),
-    "todos": N_("to-dos"),
-    "note": N_("note"),
-    "command": N_("command"),
-    "edit": N_("edit"),
-    "attempt": N_("attempt"),
-    "pin": N_("pin"),
-}
 _yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 
 

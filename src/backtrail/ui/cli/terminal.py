@@ -43,6 +43,10 @@ class Terminal:
         return self._has_colour(self.shows)
 
     @property
+    def can_draw(self) -> bool:
+        return bool(self.shows_errors) and self.environment.get(b"TERM") != b"dumb"
+
+    @property
     def locale(self) -> str:
         names = (self.environment.get(name) for name in (b"LC_ALL", b"LC_MESSAGES", b"LANG"))
         return os.fsdecode(next(filter(None, names), b""))

@@ -66,6 +66,16 @@ class Menu:
         self.chosen.append(self.words.pop(0))
         return self.chosen[-1].lower()
 
+    def take_rest(self) -> str:
+        """The arguments that are left, as one text, spaced as they were typed."""
+        taken = len(self.command.line.split()) - len(self.words)
+        rest, self.words = self.command.line.split(maxsplit=taken)[taken:], []
+        return "".join(rest).strip()
+
+    @property
+    def can_ask(self) -> bool:
+        return self._caller.can_ask
+
     def take_number(self) -> int | None:
         """An id given as an argument need not be among those listed."""
         word = self.words[0] if self.words else ""

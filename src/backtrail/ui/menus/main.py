@@ -4,12 +4,13 @@ from backtrail.hosts.plugins.menus import Caller, Flow
 from backtrail.hosts.plugins.protocol import Choice, Command, Line, Response
 from backtrail.text.catalogue import _, counted
 from backtrail.text.display import plain
-from backtrail.ui.menus import rewind, upkeep
+from backtrail.ui.menus import memory, rewind, upkeep
 from backtrail.ui.menus.dialogs import Menu, UnaskedError, reply
 
 _SUBMENUS = {
     "history": rewind.history,
     "redo": rewind.redo,
+    "memory": memory.browse,
     "workspaces": upkeep.workspaces,
     "settings": upkeep.settings,
     "clear": upkeep.clear,
@@ -33,6 +34,7 @@ def _choices(menu: Menu) -> list[Choice]:
         Choice("history", _("History"), changes),
         Choice("redo", _("Redo"), _("take back the last rollback")),
         *([Choice("enable", _("Enable this workspace"))] if can_enable else []),
+        Choice("memory", _("Memory"), _("see, correct, forget or pin")),
         Choice("workspaces", _("Manage workspaces")),
         Choice("settings", _("Settings")),
         Choice("clear", _("Clear this session")),

@@ -36,6 +36,7 @@ _KEYS = [
     ("u", N_("redo")),
     ("/", N_("search")),
     ("q", N_("quit")),
+    ("m", N_("memory")),
     ("enter", N_("steps")),
     ("space", N_("tick")),
     ("f", N_("session")),
@@ -68,6 +69,7 @@ class Browser(Screen[None]):
         Binding("f", "choose_session"),
         Binding("escape", "back"),
         Binding("z", "zoom"),
+        Binding("m", "memory"),
         Binding("w", "workspaces"),
         Binding("c", "settings"),
         Binding("question_mark", "help"),
@@ -248,6 +250,11 @@ class Browser(Screen[None]):
                 self._follow()
 
         self.app.push_screen(PlanScreen(self._workspace, request), afterwards)
+
+    def action_memory(self) -> None:
+        from backtrail.ui.tui.memory import MemoryScreen
+
+        self.app.push_screen(MemoryScreen(self._workspace), lambda _result: self._follow())
 
     def action_workspaces(self) -> None:
         from backtrail.ui.tui.workspaces import WorkspacesScreen

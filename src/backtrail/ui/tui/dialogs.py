@@ -37,7 +37,7 @@ _HELP = {
         ("/ f", N_("Search prompts and paths; show one session")),
         ("tab z", N_("Next pane; fill the screen with this pane")),
         ("esc", N_("Clear the ticks, then the search, then the session")),
-        ("w c q", N_("Workspaces; settings; quit")),
+        ("m w c q", N_("Memory; workspaces; settings; quit")),
     ],
     N_("Marks"): [
         ("● ○ ◆", N_("A turn; changes made outside the agent; a save")),
