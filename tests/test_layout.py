@@ -24,6 +24,7 @@ PORTABLE_IN_OS = {
     *("PathLike", "curdir", "devnull", "environ", "environb", "fsdecode", "fsencode", "fspath"),
     *("getcwd", "getpid", "linesep", "pardir", "path", "pathsep", "process_cpu_count", "sep"),
     *("DirEntry", "SEEK_END", "cpu_count", "listdir", "makedirs", "scandir", "stat", "urandom"),
+    "walk",
 }
 SYSTEM_ATTRIBUTE = re.compile(r"st_(mode|ino|dev|[ug]id|nlink|ctime\w*)|l?chmod|lstat|descriptor")
 

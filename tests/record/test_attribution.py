@@ -85,7 +85,7 @@ class TestTools:
         local.ws.rollback()
         assert (local.read("a"), (tmp_path / "far").exists()) == ("a\n", False)
 
-    @pytest.mark.parametrize("text", ["x" * 5000, "\ud83d", "a\0b", "../..", "", "a/b/c", "/"])
+    @pytest.mark.parametrize("text", ["x" * 5000, "\ud83d", "a\0b", "..", "", "a/b/c", "/"])
     def test_arguments_that_name_no_file_do_no_harm(self, local, agent, text):
         turn = agent.prompt(text)
         for call in ({"paths": (text,)}, {"command": f"rm -r {text} {text}/*", "cwd": text}):

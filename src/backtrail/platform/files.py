@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,6 +26,19 @@ def make_private_file(path: Path) -> None:
 def modified_at(path: Path) -> float:
     """In seconds, and of a link itself."""
     return path.lstat().st_mtime
+
+
+def touch(path: bytes) -> None:
+    """Finer than the kernel's clock, so that even an instant rewrite shows."""
+    os.utime(path, ns=(now := time.time_ns(), now))
+
+
+def rewrite(path: Path, data: bytes) -> None:
+    """In place, even if it is read-only."""
+    mode = stat.S_IMODE(path.stat().st_mode)
+    path.chmod(0o600)
+    path.write_bytes(data)
+    path.chmod(mode)
 
 
 def remove_tree(path: Path) -> None:

@@ -22,6 +22,7 @@ Treatment = Literal[
     "git",
     "held",
     "unheld",
+    "unwatched",
     "unreadable",
     "rebuildable",
     "excluded",
@@ -29,13 +30,14 @@ Treatment = Literal[
     "other",
     "outside",
 ]
-UNPROTECTED: tuple[Treatment, ...] = ("held", "unheld", "unreadable")
+UNPROTECTED: tuple[Treatment, ...] = ("held", "unheld", "unwatched", "unreadable")
 """It cannot be made again, has no copy and will get none, though the user did not choose that."""
 _BY_KIND: dict[Kind, Treatment] = {
     Kind.FILE: "source",
     Kind.LINK: "source",
     Kind.REBUILDABLE: "rebuildable",
     Kind.IGNORED: "rebuildable",
+    Kind.TOO_LARGE: "unwatched",
     Kind.SPECIAL: "other",
 }
 _BY_VERDICT: dict[Verdict, Treatment] = {

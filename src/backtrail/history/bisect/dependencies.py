@@ -9,7 +9,8 @@ from functools import cache
 from pathlib import Path
 
 from backtrail import paths
-from backtrail.platform.folders import FolderCursor
+from backtrail.platform.files import rewrite
+from backtrail.platform.folders import FolderCursor, open_folder
 from backtrail.platform.isolation import Isolation
 from backtrail.platform.stamps import FileType, Status, read_stamp, stamp_at
 from backtrail.store.nodes import Node
@@ -55,9 +56,7 @@ class Relocation:
         status = read_stamp(stamp_at(bytes(file)))
         text = file.read_bytes() if status.size <= _SMALL_BYTES else b""
         if b"\0" not in text and (moved := self.text(text)) != text:
-            file.chmod(0o600)
-            file.write_bytes(moved)
-            file.chmod(status.mode)
+            rewrite(file, moved)
 
     def link(self, path: bytes, target: bytes) -> bytes:
         """A link must lead neither back into the workspace, nor away from what it meant."""
@@ -105,17 +104,18 @@ class Dependencies:
     def place(self, path: bytes) -> bool:
         """Put a file or link in the scratch copy. False if it cannot be had."""
         source = os.path.join(self._root, path)
-        target = os.path.join(self._relocation.scratch, path)
+        target = Path(os.fsdecode(os.path.join(self._relocation.scratch, path)))
         try:
             if self.items[path].type is FileType.LINK:
-                os.symlink(self._relocation.link(path, os.readlink(source)), target)
+                with open_folder(self._root, (place := paths.split(path))[0]) as folder:
+                    target.symlink_to(self._relocation.link(path, folder.read_link(place[1])))
             elif path in self.shared:
                 if (originals := self._relocation.originals) is None:
                     self.missing.add(path)
                     return False
-                os.symlink(os.path.join(originals, path), target)
+                target.symlink_to(os.path.join(originals, path))
             else:
-                shutil.copy2(source, target)
+                shutil.copy2(os.fsdecode(source), target)
                 if _POINTERS.fullmatch(path):
                     self._relocation.file(path)
         except OSError:

@@ -1,14 +1,13 @@
 """A scratch copy of the workspace, which can be set to any recorded state."""
 
 import os
-import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from backtrail import paths
 from backtrail.history.bisect.dependencies import Dependencies, Relocation
 from backtrail.history.reader import Reader
-from backtrail.platform.files import remove_tree
+from backtrail.platform.files import remove_tree, touch
 from backtrail.platform.folders import FolderCursor
 from backtrail.store.nodes import Kind, Node, bare, is_folder
 
@@ -52,8 +51,7 @@ class Sandbox:
             folder.create_link(name, relocation.link(path, b"".join(data)))
         else:
             folder.create_file(name, relocation.content(node, data), node.mode).close()
-            # Finer than the kernel's clock, so that even an instant rewrite shows.
-            os.utime(os.path.join(relocation.scratch, path), ns=(now := time.time_ns(), now))
+            touch(os.path.join(relocation.scratch, path))
 
     def _wanted(self, root: bytes) -> dict[bytes, Node]:
         """Parents first."""

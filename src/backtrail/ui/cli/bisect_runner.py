@@ -14,7 +14,7 @@ from backtrail.errors import RefusedError
 from backtrail.history.bisect.dependencies import Relocation
 from backtrail.history.bisect.sandbox import Sandbox
 from backtrail.history.reader import Reader
-from backtrail.platform.files import remove_tree
+from backtrail.platform.files import remove_tree, touch
 from backtrail.platform.isolation import Isolation, isolate
 from backtrail.platform.process_groups import endings_as_interrupts, run_group
 from backtrail.text.catalogue import _
@@ -42,7 +42,7 @@ class Runner:
     def __init__(self, workspace: Workspace, present: bytes, top: bytes, unconfined: bool) -> None:
         root, self._top = bytes(workspace.root), top
         scratch = os.path.join(top, os.path.basename(root))
-        os.mkdir(scratch)
+        os.makedirs(scratch)
         isolation = Isolation(root) if unconfined else isolate(root, scratch)
         if isolation is None:
             raise RefusedError(HistoryCause.NO_ISOLATION())
@@ -56,7 +56,7 @@ class Runner:
 
     def run(self, root: bytes, command: Sequence[str], cwd: str, timeout: float | None) -> Run:
         # The collector takes a scratch folder that looks old for a leftover.
-        os.utime(self._top)
+        touch(self._top)
         self.sandbox.set(root)
         isolation, relocation = self._isolation, self._relocation
         folder = relocation.text(os.fsencode(cwd))

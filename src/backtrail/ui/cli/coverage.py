@@ -28,6 +28,7 @@ _TREATMENTS: dict[Treatment, tuple[str, str | None, str]] = {
         ),
     ),
     "unheld": (N_("Not protected"), "red", N_("No copy, and it cannot be rescued if deleted.")),
+    "unwatched": (N_("Not protected"), "red", N_("It holds too many files to watch.")),
     "unreadable": (
         N_("Not protected"),
         "red",
