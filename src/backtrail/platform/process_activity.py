@@ -1,5 +1,6 @@
 """Samples what processes do, from Linux's /proc: whether they ran, and whether they wrote."""
 
+import bisect
 import os
 import sys
 import time
@@ -12,6 +13,8 @@ from typing import NamedTuple
 
 RUN_VARIABLE = "BACKTRAIL_RUN"
 """In a command's environment, the id of the process that started it. Orphans keep it."""
+_MOST_NEW_PIDS = 50
+_LISTING_SECONDS = 1
 _REAPERS = (b"systemd", b"init", b"tini", b"docker-init")
 
 
@@ -102,7 +105,8 @@ class ProcessSampler:
         self._names = names
         self._agents: set[int] = set()
         self._agents_sessions: dict[int, Process] = {}
-        self._last_pids = [b"", b""]
+        self._last_pids = (0, 0)
+        self._listed = 0.0
         self._sampled: list[Process] = []
         self.processes: dict[int, Process] = {}
 
@@ -117,25 +121,33 @@ class ProcessSampler:
         return list(self._activity())
 
     def _discover(self, since: float) -> None:
-        # Twice for each new id, since a process is listed a moment after it has one.
-        last_pid = _read("/proc/loadavg").rpartition(b" ")[2]
-        if self._last_pids == [last_pid, last_pid] and last_pid:
+        pids = self._new_pids(since) - self.processes.keys()
+        if not pids:
             return
-        self._last_pids = [self._last_pids[1], last_pid]
-        pids = {int(name) for name in os.listdir("/proc") if name.isdecimal()}
-        for pid in self.processes.keys() - pids:
-            if not self.processes[pid].is_sampled:
-                del self.processes[pid]
-        boot, tick = time.time() - time.clock_gettime(7), os.sysconf("SC_CLK_TCK")  # BOOTTIME
+        boot, tick = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME), os.sysconf("SC_CLK_TCK")
         new = []
-        for pid in pids - self.processes.keys():
-            if status := _status(pid):
+        for pid in pids:
+            # A thread has no signal to send at its end.
+            if (status := _status(pid)) and status[36] != b"-1":
                 parent, session, terminal = int(status[2]), int(status[4]), status[5] != b"0"
                 born = boot + (int(status[20]) + 1) / tick
                 new.append(Process(pid, parent, status[0], session, terminal, born))
         self.processes.update((process.pid, process) for process in new)
         if new:
             self._classify(new, since)
+
+    def _new_pids(self, now: float) -> set[int]:
+        """Each id comes twice, since a process shows only a moment after it has one."""
+        last = int(_read("/proc/loadavg").rpartition(b" ")[2] or 0)
+        first, self._last_pids = self._last_pids[0], (self._last_pids[1], last)
+        if last and 0 <= last - first < _MOST_NEW_PIDS and now - self._listed < _LISTING_SECONDS:
+            return set(range(first + 1, last + 1))
+        self._listed = now
+        pids = {int(name) for name in os.listdir("/proc") if name.isdecimal()}
+        for pid in self.processes.keys() - pids:
+            if not self.processes[pid].is_sampled:
+                del self.processes[pid]
+        return pids
 
     def _classify(self, processes: list[Process], since: float) -> None:
         for process in sorted(processes, key=_age):
@@ -151,10 +163,10 @@ class ProcessSampler:
             is_wanted = pid in self._agents or process.below or (is_near and pid != os.getpid())
             if is_wanted and not process.is_sampled:
                 process.is_sampled = True
+                bisect.insort(self._sampled, process, key=_age)
                 if process.born <= since:
                     process.cpu, process.counters = _cpu(pid) or 0, _counters(pid) or (0, 0)
                     process.reaped_faults, process.sampled_since = _reaped_faults(pid), time.time()
-        self._sampled = sorted((p for p in self.processes.values() if p.is_sampled), key=_age)
 
     def _trace_descent(self, process: Process, is_new: bool) -> None:
         parent = self.processes.get(process.parent)

@@ -100,7 +100,6 @@ class ActivityLog:
             self._spans[step] = agent, started, float("inf")
             if not self._is_on:
                 self._is_on, self._sampled = True, started
-                self._sampler = ProcessSampler(self._root, _EDITORS)
                 self._is_new = True
                 if watcher:
                     watcher.poll()

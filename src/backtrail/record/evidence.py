@@ -28,6 +28,7 @@ _EDGE_SECONDS = 0.3
 """A command's own changes gather at its start and its end."""
 _BURST_FILES, _BURST_SECONDS = 3, 0.15
 _ANSWER_SECONDS = 0.5
+_YOUNG_SECONDS = 2
 _HOOK_EXIT_SECONDS = 0.1
 _DAEMON_CLIENT = re.compile(
     rb"\b(docker|podman|nerdctl|kubectl|vagrant|gradlew?|bazel(isk)?|buck2?|mvnd|sbtn?|nx|ssh|sudo)\b"
@@ -50,6 +51,8 @@ class Writers:
     is_step_quiet: bool
     others: dict[Process, Level]
     quiet_others: dict[Process, Level]
+    person: Level
+    """Of the quiet others, the editors, the shells, and the commands just started from one."""
 
 
 def _most(levels: Iterable[Level]) -> Level:
@@ -118,8 +121,9 @@ class Evidence:
             for moment in self._log.moments(change.path)
             if moment.last > earlier + 1e-4 and (is_last or moment.first <= change.time)
         ]
-        if last and abs(last.last - change.time) < 1e-4 and not last.is_near(moments, 0.1):
-            moments.append(last)
+        if last and abs(last.last - change.time) < 1e-4:
+            moments = [m for m in moments if m.has_new_bytes or not last.is_near([m], 0.1)]
+            moments += [] if last.is_near(moments, 0.1) else [last]
         for folder in paths.ancestors(change.path) if not moments else ():
             if folder in self._times_by_path and (moments := self._log.moments(folder)[-1:]):
                 break
@@ -150,7 +154,7 @@ class Evidence:
             if was_saved or self._traces.is_open(path):
                 return Owner.OUTSIDE
             return self._owner_if_step_did_not_write(change, moment, others)
-        person = _most(n for p, n in writers.quiet_others.items() if p.name in PERSONAL_PROGRAMS)
+        person = writers.person
         own = max(writers.step, writers.caller)
         if was_saved:
             is_contested = is_meant or (own == Level.DIRTIED_PAGES and person < own)
@@ -159,12 +163,16 @@ class Evidence:
             return Owner.STEP
         if _is_ignored(change) and self._is_servers(change, moment, writers, needed):
             return Owner.OUTSIDE
-        if moment.has_new_bytes and person >= needed:
-            return Owner.OUTSIDE if person > own else Owner.UNCERTAIN
-        if writers.caller >= needed or _is_ignored(change) or self._is_in_a_rush(moment):
+        if person >= needed:
+            is_clear = moment.has_new_bytes and person > own
+            return Owner.OUTSIDE if is_clear else Owner.UNCERTAIN
+        if writers.caller >= needed or _is_ignored(change):
             return Owner.STEP
-        stands_out = writers.is_step_quiet and person < max(needed, own)
-        return Owner.STEP if stands_out else Owner.UNCERTAIN
+        if moment.has_new_bytes and own < self._log.level_of_new_file and self._is_in_burst(moment):
+            # Printing does not account for several files.
+            return Owner.UNCERTAIN if self._is_long else Owner.STEP
+        is_steps = writers.is_step_quiet or self._is_in_a_rush(moment)
+        return Owner.STEP if is_steps else Owner.UNCERTAIN
 
     def _owner_if_step_did_not_write(
         self, change: Change, moment: Moment, others: list[Process]
@@ -258,7 +266,8 @@ class Evidence:
             if self._log.is_process_quiet(moment, level, process)
         }
         is_quiet = self._log.is_quiet(moment, own, lambda a: self._is_steps(a, of_ignored))
-        return Writers(own, caller, is_quiet, others, quiet)
+        person = _most(n for process, n in quiet.items() if _is_persons(process, n, moment))
+        return Writers(own, caller, is_quiet, others, quiet, person)
 
     @cached_property
     def _is_step_sampled(self) -> bool:
@@ -354,6 +363,13 @@ def _settle_databases(found: dict[Change, Owner]) -> None:
     of_main = {(change.path, change.snapshot): owner for change, owner in found.items()}
     for change, owner in found.items():
         found[change] = of_main.get((databases.main_file(change.path), change.snapshot), owner)
+
+
+def _is_persons(process: Process, level: Level, moment: Moment) -> bool:
+    """Merely running says little of an editor or its helpers, which stir at every change."""
+    is_young = moment.last - process.born < _YOUNG_SECONDS
+    is_known = process.is_in_workspace if is_young else process.name in PERSONAL_PROGRAMS
+    return is_known and (process.has_terminal or level == Level.DIRTIED_PAGES)
 
 
 def _is_of_folder(change: Change) -> bool:

@@ -113,17 +113,18 @@ class _Finder:
         return change
 
     def _moments(self, change: Change) -> list[Moment]:
-        earlier = self._workspace.changes.of_path(change.path, change.snapshot)
-        since = earlier[-1].time + 1e-4 if earlier else 0
         for path in (change.path, *paths.ancestors(change.path)):
-            logged = [
-                m for m in self._log.moments(path) if since < m.last and m.first < change.time
-            ]
-            if logged:
-                return logged
+            moments = [moment for moment in self._log.moments(path) if moment.first < change.time]
             if last := moment_of(self._cursor, path):
-                return [last]
-        return []
+                moments += [] if last.is_near(moments, 0.1) else [last]
+            if moments:
+                break
+        if not any(self._log.covers(moment.first) for moment in moments):
+            return []
+        earlier = self._workspace.changes.of_path(change.path, change.snapshot)
+        return [
+            moment for moment in moments if not earlier or moment.last > earlier[-1].time + 1e-4
+        ]
 
     def _owner_at(self, change: Change, moment: Moment) -> tuple[Step, bool] | None:
         """The step, and whether that is certain."""
