@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 from store_support import configure, home, interrupt, keeper, let_days_pass, record
-from support import Project, stop_services
+from support import Agent, Project, stop_services
 
 MB = 1_000_000
 
@@ -305,3 +305,15 @@ def test_a_rename_that_changes_only_case_is_undone(local, isolated, just_before,
             assert project.tree() == after
 
     isolated(body)
+
+
+def test_an_edit_under_a_name_in_another_case_is_the_steps(local, isolated):
+    def scenario():
+        with ignoring_case(local.root.with_name("exfat")) as project:
+            project.write({"Docs/README.md": "old\n"})
+            Agent(project).turn({"docs/readme.md": "agent\n", "docs/new.md": "x\n"})
+            project.ws.rollback()
+            assert set(project.tree()) == {"Docs", "Docs/README.md"}
+            assert project.read("Docs/README.md") == "old\n"
+
+    isolated(scenario)

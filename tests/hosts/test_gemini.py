@@ -1,9 +1,13 @@
 """What is particular to Gemini CLI."""
 
+import time
+
 import pytest
 from harness.process import wait_until
 from harness.script import Mcp, Say, Shell, Tool
 from harness.user import assert_only_the_agents_work_is_undone, edit_and_think
+
+from backtrail.platform.process_activity import can_sample
 
 
 @pytest.fixture
@@ -44,7 +48,12 @@ def test_permission_esc_rewind_and_the_slash_command_on_a_terminal(gemini, user,
 
     with gemini.terminal() as terminal:
         ask("to be allowed", Shell("touch agent.txt"), Say("Touched it."))
-        edit_and_think(user)
+        if can_sample():
+            time.sleep(0.2)
+            user.write({"mine.txt": "mine\n"})
+            time.sleep(0.2)
+        else:
+            edit_and_think(user)
         terminal.press("Enter")
         terminal.wait_for("Touched it.")
         assert_only_the_agents_work_is_undone(user)

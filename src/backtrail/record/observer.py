@@ -11,6 +11,7 @@ from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import DamagedObjectError
 from backtrail.platform.running import is_running
 from backtrail.privacy.names import has_secret_name
+from backtrail.record.activity_log import activity_log
 from backtrail.record.filing import Claim, Filer, examine
 from backtrail.record.git_states import GitTracker
 from backtrail.record.listener import Listener
@@ -127,6 +128,9 @@ class Observer:
             now = time.time()
             age = now - steps[-1].started
             due = age > _SHORT_STEP and now - self._followed > max(age / 4, 10 * self._follow_cost)
+            # The user's edit before an approval must be stored before the tool writes over it.
+            log, since = activity_log(self.workspace), self._followed
+            due = due or any(log.has_change_during_wait(step, since) for step in steps)
             if due or any(map(_ending_of, steps)):
                 self.observe()
                 self.git.observe()
