@@ -1,5 +1,6 @@
 """The public API. It is the same over the service and in-process."""
 
+import heapq
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -16,6 +17,7 @@ from backtrail.service.environment import find_places, service_allowed
 from backtrail.settings import Places, SettingsFile
 from backtrail.store import workspaces
 from backtrail.store.database import Database
+from backtrail.store.roots import NoProjectError, find_root
 from backtrail.text.causes.engine import EngineCause
 
 if TYPE_CHECKING:
@@ -48,16 +50,20 @@ class Workspace:
     def __init__(self, root: Path, places: Places, door: Door) -> None:
         # Loaded only here: a service that is just starting loads its own copy meanwhile.
         from backtrail import operations
+        from backtrail.spanning.peers import Peers
+        from backtrail.spanning.recording import SpanningRecorder
+        from backtrail.spanning.rewinding import SpanningRewinder
 
         self.root = root
         self.places = places
         self.door = door
         self.progress: Progress | None = None
         """Called during a long snapshot with the bytes read so far, and in all."""
-        self.recorder = operations.RecorderOperations(self._send)
+        self._peers = Peers(root, places, door)
+        self.recorder = SpanningRecorder(self._send, self._peers)
         self.history = operations.HistoryOperations(self._send)
         self.lookups = operations.LookupsOperations(self._send)
-        self.rewinder = operations.RewinderOperations(self._send)
+        self.rewinder = SpanningRewinder(self._send, self._peers)
         self.memory = operations.MemoryOperations(self._send)
         self.recoverer = operations.RecovererOperations(self._send)
         self.overview = operations.OverviewOperations(self._send)
@@ -102,10 +108,27 @@ class Workspace:
         session: str | None = None,
         steps: bool = False,
         limit: int | None = None,
+        elsewhere: bool = False,
+        whole_project: bool = False,
     ) -> list[Entry]:
-        """Newest first."""
+        """Newest first.
+
+        `elsewhere` adds other workspaces' entries that changed this folder, and `whole_project`
+        also all those of the repository's other worktrees. Such entries have `workspace` set.
+        """
         text = None if path is None else os.fspath(path)
-        return self.history.log(session=session, path=text, steps=steps, limit=limit)
+        entries = self.history.log(session=session, path=text, steps=steps, limit=limit)
+        if (elsewhere or whole_project) and (
+            others := self.history.log_elsewhere(
+                whole_project=whole_project,
+                session=session and self.history.session(session).name,
+                path=text and os.path.join(self.root, text),
+                steps=steps,
+                limit=limit,
+            )
+        ):
+            return list(heapq.merge(entries, others, key=lambda e: e.time, reverse=True))[:limit]
+        return entries
 
     def diff(
         self,
@@ -188,6 +211,7 @@ class Workspace:
         return self.overview.coverage(None if path is None else os.fspath(path))
 
     def close(self) -> None:
+        self._peers.close()
         self.door.close()
 
     def __enter__(self) -> Self:
@@ -207,7 +231,11 @@ def workspace_root(path: StrPath, places: Places) -> Path:
     """The root of the workspace that `path` is in. It also checks the settings and the store."""
     SettingsFile(places.settings).current()
     with explained(), closing(Database(places.home)) as database:
-        return workspaces.find_root(database, Path(path), places.user_home)
+        try:
+            return find_root(database, Path(path), places.user_home)
+        except NoProjectError:
+            places.no_project.mkdir(exist_ok=True)
+            return places.no_project
 
 
 def missing_root(path: StrPath, places: Places) -> Path | None:

@@ -36,11 +36,16 @@ _RESCUE_BEGINS_WITHIN = 10
 _NEED_THE_FOLDER = frozenset(
     function.__qualname__
     for function in (
-        *(Recorder.begin_turn, Recorder.begin_step, Recorder.save, Rewinder.plan, Rewinder.apply),
+        *(Recorder.begin_turn, Recorder.begin_step, Recorder.begin_part, Recorder.save),
+        *(Rewinder.plan, Rewinder.apply),
         *(Recoverer.recover, Overview.status, Overview.coverage),
     )
 )
 """The other operations go on after a turn has deleted the project, so that the turn can end."""
+
+
+class _Batch(threading.local):
+    locks: ExitStack | None = None
 
 
 class Engine:
@@ -51,13 +56,17 @@ class Engine:
         self._resident = resident
         self._settings = SettingsFile(places.settings)
         self._threads = threading.RLock()
-        self._inside = False
+        self._batch = _Batch()
         self._background_copy = BackgroundCopy(root, places)
         self.settings = self._settings.current()
         with explained():
             self._identity = self._opened_identity = self._identity_now()
             self._must_rescue = False
             self._open()
+
+    @property
+    def resident(self) -> bool:
+        return self._resident
 
     def _open(self) -> None:
         self._workspace = workspace = OpenWorkspace(self.root, self.places)
@@ -149,18 +158,40 @@ class Engine:
 
         That excludes other threads, other processes in this workspace, and the collector.
         """
-        with self._threads, explained():
-            if self._inside:
+        with explained():
+            if self._batch.locks is not None:
                 yield
                 return
+            try:
+                self._lock()
+                yield
+            finally:
+                self._unlock()
+
+    @contextmanager
+    def unlocked(self) -> Iterator[None]:
+        """Interrupts this thread's batch. To wait for another workspace in one could deadlock."""
+        was_locked = self._batch.locks is not None
+        self._unlock()
+        try:
+            yield
+        finally:
+            if was_locked:
+                self._lock()
+
+    def _lock(self) -> None:
+        with ExitStack() as locks:
+            locks.enter_context(self._threads)
             self._catch_up()
-            with self._processes.held(), self._workspace.database.using_objects():
-                self._inside = True
-                try:
-                    self._prepare()
-                    yield
-                finally:
-                    self._inside = False
+            locks.enter_context(self._processes.held())
+            locks.enter_context(self._workspace.database.using_objects())
+            self._prepare()
+            self._batch.locks = locks.pop_all()
+
+    def _unlock(self) -> None:
+        locks, self._batch.locks = self._batch.locks, None
+        if locks is not None:
+            locks.close()
 
     def _catch_up(self) -> None:
         if (identity := self._identity_now()) != self._identity:

@@ -120,6 +120,10 @@ def _answer_hook(host: str, home: str, pid: str, folder: str, sent: float, paylo
             start = folder.encode(*_ENCODING) or posix.getcwdb()
             state = home.encode(*_ENCODING)
             done = forward(wire.HOOK, request, start, state, timeout=_SILENCE_SECONDS)
+            if done is None:
+                # The workspace of a session that began in the home folder.
+                start = state + b"/no-project"
+                done = forward(wire.HOOK, request, start, state, timeout=_SILENCE_SECONDS)
             if done is not None:
                 return done
         except TimeoutError as silence:

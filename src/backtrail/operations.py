@@ -28,12 +28,19 @@ class RecorderOperations(Operations):
     end_turn = operation(Recorder.end_turn)
     begin_step = operation(Recorder.begin_step)
     end_step = operation(Recorder.end_step)
+    begin_part = operation(Recorder.begin_part)
+    end_part = operation(Recorder.end_part)
+    running_elsewhere = operation(Recorder.running_elsewhere)
+    parts_left_open = operation(Recorder.parts_left_open)
+    is_taking_first_snapshot = operation(Recorder.is_taking_first_snapshot)
+    observe = operation(Recorder.observe)
 
 
 class HistoryOperations(Operations):
     """Reads the timeline: entries, diffs and contents."""
 
     log = operation(History.log)
+    log_elsewhere = operation(History.log_elsewhere)
     ids = operation(History.ids)
     entries = operation(History.entries)
     pulse = operation(History.pulse)
@@ -74,6 +81,8 @@ class RewinderOperations(Operations):
     live_sessions = operation(Rewinder.live_sessions)
     plan = operation(Rewinder.plan)
     apply = operation(Rewinder.apply)
+    divide = operation(Rewinder.divide)
+    tie = operation(Rewinder.tie)
 
 
 class MemoryOperations(Operations):

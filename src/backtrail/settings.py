@@ -1,5 +1,6 @@
 """The user's settings, and the places that the engine is told about."""
 
+import os
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +37,11 @@ class Places:
     @property
     def settings(self) -> Path:
         return self.home / "config.toml"
+
+    @property
+    def no_project(self) -> Path:
+        """An empty folder: the workspace of sessions that begin in the home folder, or above it."""
+        return Path(os.path.realpath(self.home), "no-project")
 
     @property
     def run(self) -> Path:

@@ -74,7 +74,7 @@ class Codex(Host):
     def _open_thread(self):
         if not (self._process and self._thread):
             if self.session_id:
-                self._enter("thread/resume", threadId=self.session_id)
+                self._enter("thread/resume", threadId=self.session_id, cwd=str(self.project))
             else:
                 self._enter("thread/start", cwd=str(self.project))
         return self._thread

@@ -144,9 +144,12 @@ def test_a_service_that_is_only_slow_is_kept(project):
     assert holder.wait() == 0 and project.json("status")["service"] == service
 
 
-def test_the_home_folder_is_refused_once_a_turn(project):
-    first, *others = shell_turn(Project(Path.home()), "true", {"HOME": str(Path.home())})
-    assert "home folder" in first["systemMessage"] and others == [{}] * 3
+def test_a_session_in_the_home_folder_protects_what_it_names(project):
+    home = Project(Path.home())
+    home.write({"notes": "mine\n"})
+    assert shell_turn(home, "rm notes", {"HOME": str(Path.home())}) == [{}] * 4
+    home.cli("rollback", "--yes")
+    assert home.read("notes") == "mine\n"
 
 
 def test_a_paused_workspace_is_silent(project):
@@ -155,12 +158,13 @@ def test_a_paused_workspace_is_silent(project):
     assert project.json("log") == []
 
 
-def test_a_session_keeps_its_workspace_wherever_the_agent_goes(project, tmp_path):
+def test_a_session_that_goes_on_elsewhere_is_recorded_in_both_places(project, tmp_path):
     hook(project, "SessionStart", source="startup")
     elsewhere = Project(tmp_path / "elsewhere")
     elsewhere.cli("save")
-    shell_turn(elsewhere, "touch ../project/a")
-    assert latest_files(project) == ["a"] and len(elsewhere.json("log")) == 1
+    shell_turn(elsewhere, "touch ../project/a b")
+    assert latest_files(project) == ["a", str(elsewhere / "b")]
+    assert latest_files(elsewhere) == ["b", str(project / "a")]
 
 
 def test_a_long_note_fits_the_hosts_cap(project):

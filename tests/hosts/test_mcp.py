@@ -56,9 +56,9 @@ def test_any_client_gets_memory_history_and_rollback(served):
     assert "Meta note." in served.cli("memory", "read", "--session", "meta").out
 
 
-def test_the_home_folder_is_refused_with_the_cause(served, scratch_home):
+def test_the_tools_work_in_the_home_folder(served, scratch_home):
     async def script(_, call):
-        assert re.match("error: .*home folder", await call("list_turns"))
+        assert await call("list_turns") == "Nothing has been recorded yet."
 
     converse(type(served)(scratch_home), script)
 

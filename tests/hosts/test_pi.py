@@ -1,6 +1,6 @@
 import pytest
 from harness.process import wait_until
-from harness.script import Hang, Say, Shell, Together, Tool, Write
+from harness.script import Say, Shell, Together, Tool, Write
 from harness.shims import files, id_of, install, log, say, turns
 
 
@@ -252,17 +252,6 @@ def test_where_the_usual_socket_cannot_be_had(make_host, project, tmp_path, trou
     pi.fork("second")
     assert files(project) == after("first")
     assert bool(list(state.glob("run/*.sock"))) == (trouble == "long path")
-
-
-def test_the_home_folder_is_refused_once(make_host, tmp_path):
-    pi = install(make_host("pi", project=tmp_path / "home"))
-    pi.prompt("one", Shell("true"))
-    pi.begin("two", Hang())
-    pi.model.wait_until_played()
-    pi.abort()
-    [warning] = notices(pi.ui())
-    assert "your home folder" in warning
-    assert pi.ui("setStatus")[-1]["statusText"] == "! unprotected"
 
 
 def test_the_menu_in_a_terminal(pi, project):

@@ -191,7 +191,7 @@ def test_a_move_counts_only_while_its_content_survives(home):
 def test_moves_folders_and_names(home):
     effects = read(home, "cat a.txt; mv ~/f src; make -C ../d; cd src && black m.py")
     assert effects.moves == [(f"{home}/f", f"{home}/p/src/f")]
-    assert effects.folders == [f"{home}/p", f"{home}/d", f"{home}/p/src"]
+    assert effects.folders == [f"{home}/d", f"{home}/p/src"]
     assert effects.named == [f"{home}/f", f"{home}/p/src/f", f"{home}/p/src/m.py"]
 
 

@@ -11,6 +11,7 @@ from backtrail import paths
 from backtrail.capture import rebuildable
 from backtrail.git.ignore import Rules, rules_from
 from backtrail.git.repository import IgnoreConfig, Repository
+from backtrail.git.worktrees import admin_folder
 from backtrail.platform.folders import open_folder, stamp_below
 from backtrail.platform.names import is_git_folder_name
 from backtrail.platform.stamps import stamp_at
@@ -37,6 +38,8 @@ class Verdict(IntEnum):
     """An ignored folder, and all that is in it."""
     REBUILDABLE = 5
     EXCLUDED = 6
+    WORKTREE = 7
+    """In a linked worktree, which is a workspace of its own."""
 
 
 # Each pair is where the rules' folder ends in a path, and the rules. The innermost comes first.
@@ -62,6 +65,8 @@ class Coverage:
         self, root: bytes, places: Places, settings: Settings, purged: frozenset[bytes]
     ) -> None:
         self.max_file_bytes = int(settings.max_file_mb * MB)
+        self.worktrees: set[bytes] = set()
+        """The linked worktrees that have been seen inside."""
         self._root = root
         self._places = places
         home = os.path.realpath(bytes(places.home))
@@ -102,6 +107,9 @@ class Coverage:
         has_rules = [name for name in sorted(RULE_NAMES) if name in names]
         if folder and not has_rules and inherited is outer.inherited:
             return outer
+        if folder and b".git" in has_rules and admin_folder(os.path.join(self._root, folder)):
+            self.worktrees.add(folder)
+            return Scope(outer.repository, (), (), inherited=Verdict.WORKTREE, key=b"worktree")
         if folder and any(marker in has_rules for marker in rebuildable.MARKERS):
             inherited = Verdict.REBUILDABLE
         scope = Scope(outer.repository, outer.git, outer.own, outer.ignore_case, inherited)
@@ -148,6 +156,8 @@ class Coverage:
             return b""
 
     def judge(self, scope: Scope, path: bytes, name: bytes, is_folder: bool) -> Verdict:
+        if scope.inherited is Verdict.WORKTREE:
+            return Verdict.WORKTREE
         if (name[0] in b"._gG\xe2\xef" and is_off_limits(name)) or path in self._purged:
             return Verdict.EXCLUDED
         by_user = _decide(scope.own, path, name, is_folder) if scope.own else None

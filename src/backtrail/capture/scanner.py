@@ -248,6 +248,8 @@ class Scan:
 
     def _left_out(self, verdict: Verdict, status: Status) -> Node | None:
         """The node of something that is neither read nor copied."""
+        if verdict is Verdict.WORKTREE:
+            return Node(Kind.WORKTREE)
         if verdict >= Verdict.REBUILDABLE:
             return unread_node(Kind[verdict.name], status)
         return Node(Kind.SPECIAL) if status.type is FileType.SPECIAL else None

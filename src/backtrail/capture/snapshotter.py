@@ -249,7 +249,7 @@ class Snapshotter:
             path, folder = pending.pop()
             children = folder.children.copy()
             for name, verdict in folder.verdicts.items():
-                if verdict is not Verdict.EXCLUDED and folder.scope:
+                if verdict < Verdict.EXCLUDED and folder.scope:
                     tracked = coverage.is_tracked(folder.scope, paths.join(path, name))
                     if tracked != (verdict is Verdict.TRACKED):
                         self.doubt_names([(path, [name])])

@@ -1,5 +1,6 @@
 """One workspace, opened: its root and its handles on the store."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -18,23 +19,28 @@ from backtrail.store.nodes import Node
 from backtrail.store.objects import Objects
 from backtrail.store.rewinds import Rewinds
 from backtrail.store.sessions import Sessions
+from backtrail.store.spans import Spans
 from backtrail.store.steps import Steps
 from backtrail.store.trees import Trees
 
 
 class OpenWorkspace:
-    def __init__(self, root: Path, places: Places) -> None:
+    def __init__(
+        self, root: Path, places: Places, shared: tuple[Database, int] | None = None
+    ) -> None:
+        """`shared` is a connection to use, and the workspace's id."""
         self.root = bytes(root)
         self.places = places
         self.settings = Settings()
-        self.database = Database(places.home)
+        self.database = shared[0] if shared else Database(places.home)
         self.is_changed_by_turn = workspaces.is_changed_by_turn(self.database, self.root)
-        self.id = workspaces.register(self.database, self.root)
+        self.id = shared[1] if shared else workspaces.register(self.database, self.root)
         self.sessions = Sessions(self.database, self.id)
         self.entries = Entries(self.database, self.id)
         self.snapshots = Snapshots(self.database, self.id)
         self.steps = Steps(self.database, self.id)
         self.changes = Changes(self.database, self.id)
+        self.spans = Spans(self.database, self.id)
         self.rewinds = Rewinds(self.database, self.id)
         self.objects = Objects(self.database)
         self.trees = Trees(self.objects)
@@ -43,6 +49,13 @@ class OpenWorkspace:
         self.data = DataCopier(self.root, self.id, self.objects, self.trees, self.privacy)
         self.copies = self.data.copies
         self._resident = False
+
+    def view_of(self, id: int) -> "OpenWorkspace":
+        """Any workspace, even one whose folder is gone, for reading its record only."""
+        if id == self.id:
+            return self
+        root = Path(os.fsdecode(workspaces.path_of(self.database, id)))
+        return OpenWorkspace(root, self.places, (self.database, id))
 
     def configure(self, settings: Settings, may_watch: bool) -> None:
         self.settings = settings

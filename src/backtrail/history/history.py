@@ -2,13 +2,15 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
 
 from backtrail import paths
+from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import NotFoundError, RefusedError
 from backtrail.history.ignore_rules import notice_new_rules
 from backtrail.history.patches import make_patch
@@ -18,9 +20,10 @@ from backtrail.record.attribution import is_real
 from backtrail.record.model import Entry, FileDiff, Patch, Session, StepSummary
 from backtrail.record.observer import Observer
 from backtrail.record.states import state_of
-from backtrail.store import contents
+from backtrail.store import contents, projects
 from backtrail.store.changes import PENDING, Change
 from backtrail.store.entries import EntryRow
+from backtrail.store.git import GitHistory
 from backtrail.store.history import HistoryQueries
 from backtrail.store.nodes import Node, same, why_uncovered
 from backtrail.store.parameters import storable
@@ -60,6 +63,41 @@ class History:
         )
         return self.entries(found, steps=steps)
 
+    def log_elsewhere(
+        self,
+        *,
+        whole_project: bool = False,
+        session: str | None = None,
+        path: str | None = None,
+        steps: bool = False,
+        limit: int | None = None,
+    ) -> list[Entry]:
+        """Other workspaces' entries that changed this folder, and are not part of one of its own.
+
+        `whole_project` adds all those of the repository's other worktrees. `path` is absolute.
+        """
+        here = self._workspace
+        reaching = here.spans.reaching_into(here.root)
+        shown = {key for _, key in here.spans.others(self.ids())} if reaching else set()
+        wanted: dict[int, set[int]] = defaultdict(set)
+        for key in reaching:
+            wanted[key.workspace] |= set() if key in shown else {key.entry}
+        for id in projects.members(here.database, here.id) if whole_project else ():
+            queries = HistoryQueries(here.database, id)
+            wanted[id] |= set(queries.entry_ids(None, None, None, "", -1) if id != here.id else ())
+        found: list[Entry] = []
+        for id, ids in wanted.items():
+            view = here.view_of(id)
+            rows = [row for row in view.entries.with_ids(ids) if session in (None, row.session)]
+            root, newest = os.fsdecode(view.root), rows[::-1][: None if path else limit]
+            found += [
+                replace(entry, workspace=root)
+                for entry in _describe(view, newest, steps)
+                if path is None
+                or any(_is_at(os.path.join(root, f.path), path) for f in entry.files)
+            ]
+        return sorted(found, key=lambda entry: entry.time, reverse=True)[:limit]
+
     def ids(
         self,
         *,
@@ -78,52 +116,14 @@ class History:
 
     def entries(self, ids: Sequence[int], *, steps: bool = False) -> list[Entry]:
         """Those of `ids` that exist, newest first."""
-        return self._describe(self._workspace.entries.with_ids(ids)[::-1], steps)
+        return _describe(self._workspace, self._workspace.entries.with_ids(ids)[::-1], steps)
 
     def pulse(self) -> tuple[Any, ...]:
         """Changes whenever the timeline does. It takes no snapshot."""
         return self._queries.fingerprint()
 
     def entry(self, id: int, *, steps: bool = False) -> Entry:
-        return self._describe([self._workspace.entries.get(id)], steps)[0]
-
-    def _describe(self, rows: list[EntryRow], with_steps: bool) -> list[Entry]:
-        ids, mask = [row.id for row in rows], self._workspace.privacy.text_masker()
-        changes: dict[int, list[Change]] = defaultdict(list)
-        for change in self._workspace.changes.of_entries(ids):
-            changes[change.entry].append(change)
-        remarks: dict[int, list[str]] = defaultdict(list)
-        for entry, text in self._workspace.entries.remarks(ids):
-            remarks[entry].append(text)
-        git: dict[int, list[str]] = defaultdict(list)
-        for in_git in self._observer.git.history.changes_of(ids):
-            git[in_git.entry] += map(unpack_message, in_git.facts.summary)
-        steps: dict[int, list[StepSummary]] = defaultdict(list)
-        by_step: dict[int | None, list[Change]] = defaultdict(list)
-        if with_steps:
-            for change in (change for of_entry in changes.values() for change in of_entry):
-                by_step[change.step].append(change)
-            for step in self._workspace.steps.of_entries(ids):
-                steps[step.entry].append(_describe_step(step, by_step[step.id], mask))
-        return [
-            Entry(
-                row.id,
-                row.kind,
-                row.session,
-                row.host,
-                time_at(row.time),
-                mask(row.text),
-                files=summary.file_changes(summary.net_covered(changes[row.id])),
-                undone=bool(row.undone),
-                running=bool(row.open),
-                pending=_pending(changes[row.id]) if row.undone else [],
-                uncovered=summary.net_uncovered(changes[row.id]),
-                remarks=remarks[row.id],
-                git=git[row.id],
-                steps=steps[row.id] if with_steps else None,
-            )
-            for row in rows
-        ]
+        return _describe(self._workspace, [self._workspace.entries.get(id)], steps)[0]
 
     def sessions(self, prefix: str = "") -> list[Session]:
         """Most recently active first."""
@@ -169,7 +169,17 @@ class History:
             for own in summary.net_covered(workspace.changes.of_entries([first.id])):
                 if os.path.isabs(own.path) or any(node and node.ignored for node in own[1:]):
                     found[own.path] = own
-        return self._file_diffs(sorted(found.values(), key=lambda d: d.path), only)
+        files = self._file_diffs(sorted(found.values(), key=lambda d: d.path), only)
+        return files + self._elsewhere(first.id) if is_alone and not only else files
+
+    def _elsewhere(self, entry: int) -> list[FileDiff]:
+        """They are private, because this workspace cannot mask another's secrets."""
+        files = []
+        for _, view, differences in _parts(self._workspace, [entry]):
+            for d in summary.worth_listing(differences):
+                sides = map(view.copies.resolve, (d.before, d.after))
+                files.append(FileDiff(summary.display_path(d), next(sides), next(sides), True))
+        return files
 
     def changes(self, entry: int, step: int | None = None) -> list[FileDiff]:
         """What an entry, or one of its steps, did itself, without what others did meanwhile."""
@@ -177,7 +187,8 @@ class History:
         if step is not None:
             ids = {s.id for s in self._workspace.steps.of_entries([entry]) if s.number == step}
             changes = [change for change in changes if change.step in ids]
-        return self._file_diffs(summary.net_covered(changes), ())
+        files = self._file_diffs(summary.net_covered(changes), ())
+        return files + self._elsewhere(entry) if step is None else files
 
     def _file_diffs(self, differences: Sequence[Difference], only: Sequence[str]) -> list[FileDiff]:
         tops = set(map(self._workspace.locate, only))
@@ -246,6 +257,66 @@ class History:
         if own and (entry.before is None or os.path.isabs(path) or (node and node.ignored)):
             return node
         return self._workspace.trees.find(state_of(self._workspace, entry, before).root, path)
+
+
+def _describe(workspace: OpenWorkspace, rows: list[EntryRow], with_steps: bool) -> list[Entry]:
+    ids, mask = [row.id for row in rows], workspace.privacy.text_masker()
+    changes: dict[int, list[Change]] = defaultdict(list)
+    for change in workspace.changes.of_entries(ids):
+        changes[change.entry].append(change)
+    remarks: dict[int, list[str]] = defaultdict(list)
+    for entry, text in workspace.entries.remarks(ids):
+        remarks[entry].append(text)
+    git: dict[int, list[str]] = defaultdict(list)
+    for in_git in GitHistory(workspace.database, workspace.id).changes_of(ids):
+        git[in_git.entry] += map(unpack_message, in_git.facts.summary)
+    for entry, other in workspace.spans.others(ids):
+        for in_git in GitHistory(workspace.database, other.workspace).changes_of([other.entry]):
+            git[entry] += map(unpack_message, in_git.facts.summary)
+    steps: dict[int, list[StepSummary]] = defaultdict(list)
+    by_step: dict[int | None, list[Change]] = defaultdict(list)
+    if with_steps:
+        for change in (change for of_entry in changes.values() for change in of_entry):
+            by_step[change.step].append(change)
+        for step in workspace.steps.of_entries(ids):
+            steps[step.entry].append(_describe_step(step, by_step[step.id], mask))
+    elsewhere: dict[int, list[Difference]] = defaultdict(list)
+    for entry, _, differences in _parts(workspace, ids):
+        elsewhere[entry] += differences
+    return [
+        Entry(
+            row.id,
+            row.kind,
+            row.session,
+            row.host,
+            time_at(row.time),
+            mask(row.text),
+            files=summary.file_changes(summary.net_covered(changes[row.id]) + elsewhere[row.id]),
+            undone=bool(row.undone),
+            running=bool(row.open),
+            pending=_pending(changes[row.id]) if row.undone else [],
+            uncovered=summary.net_uncovered(changes[row.id]),
+            remarks=remarks[row.id],
+            git=git[row.id],
+            steps=steps[row.id] if with_steps else None,
+        )
+        for row in rows
+    ]
+
+
+def _parts(
+    workspace: OpenWorkspace, ids: list[int]
+) -> Iterator[tuple[int, OpenWorkspace, list[Difference]]]:
+    """What those entries changed in other workspaces, by absolute path."""
+    view_of = cache(workspace.view_of)
+    for entry, other in workspace.spans.others(ids):
+        view = view_of(other.workspace)
+        differences = summary.net_covered(view.changes.of_entries([other.entry]))
+        yield entry, view, summary.below(view.root, differences)
+
+
+def _is_at(path: str, top: str) -> bool:
+    return (path + "/").startswith(os.path.normpath(top) + "/")
 
 
 def _describe_step(step: Step, changes: list[Change], mask: Callable[[str], str]) -> StepSummary:

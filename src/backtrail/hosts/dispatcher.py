@@ -1,7 +1,6 @@
 """Carries out hosts' events on one workspace. It never raises: the agent must go on."""
 
 import logging
-import time
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -18,13 +17,12 @@ from backtrail.hosts.events import Event, Reply
 from backtrail.hosts.state import SubagentBriefings, SubagentTurns
 from backtrail.memory.model import Abilities, ToolResult
 from backtrail.record.model import ToolCall
+from backtrail.spanning.recording import patience
 from backtrail.text.catalogue import _
 from backtrail.text.message import error_text, with_hint
 
 V = TypeVar("V")
 
-FIRST_SNAPSHOT_SECONDS = 30
-"""How long a writing tool waits for a workspace's first snapshot."""
 _RECORDING = (events.TurnStarted, events.StepStarted, events.StepEnded)
 _BRIEFINGS_KEPT = 20
 
@@ -96,7 +94,7 @@ class Dispatcher:
     def _handle_safely(self, session: _Session, event: Event, reply: Reply) -> None:
         try:
             if isinstance(event, events.StepStarted):
-                self._wait_for_first_snapshot(event.call.deadline)
+                self._wait_for_first_snapshot(event.call)
             with self.together(session.name):
                 self._carry_out(session, event, reply)
         except PausedError:
@@ -109,12 +107,10 @@ class Dispatcher:
                 reply.unprotected = True
                 reply.warnings.append(unprotected(cause))
 
-    def _wait_for_first_snapshot(self, deadline: float | None) -> None:
-        # Only the first writing tool waits, and it leaves time to capture what it names.
+    def _wait_for_first_snapshot(self, call: ToolCall) -> None:
+        # Only the first writing tool waits.
         if not self._waited_in_vain:
-            left = deadline - time.time() - 3 if deadline else FIRST_SNAPSHOT_SECONDS
-            seconds = max(0, min(FIRST_SNAPSHOT_SECONDS, left))
-            self._waited_in_vain = not self._engine.wait_for_first_snapshot(seconds)
+            self._waited_in_vain = not self._engine.wait_for_first_snapshot(patience(call))
 
     def _carry_out(self, session: _Session, event: Event, reply: Reply) -> None:
         workspace, name, abilities = self.workspace, session.name, session.abilities

@@ -1,4 +1,7 @@
-"""Finds a session's workspace: the one that it started in, wherever the agent has gone since."""
+"""Finds a session's own workspace: the one that it began in, which keeps its turns and memory.
+
+Steps that work elsewhere are recorded there too; see `spanning`.
+"""
 
 import os
 from contextlib import closing
@@ -13,7 +16,6 @@ from backtrail.store.workspaces import deleted_in_turn, identity_of
 
 
 def root_for(places: Places, session: str, cwd: str) -> Path:
-    """Raises RefusedError where there can be no workspace, as in the home folder."""
     with explained(), closing(Database(places.home)) as database:
         for path, identity in folders_of(database, session):
             is_in_place = os.path.isdir(path) and identity_of(database, path) == identity

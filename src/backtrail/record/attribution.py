@@ -16,7 +16,7 @@ from backtrail.store.nodes import Kind, is_folder, is_unwatched, same
 from backtrail.store.steps import Step
 from backtrail.store.trees import Difference
 
-_BY_RULE = (Kind.IGNORED, Kind.EXCLUDED, Kind.REBUILDABLE)
+_BY_RULE = (Kind.IGNORED, Kind.EXCLUDED, Kind.REBUILDABLE, Kind.WORKTREE)
 
 
 def is_real(difference: Difference) -> bool:
@@ -94,6 +94,8 @@ class Attribution:
 
     def _may_own(self, step: Step, difference: Difference) -> bool:
         path = difference.path
+        if step.confined and not (step.names(path) or _is_made_for(step, difference)):
+            return False
         if not _is_ignored(difference) or _names_exactly(step, path):
             return True
         main = databases.main_file(path)

@@ -32,7 +32,9 @@ _MAY_WRITE = re.compile(
 
 
 def concerns_git(step: Step) -> bool:
-    return not step.edits or any(b".git" in path.split(b"/") for path in step.targets)
+    return not (step.edits or step.confined) or any(
+        b".git" in path.split(b"/") for path in step.targets
+    )
 
 
 def _names_git(step: Step) -> bool:

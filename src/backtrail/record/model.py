@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from backtrail.store.entries import EntryKind
 from backtrail.store.nodes import Node
+from backtrail.store.spans import EntryKey
 from backtrail.store.steps import Transcript, Writer
 
 ChangeKind = Literal["added", "modified", "deleted"]
@@ -49,6 +50,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     """If it waited for permission: a time no later than when it began to run."""
     uncertain: bool = False
     """Someone else's command ran at the same time."""
+    elsewhere: tuple["FileChange", ...] = ()
+    """What it changed in other workspaces, by absolute path."""
 
 
 class Hazard(Struct, frozen=True):
@@ -62,12 +65,27 @@ class Hazard(Struct, frozen=True):
     """It is the home folder, a disk, or a folder above the workspace."""
 
 
+class Part(Struct, frozen=True):
+    """A step as it is recorded in a workspace other than its session's own."""
+
+    root: str
+    lead: EntryKey
+    """Its turn in the session's own workspace."""
+    confined: bool
+    """It runs elsewhere, and only names paths here."""
+    others: tuple[bytes, ...]
+    """The roots of the other workspaces that record it."""
+
+
 class Begun(Struct, frozen=True):
     turn: int
     step: int
     warning: str = ""
     """Why the step is not fully protected. The user should see it."""
     hazards: list[Hazard] = []
+    parts: list[Part] = []
+    endangered: list[str] = []
+    """The roots of the other workspaces that it may delete."""
 
 
 class FileChange(Struct, frozen=True):
@@ -109,6 +127,8 @@ class Entry(Struct, frozen=True):
     steps: list[StepSummary] | None = None
     git: list[str] = []
     """What it did to branches, tags, the stash, the index and the rest of git's state."""
+    workspace: str | None = None
+    """The root of the workspace whose id it has, if that is not the one asked."""
 
 
 class Session(Struct, frozen=True):

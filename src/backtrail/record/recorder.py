@@ -6,20 +6,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from backtrail.capture import named
-from backtrail.errors import NotFoundError, PausedError, UsageError
-from backtrail.record import transcripts
+from backtrail.errors import NotFoundError, PausedError, RefusedError, UsageError
+from backtrail.record import summary, transcripts
 from backtrail.record.git_changes import nested_heads
 from backtrail.record.git_states import concerns_git
 from backtrail.record.hazards import hazards_of
 from backtrail.record.listener import Listener
-from backtrail.record.model import STANDING_SESSION, Begun, Outcome, ToolCall
+from backtrail.record.model import STANDING_SESSION, Begun, Outcome, Part, ToolCall
 from backtrail.record.observer import Observer
 from backtrail.record.protection import protect
 from backtrail.record.targets import targets_of
 from backtrail.store import workspaces
+from backtrail.store.entries import Entries
 from backtrail.store.parameters import storable
 from backtrail.store.sessions import SessionState, State
+from backtrail.store.spans import EntryKey
 from backtrail.store.steps import Step
 from backtrail.text.causes.record import RecordCause
 
@@ -80,6 +84,7 @@ class Recorder:
         """It may still be resumed."""
         self.end_turn(session)
         self._workspace.sessions.end(session)
+        self._workspace.spans.end_session(session)
 
     def session_state(self, session: str, shape: type[State]) -> State:
         return self._workspace.sessions.state(session, shape)
@@ -91,6 +96,8 @@ class Recorder:
     def save(self, text: str = "") -> int:
         """A checkpoint of the user's own, which retention never drops."""
         self._check_recording()
+        if self._workspace.root == bytes(self._workspace.places.no_project):
+            raise RefusedError(RecordCause.NOTHING_TO_SAVE())
         self._look_at_git()
         with self._observer.observing(durable=True) as snapshot:
             return self._workspace.entries.add("save", self._clean(text), snapshot.id, snapshot.id)
@@ -172,12 +179,16 @@ class Recorder:
         self, call: ToolCall, session: str = STANDING_SESSION, host: str = "api"
     ) -> Begun:
         """Call just before a tool that can write. It does not wait for a first snapshot."""
+        return self.begin_part(call, session, host, None)
+
+    def begin_part(self, call: ToolCall, session: str, host: str, part: Part | None) -> Begun:
+        """As `begin_step`. With a `part`, the session began in another workspace."""
         self._check_recording()
         workspace, observer = self._workspace, self._observer
         partial = observer.first.running
         before = None if partial else observer.observe()
         command = self._clean(call.command)
-        targets = targets_of(call, workspace, has_snapshot=not partial)
+        targets = targets_of(call, workspace, has_snapshot=not partial, part=part)
         step = Step(
             entry=0,
             session=session,
@@ -186,6 +197,9 @@ class Recorder:
             agent=storable(call.agent),
             command=command,
             edits=call.paths is not None,
+            confined=targets.confined,
+            is_part=part is not None,
+            ceded=tuple(targets.others),
             targets=frozenset(targets.named),
             written=frozenset(targets.written),
             writer=call.writer,
@@ -212,8 +226,9 @@ class Recorder:
             step.started = time.time()
             step.late = call.deadline is not None and step.started > call.deadline
             self._touch_session(session, host)
-            step.entry = self._turn_for(step, call.turn, host)
-            if host == _RUN:
+            turn = self._part_of(part.lead, step, host) if part else call.turn
+            step.entry = self._turn_for(step, turn, host)
+            if host == _RUN and not part:
                 self._settle_prompt(step)
             self._workspace.steps.add(step)
             if step.head_before:
@@ -222,7 +237,49 @@ class Recorder:
                 workspace.entries.add_remark(step.entry, warning)
         observer.unsynced = False
         observer.closer.watch(step)
-        return Begun(step.entry, step.number, warning, hazards)
+        lead, roots = EntryKey(workspace.id, step.entry), {workspace.root, *targets.others}
+        parts = [
+            Part(os.fsdecode(root), lead, confined, tuple(roots - {root}))
+            for root, confined in targets.others.items()
+        ]
+        endangered = list(map(os.fsdecode, targets.endangered))
+        return Begun(step.entry, step.number, warning, hazards, parts, endangered)
+
+    def _part_of(self, lead: EntryKey, step: Step, host: str) -> int:
+        """The entry that holds what a turn of another workspace does here."""
+        workspace = self._workspace
+        entry = workspace.spans.part_of(lead)
+        if entry is None or workspace.entries.get(entry).undone:
+            text = self._clean(Entries(self._database, lead.workspace).get(lead.entry).text)
+            entry = workspace.entries.add("turn", text, None, None, step.session, host)
+            workspace.spans.add(EntryKey(workspace.id, entry), lead)
+        return entry
+
+    def end_part(self, key: str, outcome: Outcome, session: str) -> Outcome:
+        """Returns `outcome` with this workspace's changes added, and its secrets masked."""
+        if (step := self._open_step(session, key)) is None:
+            return outcome
+        self.end_step(key, outcome, session)
+        workspace = self._workspace
+        changes = summary.net_covered(workspace.changes.of_step(step.entry, step.id))
+        files = summary.file_changes(summary.below(workspace.root, changes))
+        output = workspace.privacy.masker().text(outcome.output)
+        return replace(outcome, output=output, elsewhere=(*outcome.elsewhere, *files))
+
+    def running_elsewhere(self) -> list[str]:
+        return list(map(os.fsdecode, self._workspace.spans.running_elsewhere()))
+
+    def parts_left_open(self) -> list[tuple[bytes, str, int]]:
+        return self._workspace.spans.left_open()
+
+    def is_taking_first_snapshot(self) -> bool:
+        return self._observer.first.running
+
+    def observe(self) -> None:
+        """Bring the record up to date, so that `recover` has the latest state."""
+        self._check_recording()
+        self._observer.observe()
+        self._look_at_git()
 
     def _settle_prompt(self, step: Step) -> None:
         """Memory hears of a command only at its end, when it is known what it wrote."""

@@ -74,8 +74,8 @@ class StepCloser:
         workspace.steps.save(step)
         if step.after:
             workspace.entries.extend_to(step.entry, step.after)
-        if not outcome.denied:
-            files = summary.file_changes(summary.net_covered(changes))
+        if not (outcome.denied or step.is_part):
+            files = [*summary.file_changes(summary.net_covered(changes)), *outcome.elsewhere]
             self._listener.step_ended(
                 StepReport(
                     step.session,

@@ -46,6 +46,11 @@ def net_uncovered(changes: Iterable[Change]) -> list[Uncovered]:
     return [Uncovered(os.fsdecode(path), reason) for path, reason in sorted(found.items())]
 
 
+def below(root: bytes, differences: Iterable[Difference]) -> list[Difference]:
+    """A workspace's differences as another sees them: by absolute path."""
+    return [d._replace(path=os.path.join(root, d.path)) for d in differences]
+
+
 def is_plain_folder(difference: Difference) -> bool:
     return all(is_folder(node) for node in difference[1:] if node)
 

@@ -11,7 +11,9 @@ from backtrail.capture import databases
 from backtrail.capture.coverage import Verdict
 from backtrail.capture.named import MOST_NAMES, UNSEEN
 from backtrail.capture.workspace import OpenWorkspace
-from backtrail.record.model import ToolCall
+from backtrail.git.worktrees import admin_folder
+from backtrail.record.division import divide, share_of, worktree_around
+from backtrail.record.model import Part, ToolCall
 from backtrail.shell.effects import Effects, effects_of
 
 _IN_NO_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
@@ -40,10 +42,20 @@ class Targets:
     """What it means to change, and does not merely mention."""
     tops: dict[bytes, int] = field(default_factory=dict)
     """Those that no snapshot holds, each with how many names to look at below it."""
+    confined: bool = False
+    others: dict[bytes, bool] = field(default_factory=dict)
+    """These two are as in `Division`."""
+    endangered: list[bytes] = field(default_factory=list)
+    """The roots of the linked worktrees that it may delete."""
 
 
-def targets_of(call: ToolCall, workspace: OpenWorkspace, *, has_snapshot: bool) -> Targets:
-    effects = _effects_of(call, workspace)
+def targets_of(
+    call: ToolCall, workspace: OpenWorkspace, *, has_snapshot: bool, part: Part | None = None
+) -> Targets:
+    cwd = os.path.join(os.fsdecode(workspace.root), _nameable(call.cwd)).rstrip("/") or "/"
+    effects = _effects_of(call, cwd, workspace)
+    division = share_of(part, effects, workspace) if part else divide(call, cwd, effects, workspace)
+    effects = division.effects
     locate = _Locator(workspace, call.command)
     sources = set(locate.all(source for source, _ in effects.moves))
     destinations = set(locate.all(destination for _, destination in effects.moves))
@@ -56,6 +68,8 @@ def targets_of(call: ToolCall, workspace: OpenWorkspace, *, has_snapshot: bool) 
         overwritten,
         {path: certain for path, certain in removed.items() if path not in sources},
         locate.all(effects.emptied),
+        confined=division.confined,
+        others=division.others,
     )
     for path in targets.named:
         # An unknown program's operand may be both overwritten and removed, or only read.
@@ -71,18 +85,40 @@ def targets_of(call: ToolCall, workspace: OpenWorkspace, *, has_snapshot: bool) 
         elif path in destinations or not _is_temporary(workspace, top):
             targets.tops[top] = MOST_NAMES
     targets.tops.pop(b"", None)
+    if removed:
+        _watch_worktrees(workspace, targets, removed, "clean" in call.command)
     if b"/" in (*targets.emptied, *removed, *overwritten):
         # Nothing that could be copied in time would matter, and the walk would hold up the guard.
         targets.tops = {top: UNSEEN for top in targets.tops if os.path.isabs(top)}
-    if call.paths is None:
+    if call.paths is None and not part:
         targets.tops = dict.fromkeys(_user_settings(workspace), 0) | targets.tops
     return targets
 
 
-def _effects_of(call: ToolCall, workspace: OpenWorkspace) -> Effects:
-    cwd = os.path.join(os.fsdecode(workspace.root), _nameable(call.cwd))
+def _watch_worktrees(
+    workspace: OpenWorkspace, targets: Targets, removed: dict[bytes, bool], may_clean: bool
+) -> None:
+    """A worktree that may be deleted is protected by name, with its repository's record of it."""
+    # Most of git's commands may remove anything below the root, but only `clean` a worktree.
+    doomed = {
+        path: certain
+        for path, certain in removed.items()
+        if certain or (path not in targets.overwritten and (path or may_clean))
+    }
+    inside = [
+        top for top in workspace.snapshotter.coverage.worktrees if paths.is_within(top, doomed)
+    ]
+    tops = {os.path.join(workspace.root, top) for top in (*inside, *filter(os.path.isabs, doomed))}
+    for top in sorted(tops - targets.others.keys()):
+        if admin := admin_folder(top):
+            targets.endangered.append(top)
+            targets.tops |= dict.fromkeys([top, admin], MOST_NAMES)
+            targets.removed.setdefault(top, any(doomed.values()))
+
+
+def _effects_of(call: ToolCall, cwd: str, workspace: OpenWorkspace) -> Effects:
     if call.paths is None:
-        return effects_of(call.command, cwd.rstrip("/") or "/", str(workspace.places.user_home))
+        return effects_of(call.command, cwd, str(workspace.places.user_home))
     named = [os.path.join(cwd, _nameable(path)) for path in call.paths]
     # Writing to a link changes the file that it leads to.
     real = [path for path in map(os.path.realpath, named) if not os.path.isdir(path)]
@@ -110,8 +146,9 @@ class _Locator:
         return {self._located[p]: flag for p, flag in absolute.items() if p in self._located}
 
     def _locate(self, path: bytes) -> bytes:
-        if (inside := paths.relative(self._workspace.root, path)) is not None:
-            return inside
+        root = self._workspace.root
+        if (inside := paths.relative(root, path)) is not None:
+            return root + b"/" + inside if inside and worktree_around(root, inside) else inside
         folder, name = os.path.split(os.path.normpath(path))
         return os.path.join(os.path.realpath(folder), name)
 

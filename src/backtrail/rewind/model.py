@@ -25,6 +25,10 @@ class Rollback(Struct, frozen=True, kw_only=True):
     """Turns after this one stay. A plan sets it, so that it never grows after it was shown."""
     files_only: bool = False
     """Leave git's state as it is."""
+    workspace: int | None = None
+    """Whose ids `entry` and `newest` are. A plan sets it for a turn of another workspace."""
+    turns: tuple[int, ...] = ()
+    """Exactly these later turns go too, if given: one workspace's share of a larger rollback."""
 
 
 class Restore(Struct, frozen=True, kw_only=True):
@@ -47,6 +51,8 @@ class Redo(Struct, frozen=True, kw_only=True):
     session: str | None = None
     reason: str = ""
     files_only: bool = False
+    workspace: int | None = None
+    """As in `Rollback`."""
 
 
 class Follow(Struct, frozen=True, kw_only=True):
@@ -92,6 +98,8 @@ class Subject(Struct, frozen=True):
     id: int
     kind: EntryKind
     text: str
+    workspace: str = ""
+    """The root of the workspace whose id it has, if that is not the one asked."""
 
 
 class Plan(Struct, frozen=True):

@@ -15,6 +15,7 @@ from backtrail.history.history import History
 from backtrail.record.model import Session
 from backtrail.record.observer import Observer
 from backtrail.rewind.apply import CHANGED
+from backtrail.rewind.division import Divider, Division, spare_workspaces
 from backtrail.rewind.draft import Draft, path_reasons
 from backtrail.rewind.journal import Journaller
 from backtrail.rewind.model import (
@@ -36,6 +37,7 @@ from backtrail.rewind.snapshot_view import SnapshotView
 from backtrail.store.entries import Snapshot
 from backtrail.store.fingerprints import is_data
 from backtrail.store.nodes import same
+from backtrail.store.spans import EntryKey
 from backtrail.text.causes.rewind import RewindCause
 
 _LIVE_SECONDS = 15 * 60
@@ -66,6 +68,24 @@ class Rewinder:
         ]
         return [s for s in live if len(live) == 1 or self._undoing.latest_turn(s.name)]
 
+    def divide(self, request: Request) -> Division | None:
+        """Each workspace's share of `request`. None if it concerns this one alone."""
+        if isinstance(request, Restore):
+            return None
+        divider = Divider(self._workspace)
+        if not divider.related:
+            return None
+        if request.session is not None and not isinstance(request, Follow):
+            request = replace(request, session=self._history.session(request.session).name)
+        if self._workspace.steps.running():
+            self._observer.look()
+        return divider.divide(request)
+
+    def tie(self, rewind: EntryKey, number: int) -> None:
+        """Rewinds with the same `number` are one, which was asked for here."""
+        with self._workspace.database.transaction(durable=True):
+            self._workspace.spans.add(rewind, EntryKey(self._workspace.id, -number))
+
     def plan(self, request: Request) -> Plan:
         """What `request` would do now. It changes no file."""
         is_paused = not self._workspace.is_recording()
@@ -85,15 +105,10 @@ class Rewinder:
 
         `force` names single conflicts to force; `on_conflict` decides the others.
         """
-        if on_conflict not in get_args(OnConflict):
-            raise UsageError(RewindCause.BAD_ON_CONFLICT(value=on_conflict))
+        check_on_conflict(on_conflict)
         with self._drafting(what.request if isinstance(what, Plan) else what) as draft:
             unforced = draft.outline()
-            plan = draft.plan(unforced)
-            stale = _stale_paths(what, plan) if isinstance(what, Plan) else set()
-            if stale:
-                files = [_as_stale(f) if _path_of(f) in stale else f for f in plan.files]
-                plan = replace(plan, files=files)
+            plan, stale = with_stale_marked(what, draft.plan(unforced))
             chosen = {os.fsencode(path.removesuffix("/")) for path in force}
             forced = {
                 p for p in unforced.conflicts if on_conflict == "force" or p in chosen
@@ -128,6 +143,7 @@ class Rewinder:
 
         selection = self._select(request, look)
         at_stake = selection.transitions
+        spare_workspaces(workspace, selection)
         # The watcher cannot see every write, so look at what is at stake again.
         workspace.snapshotter.doubt_paths(at_stake, by_stamp=len(at_stake) > _MOST_REREAD)
         safety = observer.look() if only_looking else observer.observe(only_doubted=True)
@@ -172,6 +188,18 @@ class Rewinder:
         changed = plan.files if as_planned else draft.files(done, final)
         git = [] if any(paths.split(path)[1] == b".git" for path in problems) else plan.git
         return Result(plan, entry, False, changed, path_reasons(skipped), path_reasons(failed), git)
+
+
+def check_on_conflict(value: str) -> None:
+    if value not in get_args(OnConflict):
+        raise UsageError(RewindCause.BAD_ON_CONFLICT(value=value))
+
+
+def with_stale_marked(shown: Request | Plan, now: Plan) -> tuple[Plan, set[bytes]]:
+    """The files that differ from the plan that was shown become conflicts. Also their paths."""
+    stale = _stale_paths(shown, now) if isinstance(shown, Plan) else set()
+    files = [_as_stale(f) if _path_of(f) in stale else f for f in now.files] if stale else now.files
+    return replace(now, files=files), stale
 
 
 def _must_be_read(path: bytes, transitions: list[Transition], present: SnapshotView) -> bool:

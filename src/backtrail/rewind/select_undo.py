@@ -45,6 +45,7 @@ class UndoSelector:
         later = []
         if first.kind == "turn" and not request.only:
             later = [t for t in workspace.entries.later_turns(first) if t.id != request.asking_turn]
+        later = [turn for turn in later if not request.turns or turn.id in request.turns]
         later = [turn for turn in later if request.newest is None or turn.id <= request.newest]
         settled = replace(request, entry=first.id, newest=[first, *later][-1].id)
         selection = Selection(settled, "rollback", [], first.session, tops)
@@ -63,6 +64,8 @@ class UndoSelector:
             return NotFoundError(RewindCause.NOTHING_RECORDED())
         if request.paths:
             return NotFoundError(RewindCause.NO_TURN_FOR_PATHS())
+        if request.session and (turn := self.latest_turn(None, request.asking_turn)):
+            return NotFoundError(RewindCause.ONLY_OTHER_SESSIONS(entry=turn.id))
         if request.session:
             return NotFoundError(RewindCause.NO_TURN_OF_SESSION(session=request.session))
         return NotFoundError(RewindCause.NO_TURN())
@@ -110,12 +113,15 @@ class UndoSelector:
     ) -> EntryRow | None:
         """The latest turn that did anything, at `tops` if given, and is still in effect."""
         for turn in self._workspace.entries.turns_in_effect(session):
-            changes = self._workspace.changes.of_entries([turn.id], undone=False)
-            if tops:
-                changes = [change for change in changes if paths.is_within(change.path, tops)]
-            if turn.id != aside and self._did_anything(turn, changes, whole=not tops):
+            if turn.id != aside and self.has_effect(turn, tops):
                 return turn
         return None
+
+    def has_effect(self, turn: EntryRow, tops: set[bytes] | None) -> bool:
+        changes = self._workspace.changes.of_entries([turn.id], undone=False)
+        if tops:
+            changes = [change for change in changes if paths.is_within(change.path, tops)]
+        return self._did_anything(turn, changes, whole=not tops)
 
     def _did_anything(self, turn: EntryRow, changes: list[Change], whole: bool) -> bool:
         """`whole` also counts what belongs to no path."""
@@ -292,7 +298,7 @@ def _back_where_they_began(changes: list[Change], forward: bool) -> list[bytes]:
 
 
 def _is_unprotected(step: Step) -> bool:
-    return step.late or (step.partial and not step.edits)
+    return step.late or (step.partial and not (step.edits or step.confined))
 
 
 def _is_long(step: Step) -> bool:

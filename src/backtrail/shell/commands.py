@@ -284,8 +284,8 @@ class Commands(ABC):
             scope.arguments, scope.options = arguments, options
             return self._script(source, stdin)
 
-        self.found.run_in(self.scope.cwd)
         if source == UNKNOWN:
+            self.found.run_in(self.scope.cwd)
             self.found.has_written = True
             for word in arguments[1:]:
                 self.found.suspect(self.path(word), self.scope.cwd)

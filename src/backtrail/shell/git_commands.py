@@ -3,7 +3,7 @@
 import os
 
 from backtrail.shell.call import Call, parse_arguments
-from backtrail.shell.tables import GIT_LEAVING_FILES, GIT_REWRITING
+from backtrail.shell.tables import GIT_LEAVING_FILES, GIT_READING, GIT_REWRITING
 from backtrail.shell.values import DOUBT, UNKNOWN, Output, plain
 
 _VALUED = "-m --message -b -B -e --exclude --depth --branch -o --output -f --file --source"
@@ -22,6 +22,11 @@ def git(call: Call) -> Output | None:
     paths = [call.path(word) for word in operands]
     for output in arguments.values("--output", *(["-o"] if command == "archive" else [])):
         found.overwrite(call.path(output))
+    is_listing = command in ("branch", "tag", "remote", "stash", "worktree") and (
+        operands[:1] == ["list"] or not (operands or command == "stash")
+    )
+    if not (is_listing or command in GIT_READING):
+        found.run_in(call.cwd)
     if command == "rev-parse":
         return (lambda: _top_level(call)) if words == ["--show-toplevel"] else None
     if command in GIT_LEAVING_FILES:

@@ -22,7 +22,7 @@ class Effects:
     moves: list[tuple[str, str]] = field(default_factory=list)
     """Source and destination. Both are in `removed` too."""
     folders: list[str] = field(default_factory=list)
-    """Where its programs run."""
+    """Where those of its programs run that may write what they do not name."""
     background: bool = False
     """It leaves something running."""
     complete: bool = True

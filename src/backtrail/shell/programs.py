@@ -7,7 +7,7 @@ from itertools import islice
 
 from backtrail.shell import file_tools, find, git_commands, outputs, tables
 from backtrail.shell.call import Call, absolute
-from backtrail.shell.values import MAX_PATH, Output, plain
+from backtrail.shell.values import MAX_PATH, UNKNOWN, Output, plain
 
 _MAX_CODE = 64_000
 _MAX_LITERALS = 200
@@ -45,10 +45,13 @@ def apply(call: Call) -> Output:
         found.change(os.path.join(found.home, settings))
     if handler := _HANDLERS.get(call.program):
         printed = handler(call)
+        writes_unnamed = call.program != "git" and any(UNKNOWN in word for word in call.words)
     else:
         printed = None
         _apply_table(call, tables.PROGRAMS.get(call.program, tables.UNKNOWN_PROGRAM))
-    found.run_in(call.cwd)
+        writes_unnamed = not tables.only_reads(call.program)
+    if writes_unnamed:
+        found.run_in(call.cwd)
     return printed or (lambda: outputs.printed_by(call))
 
 

@@ -137,10 +137,11 @@ SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash"})
 
 DETACHING = frozenset({"disown", "coproc", "daemonize", "tmux", "screen", "pm2", "at"})
 
-GIT_LEAVING_FILES = _set(
-    "status log diff show blame grep ls-files ls-tree ls-remote cat-file rev-list describe add "
-    "shortlog check-ignore merge-base show-ref for-each-ref commit push fetch branch tag remote"
+GIT_READING = _set(
+    "status log diff show blame grep ls-files ls-tree ls-remote cat-file rev-list describe "
+    "shortlog check-ignore merge-base show-ref for-each-ref rev-parse"
 )
+GIT_LEAVING_FILES = GIT_READING | _set("add commit push fetch branch tag remote")
 GIT_REWRITING = _set("checkout switch restore reset stash merge rebase pull cherry-pick revert am")
 
 COMPRESSORS = {"gzip": ".gz", "pigz": ".gz", "bzip2": ".bz2", "xz": ".xz"}

@@ -23,6 +23,8 @@ class Kind(IntEnum):
     DATA = 10
     """A watched file. Its digest is a fingerprint, under which `store.copies` may have a copy."""
     REBUILDABLE = 11
+    WORKTREE = 12
+    """In a linked worktree, which is a workspace of its own."""
 
 
 class Node(msgspec.Struct, frozen=True, array_like=True, gc=False):

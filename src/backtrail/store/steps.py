@@ -55,6 +55,12 @@ class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
     command: str = ""
     edits: bool = False
     """An edit tool, which owns its targets and nothing else."""
+    confined: bool = False
+    """A command that runs in another workspace. Here it owns only what it names."""
+    is_part: bool = False
+    """Its session began in another workspace, which keeps the session's memory."""
+    ceded: tuple[bytes, ...] = ()
+    """The roots of the other workspaces that record it."""
     targets: frozenset[bytes] = frozenset()
     """The paths that it names, and may write."""
     written: frozenset[bytes] = frozenset()
@@ -88,7 +94,8 @@ class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
         """Why it is not fully protected, if it is not."""
         if self.late:
             return RecordCause.LATE_STEP()
-        return RecordCause.PARTIAL_STEP() if self.partial else ""
+        is_covered = self.confined or (self.is_part and self.edits)
+        return RecordCause.PARTIAL_STEP() if self.partial and not is_covered else ""
 
     def names(self, path: bytes) -> bool:
         return path in self.targets or any(f in self.targets for f in paths.ancestors(path))

@@ -38,28 +38,6 @@ def is_recording(state: State, settings: Settings) -> bool:
     return state == "enabled" or (state != "paused" and settings.auto_enable)
 
 
-def find_root(database: Database, start: Path, user_home: Path) -> Path:
-    """Going up from `start`: the first git top level or known workspace, else `start`."""
-    start = Path(os.path.realpath(start))
-    if gone := missing_root(database, bytes(start)):
-        if deleted_in_turn(database, gone) is None:
-            raise why_missing(database, gone)
-        return Path(os.fsdecode(gone))
-    if not start.is_dir():
-        raise RefusedError(StoreCause.NO_FOLDER(path=str(start)))
-    user_home = Path(os.path.realpath(user_home))
-    off_limits = {user_home, *user_home.parents, Path("/")}
-    for folder in (start, *start.parents):
-        if folder in off_limits:
-            break
-        if os.path.lexists(folder / ".git") or _is_known(database, folder):
-            return folder
-    if start in off_limits:
-        cause = StoreCause.IS_HOME if start == user_home else StoreCause.HOLDS_HOME
-        raise RefusedError(cause(path=str(start)))
-    return start
-
-
 def missing_root(database: Database, path: bytes) -> bytes | None:
     """The root of a recorded workspace that `path` was in, if that folder is gone."""
     while not os.path.lexists(path):
@@ -113,7 +91,7 @@ def is_changed_by_turn(database: Database, root: bytes) -> bool:
     return bool(deleted_in_turn(database, root) or replaced_in_step(database, root))
 
 
-def _is_known(database: Database, folder: Path) -> bool:
+def is_known(database: Database, folder: Path) -> bool:
     query = f"SELECT 1 FROM workspaces WHERE identity = ? AND {_KNOWN}"
     return bool(database.value(query, identity_of(database, bytes(folder))))
 

@@ -16,7 +16,7 @@ from backtrail.text.entries import kind_name
 from backtrail.text.message import translated
 
 if TYPE_CHECKING:
-    from backtrail.rewind.model import PathReason, Plan, PlannedFile, Restore, Result
+    from backtrail.rewind.model import PathReason, Plan, PlannedFile, Restore, Result, Subject
 
 _IDS_LISTED = 4
 
@@ -41,7 +41,7 @@ class Section(NamedTuple):
 
 def plan_sections(plan: Plan, root: Path) -> list[Section]:
     """Those that have something to say, in the order in which they are to be shown."""
-    subjects = [Row(str(s.id), one_line(s.text) or kind_name(s.kind)) for s in plan.subjects]
+    subjects = [Row(_id_of(s), one_line(s.text) or kind_name(s.kind)) for s in plan.subjects]
     renames = [Row(plain(f"{rename.path} → {rename.to}")) for rename in plan.renames]
     clear = [file for file in plan.files if not (file.conflict or file.unnamed or file.renamed)]
     unnamed = [file for file in plan.files if file.unnamed and not file.conflict]
@@ -106,8 +106,14 @@ def file_remark(file: PlannedFile) -> str:
     return cause if file.forceable else _("{cause}; cannot be forced").format(cause=cause)
 
 
+def _id_of(subject: Subject) -> str:
+    if subject.workspace:
+        return _("{id} in {path}").format(id=subject.id, path=plain(subject.workspace))
+    return str(subject.id)
+
+
 def _subjects(plan: Plan) -> str:
-    ids = [str(subject.id) for subject in plan.subjects]
+    ids = list(map(_id_of, plan.subjects))
     kind, count = plan.subjects[0].kind if ids else "turn", len(ids)
     if count > _IDS_LISTED and kind == "turn":
         span = {"first": ids[0], "last": ids[-1]}

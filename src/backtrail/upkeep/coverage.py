@@ -39,11 +39,13 @@ _BY_KIND: dict[Kind, Treatment] = {
     Kind.IGNORED: "rebuildable",
     Kind.TOO_LARGE: "unwatched",
     Kind.SPECIAL: "other",
+    Kind.WORKTREE: "other",
 }
 _BY_VERDICT: dict[Verdict, Treatment] = {
     Verdict.DATA: "waiting",
     Verdict.REBUILDABLE: "rebuildable",
     Verdict.EXCLUDED: "excluded",
+    Verdict.WORKTREE: "other",
 }
 
 

@@ -10,6 +10,7 @@ from backtrail.record.model import STANDING_SESSION
 from backtrail.store import retention, workspaces
 from backtrail.store.parameters import storable
 from backtrail.store.privacy import forget_sources
+from backtrail.store.roots import find_root
 from backtrail.text.causes.upkeep import UpkeepCause
 from backtrail.upkeep.copies import delete_unneeded_copies
 from backtrail.upkeep.mark import Marker
@@ -29,7 +30,7 @@ def find(store: OpenStore, which: Which) -> int:
             raise NotFoundError(UpkeepCause.NO_WORKSPACE(id=which))
         return which
     if os.path.isdir(which):
-        root = workspaces.find_root(database, Path(which), store.places.user_home)
+        root = find_root(database, Path(which), store.places.user_home)
         return workspaces.register(database, bytes(root))
     if (stranded := _stranded_at(store, which)) is None:
         raise NotFoundError(UpkeepCause.NO_WORKSPACE_AT(path=os.fspath(which)))

@@ -241,9 +241,7 @@ def test_gits_environment_hooks_and_signing_have_no_effect(project, tmp_path, mo
 
 
 @pytest.mark.parametrize("is_repository", [False, True])
-def test_the_home_folder_is_refused(project, scratch_home, is_repository):
+def test_the_home_folder_is_never_scanned(project, scratch_home, is_repository):
     if is_repository:
         project.git("init", "-q", str(scratch_home))
-    done = project.cli("run", "--", "touch", "ran", cwd=scratch_home, code=1)
-    assert "your home folder" in done.err
-    assert not (scratch_home / "ran").exists()
+    assert "your home folder" in project.cli("save", cwd=scratch_home, code=1).err

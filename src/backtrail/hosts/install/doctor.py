@@ -14,6 +14,7 @@ from backtrail.hosts.install.installer import Installer
 from backtrail.settings import Places, SettingsFile
 from backtrail.store import sessions, workspaces
 from backtrail.store.database import Database
+from backtrail.store.roots import find_root
 from backtrail.text.causes.hosts import HostsCause
 
 _RECENT_SECONDS = 86_400
@@ -71,7 +72,7 @@ def _read_store(places: Places, folder: Path, report: Report, activity: _Activit
     with explained(), closing(Database(places.home)) as database:
         activity.turns = sessions.latest_turns(database)
         with suppress(RefusedError):
-            root = workspaces.find_root(database, folder, places.user_home)
+            root = find_root(database, folder, places.user_home)
             report.workspace, state = str(root), None
             if known := workspaces.look_up(database, bytes(root)):
                 id, state = known

@@ -16,6 +16,11 @@ class RecordCause(Cause):
     BEFORE_STEP = N_("before step {step} of entry {entry}")
     AFTER_STEP = N_("after step {step} of entry {entry}")
     SNAPSHOT_DROPPED = N_("Part of the history has just been dropped."), N_("Try again.")
+    NOTHING_TO_SAVE = (
+        N_("Backtrail takes no snapshots of your home folder, or of a folder that holds it."),
+        N_("Change to a project folder, or name one with -C."),
+    )
+    PART_UNPROTECTED = N_("What this step does in {path} is not recorded. {cause}")
     NOT_A_SAVE = N_("Entry {entry} is not a save, but of the kind {kind}.")
     BAD_SESSION_NAME = N_("A session's name must be text, and not empty.")
     PAUSED = (

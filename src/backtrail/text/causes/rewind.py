@@ -26,6 +26,16 @@ class RewindCause(Cause):
         N_("No turn of session {session} that changed files is still in effect."),
         _BROWSE,
     )
+    ONLY_OTHER_SESSIONS = (
+        N_(
+            "No turn of this session that changed files is still in effect. "
+            "The latest one is turn {entry}, of another session."
+        ),
+        N_("`backtrail rollback {entry}` undoes it."),
+    )
+    GIT_JUST_CHANGED = N_("git has changed there since the preview")
+    WORKSPACE_GONE = N_("{path} is gone, so what was done there is not taken back.")
+    WORKSPACE_DELETED = N_("the turn deleted it; `backtrail recover {quoted}` brings it back")
     NO_TURN_FOR_PATHS = N_("No turn that changed those paths is still in effect."), _BROWSE
     PATHS_UNCHANGED = (
         N_("Entry {entry} did not change {paths}."),

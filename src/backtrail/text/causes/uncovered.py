@@ -13,3 +13,4 @@ class UncoveredCause(Cause):
     UNSTABLE = N_("kept changing while it was read")
     DATA = N_("not copied")
     REBUILDABLE = N_("ignored")
+    WORKTREE = N_("a worktree, whose files `backtrail recover` brings back")

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from functools import partial
 
 import click
 
@@ -24,6 +25,7 @@ _INDENT = " " * 6
 @click.command()
 @click.argument("path", required=False, type=PATH)
 @click.option("--session", metavar="S", help="Only this session's entries. A host's name will do.")
+@click.option("--all", "whole_project", is_flag=True, help="Every worktree of the repository.")
 @click.option("--steps", is_flag=True, help="Show each turn's steps.")
 @click.option(
     "-n",
@@ -36,7 +38,13 @@ _INDENT = " " * 6
 @json_option
 @click.pass_obj
 def log(
-    app: App, path: str | None, session: str | None, steps: bool, limit: int | None, as_json: bool
+    app: App,
+    path: str | None,
+    session: str | None,
+    whole_project: bool,
+    steps: bool,
+    limit: int | None,
+    as_json: bool,
 ) -> None:
     """List the timeline, newest first; with PATH, the entries that changed it.
 
@@ -45,20 +53,25 @@ def log(
     workspace, say = app.workspace, app.terminal.say
     full = None if path is None else app.path(path)
     session = session and sessions.meant_by(workspace, session)
+    read = partial(workspace.log, full, session=session, steps=steps, whole_project=whole_project)
     if as_json:
-        app.terminal.json(workspace.log(full, session=session, steps=steps, limit=limit or None))
+        app.terminal.json(read(limit=limit or None, elsewhere=True))
         return
     limit = _DEFAULT_LIMIT if limit is None else limit
-    entries = workspace.log(full, session=session, steps=steps, limit=limit + 1 if limit else None)
+    entries = read(limit=limit + 1 if limit else None, elsewhere=True)
     if not entries:
         unchanged = _("No entry changed {path}.").format(path=plain(path or ""))
         say(nothing_recorded() if path is None else unchanged)
     within = "" if full is None else os.fsdecode(workspace.lookups.locate(full))
     short = sessions.short_names(workspace) | {STANDING_SESSION: ""}
     for entry in entries[: limit or None]:
-        _print_entry(app, entry, short.get(entry.session or "", ""), within)
+        _print_entry(
+            app, entry, short.get(entry.session or "", ""), "" if entry.workspace else within
+        )
     if limit and len(entries) > limit:
         say(dim(_("There are older entries: `backtrail log -n 0` lists them all.")))
+    if any(entry.workspace for entry in entries):
+        say(dim(_("An entry of another workspace has its id there: `backtrail -C FOLDER ...`.")))
     if path is not None:
         _offer_to_bring_back(app, path, within)
     elif any(file.change == "deleted" for entry in entries for file in entry.files):
@@ -92,6 +105,7 @@ def _print_entry(app: App, entry: Entry, session: str, within: str) -> None:
         click.style(kind_name(entry.kind), fg=_COLOURS.get(entry.kind, "magenta")),
         plain(" ".join(filter(None, [entry.host, session]))),
         dim(ago(entry.time)),
+        _("in {path}").format(path=plain(entry.workspace)) if entry.workspace else "",
         _totals(app, entry),
         click.style(undone_tag(entry), fg="red") if entry.undone else "",
         click.style(_("running"), fg="yellow") if entry.running else "",
@@ -121,7 +135,7 @@ def _print_entry(app: App, entry: Entry, session: str, within: str) -> None:
 
 
 def _totals(app: App, entry: Entry) -> str:
-    if not 0 < len(entry.files) <= QUICK_FILES:
+    if entry.workspace or not 0 < len(entry.files) <= QUICK_FILES:
         return file_count(len(entry.files)) if entry.files else ""
     files = app.workspace.history.changes(entry.id)
     return totals(app.workspace, files, None if is_quick_to_count(files) else [])

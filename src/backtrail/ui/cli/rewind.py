@@ -208,8 +208,10 @@ def _report(app: App, result: Result, shown: Plan, as_json: bool) -> None:
     elif result.entry and result.plan.kind != "redo":
         terminal.say(dim(_("`backtrail redo` takes this back.")))
     if result.entry and (result.skipped or result.failed) and result.plan.kind != "restore":
-        retry = _("`backtrail rollback {arguments}` retries the rest.")
-        terminal.say(dim(retry.format(arguments=_retry_arguments(result.plan))))
+        elsewhere = result.plan.subjects[0].workspace
+        folder = f" -C {plain(shlex.quote(elsewhere))}" if elsewhere else ""
+        retry = _("`backtrail{folder} rollback {arguments}` retries the rest.")
+        terminal.say(dim(retry.format(folder=folder, arguments=_retry_arguments(result.plan))))
 
 
 def _retry_arguments(plan: Plan) -> str:

@@ -43,11 +43,22 @@ def _turns(menu: Menu) -> list[Entry]:
 
 def undoable(menu: Menu) -> list[Entry]:
     """A turn that touched only what is not covered is listed too, so that its loss is seen."""
-    return [
-        turn
-        for turn in _turns(menu)
-        if (turn.pending if turn.undone else turn.files or turn.uncovered or turn.git)
+    return list(filter(_is_undoable, _turns(menu)))
+
+
+def _is_undoable(turn: Entry) -> bool:
+    return bool(turn.pending if turn.undone else turn.files or turn.uncovered or turn.git)
+
+
+def _of_session_before(menu: Menu) -> list[Entry]:
+    """After `/new` or `/clear`, the work that the user means is that of the session they left."""
+    if any(turn.files for turn in _turns(menu)):
+        return []
+    entries = menu.workspace.log(limit=_LOOKED_AT)
+    turns = [
+        e for e in entries if e.kind == "turn" and e.host == menu.host.name and _is_undoable(e)
     ]
+    return [turn for turn in turns if turn.session == turns[0].session]
 
 
 def _prompt_of(turn: Entry, width: int = 50) -> str:
@@ -68,12 +79,16 @@ def history(menu: Menu) -> Flow[Response | None]:
     if (id := menu.take_number()) is not None:
         return (yield from _roll_back(menu, menu.workspace.history.entry(id)))
     turns = {str(turn.id): turn for turn in undoable(menu)[:_TURNS_LISTED]}
+    title = _("Roll back to before which turn?")
+    if not turns:
+        title = _("This session has nothing to take back. Roll back the session before it?")
+        turns = {str(turn.id): turn for turn in _of_session_before(menu)[:_TURNS_LISTED]}
     if not turns:
         return reply(_("No turn of this session has changes to take back."))
     choices = [
         Choice(id, f"{id}  {_prompt_of(turn)}", _summary(turn)) for id, turn in turns.items()
     ]
-    while word := (yield from menu.choose(_("Roll back to before which turn?"), choices)):
+    while word := (yield from menu.choose(title, choices)):
         if response := (yield from _roll_back(menu, turns[word])):
             return response
     return None

@@ -1,0 +1,16 @@
+"""Recognises a linked worktree by its `.git` file, without starting git."""
+
+import os
+
+from backtrail.git.repository import read_or_empty
+
+
+def admin_folder(top: bytes) -> bytes | None:
+    """Where the repository keeps the worktree at `top`. None if `top` is no linked worktree."""
+    pointer = read_or_empty(top + b"/.git").partition(b"\0")[0]
+    if not pointer.startswith(b"gitdir:"):
+        return None
+    folder = os.path.realpath(os.path.join(top, pointer.removeprefix(b"gitdir:").strip()))
+    # A submodule whose path starts with "worktrees" has a repository of its own there.
+    is_listed = os.path.basename(os.path.dirname(folder)) == b"worktrees"
+    return folder if is_listed and not os.path.exists(folder + b"/config") else None

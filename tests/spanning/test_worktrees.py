@@ -1,0 +1,363 @@
+"""Turns that work in worktrees, in other projects, or from the home folder."""
+
+import json
+import shutil
+import threading
+
+import pytest
+from support import Agent, Project
+
+import backtrail
+from backtrail.rewind.model import Follow
+
+
+def repository(project):
+    project.write({"a.txt": "one\n", "gen.sh": "echo made > made.txt\n", ".gitignore": "data/\n"})
+    project.git("init", "-qb", "main")
+    project.git("add", ".")
+    project.git("commit", "-qm", "first")
+    return project
+
+
+UNNAMED = 'python3 -c \'import os; os.system("sh gen" + ".sh")\''
+"""Writes `made.txt`, which nothing in the line names."""
+
+
+def step(agent, script, cwd, **call):
+    agent.begin(command=script, cwd=str(cwd), **call)
+    agent.run(f"cd '{cwd}'\n{script}")
+    agent.end(status=0)
+
+
+def turn(agent, *steps):
+    id = agent.prompt()
+    for script, cwd in steps:
+        step(agent, script, cwd)
+    agent.stop()
+    return id
+
+
+def own_files(project):
+    """By entry, without what the entry did in other workspaces."""
+    return [
+        [file["path"] for file in entry["files"] if not file["path"].startswith("/")]
+        for entry in project.json("log")
+        if not entry["workspace"]
+    ]
+
+
+@pytest.fixture
+def main(project):
+    return repository(project)
+
+
+@pytest.fixture
+def make_worktree(main):
+    def make(path=".worktrees/x"):
+        main.git("worktree", "add", "-q", path)
+        return Project((main / path).resolve())
+
+    return make
+
+
+@pytest.fixture
+def worktree(make_worktree):
+    with make_worktree() as worktree:
+        yield worktree
+
+
+@pytest.fixture
+def other(main, tmp_path):
+    with Project(tmp_path / "other") as other:
+        yield repository(other)
+
+
+class TestWorktreeInside:
+    @pytest.mark.parametrize("ignored", [False, True])
+    @pytest.mark.parametrize("command", ["echo two > a.txt", "git clean -qfd; echo two > a.txt"])
+    def test_a_second_agents_file_is_kept(self, main, worktree, ignored, command):
+        main.write({".git/info/exclude": ".worktrees/\n" if ignored else ""})
+        first, second = Agent(main, "first"), Agent(worktree, "second")
+        first.prompt()
+        first.begin(command=command)
+        second.turn({"theirs.txt": "theirs\n", "a.txt": "also theirs\n"}, "git commit -qam theirs")
+        first.run(command)
+        first.end()
+        first.stop()
+        assert own_files(main) == [["a.txt"]]
+        main.cli("rollback", "--yes")
+        assert main.read("a.txt") == "one\n"
+        assert worktree.git("log", "-1", "--format=%s") == "theirs\n"
+        assert worktree.read("theirs.txt") and worktree.read("a.txt") == "also theirs\n"
+
+    @pytest.mark.parametrize("path", [".claude/worktrees/x", "../beside"])
+    def test_one_that_a_turn_adds_is_not_its_change(self, main, path):
+        Agent(main).turn(f"git worktree add -q --detach {path}; echo two > a.txt")
+        assert [file["path"] for file in main.json("log")[0]["files"]] == ["a.txt"]
+        main.cli("rollback", "--yes")
+        assert main.read(f"{path}/a.txt") == "one\n"
+
+    @pytest.mark.parametrize(
+        ("path", "command"),
+        [
+            (".worktrees/x", "rm -rf .worktrees"),
+            ("worktrees/x", "git worktree remove --force worktrees/x"),
+            (".worktrees/x", "git clean -qffdx"),
+            ("../beside", "git worktree remove --force ../beside"),
+        ],
+    )
+    def test_deleting_it_is_undone(self, main, make_worktree, path, command):
+        worktree = make_worktree(path)
+        worktree.write({"a.txt": "uncommitted\n", "data/rows": "ignored\n"})
+        before, status = worktree.tree(), worktree.git("--no-optional-locks", "status", "-s")
+        Agent(main).turn(command)
+        assert not worktree.root.exists()
+        main.cli("rollback", "--yes")
+        assert (worktree.tree(), worktree.git("--no-optional-locks", "status", "-s")) == (
+            before,
+            status,
+        )
+        main.cli("redo", "--yes")
+        assert not worktree.root.exists()
+
+    def test_recover_has_its_work_after_the_agent_removed_it(self, main, worktree):
+        worktree.write({"a.txt": "uncommitted\n", "new.txt": "untracked\n"})
+        Agent(main).turn("git worktree remove --force .worktrees/x")
+        main.cli("recover", worktree.root, "--yes")
+        assert worktree.git("status", "-s") == " M a.txt\n?? new.txt\n"
+        assert (worktree.read("a.txt"), worktree.read("new.txt")) == (
+            "uncommitted\n",
+            "untracked\n",
+        )
+
+    def test_a_deletion_that_nothing_names_is_reported(self, main, worktree):
+        Agent(main).turn('python3 -c \'import shutil; shutil.rmtree(".work" + "trees")\'')
+        [lost] = main.json("rollback", "--yes", code=3)["lost"]
+        assert lost["path"] == ".worktrees/x" and "recover" in lost["reason"]
+
+    def test_log_all_lists_every_worktree(self, main, worktree, make_worktree):
+        gone = make_worktree("../gone")
+        for project in (main, worktree, gone):
+            project.turn("touch new")
+        shutil.rmtree(gone.root)
+        assert len(worktree.json("log")) == 1
+        roots = [entry["workspace"] for entry in worktree.json("log", "--all")]
+        assert roots == [str(gone.root), None, str(main.root)]
+        assert f"in {gone.root}" in main.cli("log", "--all").out
+
+
+class TestSessionThatMoves:
+    @pytest.mark.parametrize("asked_in", ["main", "worktree"])
+    def test_its_latest_turn_is_undone_from_either_folder(self, main, worktree, asked_in):
+        agent, asked = Agent(main), {"main": main, "worktree": worktree}[asked_in]
+        agent.turn("echo good > a.txt")
+        turn(agent, (UNNAMED, worktree.root))
+        assert (own_files(main), own_files(worktree)) == ([[], ["a.txt"]], [["made.txt"]])
+        asked.cli("rollback", "--yes")
+        assert not (worktree / "made.txt").exists() and main.read("a.txt") == "good\n"
+        assert main.json("log")[1]["undone"]
+        main.cli("redo", "--yes")
+        assert worktree.read("made.txt") == "made\n"
+
+    def test_a_rollback_in_the_worktree_does_not_step_over_a_later_turn(self, main, worktree):
+        agent = Agent(main)
+        turn(agent, (UNNAMED, worktree.root))
+        agent.turn("echo later > a.txt")
+        assert f"in {main.root}" in worktree.cli("rollback", "--yes").out
+        assert main.read("a.txt") == "one\n" and (worktree / "made.txt").exists()
+        worktree.cli("redo", "--yes")
+        worktree.cli("rollback", 1, "--yes")
+        assert main.read("a.txt") == "one\n" and not (worktree / "made.txt").exists()
+
+    def test_its_commit_in_the_worktree_is_taken_back_once(self, main, worktree):
+        agent, tip = Agent(main), worktree.git("rev-parse", "HEAD")
+        turn(agent, ("echo two > a.txt; git commit -qam two", worktree.root))
+        assert len(main.json("log")[0]["git"]) == len(worktree.json("log")[0]["git"]) > 0
+        assert main.json("rollback", "--yes")["git"]
+        assert (worktree.git("rev-parse", "HEAD"), worktree.git("status", "-s")) == (tip, "")
+        main.cli("redo", "--yes")
+        assert worktree.git("log", "-1", "--format=%s") == "two\n"
+
+    def test_it_owns_nothing_in_the_folder_that_it_has_left(self, main, worktree):
+        agent = Agent(main)
+        agent.prompt()
+        agent.begin(command=UNNAMED, cwd=str(worktree.root))
+        main.write({"mine.txt": "the user's\n"})
+        worktree.write({"made.txt": "made\n"})
+        agent.end()
+        agent.stop()
+        main.cli("rollback", "--yes")
+        assert main.read("mine.txt") and not (worktree / "made.txt").exists()
+
+    def test_memory_has_the_step_once_without_the_worktrees_secrets(self, main, worktree):
+        worktree.write({".env": "TOKEN=plainsecretword\n"})
+        agent = Agent(main)
+        agent.prompt()
+        agent.begin(command="python3 zebra.py", cwd=str(worktree.root))
+        worktree.write({"made.txt": "made\n"})
+        agent.end(status=0, output="it is plainsecretword")
+        [found] = main.json("recall", "zebra")
+        assert "made.txt" in str(found) and "plainsecretword" not in str(found)
+
+    def test_a_turn_in_a_removed_worktree_is_not_stepped_over(self, main, worktree):
+        agent = Agent(main)
+        agent.turn("echo good > a.txt")
+        turn(agent, (UNNAMED, worktree.root))
+        shutil.rmtree(worktree.root)
+        assert "is gone" in main.cli("rollback", "--yes").out
+        assert main.read("a.txt") == "good\n"
+        main.cli("rollback", "--yes")
+        assert main.read("a.txt") == "one\n"
+
+
+class TestTurnInTwoProjects:
+    @pytest.fixture
+    def both(self, main, other):
+        agent = Agent(main)
+        agent.turn(
+            f"echo two > a.txt; cd ../other && {UNNAMED}",
+            {"../other/a.txt": "edited\n"},
+            "echo more >> ../other/a.txt",
+        )
+        return agent
+
+    def test_each_change_is_recorded_once_and_goes_back_together(self, main, other, both):
+        assert (own_files(main), own_files(other)) == ([["a.txt"]], [["a.txt", "made.txt"]])
+        listed = [file["path"] for file in main.json("log")[0]["files"]]
+        assert listed == ["a.txt", str(other / "a.txt"), str(other / "made.txt")]
+        assert not other.json("log")[0]["running"]
+        changed = [file["path"] for file in other.json("rollback", "--yes")["changed"]]
+        assert sorted(changed) == [str(main / "a.txt"), "a.txt", "made.txt"]
+        assert main.git("status", "--short") == other.git("status", "--short") == ""
+        main.ws.redo()
+        assert (main.read("a.txt"), other.read("a.txt")) == ("two\n", "edited\nmore\n")
+
+    def test_a_conflict_in_one_stops_both(self, main, other, both):
+        other.write({"a.txt": "the user's\n"})
+        with pytest.raises(backtrail.ConflictError):
+            main.ws.rollback()
+        assert main.read("a.txt") == "two\n" and (other / "made.txt").exists()
+        result = main.ws.rollback(on_conflict="skip")
+        assert [item.path for item in result.skipped] == [str(other / "a.txt")]
+        assert result.exit_code == 3 and main.read("a.txt") == "one\n"
+        main.ws.rollback(1, on_conflict="force")
+        assert other.read("a.txt") == "one\n"
+
+    def test_what_changed_since_the_preview_is_not_forced(self, main, other, both):
+        plan = main.ws.rollback(dry_run=True).plan
+        other.write({"made.txt": "the user's\n"})
+        assert main.ws.rewinder.apply(plan).aborted and main.read("a.txt") == "two\n"
+        assert main.ws.rewinder.apply(plan, "force").exit_code == 3
+        assert (other.read("made.txt"), other.read("a.txt")) == ("the user's\n", "one\n")
+
+    def test_paths_choose_among_the_workspaces(self, main, other, both):
+        main.cli("rollback", "--yes", "--", "../other/made.txt")
+        assert not (other / "made.txt").exists()
+        assert (main.read("a.txt"), other.read("a.txt")) == ("two\n", "edited\nmore\n")
+
+    def test_a_conversation_rewind_takes_all_of_it(self, main, other, both):
+        main.ws.rewinder.apply(Follow(leave=(1,), session="agent"))
+        assert main.git("status", "--short") == other.git("status", "--short") == ""
+        main.ws.rewinder.apply(Follow(enter=(1,), session="agent"))
+        assert (main.read("a.txt"), other.read("made.txt")) == ("two\n", "made\n")
+
+    def test_only_reading_there_makes_no_workspace(self, main, other):
+        agent = Agent(main)
+        agent.turn("cd ../other && git log -1 && sed -n 1p a.txt && cp a.txt ../project/b.txt")
+        turn(agent, ("ls; git status; git branch; grep -r one .", other.root))
+        assert [info["path"] for info in main.json("workspace list")] == [str(main.root)]
+
+    def test_a_move_between_them_goes_back(self, main, other):
+        other.cli("save")
+        Agent(main).turn("mv a.txt ../other/moved.txt")
+        other.cli("rollback", "--yes")
+        assert main.git("status", "--short") == other.git("status", "--short") == ""
+
+    def test_a_paused_project_records_nothing(self, main, other):
+        other.cli("workspace", "pause")
+        Agent(main).turn(f"cd ../other && {UNNAMED}")
+        assert other.json("log") == []
+
+
+def test_two_services_that_call_each_other_do_not_deadlock(served, tmp_path):
+    pair = [repository(served), repository(Project(tmp_path / "other"))]
+    answers = []
+
+    def work(here, there):
+        for number in range(6):
+            for event in ("PreToolUse", "PostToolUse"):
+                hook = {"session_id": here.root.name, "cwd": str(here.root), "tool_name": "Bash"}
+                hook |= {"hook_event_name": event, "tool_use_id": str(number)}
+                hook["tool_input"] = {"command": f"cd {there.root} && make"}
+                answers.append(here.cli("hook", "claude", input=json.dumps(hook).encode()).out)
+
+    threads = [threading.Thread(target=work, args=order) for order in (pair, pair[::-1])]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert answers == [""] * 24
+    assert all([len(e["steps"]) for e in p.json("log", "--steps")] == [6, 6] for p in pair)
+
+
+class TestFromTheHomeFolder:
+    @pytest.fixture
+    def home(self, project, scratch_home):
+        with Project(scratch_home) as home:
+            home.write({"private/diary": "never read\n", "notes.txt": "mine\n"})
+            yield home
+
+    @pytest.mark.parametrize("is_repository", [True, False])
+    @pytest.mark.parametrize("asked_at_home", [True, False])
+    def test_the_project_and_named_paths_come_back(self, home, is_repository, asked_at_home):
+        code = repository(Project(home / "code/app"))
+        if not is_repository:
+            shutil.rmtree(code / ".git")
+        before = home.tree()
+        steps = ["rm notes.txt", f"cd code/app && {UNNAMED}"]
+        turn(Agent(home), *((script, home.root) for script in steps))
+        asked = home if asked_at_home else code
+        assert "made.txt" in asked.cli("log").out
+        asked.cli("rollback", "--yes")
+        assert home.tree() == before
+
+    def test_a_project_that_the_turn_made_goes_and_comes_again(self, home):
+        agent, app = Agent(home), home / "app"
+        made = "mkdir app; echo one > app/a.txt; echo 'echo made > made.txt' > app/gen.sh"
+        turn(agent, (made, home.root), (f"{UNNAMED}; echo two > a.txt", app))
+        after = home.tree()
+        home.cli("rollback", "--yes")
+        assert list(app.iterdir()) == []
+        home.cli("redo", "--yes")
+        assert home.tree() == after
+
+    def test_it_is_never_scanned(self, home):
+        turn(Agent(home), ('python3 -c \'import os; os.remove("notes" + ".txt")\'', home.root))
+        assert own_files(home) == [[]]
+        assert "no snapshots" in home.cli("save", code=None).err
+
+
+class TestNestedFolders:
+    def test_a_nested_repository_finds_its_parents_turn(self, project):
+        inner = repository(Project(project / "inner"))
+        project.turn("echo two > inner/a.txt")
+        assert [entry["workspace"] for entry in inner.json("log")] == [str(project.root)]
+        inner.cli("rollback", "--yes")
+        assert inner.read("a.txt") == "one\n"
+        inner.cli("redo", "--yes")
+        assert inner.read("a.txt") == "two\n"
+        inner.cli("rollback", 1, "--yes")
+        assert inner.read("a.txt") == "one\n"
+
+    def test_its_own_older_turn_is_not_undone_instead(self, project):
+        inner = repository(Project(project / "inner"))
+        inner.turn("touch good")
+        project.turn("echo two > inner/a.txt")
+        inner.cli("rollback", "--yes")
+        assert inner.read("a.txt") == "one\n" and (inner / "good").exists()
+
+    def test_a_first_run_in_a_subfolder_records_the_whole_project(self, project):
+        project.write({"pyproject.toml": "", "src/a.py": ""})
+        Project(project / "src").turn("touch b.py")
+        project.turn("touch c.py")
+        assert own_files(project) == [["c.py"], ["src/b.py"]]
