@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from store_support import configure, keeper, let_days_pass
+from store_support import configure, is_stored, keeper, let_days_pass, wait_for
 from support import BACKTRAIL, Agent, Project
 
 import backtrail
@@ -183,7 +183,7 @@ def test_a_worktree_inside_a_project_gets_its_own_history_back(project):
     assert "history of its own" in refusal and "backtrail recover" in refusal
     shutil.rmtree(project / ".worktrees")
     project.cli("recover", ".worktrees/x", "--yes")
-    assert inner.read("a") == "inner\n"
+    assert inner.read("a") == "inner\n" and inner.git("status", "-sb") == "## x\n M a\n"
     assert "echo inner" in inner.cli("log").out and "echo main" in project.cli("log").out
 
 
@@ -258,3 +258,41 @@ def test_an_old_journal_is_not_put_beside_a_new_database(local):
     local.write({"app.db": "new"})
     recover(local)
     assert sorted(local.tree()) == ["a", "app.db"]
+
+
+@pytest.mark.parametrize("by_turn", [True, False])
+@pytest.mark.parametrize("script", ['rm -rf "$PWD"', "rm -rf .git"])
+def test_unpushed_commits_come_back_with_the_project(full, script, by_turn):
+    full.git("init", "-q")
+    full.git("add", ".")
+    full.git("commit", "-qm", "unpushed")
+    full.git("branch", "idea")
+    full.turn("echo two >> main.py; git add main.py")
+    looks = ("log", "--all", "--format=%H%d"), ("status", "-sb")
+    tree, git = full.tree(), [full.git(*look) for look in looks]
+    if by_turn:
+        wipe(full, script)
+    else:
+        # The service copies git's new objects in the background.
+        staged = full.git("rev-parse", ":main.py").strip()
+        wait_for(lambda: is_stored((full / f".git/objects/{staged[:2]}/{staged[2:]}").read_bytes()))
+        subprocess.run(script, shell=True, cwd=full.root, check=True)
+    assert "Git's history comes back" in recover(full)
+    assert (full.tree(), [full.git(*look) for look in looks]) == (tree, git)
+    full.git("fsck", "--strict")
+    assert not any(entry["remarks"] for entry in full.json("log"))
+
+
+def test_a_recovery_that_was_killed_is_finished_by_the_next(local):
+    local.write({f"folder{n % 20}/{n}": str(n) for n in range(2000)})
+    local.git("init", "-q")
+    local.cli("save")
+    tree = local.tree()
+    shutil.rmtree(local.root)
+    with subprocess.Popen([BACKTRAIL, "recover", local.root, "-y"], cwd="/") as first:
+        wait_for(lambda: sum(1 for _ in local.root.glob("*/[0-9]*")) > 1100)
+        first.kill()
+    if not (local / ".git").exists():
+        recover(local)
+    assert local.tree() == tree
+    local.git("status")

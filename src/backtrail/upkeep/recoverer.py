@@ -42,8 +42,7 @@ class Recoverer:
         # Data without a copy may have been moved back from where a step had put it.
         gone = [lost[p] for p in sorted(lost) if not os.path.lexists(os.path.join(plan.path, p))]
         files = plan.files - len(failed) - (len(gone) - len(plan.lost))
-        roots = [workspace.snapshots.root_of(source.snapshot) for source in plan.sources]
-        unmade = rebuild_git(workspace, lambda at: any(workspace.trees.find(r, at) for r in roots))
+        unmade = rebuild_git(workspace, set(map(os.fsencode, plan.repositories)).__contains__)
         failed += [PathReason(os.fsdecode(path), reason) for path, reason in unmade.items()]
         # A repository that lacks some of its files is there, but not whole.
         gone += [n for n in plan.lost if n not in gone and os.path.basename(n.path) == ".git"]

@@ -20,6 +20,7 @@ from backtrail.store.copies import Copies
 from backtrail.store.entries import Snapshot
 from backtrail.store.nodes import Kind, Node, is_folder, why_uncovered
 from backtrail.store.objects import Objects
+from backtrail.store.rewinds import Rewinds
 from backtrail.store.trees import Trees
 from backtrail.text.causes.capture import CaptureCause
 from backtrail.text.causes.rewind import RewindCause
@@ -54,6 +55,8 @@ class Recovery(Struct, frozen=True):
     displaced: WorkspaceInfo | None
     """What has been recorded in a new folder at that path, which is set aside."""
     sources: list[Source]
+    repositories: list[str]
+    """The `.git` folders that are missing."""
     entries: list[int] = []
     """The restores that brought the files back, once that is done."""
     failed: list[PathReason] = []
@@ -85,6 +88,7 @@ def recovery(store: OpenStore, path: str | os.PathLike[str]) -> Recovery:
         raise NotFoundError(UpkeepCause.NO_PROJECT_AT(path=os.fsdecode(root)))
     if os.path.lexists(root) and not os.path.isdir(root):
         raise RefusedError(UpkeepCause.IN_THE_WAY(path=os.fsdecode(root)))
+    is_there = os.path.isdir(root)
     for workspace in candidates:
         if moved := workspaces.moved_to(database, workspace):
             raise RefusedError(StoreCause.MOVED(path=os.fsdecode(root), to=os.fsdecode(moved)))
@@ -93,9 +97,9 @@ def recovery(store: OpenStore, path: str | os.PathLike[str]) -> Recovery:
             here = next((id for id in candidates if workspaces.is_in_place(database, id)), None)
             displaced = describe(store, here) if here and here != workspace else None
             plan = project.plan(states, displaced if displaced and displaced.entries else None)
-            if plan.sources or not os.path.isdir(root):
+            if plan.sources or plan.repositories or project.is_interrupted() or not is_there:
                 return plan
-    if not os.path.isdir(root):
+    if not is_there:
         raise NotFoundError(UpkeepCause.NO_FILES_KEPT(path=os.fsdecode(root)))
     is_linked = any(workspaces.is_in_place(database, id) for id in candidates)
     cause = UpkeepCause.NOT_EMPTIED if is_linked else UpkeepCause.MADE_ANEW
@@ -141,7 +145,19 @@ class _Project:
                 return states
             if any(self._is_gone(state.root, None, most_left) for state in states):
                 return states
-        return []
+        return [head] if is_named and (self._lacks_git() or self.is_interrupted()) else []
+
+    def is_interrupted(self) -> bool:
+        """Opening the workspace finishes a restore that was cut short."""
+        return Rewinds(self._database, self._workspace).journal() is not None
+
+    def _lacks_git(self) -> bool:
+        if os.path.lexists(os.path.join(self._root, b".git")):
+            return False
+        states = references.latest_states(self._database, self._workspace, _LOOK_BACK)
+        with suppress(DamagedObjectError):
+            return any(self._trees.find(root, b".git") for _, root in states)
+        return False
 
     def _is_gone(self, root: bytes, later: bytes | None, most_left: float) -> bool:
         """From the tree `later`, or else from the disk. `rm -rf *` leaves the hidden names."""
@@ -190,6 +206,7 @@ class _Project:
         remarks, without_manifest = _what_to_rebuild(nodes, kept)
         lost |= dict.fromkeys(without_manifest, RewindCause.NO_MANIFEST())
         repositories = {path for path in nodes if paths.split(path)[1] == b".git"}
+        repositories |= {b".git"} if self._lacks_git() else set()
         lost |= git_losses(self._database, self._workspace, repositories)
         files = [
             node
@@ -208,6 +225,7 @@ class _Project:
             remarks=remarks,
             displaced=displaced,
             sources=sources,
+            repositories=sorted(map(os.fsdecode, repositories)),
         )
 
     def _missing(

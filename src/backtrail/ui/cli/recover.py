@@ -100,19 +100,21 @@ def _print_lost(lost: list[PathReason], say: Callable[[str], None]) -> None:
 
 def _preview(plan: Recovery, say: Callable[[str], None]) -> None:
     _print_lost(plan.lost, say)
-    say(
-        counted(
-            "{count:,} file ({size}) comes back in {path}, with its timeline.",
-            "{count:,} files ({size}) come back in {path}, with their timeline.",
-            plan.files,
-            size=size(plan.bytes),
-            path=plain(plan.path),
-        )
+    coming = counted(
+        "{count:,} file ({size}) comes back in {path}, with its timeline.",
+        "{count:,} files ({size}) come back in {path}, with their timeline.",
+        plan.files,
+        size=size(plan.bytes),
+        path=plain(plan.path),
     )
+    if plan.files or not plan.repositories:
+        say(coming)
+    if whole := [path for path in plan.repositories if all(n.path != path for n in plan.lost)]:
+        say(_("Git's history comes back in {paths}.").format(paths=plain(some(whole))))
     if plan.recorded:
         last = _("It was last recorded {when}. Any later change is not known.")
         say(dim(last.format(when=ago(plan.recorded))))
-    if plan.kept:
+    if plan.kept and plan.files:
         say(_("There already, and left as they are: {paths}").format(paths=plain(some(plan.kept))))
     if plan.displaced:
         say(upkeep.displacement(plan.displaced))
