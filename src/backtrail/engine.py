@@ -19,6 +19,7 @@ from backtrail.history.lookups import Lookups
 from backtrail.memory.ledger_writer import LedgerWriter
 from backtrail.memory.memory import Memory
 from backtrail.platform.identity import folder_identity
+from backtrail.platform.locks import FileLock
 from backtrail.record.observer import Observer
 from backtrail.record.recorder import Recorder
 from backtrail.rewind.journal import Journaller
@@ -71,11 +72,7 @@ class Engine:
     def _open(self) -> None:
         self._workspace = workspace = OpenWorkspace(self.root, self.places)
         self._holding = ExitStack()
-        if workspace.is_changed_by_turn:
-            self._wait_for_rescue()
-        if self._resident:
-            lock = workspaces.holding_lock(workspace.database, workspace.id)
-            self._holding.enter_context(closing(lock)).try_acquire()
+        self._take_over_holding()
         repository = Repository(workspace.root, self.places)
         projects.assign(workspace.database, workspace.id, workspace.root, repository.common)
         self._processes = workspaces.lock_of(workspace.database, workspace.id)
@@ -99,15 +96,26 @@ class Engine:
         self._registered = workspace.registration()
         self._point_to_stranded_history()
 
-    def _wait_for_rescue(self) -> None:
-        """A service is found by its folder's inode, so the one that holds the data is out of reach.
+    def _take_over_holding(self) -> None:
+        """Wait for a service that holds data of a folder that a turn has deleted or replaced.
 
-        It notices within a moment that the folder is gone, rescues the data, and lets go.
+        A service is found by its folder's inode, so that one is out of reach. It notices within a
+        moment, rescues the data, and lets go of its lock, which names the folder that it opened.
         """
+        workspace, identity = self._workspace, str(self._identity)
+        path = workspaces.holding_lock_path(workspace.database, workspace.id)
+        lock = self._holding.enter_context(closing(FileLock(path)))
         deadline = time.monotonic() + _RESCUE_BEGINS_WITHIN
-        with closing(workspaces.holding_lock(self._workspace.database, self._workspace.id)) as lock:
-            while not lock.try_acquire() and time.monotonic() < deadline:
-                time.sleep(0.02)
+        while not lock.try_acquire():
+            is_mid_turn = workspace.steps.running() or workspace.entries.open_turns()
+            if path.read_text() in ("", identity) or not is_mid_turn or time.monotonic() > deadline:
+                break
+            time.sleep(0.02)
+        else:
+            if self._resident:
+                path.write_text(identity)
+                return
+        self._holding.close()
 
     def _point_to_stranded_history(self) -> None:
         """A project that was deleted and made anew starts empty, with its files in the store."""

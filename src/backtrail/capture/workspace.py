@@ -33,7 +33,6 @@ class OpenWorkspace:
         self.places = places
         self.settings = Settings()
         self.database = shared[0] if shared else Database(places.home)
-        self.is_changed_by_turn = workspaces.is_changed_by_turn(self.database, self.root)
         self.id = shared[1] if shared else workspaces.register(self.database, self.root)
         self.sessions = Sessions(self.database, self.id)
         self.entries = Entries(self.database, self.id)

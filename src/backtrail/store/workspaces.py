@@ -87,10 +87,6 @@ def replaced_in_step(database: Database, root: bytes) -> int | None:
     return found if found and os.path.isdir(root) and look_up(database, root) is None else None
 
 
-def is_changed_by_turn(database: Database, root: bytes) -> bool:
-    return bool(deleted_in_turn(database, root) or replaced_in_step(database, root))
-
-
 def is_known(database: Database, folder: Path) -> bool:
     query = f"SELECT 1 FROM workspaces WHERE identity = ? AND {_KNOWN}"
     return bool(database.value(query, identity_of(database, bytes(folder))))
@@ -264,9 +260,9 @@ def lock_of(database: Database, workspace: int) -> FileLock:
     return FileLock(lock_path(database, workspace))
 
 
-def holding_lock(database: Database, workspace: int) -> FileLock:
-    """A service has this for as long as it may hold the workspace's data open."""
-    return FileLock(database.home / "run" / f"holding-{workspace}.lock")
+def holding_lock_path(database: Database, workspace: int) -> Path:
+    """A service locks this for as long as it may hold the workspace's data open."""
+    return database.home / "run" / f"holding-{workspace}.lock"
 
 
 @contextmanager
