@@ -115,7 +115,7 @@ def relay_hook(host: str, home: str, pid: str = "", folder: str = "") -> None:
 def _answer_hook(host: str, home: str, pid: str, folder: str, sent: float, payload: bytes) -> bytes:
     hung = b""
     if wire.service_allowed(posix.environ):
-        request = marshal.dumps((host, payload, sent, pid, folder))
+        request = marshal.dumps((host, payload, sent, pid, folder, posix.environ))
         try:
             start = folder.encode(*_ENCODING) or posix.getcwdb()
             state = home.encode(*_ENCODING)
@@ -157,6 +157,8 @@ def _describe_terminal() -> dict[str, object]:
 
 def _dispatch(arguments: list[str]) -> int:
     environment, terminal = posix.environ, _describe_terminal()
+    if "run" in arguments:
+        terminal["environment"] = environment
     if len(arguments) == 2 and arguments[0] == "hook" and arguments[1][:1] != "-":
         relay_hook(arguments[1], wire.state_home(environment).decode(*_ENCODING))
     # A hung service must not hold up a host.

@@ -4,7 +4,7 @@ import os
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
@@ -71,6 +71,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     rescue_disk_percent: Annotated[
         float, Meta(ge=0, le=100, description="How much of the free disk rescued data may take")
     ] = 25
+    guard: Annotated[
+        Literal["ask", "warn", "off"], Meta(description="What to do before a loss for good")
+    ] = "ask"
     keep_days: Annotated[float, Meta(ge=0, le=1e6, description="Days of file history to keep")] = 30
     keep_sessions: Annotated[
         int, Meta(ge=0, le=10**9, description="Latest sessions kept per workspace, however old")

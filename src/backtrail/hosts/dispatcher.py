@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from backtrail.api import Workspace
 from backtrail.engine import Engine
 from backtrail.errors import BacktrailError, PausedError
-from backtrail.hosts import events, tools
+from backtrail.hosts import events, guard, tools
 from backtrail.hosts.conversation import Conversation
 from backtrail.hosts.events import Event, Reply
 from backtrail.hosts.state import SubagentBriefings, SubagentTurns
@@ -94,7 +94,11 @@ class Dispatcher:
     def _handle_safely(self, session: _Session, event: Event, reply: Reply) -> None:
         try:
             if isinstance(event, events.StepStarted):
-                self._wait_for_first_snapshot(event.call)
+                self._guard_wipes(event, reply)
+                if reply.ruling is None or reply.ruling.action == "warn":
+                    self._wait_for_first_snapshot(event.call)
+                elif reply.ruling.action == "refuse":
+                    return
             with self.together(session.name):
                 self._carry_out(session, event, reply)
         except PausedError:
@@ -106,6 +110,14 @@ class Dispatcher:
             elif isinstance(event, _RECORDING):
                 reply.unprotected = True
                 reply.warnings.append(unprotected(cause))
+
+    def _guard_wipes(self, event: events.StepStarted, reply: Reply) -> None:
+        """Before the step, so that no slow snapshot or fault lets one through."""
+        workspace = self.workspace
+        if event.call.command:
+            reply.ruling = guard.on_wipes(event.call, workspace.places, workspace.root, event.means)
+        if reply.ruling and not workspace.recorder.is_recording():
+            reply.ruling = None
 
     def _wait_for_first_snapshot(self, call: ToolCall) -> None:
         # Only the first writing tool waits.
@@ -141,7 +153,7 @@ class Dispatcher:
                 remember(subagents.turns, agent, turn)
                 recorder.save_session_state(name, subagents)
             case events.StepStarted(call):
-                self._begin_step(session, call, reply)
+                self._begin_step(session, call, event.means, reply)
             case events.StepEnded(key, outcome):
                 recorder.end_step(key, outcome, name)
             case events.UsageReported(tokens, window, compacts_at):
@@ -158,15 +170,20 @@ class Dispatcher:
                 reply.messages = memory.messages(
                     name, abilities, prompt=prompt, with_block=with_block
                 )
-            case events.ToolCalled(tool, arguments):
-                reply.tool_result = tools.run(workspace, tool, arguments, name, abilities)
+            case events.ToolCalled(tool, arguments, is_approved):
+                reply.tool_result = tools.run(
+                    workspace, tool, arguments, name, abilities, is_approved=is_approved
+                )
 
-    def _begin_step(self, session: _Session, call: ToolCall, reply: Reply) -> None:
+    def _begin_step(
+        self, session: _Session, call: ToolCall, means: guard.Means, reply: Reply
+    ) -> None:
         recorder = self.workspace.recorder
         if call.agent and call.turn is None:
             subagents = recorder.session_state(session.name, SubagentTurns)
             call = replace(call, turn=subagents.turns.get(call.agent))
         begun = recorder.begin_step(call, session.name, session.host)
+        reply.ruling = reply.ruling or guard.on_hazards(begun.hazards, self.workspace.places, means)
         if begun.turn != session.turn:
             session.turn = begun.turn
             Conversation(self.workspace, session.name).extend_latest(begun.turn)

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from backtrail.hosts.guard import Means, Ruling
 from backtrail.memory.model import ToolResult
 from backtrail.record.model import Outcome, ToolCall
 
@@ -63,6 +64,7 @@ class StepStarted(Event):
     """Only for tools that can write."""
 
     call: ToolCall
+    means: Means = lambda: "warn"
 
 
 class StepEnded(Event):
@@ -105,6 +107,8 @@ class ToolCalled(Event):
 
     name: str
     arguments: dict[str, Any]
+    is_approved: bool = False
+    """The user is known to have said yes to this very call."""
 
 
 class Reply(Struct):
@@ -116,3 +120,5 @@ class Reply(Struct):
     compact: bool = False
     """The model has asked for a compaction, and the host should do it now."""
     unprotected: bool = False
+    ruling: Ruling | None = None
+    """The guard's. A refused call has no step; one that is asked about has."""

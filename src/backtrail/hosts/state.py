@@ -17,6 +17,8 @@ class HookState(SessionState, tag="hooks"):
     """Digests of the compactions' summaries that have been seen."""
     aside: str = ""
     """Text that goes with every request until the next compaction."""
+    untold: str = ""
+    """The guard's warnings that the model has yet to hear."""
 
 
 class PromptTurn(NamedTuple):

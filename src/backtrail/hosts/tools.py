@@ -1,6 +1,8 @@
 """The model's tools for looking at turns and undoing them, the same in every host."""
 
 import hashlib
+import os
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
@@ -129,6 +131,11 @@ def _fingerprint(plan: Plan) -> str:
     return hashlib.sha256(repr(shown).encode()).hexdigest()
 
 
+def _outside(plan: Plan) -> list[str]:
+    moved = (path for rename in plan.renames for path in (rename.path, rename.to))
+    return [path for path in (*(file.path for file in plan.files), *moved) if os.path.isabs(path)]
+
+
 class PreviewedPlan(SessionState, tag="preview"):
     id: str | None = None
     fingerprint: str = ""
@@ -164,6 +171,8 @@ class _Preview(_Call):
         # The host shows this id when it asks the user for permission.
         lost = f", {len(plan.lost):,} lost for good" if plan.lost else ""
         size = count(len(plan.files) + len(plan.renames), "file")
+        if outside := _outside(plan):
+            size += f", outside the project too ({', '.join(_some([*map(plain, outside)], 3))})"
         in_git = f", {count(len(plan.git), 'change')} in git" if plan.git else ""
         id = f"{headline(plan)}: {size}{in_git}{lost} [{fingerprint[:6]}]"
         previewed = PreviewedPlan(id, fingerprint)
@@ -193,6 +202,17 @@ class _Preview(_Call):
         )
 
 
+def _command_for(plan: Plan) -> str:
+    request = plan.request
+    assert isinstance(request, Rollback | Redo)
+    words = ["backtrail", "redo" if isinstance(request, Redo) else "rollback"]
+    words += [str(request.entry)] if request.entry else []
+    if isinstance(request, Rollback):
+        words += ["--only"] if request.only else []
+        words += ["--", *request.paths] if request.paths else []
+    return plain(shlex.join(words))
+
+
 class _Apply(_Call):
     """Change the files exactly as the latest rollback_preview said. It can be taken back."""
 
@@ -202,10 +222,16 @@ class _Apply(_Call):
         Meta(description="As the user chose. Default: abort, which changes nothing."),
     ] = "abort"
 
-    def run(self, workspace: Workspace, session: str) -> str:
-        result = workspace.rewinder.apply(
-            self._previewed_plan(workspace, session), self.on_conflict
-        )
+    def run(self, workspace: Workspace, session: str, is_approved: bool = False) -> str:
+        plan = self._previewed_plan(workspace, session)
+        if (outside := _outside(plan)) and not is_approved:
+            raise RefusedError(
+                "Nothing was changed, as only the user can apply a plan that writes outside the "
+                f"project: {', '.join(_some([*map(plain, outside)], 8))}.",
+                f"Ask them to run `{_command_for(plan)}` in their own terminal, and do not run it "
+                "yourself. To undo only the project's files, preview again with `paths`.",
+            )
+        result = workspace.rewinder.apply(plan, self.on_conflict)
         if result.aborted:
             raise RefusedError(outcome(result), "Ask the user whether to skip or force them.")
         workspace.recorder.save_session_state(session, PreviewedPlan())
@@ -240,11 +266,22 @@ def run(
     arguments: Mapping[str, Any],
     session: str,
     abilities: Abilities = ANY_HOST,
+    *,
+    is_approved: bool = False,
 ) -> ToolResult:
-    """Check and run a call of one of `TOOLS`, for a session that has been started."""
+    """Check and run a call of one of `TOOLS`, for a session that has been started.
+
+    `is_approved` says that the user was asked about this call. A host's rules may skip that.
+    """
     if all(tool.name != name for tool in _TABLE.tools):
         return workspace.memory.run_tool(name, arguments, session, abilities)
+
+    def carry_out(call: _Call) -> str:
+        if isinstance(call, _Apply):
+            return call.run(workspace, session, is_approved)
+        return call.run(workspace, session)
+
     with catalogue.using(catalogue.ENGLISH):
-        result = _TABLE.run(name, arguments, lambda call: call.run(workspace, session))
+        result = _TABLE.run(name, arguments, carry_out)
     # Whatever a tool has read, and files' names too.
     return replace(result, text=workspace.lookups.masker().text(result.text))

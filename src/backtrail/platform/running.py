@@ -68,6 +68,18 @@ def command_line(pid: int) -> list[str]:
     return []
 
 
+def is_at_terminal(pid: int) -> bool:
+    """Whether it reads from a terminal and writes to one. Without /proc: whether it has one."""
+    import psutil
+
+    with suppress(psutil.Error, OSError):
+        if sys.platform != "linux":
+            return bool(psutil.Process(pid).terminal())
+        streams = (os.readlink(f"/proc/{pid}/fd/{number}") for number in (0, 1))
+        return all(name.startswith(("/dev/pts/", "/dev/tty")) for name in streams)
+    return False
+
+
 def children_of(pid: int) -> set[int] | None:
     """None if the process is gone or hidden."""
     import psutil

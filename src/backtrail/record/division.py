@@ -92,6 +92,7 @@ def _only(effects: Effects, is_kept: Callable[[str], bool]) -> Effects:
         overwritten={p: certain for p, certain in effects.overwritten.items() if is_kept(p)},
         removed={p: certain for p, certain in effects.removed.items() if is_kept(p)},
         emptied=list(filter(is_kept, effects.emptied)),
+        cleaned=list(filter(is_kept, effects.cleaned)),
         moves=[move for move in effects.moves if all(map(is_kept, move))],
     )
 

@@ -27,6 +27,8 @@ class ToolCall(Struct, frozen=True, kw_only=True):
     """A shell line. What it names outside the workspace is protected too."""
     cwd: str = ""
     """What relative paths start from; by default the workspace's root."""
+    environment: dict[str, str] | None = None
+    """The variables that the shell starts with, if they are known. They are not stored."""
     agent: str = ""
     """A sub-agent's id. Its steps may outlive the turn."""
     turn: int | None = None
@@ -63,6 +65,8 @@ class Hazard(Struct, frozen=True):
     files: int | None = None
     is_wipe: bool = False
     """It is the home folder, a disk, or a folder above the workspace."""
+    is_partial: bool = False
+    """The count stopped early, so there is at least this much."""
 
 
 class Part(Struct, frozen=True):

@@ -315,6 +315,7 @@ class Recorder:
                 self._observer.closer.close(step, snapshot, outcome or Outcome(), time.time())
         if not self._resident:
             self._observer.git.protection.catch_up(resident=False)
+        if not self._resident or (outcome and outcome.denied):
             self.release_files()
 
     def _open_step(self, session: str, key: str, id: int | None = None) -> Step | None:

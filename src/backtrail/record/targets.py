@@ -2,18 +2,18 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from backtrail import paths
 from backtrail.capture import databases
-from backtrail.capture.coverage import Verdict
 from backtrail.capture.named import MOST_NAMES, UNSEEN
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.git.worktrees import admin_folder
 from backtrail.record.division import divide, share_of, worktree_around
 from backtrail.record.model import Part, ToolCall
+from backtrail.record.wipes import temporary_folders, wipes_in
 from backtrail.shell.effects import Effects, effects_of
 
 _IN_NO_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
@@ -37,7 +37,8 @@ class Targets:
     """As in `Effects`, True is certain."""
     removed: dict[bytes, bool] = field(default_factory=dict)
     """Without what is only moved."""
-    emptied: list[bytes] = field(default_factory=list)
+    cleaned: list[bytes] = field(default_factory=list)
+    wipes: list[tuple[bytes, str]] = field(default_factory=list)
     written: set[bytes] = field(default_factory=set)
     """What it means to change, and does not merely mention."""
     tops: dict[bytes, int] = field(default_factory=dict)
@@ -52,7 +53,7 @@ class Targets:
 def targets_of(
     call: ToolCall, workspace: OpenWorkspace, *, has_snapshot: bool, part: Part | None = None
 ) -> Targets:
-    cwd = os.path.join(os.fsdecode(workspace.root), _nameable(call.cwd)).rstrip("/") or "/"
+    cwd = folder_of(call, workspace.root)
     effects = _effects_of(call, cwd, workspace)
     division = share_of(part, effects, workspace) if part else divide(call, cwd, effects, workspace)
     effects = division.effects
@@ -67,7 +68,8 @@ def targets_of(
         list(dict.fromkeys([*locate.all(effects.named), *overwritten, *removed])),
         overwritten,
         {path: certain for path, certain in removed.items() if path not in sources},
-        locate.all(effects.emptied),
+        [path for path in locate.all(effects.cleaned) if not os.path.isabs(path)],
+        list(wipes_in(effects, workspace.places.user_home, workspace.root)),
         confined=division.confined,
         others=division.others,
     )
@@ -82,13 +84,14 @@ def targets_of(
         if top is None:
             is_mentioned = _MOST_NAMES_OF_A_MENTION if path in removed else 0
             targets.tops[path] = MOST_NAMES if is_meant else is_mentioned
-        elif path in destinations or not _is_temporary(workspace, top):
+        elif path in destinations or not is_temporary(workspace, top):
             targets.tops[top] = MOST_NAMES
     targets.tops.pop(b"", None)
     if removed:
         _watch_worktrees(workspace, targets, removed, "clean" in call.command)
-    if b"/" in (*targets.emptied, *removed, *overwritten):
-        # Nothing that could be copied in time would matter, and the walk would hold up the guard.
+    is_root_at_stake = b"/" in (*dict(targets.wipes), *removed, *overwritten)
+    if is_root_at_stake or (targets.wipes and workspace.settings.guard == "ask"):
+        # Copying would hold up the question, and keep private files for a call that may not run.
         targets.tops = {top: UNSEEN for top in targets.tops if os.path.isabs(top)}
     if call.paths is None and not part:
         targets.tops = dict.fromkeys(_user_settings(workspace), 0) | targets.tops
@@ -116,9 +119,17 @@ def _watch_worktrees(
             targets.removed.setdefault(top, any(doomed.values()))
 
 
+def folder_of(call: ToolCall, root: bytes) -> str:
+    return os.path.join(os.fsdecode(root), _nameable(call.cwd)).rstrip("/") or "/"
+
+
+def shell_effects(call: ToolCall, cwd: str, user_home: Path) -> Effects:
+    return effects_of(call.command, cwd, str(user_home), call.environment)
+
+
 def _effects_of(call: ToolCall, cwd: str, workspace: OpenWorkspace) -> Effects:
     if call.paths is None:
-        return effects_of(call.command, cwd, str(workspace.places.user_home))
+        return shell_effects(call, cwd, workspace.places.user_home)
     named = [os.path.join(cwd, _nameable(path)) for path in call.paths]
     # Writing to a link changes the file that it leads to.
     real = [path for path in map(os.path.realpath, named) if not os.path.isdir(path)]
@@ -161,7 +172,7 @@ def _is_in_snapshots(workspace: OpenWorkspace, path: bytes) -> bool:
     # A repository's own files are recorded as git's state.
     if not folder or b".git" in folder.split(b"/"):
         return True
-    return workspace.snapshotter.verdict_on(folder) < Verdict.REBUILDABLE
+    return workspace.snapshotter.looks_inside(folder)
 
 
 def _first_missing(root: bytes, path: bytes) -> bytes | None:
@@ -174,12 +185,14 @@ def _first_missing(root: bytes, path: bytes) -> bytes | None:
     return missing
 
 
-def _is_temporary(workspace: OpenWorkspace, path: bytes) -> bool:
+def is_temporary(workspace: OpenWorkspace, path: bytes) -> bool:
     """A home or a folder of projects that lies in a temporary folder is not temporary itself."""
-    folders = (b"/tmp", b"/var/tmp", _SHARED_MEMORY, tempfile.gettempdirb())
-    temporary = set(map(os.path.realpath, folders))
+    if not os.path.isabs(path):
+        return False
+    temporary = temporary_folders()
     own = {os.path.realpath(bytes(workspace.places.user_home)), os.path.dirname(workspace.root)}
-    nearest = next((f for f in paths.ancestors(path) if f in temporary or f in own), None)
+    folders = (path, *paths.ancestors(path))
+    nearest = next((f for f in folders if f in temporary or f in own), None)
     return nearest in temporary
 
 

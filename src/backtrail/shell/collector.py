@@ -57,6 +57,8 @@ class Collector:
 
     def overwrite(self, value: str, certain: bool = True) -> None:
         self.name(value)
+        if certain and self.is_sure and is_sure(value) and value.startswith("/dev/"):
+            self.effects.devices.append(plain(value))
         for path in self._candidates(value, follow=True):
             self.effects.named += [] if UNKNOWN in value else [path]
             sure = certain and self.is_sure and is_sure(value) and not os.path.isdir(path)
@@ -73,6 +75,10 @@ class Collector:
                 self._forget_moves_into(path)
             if sure and EVERY in value and plain(value) == value.removesuffix(EVERY):
                 self.effects.emptied.append(os.path.dirname(path))
+
+    def clean(self, value: str) -> None:
+        if self.is_sure and is_sure(value) and (path := self.locate(value)):
+            self.effects.cleaned.append(path)
 
     def change(self, value: str) -> None:
         """It may be changed in any way."""

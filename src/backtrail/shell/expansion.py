@@ -1,5 +1,6 @@
 """Turns a shell's words into values: quotes, variables, substitutions, braces and globs."""
 
+import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -83,7 +84,9 @@ class Scope:
                 return self.arguments[int(name)] if int(name) < len(self.arguments) else None
             return str(len(self.arguments) - 1) if name == "#" else SPLIT.join(self.arguments[1:])
         if self.environment is not None and name in self.environment:
-            return without_marks(self.environment[name])
+            # What names no file may be a secret, which must not become part of a recorded path.
+            value = without_marks(self.environment[name])
+            return value if not value or os.path.lexists(os.path.join(self.cwd, value)) else UNKNOWN
         may_be_set = _SET_BY_SHELL.match(name) or (self.environment is None and not name.islower())
         return UNKNOWN if may_be_set or self.has_unread_source else None
 

@@ -26,7 +26,7 @@ def _rm(call: Call) -> None:
         else:
             # rm refuses these two.
             refused = os.path.basename(word.rstrip("/")) in (".", "..")
-            found.remove(path, certain=not refused)
+            found.remove(path if recursive else path.replace(EVERY, ""), certain=not refused)
 
 
 def _rmdir(call: Call) -> None:

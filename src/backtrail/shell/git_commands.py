@@ -34,8 +34,11 @@ def git(call: Call) -> Output | None:
     if command == "clean":
         if not arguments.has("-n", "--dry-run"):
             # Only what git does not track goes.
+            takes_all = arguments.has("-x", "-X") and (paths or arguments.has("-d"))
             for path in paths or [call.cwd]:
                 found.remove(path, certain=False)
+                if takes_all and not arguments.has("-e", "--exclude", "-i", "--interactive"):
+                    found.clean(path)
     elif command == "config":
         is_query = any(name.startswith(("--get", "--list", "-l")) for name, _ in arguments.options)
         files = [call.path(file) for file in arguments.values("-f", "--file")]

@@ -19,6 +19,10 @@ class Effects:
     """The name may go or be replaced, with everything below it."""
     emptied: list[str] = field(default_factory=list)
     """Folders whose `*` is certain to be removed."""
+    cleaned: list[str] = field(default_factory=list)
+    """Folders below which all that git does not track is certain to go, ignored or not."""
+    devices: list[str] = field(default_factory=list)
+    """Paths in /dev that are certain to be overwritten."""
     moves: list[tuple[str, str]] = field(default_factory=list)
     """Source and destination. Both are in `removed` too."""
     folders: list[str] = field(default_factory=list)

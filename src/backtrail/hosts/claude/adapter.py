@@ -7,9 +7,9 @@ from typing import Any, cast
 
 from backtrail.hosts import events
 from backtrail.hosts.events import Event, Reply
-from backtrail.hosts.hooks.adapter import HookAdapter
+from backtrail.hosts.guard import Action
+from backtrail.hosts.hooks.adapter import HookAdapter, HookRun
 from backtrail.hosts.transcript import LAST_STEP_BYTES, backwards, dig, latest, parse, time_of
-from backtrail.platform.running import command_line
 from backtrail.record.model import Outcome
 from backtrail.store.steps import Transcript
 
@@ -29,6 +29,7 @@ _COUNTED = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tok
 _RESERVED_TOKENS = 33_000
 """It compacts when about this much of the window is left."""
 _REWIND_BYTES = 64 << 20
+_HEADLESS = {"-p", "--print", "--output-format"}
 
 
 class ClaudeAdapter(HookAdapter):
@@ -78,11 +79,19 @@ class ClaudeAdapter(HookAdapter):
             return {"updatedInput": self.stamped_input()}
         return super().output(reply)
 
+    @classmethod
+    def means(cls, request: HookRun, hook: dict[str, Any]) -> Action:
+        """With nobody to answer, it would take a question for a refusal."""
+        flags = {word.partition("=")[0] for word in request.command_line()}
+        is_headless = flags & _HEADLESS and "--permission-prompt-tool" not in flags
+        never_asks = hook.get("permission_mode") == "dontAsk" or "cursor_version" in hook
+        return "refuse" if is_headless or never_asks else "ask"
+
     def _parent(self) -> str | None:
         """`/branch` notes it in the transcript; `--fork-session` only on the command line."""
         if copied := latest(self.transcript, '"forkedFrom":'):
             return cast(str | None, dig(copied, "forkedFrom", "sessionId"))
-        words = set(command_line(int(self.request.pid)) if self.request.pid.isdecimal() else ())
+        words = set(self.request.command_line())
         own = [s.name for s in self.workspace.history.sessions() if s.host == "claude"]
         if {"-c", "--continue"} & words:
             return next((name for name in own if name != self.session), None)

@@ -249,14 +249,14 @@ export function apply(ctx) {
   // Steps. This hook wraps only the calls that were allowed.
 
   const beginStep = safely(
-    async ({ agent: { session }, name: tool, callId: key, arguments: input, signal }) => {
+    async ({ agent, name: tool, callId: key, arguments: input, signal }) => {
+      const [{ session }, state] = [agent, stateOf(agent.session)];
       const cwd = (await ctx.get("workingDirectory")?.get(session)) ?? session.header.cwd;
-      const { ignored } = await send(
-        session,
-        { type: "step", key, tool, input, cwd, pid: process.pid },
-        signal,
-      );
-      return ignored ? undefined : stateOf(session).steps.set(key, {}).get(key);
+      const step = { key, tool, input, cwd, pid: process.pid };
+      const reply = await state.link.beginStep(state.who, step, uiOf(agent, signal).ask, signal);
+      show(state, reply);
+      if (reply.refusal) return { refusal: reply.refusal };
+      return reply.ignored ? undefined : state.steps.set(key, {}).get(key);
     },
   );
 
@@ -268,6 +268,7 @@ export function apply(ctx) {
 
   ctx.on("tools/execute", async (call, next) => {
     const step = await beginStep(call);
+    if (step?.refusal) throw new Error(step.refusal);
     let result;
     try {
       return (result = await next());

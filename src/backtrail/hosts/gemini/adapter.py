@@ -10,9 +10,11 @@ from typing import Any
 from backtrail.hosts import events
 from backtrail.hosts.events import Event, Reply
 from backtrail.hosts.gemini.permission_wait import PermissionWait
-from backtrail.hosts.hooks.adapter import SERVER, HookAdapter
+from backtrail.hosts.guard import Action, Ruling
+from backtrail.hosts.hooks.adapter import SERVER, HookAdapter, HookRun
 from backtrail.hosts.transcript import backwards, dig, latest, parse, time_of
 from backtrail.memory.model import Abilities
+from backtrail.platform.running import is_at_terminal
 from backtrail.record.model import Outcome
 from backtrail.store.steps import Transcript
 
@@ -38,6 +40,7 @@ class GeminiAdapter(HookAdapter):
     abilities = Abilities(max_characters=90_000)
     own_tools = f"mcp_{SERVER}_"
     prompt_event = "BeforeAgent"
+    before_shell = ("BeforeTool", _SHELL)
 
     def events(self) -> Iterator[Event]:
         is_step = not self.is_own_tool and not re.fullmatch(NOT_STEPS, self.tool)
@@ -78,6 +81,11 @@ class GeminiAdapter(HookAdapter):
     def output(self, reply: Reply) -> dict[str, Any]:
         if self.event == "BeforeTool" and self.is_own_tool:
             return {"tool_input": self.stamped_input()}
+        # It takes no text for the model before a tool.
+        if reply.ruling and reply.ruling.action == "warn":
+            self.state.untold += f"{reply.ruling.for_model}\n"
+        if self.event == "AfterTool":
+            reply.messages, self.state.untold = self.state.untold + reply.messages, ""
         if self.event != "BeforeModel":
             return super().output(reply)
         self.state.aside = reply.messages or self.state.aside
@@ -88,6 +96,25 @@ class GeminiAdapter(HookAdapter):
         # Messages left out of the answer stay as they are, and the start of a request is cached.
         first = {"role": "user", "content": f"{memory}\n\n{self._opening}"}
         return {"llm_request": {"messages": [first]}}
+
+    @classmethod
+    def means(cls, request: HookRun, hook: dict[str, Any]) -> Action:
+        """A headless run would wait for the answer for ever."""
+        flags = {word.partition("=")[0] for word in request.command_line()}
+        variables = request.variables() or {}
+        is_in_ci = "true" in (variables.get("CI"), variables.get("GITHUB_ACTIONS"))
+        if not flags or is_in_ci or flags & {"-p", "--prompt"}:
+            return "refuse"
+        return "ask" if is_at_terminal(int(request.pid)) else "refuse"
+
+    @classmethod
+    def carry(cls, ruling: Ruling) -> tuple[dict[str, Any], dict[str, Any]]:
+        decisions = {
+            "ask": {"decision": "ask"},
+            "refuse": {"decision": "deny", "reason": ruling.for_model},
+            "warn": {},
+        }
+        return {"systemMessage": ruling.text, **decisions[ruling.action]}, {}
 
     @property
     def _messages(self) -> list[Any]:

@@ -1,5 +1,6 @@
 """What hosts with command hooks have in common. A subclass translates one host's events."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
@@ -7,9 +8,11 @@ from typing import Any, ClassVar, NamedTuple
 from backtrail.api import Workspace
 from backtrail.hosts import events
 from backtrail.hosts.events import Event, Reply
+from backtrail.hosts.guard import Action, Ruling
 from backtrail.hosts.state import HookState
 from backtrail.hosts.transcript import dig
 from backtrail.memory.model import Abilities
+from backtrail.platform.running import command_line
 from backtrail.record.model import ToolCall
 from backtrail.store.steps import Transcript
 
@@ -31,6 +34,17 @@ class HookRun(NamedTuple):
     """The parent of the shell that ran it."""
     folder: str = ""
     """The session's project folder, if the host names one."""
+    environment: dict[bytes, bytes] | None = None
+    """The hook's, which the host's shell gets too."""
+
+    def variables(self) -> dict[str, str] | None:
+        if self.environment is None:
+            return None
+        return {os.fsdecode(name): os.fsdecode(value) for name, value in self.environment.items()}
+
+    def command_line(self) -> list[str]:
+        """The host's. Empty if it cannot be learned."""
+        return command_line(int(self.pid)) if self.pid.isdecimal() else []
 
 
 @dataclass
@@ -39,6 +53,8 @@ class HookAdapter:
     own_tools: ClassVar[str] = f"mcp__{SERVER}__"
     """How the names of our MCP tools start."""
     prompt_event: ClassVar[str] = "UserPromptSubmit"
+    before_shell: ClassVar[tuple[str, str]] = ("PreToolUse", "Bash")
+    """The event and the tool that announce a shell line."""
 
     request: HookRun
     hook: dict[str, Any]
@@ -56,6 +72,30 @@ class HookAdapter:
         """The answer's `hookSpecificOutput`."""
         text = "\n".join(filter(None, [reply.block, reply.messages]))
         return {"additionalContext": text} if text else {}
+
+    @classmethod
+    def means(cls, request: HookRun, hook: dict[str, Any]) -> Action:
+        """The most that the guard can do in this run of the host."""
+        return "refuse"
+
+    @classmethod
+    def carry(cls, ruling: Ruling) -> tuple[dict[str, Any], dict[str, Any]]:
+        """A ruling as fields of the answer, and of its `hookSpecificOutput`."""
+        if ruling.action == "ask":
+            return {}, {"permissionDecision": "ask", "permissionDecisionReason": ruling.text}
+        output = {"additionalContext": ruling.for_model}
+        if ruling.action == "refuse":
+            output = {"permissionDecision": "deny", "permissionDecisionReason": ruling.for_model}
+        return {"systemMessage": ruling.text}, output
+
+    @classmethod
+    def shell_call(cls, request: HookRun, hook: dict[str, Any]) -> ToolCall | None:
+        """The shell line that `hook` announces, for when there is no workspace."""
+        if (hook.get("hook_event_name"), hook.get("tool_name")) != cls.before_shell:
+            return None
+        cwd = os.path.join(dig(hook, "cwd") or "", dig(hook, "tool_input", "dir_path") or "")
+        command = dig(hook, "tool_input", "command") or ""
+        return ToolCall(tool="shell", command=command, cwd=cwd, environment=request.variables())
 
     def text(self, *keys: str) -> str:
         """JSON can spell half of a character, which no file name or database can hold."""
@@ -113,6 +153,7 @@ class HookAdapter:
             paths=tuple(filter(None, paths)) or None,
             command=command,
             cwd=cwd or self.text("cwd"),
+            environment=self.request.variables() if command else None,
             agent=self.agent,
             pid=self.host_pid,
             writer="children" if command else "caller",
@@ -120,7 +161,7 @@ class HookAdapter:
             transcript=transcript if transcript.path else None,
             deadline=self.request.sent + PATIENCE_SECONDS,
         )
-        return events.StepStarted(call)
+        return events.StepStarted(call, lambda: self.means(self.request, self.hook))
 
     def end_session(self) -> Iterator[Event]:
         yield events.TurnEnded(interrupted=True)

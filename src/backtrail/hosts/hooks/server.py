@@ -3,13 +3,14 @@
 import json
 import marshal
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from backtrail.errors import BacktrailError, PausedError, UsageError
-from backtrail.hosts import registry
+from backtrail.hosts import guard, registry
 from backtrail.hosts.dispatcher import Dispatcher, cause_of, unprotected
 from backtrail.hosts.events import ConversationRewound, Event
 from backtrail.hosts.heartbeat import Heartbeat
@@ -42,8 +43,15 @@ def root_of(places: Places, request: HookRun, hook: dict[str, Any], here: str) -
     return root_for(places, hook["session_id"], request.folder or dig(hook, "cwd") or here)
 
 
-def failure(error: Exception, request: HookRun, hook: dict[str, Any]) -> bytes:
-    """A fault that lasts, such as a refused folder, is told once a turn."""
+def failure(
+    error: Exception, request: HookRun, hook: dict[str, Any], places: Places | None
+) -> bytes:
+    """A fault that lasts, such as a refused folder, is told once a turn. Wipes stay guarded."""
+    if hook and places and not isinstance(error, PausedError):
+        adapter = registry.hook_adapter(request.host)
+        call, means = adapter.shell_call(request, hook), partial(adapter.means, request, hook)
+        if call and (ruling := guard.on_wipes(call, places, None, means)):
+            return _encode(hook["hook_event_name"], {}, [], adapter.carry(ruling))
     if hook and isinstance(error, BacktrailError):
         is_prompt = hook.get("hook_event_name") == registry.hook_adapter(request.host).prompt_event
         if not is_prompt or isinstance(error, PausedError):
@@ -68,11 +76,19 @@ def answer(dispatcher: Dispatcher, request: HookRun, hook: dict[str, Any]) -> by
         state.pid = request.pid
         if state != stored:
             workspace.recorder.save_session_state(session, state)
-    return _encode(adapter.event, output, reply.warnings)
+    ruled = adapter.carry(reply.ruling) if reply.ruling else ({}, {})
+    return _encode(adapter.event, output, reply.warnings, ruled)
 
 
-def _encode(event: str, output: dict[str, Any], warnings: list[str]) -> bytes:
-    whole: dict[str, Any] = {"systemMessage": "\n".join(warnings)} if warnings else {}
+def _encode(
+    event: str,
+    output: dict[str, Any],
+    warnings: list[str],
+    ruled: tuple[dict[str, Any], dict[str, Any]],
+) -> bytes:
+    whole, output = ruled[0], output | ruled[1]
+    if message := "\n".join(filter(None, [whole.get("systemMessage"), *warnings])):
+        whole["systemMessage"] = message
     if output:
         whole["hookSpecificOutput"] = {"hookEventName": event, **output}
     return json.dumps(whole).encode() if whole else b""
@@ -90,6 +106,6 @@ def serve(dispatcher: Dispatcher, channel: Channel, payload: bytes) -> None:
         )
         ending = (wire.DONE, answer(dispatcher, request, hook)) if is_ours else (wire.DECLINED, b"")
     except Exception as error:
-        ending = wire.DONE, failure(error, request, hook)
+        ending = wire.DONE, failure(error, request, hook, workspace.places)
     if _heartbeat.end(channel):
         channel.send(*ending)

@@ -214,16 +214,6 @@ export async function Backtrail({ client, directory }) {
       if (state.block) system.push(state.block);
     },
 
-    async "tool.execute.before"({ tool, sessionID, callID: key }, { args: input }) {
-      const state = await stateOf(sessionID);
-      steps.set(key, { state });
-      if (
-        (await send(state, { type: "step", key, tool, input, cwd: directory, pid: process.pid }))
-          .ignored
-      )
-        steps.delete(key);
-    },
-
     async "tool.execute.after"({ sessionID, callID }, result) {
       await endStep(callID, {
         status: result?.metadata?.exit,
@@ -256,6 +246,17 @@ export async function Backtrail({ client, directory }) {
     },
   };
 
+  /** A hook has no way to ask the user. */
+  const beginStep = safely(async ({ tool, sessionID, callID: key }, { args: input }) => {
+    const state = await stateOf(sessionID);
+    steps.set(key, { state });
+    const step = { key, tool, input, cwd: directory, pid: process.pid };
+    const { ignored, refusal, notices } = await link.beginStep(state.who, step);
+    notices?.forEach(toast);
+    if (ignored || refusal) steps.delete(key);
+    return refusal;
+  });
+
   const tool = ({ name, description, schema }) => ({
     description,
     args: schema.properties,
@@ -273,6 +274,10 @@ export async function Backtrail({ client, directory }) {
 
   return {
     ...Object.fromEntries(Object.entries(hooks).map(([name, hook]) => [name, safely(hook)])),
+    async "tool.execute.before"(...given) {
+      const refusal = await beginStep(...given);
+      if (refusal) throw new Error(refusal);
+    },
     tool: Object.fromEntries(config.tools.map((definition) => [definition.name, tool(definition)])),
   };
 }

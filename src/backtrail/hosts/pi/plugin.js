@@ -155,8 +155,11 @@ export default function backtrail(pi) {
   on("tool_call", async ({ toolName: tool, toolCallId: key, input }, ctx) => {
     const readOnly = pi.getAllTools().find(({ name }) => name === tool)?.annotations?.readOnlyHint;
     steps.set(key, Date.now());
-    const step = { type: "step", key, tool, input, readOnly, cwd: ctx.cwd, pid: process.pid };
-    if ((await send(ctx, step, ctx.signal)).ignored) steps.delete(key);
+    const step = { key, tool, input, readOnly, cwd: ctx.cwd, pid: process.pid };
+    const reply = await link.beginStep(who, step, ctx.hasUI && uiOf(ctx).ask, ctx.signal);
+    show(ctx, reply);
+    if (reply.ignored || reply.refusal) steps.delete(key);
+    return reply.refusal ? { block: true, reason: reply.refusal } : undefined;
   });
 
   on("ui_prompt_end", () => void (lastDialog = Date.now()));

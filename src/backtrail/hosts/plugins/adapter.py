@@ -49,6 +49,7 @@ class PluginAdapter:
             paths=paths,
             command=command if isinstance(command, str) and paths is None else "",
             cwd=os.path.join(step.cwd, folder) if isinstance(folder, str) else step.cwd,
+            environment=step.environment,
             agent=agent,
             pid=step.pid,
             writer="children" if step.tool in ("bash", "shell", "pwsh") else "caller",

@@ -1,7 +1,7 @@
 // One connection to the Backtrail service of a folder. Requests go one at a time and in order.
 // None of them throws or outlasts its deadline. The messages are defined in protocol.py.
 import { Buffer } from "node:buffer";
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
 import { connect } from "node:net";
 import { basename, dirname } from "node:path";
@@ -15,6 +15,7 @@ const DEADLINE_MS = 35_000;
 const COMMAND_DEADLINE_MS = 600_000;
 const CLOSING_MS = 2_000;
 const ATTEMPTS = 3;
+const RUN_ANYWAY = 1;
 const MOST_OWED = 20;
 const COMMANDS = new Set(["command", "answer"]);
 // The user is waiting for these, or has just begun a turn, so they try a broken link again.
@@ -23,6 +24,8 @@ const FRESH_STARTS = new Set([...COMMANDS, "move", "start", "turn"]);
 const OWED = new Set(["start", "turn", "mark", "agent", "compacted", "usercommandended"]);
 
 class Silence extends Error {}
+
+const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
 
 /** `promise`'s value, or undefined once the time is up or the signal fires. */
 export function within(promise, ms, signal) {
@@ -109,7 +112,6 @@ class Channel {
   }
 
   request(message, deadline) {
-    const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
     const header = REQUEST.padEnd(HEADER_BYTES);
     const frame = Buffer.from(
       `${header}${this.installation}\0${JSON.stringify(message, wellFormed)}`,
@@ -146,6 +148,8 @@ export class Link {
   /** While set, requests are answered with it at once, until the next turn or command. */
   #outage;
   #refusal;
+  /** The guard's warnings that each agent has yet to hear. */
+  #cautions = new Map();
   #closing = new AbortController();
 
   constructor(config, folder) {
@@ -158,7 +162,7 @@ export class Link {
     const locale = process.env.LC_ALL || process.env.LC_MESSAGES || process.env.LANG;
     const { session, agent } = who;
     const message = { host: this.#config.host, session, agent, event, locale };
-    const reply = this.#queue.then(() => this.#deliver(message));
+    const reply = this.#queue.then(async () => this.#guarded(message, await this.#deliver(message)));
     this.#queue = reply;
     return signal ? within(reply, 0, signal).then((given) => given ?? { failed: true }) : reply;
   }
@@ -177,6 +181,61 @@ export class Link {
       reply = await send({ type: "answer", token, choice, canAsk: choice !== undefined });
     }
     return reply;
+  }
+
+  /**
+   * Announces a tool call. If the reply has a `refusal`, the call must not run, and has no step.
+   * `ask` is as in `converse`, and is missing where there are no dialogs.
+   */
+  async beginStep(who, step, ask, signal) {
+    const environment = typeof step.input?.command === "string" ? { ...process.env } : undefined;
+    const announce = async (means) => {
+      const reply = await this.send(who, { ...step, type: "step", environment, means }, signal);
+      // Nothing stays open while the user thinks.
+      if (reply.refusal)
+        await this.send(who, { type: "stepped", key: step.key, outcome: { denied: true } });
+      return reply;
+    };
+    const reply = await announce(ask ? "ask" : "refuse");
+    if (!reply.dialog) return reply;
+    const choice = await safely(ask)(reply.dialog);
+    if (choice === undefined && !signal?.aborted) return announce("refuse");
+    return choice === RUN_ANYWAY ? announce("warn") : reply;
+  }
+
+  async #guarded(message, reply) {
+    const { type, environment } = message.event;
+    if (reply.failed && environment) {
+      const { notices = [], ...ruled } = await this.#checkForWipes(message);
+      reply = { ...reply, ...ruled, notices: [...reply.notices, ...notices] };
+    }
+    const listener = message.agent ?? message.session;
+    const cautions = [this.#cautions.get(listener), reply.caution].filter(Boolean);
+    if (!cautions.length) return reply;
+    if (type === "brief") {
+      this.#cautions.delete(listener);
+      return { ...reply, messages: [...cautions, reply.messages ?? ""].join("\n").trim() };
+    }
+    this.#cautions.set(listener, cautions.join("\n"));
+    return reply;
+  }
+
+  async #checkForWipes(message) {
+    const check = safely(async () => {
+      const output = await new Promise((resolve) => {
+        const words = ["-P", "-m", "backtrail.hosts.plugins.wipe_check"];
+        const options = { cwd: "/", env: this.#environment(), timeout: LOADING_MS };
+        execFile(this.#config.python, words, options, (_, printed) => resolve(printed))
+          .stdin.on("error", () => {})
+          .end(JSON.stringify(message, wellFormed));
+      });
+      return JSON.parse(output);
+    });
+    return (await check()) ?? {};
+  }
+
+  #environment() {
+    return { ...process.env, BACKTRAIL_HOME: process.env.BACKTRAIL_HOME || this.#config.home };
   }
 
   /** Lets what is queued arrive, but does not keep the host for long. */
@@ -269,13 +328,13 @@ export class Link {
 
   /** The gateway starts the service and says where it listens, or else stands in for it. */
   async #throughGateway(session, flags) {
-    const { python, home } = this.#config;
+    const { python } = this.#config;
     const child = spawn(
       python,
       ["-P", "-m", "backtrail.hosts.shims.gateway", this.#folder, session, ...flags],
       {
         cwd: "/",
-        env: { ...process.env, BACKTRAIL_HOME: process.env.BACKTRAIL_HOME || home },
+        env: this.#environment(),
         stdio: ["pipe", "pipe", "ignore"],
         // Ctrl-C in the host's terminal must not reach it.
         detached: true,

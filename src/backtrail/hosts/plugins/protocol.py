@@ -7,7 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from backtrail.hosts import events
+from backtrail.hosts.guard import Action, Ruling
 from backtrail.record.model import Outcome
+from backtrail.text.catalogue import _
 from backtrail.text.message import in_english
 
 Tone = Literal["text", "muted", "accent", "success", "warning", "error"]
@@ -51,6 +53,9 @@ class ToolStart(_Event, tag="step"):
     input: Any = None
     read_only: bool = False
     pid: int | None = None
+    environment: dict[str, str] | None = None
+    means: Action = "warn"
+    """The most that the plugin can do about the call. "warn" also follows the user's yes."""
 
 
 class ToolEnd(_Event, tag="stepped"):
@@ -226,6 +231,24 @@ class Response(_Message):
     """To be sent back once the conversation has moved."""
     cancel: bool = False
     destination: Destination | None = None
+    refusal: str = ""
+    """For the model: the call must not run, unless there is a `dialog` and the user allows it."""
+    caution: str = ""
+    """For the model, after the call."""
+
+    def carry(self, ruling: Ruling | None) -> None:
+        if ruling is None:
+            return
+        if ruling.action == "ask":
+            choices = [Choice("no", _("Do not run it")), Choice("yes", _("Run it anyway"))]
+            body = [Line(line, "warning") for line in ruling.lines]
+            self.dialog = MenuPage(ruling.heading, body, choices)
+        else:
+            self.notices.append(Notification(ruling.text, "warning"))
+        if ruling.action == "warn":
+            self.caution = ruling.for_model
+        else:
+            self.refusal = ruling.for_model
 
 
 class Greeting(_Message):

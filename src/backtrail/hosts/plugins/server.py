@@ -104,7 +104,7 @@ class PluginServer:
         )
         match event := request.event:
             case protocol.ToolStart() if call := adapter.call_of(event, agent, request.deadline):
-                yield from overlap.begin_step(call)
+                yield from overlap.begin_step(call, event.means)
             case protocol.ToolEnd(key=key, outcome=outcome):
                 yield from overlap.end_step(f"{agent}/{key}" if agent else key, outcome)
             case protocol.UserCommand(key=key, line=line, cwd=cwd):
@@ -124,7 +124,9 @@ class PluginServer:
                     yield events.UsageReported(usage.tokens, usage.window, compacts_at)
                 yield events.MessagesWanted(event.prompt, event.with_block, event.can_compact)
             case protocol.OwnToolCall(name=name):
-                yield events.ToolCalled(name, event.input or {})
+                # Such a plugin passes the call on only after the user's yes.
+                is_approved = adapter.extras.get("needsApproval") == name
+                yield events.ToolCalled(name, event.input or {}, is_approved)
             case events.Event():
                 if isinstance(event, events.TurnEnded):
                     overlap.end_turn()
@@ -140,6 +142,7 @@ class PluginServer:
             messages=reply.messages,
             summary=_SUMMARY if reply.compact else "",
         )
+        response.carry(reply.ruling)
         if result := reply.tool_result:
             response.result = protocol.OwnToolOutput(text=result.text, is_error=result.is_error)
         return response

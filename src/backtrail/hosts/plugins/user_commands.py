@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from backtrail.hosts.events import Event, StepEnded, StepStarted
+from backtrail.hosts.guard import Action
 from backtrail.privacy.redaction import redact
 from backtrail.record.model import Outcome, ToolCall
 from backtrail.shell.effects import effects_of
@@ -32,8 +33,8 @@ class Overlap:
     _steps: dict[str, ToolCall] = field(default_factory=dict)
     _claims: dict[str, ToolCall] = field(default_factory=dict)
 
-    def begin_step(self, call: ToolCall) -> Iterator[Event]:
-        yield StepStarted(call)
+    def begin_step(self, call: ToolCall, means: Action) -> Iterator[Event]:
+        yield StepStarted(call, lambda: means)
         if call.paths is None:
             if not self._steps:
                 yield from map(StepStarted, self._claims.values())

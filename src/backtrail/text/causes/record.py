@@ -42,6 +42,7 @@ class RecordCause(Cause):
     HAZARD_DISK = N_("it is the root of a disk")
     HAZARD_DEVICE = N_("it is a disk")
     HAZARD_ABOVE = N_("it is a folder above the workspace")
+    HAZARD_STORE = N_("it is Backtrail's own store, which every rollback needs")
     HAZARD_EXCLUDED = N_("it is excluded, so it is never copied")
     HAZARD_UNREADABLE = N_("it cannot be read")
     HAZARD_TOO_MANY = N_("it holds too many files to copy")

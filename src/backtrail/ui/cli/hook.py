@@ -49,7 +49,10 @@ def hook(
 ) -> None:
     """Take one event from HOST on standard input. `install` sets this up; it always exits 0."""
     app.run_in_client()
-    request = HookRun(host, app.terminal.read_input(_INPUT_BYTES), sent, pid, folder)
+    request = HookRun(
+        host, app.terminal.read_input(_INPUT_BYTES), sent, pid, folder, dict(os.environb)
+    )
+    places = None
     event: dict[str, Any] = {}
     try:
         with explained():
@@ -59,7 +62,7 @@ def hook(
             event = hooks.read(request)
             answer = _answer(places, request, event)
     except Exception as error:
-        answer = hooks.failure(error, request, event)
+        answer = hooks.failure(error, request, event, places)
     if hung:
         whole = json.loads(answer or "{}")
         replaced = _("Backtrail: its service hung, and has been replaced.")

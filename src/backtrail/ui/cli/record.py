@@ -4,8 +4,10 @@ import os
 import shlex
 
 import click
+from msgspec.structs import replace
 
-from backtrail.errors import FileSystemError, PausedError, ServiceError, StoreError
+from backtrail.errors import FileSystemError, PausedError, RefusedError, ServiceError, StoreError
+from backtrail.hosts import guard
 from backtrail.record.model import STANDING_SESSION, Outcome, ToolCall
 from backtrail.text.catalogue import _
 from backtrail.text.display import some
@@ -15,6 +17,7 @@ from backtrail.ui.cli.app import ENTRY, App, json_option
 from backtrail.ui.cli.files import dim, totals
 
 _HOST = "run"
+_FAULTS = (FileSystemError, StoreError, ServiceError)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -33,26 +36,53 @@ def run(app: App, session: str, message: str | None, command: tuple[str, ...]) -
     """Record a command as one turn, and exit as it does."""
     line, afterwards = shlex.join(command), []
     folder = os.path.realpath(app.folder) if app.root else ""
+    terminal = app.terminal
+    variables = {os.fsdecode(key): os.fsdecode(text) for key, text in terminal.environment.items()}
+    cwd = folder or terminal.cwd
+    call = ToolCall(tool="shell", command=line, cwd=cwd, environment=variables, pid=terminal.pid)
+
+    def means() -> guard.Action:
+        return "ask" if terminal.interactive else "refuse"
+
+    try:
+        is_guarded = app.workspace.recorder.is_recording()
+    except _FAULTS:
+        is_guarded = True
+    on_wipes = guard.on_wipes(call, app.places, app.root, means) if is_guarded else None
+    _obey(app, on_wipes)
     try:
         recorder = app.workspace.recorder
         turn = recorder.begin_turn(line if message is None else message, session, _HOST)
-        call = ToolCall(
-            tool="shell",
-            key=str(turn),
-            command=line,
-            cwd=folder,
-            turn=turn,
-            pid=app.terminal.pid,
-            writer="children",
-        )
-        if warning := recorder.begin_step(call, session, _HOST).warning:
-            app.terminal.warn(warning)
+        call = replace(call, key=str(turn), turn=turn, writer="children")
+        begun = recorder.begin_step(call, session, _HOST)
+        ruling = None if on_wipes else guard.on_hazards(begun.hazards, app.places, means)
+        if ruling and ruling.action == "ask":
+            # Nothing stays open while the user thinks.
+            recorder.end_step(call.key, Outcome(denied=True), session)
+            recorder.end_turn(session, turn)
+            _obey(app, ruling)
+            begun = recorder.begin_step(call, session, _HOST)
+        else:
+            _obey(app, ruling)
+        if begun.warning:
+            terminal.warn(begun.warning)
         afterwards = ["-C", str(app.root), "finish-run", f"--session={session}", f"--turn={turn}"]
-    except (PausedError, FileSystemError, StoreError, ServiceError) as error:
+    except (PausedError, *_FAULTS) as error:
         app.terminal.warn(
             _("This command runs unprotected. {cause}").format(cause=error_text(error))
         )
     app.terminal.run_afterwards(list(command), folder, afterwards)
+
+
+def _obey(app: App, ruling: guard.Ruling | None) -> None:
+    """Returns only if the command may run."""
+    if ruling is None:
+        return
+    app.terminal.aside(ruling.text)
+    if ruling.action == "refuse":
+        raise RefusedError(_("The command was not run."), _("Run it at a terminal, to be asked."))
+    if ruling.action == "ask" and not app.terminal.agrees(_("Run it anyway?")):
+        raise click.exceptions.Exit(1)
 
 
 @click.command(hidden=True)
