@@ -54,7 +54,7 @@ class Engine:
         """A `resident` engine lives in the service: it watches, and works in the background."""
         self.root = root
         self.places = places
-        self._resident = resident
+        self.is_resident = resident
         self._settings = SettingsFile(places.settings)
         self._threads = threading.RLock()
         self._batch = _Batch()
@@ -67,7 +67,7 @@ class Engine:
 
     @property
     def resident(self) -> bool:
-        return self._resident
+        return self.is_resident
 
     def _open(self) -> None:
         self._workspace = workspace = OpenWorkspace(self.root, self.places)
@@ -79,7 +79,7 @@ class Engine:
         listener = LedgerWriter(workspace.database, workspace.id)
         self._observer = observer = Observer(workspace, listener)
         self._journaller = Journaller(observer, listener)
-        self._recorder = recorder = Recorder(observer, listener, self._resident)
+        self._recorder = recorder = Recorder(observer, listener, self.is_resident)
         self._memory = Memory(observer, workspace.is_recording)
         history = History(observer)
         rewinder = Rewinder(observer, history, self._journaller)
@@ -90,7 +90,7 @@ class Engine:
             rewinder,
             Recoverer(observer, rewinder),
             self._memory,
-            Overview(observer, history, self._resident),
+            Overview(observer, history, self.is_resident),
         )
         self._parts = {type(part).__name__: part for part in parts}
         self._registered = workspace.registration()
@@ -112,7 +112,7 @@ class Engine:
                 break
             time.sleep(0.02)
         else:
-            if self._resident:
+            if self.is_resident:
                 path.write_text(identity)
                 return
         self._holding.close()
@@ -229,7 +229,7 @@ class Engine:
     def _prepare(self) -> None:
         workspace = self._workspace
         workspace.snapshotter.has_root = self._identity is not None
-        workspace.configure(self.settings, may_watch=self._resident)
+        workspace.configure(self.settings, may_watch=self.is_resident)
         known = workspace.registration()
         if known is None or self._registered is None:
             raise RefusedError(EngineCause.JUST_REMOVED(path=str(self.root)))
@@ -301,12 +301,12 @@ class Engine:
             # The cache only saves time. This also rescues the data of a project that is gone.
             with suppress(BacktrailError):
                 self.save_cache()
-                if not self._resident:
+                if not self.is_resident:
                     Schedule(self.places).collect_if_due()
             self._release()
 
     def _release(self) -> None:
-        if self._resident:
+        if self.is_resident:
             self._observer.git.protection.release()
         self._workspace.close()
         self._processes.close()

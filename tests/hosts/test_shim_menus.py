@@ -257,3 +257,19 @@ def test_a_move_with_no_preview_tells_of_a_loss(shim, more):
     assert told(reply).startswith("Lost") and LOST in told(reply)
     assert "left as they are" not in told(reply)
     assert contents(shim) == "22"
+
+
+def test_memory_is_listed_corrected_pinned_and_forgotten(shim):
+    shim.turn("use tabs", {"a": "1"})
+    memory = shim.project.ws.memory
+    id = str(memory.recall("tabs")[0].id)
+    assert f"/rollback memory {id} " in shim.typed("memory search tabs")
+    assert f"`/rollback memory {id} edit TEXT`" in told(shim.menu("memory", id, "edit"))
+    assert shim.typed(f"memory {id} edit Use  Spaces") == f"Saved record {id}."
+    assert "Pinned for this project" in told(shim.menu("memory", id, "pin"))
+    assert "Pinned for all projects" in shim.typed("memory remember --global Be brief.")
+    assert [pin.text for pin in memory.items(kinds=["pin"])] == ["Be brief.", "Use  Spaces"]
+    assert f"/rollback memory {id} forget yes" in shim.typed(f"memory {id} forget")
+    assert "dialog" in shim.menu("memory", id, "forget", "cancel") and memory.show(int(id))
+    assert told(shim.menu("memory", id, "forget", "yes")) == f"Forgot record {id}."
+    assert all(match.kind == "pin" for match in memory.recall("Spaces"))

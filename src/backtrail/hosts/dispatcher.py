@@ -14,6 +14,7 @@ from backtrail.errors import BacktrailError, PausedError
 from backtrail.hosts import events, guard, tools
 from backtrail.hosts.conversation import Conversation
 from backtrail.hosts.events import Event, Reply
+from backtrail.hosts.readers.follower import Follower
 from backtrail.hosts.state import SubagentBriefings, SubagentTurns
 from backtrail.memory.model import Abilities, ToolResult
 from backtrail.record.model import ToolCall
@@ -61,6 +62,7 @@ class Dispatcher:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self.workspace = Workspace(engine.root, engine.places, engine)
+        self.follower = Follower(engine, self.workspace)
         self._sessions: dict[str, _Session] = {}
         self._waited_in_vain = False
 
@@ -84,6 +86,7 @@ class Dispatcher:
             # A service can start in the middle of a session.
             if not any(isinstance(event, events.SessionStarted) for event in batch):
                 batch.insert(0, events.SessionStarted())
+        self.follower.prepare_for(name, batch)
         for event in batch:
             self._handle_safely(session, event, reply)
         warnings = dict.fromkeys(reply.warnings)
@@ -156,6 +159,8 @@ class Dispatcher:
                 self._begin_step(session, call, event.means, reply)
             case events.StepEnded(key, outcome):
                 recorder.end_step(key, outcome, name)
+            case events.Said(record):
+                self.follower.take(session.host, name, record)
             case events.UsageReported(tokens, window, compacts_at):
                 memory.report_usage(name, tokens, window, compacts_at)
             case events.Compacted():

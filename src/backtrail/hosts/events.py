@@ -72,6 +72,12 @@ class StepEnded(Event):
     outcome: Outcome = Outcome()
 
 
+class Said(Event, tag="said"):
+    """One record of the conversation, in the form that the host's reader takes."""
+
+    record: dict[str, Any]
+
+
 class UsageReported(Event):
     tokens: int
     window: int

@@ -51,6 +51,8 @@ class Intake:
             if item.undone:
                 self._ledger.set_undone_by_key(key)
             return False
+        if isinstance(item, said.TodoChange) and self._has_later_todos(when):
+            return False
         workspace, turn, undone = self._ledger.turn_at(self._session, when) or (None, None, False)
         if kind in ("command", "edit") and turn is not None:
             return False
@@ -64,6 +66,10 @@ class Intake:
         if not key and kind in self._unkeyed:
             self._unkeyed[kind].append(record._replace(id=id))
         return True
+
+    def _has_later_todos(self, when: float) -> bool:
+        """A change that is read again, having changed nothing, must not act on a later list."""
+        return bool(self._ledger.first(self._session, "todos", 1, when))
 
     def _filled(self, record: Record, item: said.Item) -> Record:
         tables = self._tables

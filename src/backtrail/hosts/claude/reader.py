@@ -24,7 +24,7 @@ _NOT_TYPED = re.compile(
     r"\s*(?:<(?:local-command-|bash-|task-notification|teammate-message|user-memory-input)"
     r"|\[Request interrupted by user|\{\"task_id\":)"
 )
-_ADDED = re.compile(r"(?s)\A(?:\s*<(system-reminder|ide_\w+)>.*?</\1>)+")
+_ADDED = re.compile(r"(?s)\A(?:\s*<(system[-_](?:reminder|instruction)|ide_\w+)>.*?</\1>)+")
 _COMMAND = re.compile(r"(?s)<command-(?:name|args)>(.*?)</command-")
 _QUEUED = "queued"
 _REFUSED = "The user doesn't want to proceed with this tool use."
@@ -85,6 +85,7 @@ class ClaudeReader(Reader):
         if not (text := _typed(text_in(record, "message", "content"))):
             return
         self.calls.clear()
+        self._queued.clear()
         # After a rewind, the next prompt follows the same record as the first that was dropped.
         if parent := text_at(record, "parentUuid"):
             self.undo(self._prompts.get(parent, len(self.items)))
@@ -99,6 +100,12 @@ class ClaudeReader(Reader):
             self._queued.append((_typed(text_in(record, "content")), self.time))
         elif operation == "popAll":
             self._queued.clear()
+        elif operation == "remove" and "content" in record:
+            # Newer versions say what was removed and why, and run the prompt's hook for it.
+            self._queued.clear()
+            if record.get("reason") == "absorbed_mid_turn":
+                self.key = text_at(record, "commandUuid") or str(self.time)
+                self.add(said.Prompt(_typed(text_in(record, "content"))))
         elif self._queued:
             text, typed_at = self._queued.pop(0)
             if text and operation == "remove":

@@ -8,6 +8,7 @@ export const inject = ["systemPrompt", "tools", "commands"];
 
 const VARIABLE = "backtrail_memory";
 const DIALOG_MS = 600_000;
+const ASKING = new Set(["ask_user_question", "exit_plan_mode"]);
 
 const textBlocks = (text) => [{ type: "text", text }];
 const message = (text, form) => ({
@@ -21,6 +22,7 @@ export function apply(ctx) {
   const links = new Map();
   const states = new Map();
   const approvals = new Map();
+  const questions = new Set();
   let tui;
 
   ctx.effect(() => () => Promise.all([...links.values()].map((link) => link.close())));
@@ -145,7 +147,7 @@ export function apply(ctx) {
 
   ctx.on(
     "session/event",
-    safely((session, { type, data }) => {
+    safely((session, { type, seq, time, data }) => {
       const state = states.get(session.id);
       if (type === "approval/asked") approvals.set(data.id, state?.steps.get(data.callId));
       if (type === "approval/decided") {
@@ -153,6 +155,16 @@ export function apply(ctx) {
         approvals.delete(data.id);
       }
       if (!state || state.who.agent) return;
+      if (type === "tool/call" && ASKING.has(data.name)) questions.add(data.callId);
+      const isSaid =
+        type === "todo/write" ||
+        (type === "assistant/message" && textOf(data.message.content)) ||
+        (type === "tool/call" && questions.has(data.callId)) ||
+        (type === "tool/result" && questions.delete(data.message.source.callId));
+      if (isSaid) {
+        const record = { type, seq, time, data: { ...data, stream: undefined } };
+        send(session, { type: "said", record });
+      }
       if (type === "turn/end")
         send(session, { type: "settled", interrupted: data.reason.kind === "aborted" });
       if (type === "compaction/end" && !data.error) send(session, { type: "compacted" });

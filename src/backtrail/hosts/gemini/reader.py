@@ -21,11 +21,11 @@ from backtrail.hosts.readers.reader import (
 from backtrail.hosts.transcript import parse, time_of
 from backtrail.memory import conversation as said
 
-_NOT_TYPED = re.compile(
-    r"\s*(?:<(?:session_context|state_snapshot|hook_context)>|System: Please continue)"
-)
+_NOT_TYPED = re.compile(r"\s*(?:<(?:session_context|hook_context)>|System: Please continue)")
 _ATTACHED = re.compile(r"\n?(?:--- Content from referenced files ---|<hook_context>)")
 _FEEDBACK = re.compile(r"(?s)Plan rejected\. User feedback: (.*?)(?:\n\nThe plan is stored at|\Z)")
+SUMMARY_THANKS = "Got it. Thanks for the additional context!"
+"""What Gemini CLI has the model say to the summary of a compaction."""
 _PLAN_CHARACTERS = 100_000
 
 
@@ -67,6 +67,10 @@ class GeminiReader(Reader):
         text = text_in(record, "displayContent") or text_in(record, "content")
         if record.get("type") == "user" and not _NOT_TYPED.match(text):
             self.add(said.Prompt(_ATTACHED.split(text)[0]))
+        elif text == SUMMARY_THANKS and not record.get("model"):
+            # The message before it was a compaction's summary, and not the user's.
+            if self.items and isinstance(self.items[-1], said.Prompt):
+                self.items.pop()
         # What Gemini CLI itself puts in the model's mouth names no model.
         elif record.get("type") == "gemini" and record.get("model"):
             self.add(said.Reply(text))

@@ -73,6 +73,9 @@ def answer(dispatcher: Dispatcher, request: HookRun, hook: dict[str, Any]) -> by
         batch += adapter.events()
         reply = dispatcher.handle(adapter.host, adapter.abilities, session, batch)
         output = adapter.output(reply)
+        if not adapter.agent:
+            last_reply = adapter.text("last_assistant_message") if adapter.event == "Stop" else ""
+            dispatcher.follower.follow(request.host, session, adapter.transcript, last_reply)
         state.pid = request.pid
         if state != stored:
             workspace.recorder.save_session_state(session, state)

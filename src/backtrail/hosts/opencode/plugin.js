@@ -119,13 +119,20 @@ export async function Backtrail({ client, directory }) {
     "message.removed"({ sessionID, messageID: key }) {
       send({ who: { session: sessionID } }, { type: "forget", key });
     },
-    "message.updated"({ info: { sessionID, tokens, summary } }) {
+    "message.updated"({ info: { id, sessionID, tokens, summary } }) {
+      if (states.has(sessionID) && summary === true) states.get(sessionID).summary = id;
       if (states.has(sessionID) && tokens?.total && !summary)
         states.get(sessionID).tokens = tokens.total;
     },
     "message.part.updated"({ part }) {
       // A tool that fails has no `tool.execute.after`.
       if (part.state?.status === "error") endStep(part.callID, { output: part.state.error });
+      const state = states.get(part.sessionID);
+      const isSaid =
+        (part.type === "text" && part.time?.end && part.messageID !== state?.summary) ||
+        part.state?.status === "error" ||
+        (part.state?.status === "completed" && ["question", "todowrite"].includes(part.tool));
+      if (isSaid && state && !state.who.agent) send(state, { type: "said", record: { part } });
     },
     "permission.asked"({ id, tool, permission }) {
       if (permission === config.needsApproval) asked.add(tool?.callID);

@@ -141,6 +141,14 @@ export default function backtrail(pi) {
     await send(ctx, { type: "mark", key: keyOf(message) }, ctx.signal);
   });
 
+  on("message_end", ({ message: { role, timestamp, content, toolCallId, details } }, ctx) => {
+    const text = role === "assistant" ? textOf(content) : "";
+    const isKept = details?.todos || details?.question || details?.questions;
+    if (who.agent || !(text || (role === "toolResult" && isKept))) return;
+    const message = { role, timestamp, content: text, toolCallId, details };
+    send(ctx, { type: "said", record: { type: "message", message } });
+  });
+
   on("agent_settled", async ({ aborted }, ctx) => {
     isRunning = isGoingOn = false;
     steps.clear();

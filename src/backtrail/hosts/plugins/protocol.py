@@ -159,6 +159,7 @@ Event = (
     | MessagesQuery
     | BlockQuery
     | events.Compacted
+    | events.Said
     | OwnToolCall
     | Command
     | Navigation
