@@ -50,11 +50,12 @@ class Brief:
         self.session = lineage[0][0]
 
     def goal(self) -> Record | None:
-        """The first prompt that asks for something of its own."""
+        """The first prompt that asks for something of its own, or a plan that came before it."""
         for session, last_turn in reversed(self.lineage):
-            for record in self._ledger.first(session, "prompt", _OPENING_PROMPTS):
-                if is_substantial(record) and (record.entry or 0) <= last_turn:
-                    return record
+            asked = filter(is_substantial, self._ledger.first(session, "prompt", _OPENING_PROMPTS))
+            plans = (plan for plan in self._ledger.first(session, "plan", 1) if not plan.undone)
+            if found := [r for r in (*asked, *plans) if (r.entry or 0) <= last_turn]:
+                return min(found, key=by_time)
         return None
 
     def requests(self, limit: int) -> list[Record]:
@@ -93,8 +94,8 @@ class Brief:
             earlier = self._ledger.last(prompt.session, "prompt", 1, prompt.time - 1e-6)
             is_adjacent = not earlier or earlier[0].time <= reply.time
             ending = one_line(reply.text[-400:])
-            asks = max(ending.rfind("?"), ending.rfind("？"))
-            if is_adjacent and not reply.undone and (asks >= 0 or prompt.tag == "assent"):
+            asks = re.search(r"[?？](?!\S*`)", ending) and not re.search("[?？]", prompt.text)
+            if is_adjacent and not reply.undone and (asks or prompt.tag == "assent"):
                 return ending
         return ""
 
@@ -148,11 +149,12 @@ class Brief:
     def agent_names(self) -> list[str]:
         """The names in its replies, those that it has used most of late first."""
         weights: dict[str, float] = defaultdict(float)
-        for age, reply in enumerate([*self.replies, *filter(None, [self.plan()])]):
+        for age, reply in enumerate([*filter(None, [self.plan()]), *self.replies]):
             weight = 0.5 ** (age / _NAME_HALF_LIFE)
             for name in reply.detail.split("\n"):
                 weights[name] += weight
-        return sorted(filter(None, weights), key=lambda n: -weights[n] / (len(n) + 8) ** 0.5)
+        names = (name for name in weights if name and (" " not in name or len(name) < 40))
+        return sorted(names, key=lambda n: -weights[n] / (len(n) + 8) ** 0.5)
 
 
 def is_substantial(prompt: Record) -> bool:

@@ -1,5 +1,10 @@
-"""Searches the ledger: exact matches first, then records with every term, then the rest by BM25."""
+"""Searches the ledger: exact matches first, then the records whose best passage has most terms.
 
+BM25 picks the candidates. It judges a long reply as a whole, though a fact is one sentence of it,
+so the first few are ranked again by passage.
+"""
+
+import math
 import re
 import time
 from collections.abc import Iterator
@@ -8,6 +13,7 @@ from itertools import chain, islice
 from backtrail.errors import UsageError
 from backtrail.memory import records
 from backtrail.memory.model import Excerpt, Match, MemoryItem
+from backtrail.memory.passages import Passages
 from backtrail.memory.tables import Tables
 from backtrail.memory.terms import fold, is_cjk, split_terms
 from backtrail.memory.text import ELLIPSIS, clean
@@ -24,6 +30,9 @@ _RANKED_POSTINGS = 3_000
 _SHORTEST_PREFIX = 4
 _EXCERPT = 600
 _BATCH = 100
+_RERANKED = 40
+_RANK_WEIGHT = 0.15
+"""What the first place by BM25 adds to the share of the query that a passage has."""
 _AROUND = 4
 _SAID = "_said"
 """Marks the records in someone's own words. No text yields this term."""
@@ -92,6 +101,7 @@ class _Search:
         self._ordered, others = split_terms(query)
         self._terms = list(dict.fromkeys(self._ordered))[:_TERM_LIMIT]
         self._unsplit = [term for term in others if not is_cjk(term)][:_TERM_LIMIT]
+        self._passages = Passages(dict.fromkeys(self._terms, 1.0))
 
     def matches(self) -> Iterator[Match]:
         seen: set[tuple[str, str]] = set()
@@ -165,22 +175,34 @@ class _Search:
         ranked = self._index.best(rare, max(_CANDIDATES, self._limit)) if rare else []
         place = {id: position for position, id in enumerate(ranked)}
         complete.sort(key=lambda id: place.get(id, len(place)))
-        yield from self._records(complete + ranked)
+        ids = list(dict.fromkeys(complete + ranked))
+        total = self._index.count(_SAID, _RANKED_POSTINGS) * 2 + max(counts.values())
+        weights = {term: math.log(1 + total / counts[term]) for term in present}
+        self._passages = Passages({term: weights[term] for term in self._terms if term in weights})
+        yield from self._reranked(ids[:_RERANKED])
+        yield from self._records(ids[_RERANKED:])
         if common := present[len(rare) :]:
             some = self._index.newest([([term] for term in common)], _CANDIDATES)
             yield from self._records(self._with_all(common) + some)
 
+    def _reranked(self, ids: list[int]) -> list[Record]:
+        def score(placed: tuple[int, Record]) -> float:
+            place, record = placed
+            share = self._passages.best(records.searchable(record)).share
+            return share + _RANK_WEIGHT / (1 + place) ** 0.5
+
+        placed = sorted(enumerate(self._ledger.with_ids(ids)), key=score, reverse=True)
+        return [record for _, record in placed]
+
     def _excerpt(self, text: str) -> str:
         if len(text) <= _EXCERPT:
             return text
-        wanted = [self._needle, *sorted(self._terms, key=len, reverse=True)]
-        patterns = (r"\s+".join(map(re.escape, words.split())) for words in wanted)
-        found = next(filter(None, (re.search(pattern, text, re.I) for pattern in patterns)), None)
-        start, end = found.span() if found else (0, 0)
+        exact = re.search(r"\s+".join(map(re.escape, self._needle.split())), text, re.IGNORECASE)
+        start, end = exact.span() if exact else self._passages.best(text)[1:]
         opening = _EXCERPT // 4
         if end <= _EXCERPT - opening:
             return text[:_EXCERPT] + ELLIPSIS
-        start, end = max(opening, start - opening), end + 2 * opening
+        start, end = max(opening, start - opening), max(end + opening, start + 2 * opening)
         gap = f" {ELLIPSIS} " if start > opening else ""
         return text[:opening] + gap + text[start:end] + (ELLIPSIS if end < len(text) else "")
 

@@ -10,6 +10,9 @@ _WORD = re.compile(r"[^\W_]++")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CODE_RUN = re.compile(r"`([^`\n]{2,80})`|(-{0,2}[@~./]{0,3}\w[\w./@-]*+)", re.ASCII)
 _CODE_SIGN = re.compile(r"[a-z][A-Z]|\w[_/]\w|\w\.[A-Za-z]\w|\w\w\.[a-z]|^--\w|^[/.][a-z]|[A-Z]\d")
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|e|(?<!s)s)$")
+# Or else "note", "theme", "wipe" and "bite" would pass for common words.
+_KEEPS_ITS_E = ("not", "them", "wip", "bit")
 _LONGEST_TERM = 64
 _LONGEST_NAME = 120
 
@@ -17,6 +20,11 @@ _LONGEST_NAME = 120
 def fold(text: str) -> str:
     """The form in which texts are compared: case, width and spacing make no difference."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def stem(term: str) -> str:
+    root = _ENDING.sub("", term)
+    return f"{root}e" if root != term and root in _KEEPS_ITS_E else root
 
 
 def is_cjk(term: str) -> bool:

@@ -129,12 +129,13 @@ class Ledger:
         condition = "session = ? AND kind = ? AND time <= ? ORDER BY time DESC, id DESC LIMIT ?"
         return self._select(condition, session, kind, until, limit)
 
-    def count_prompts(self, lineage: Lineage, since: float) -> int:
+    def count_prompts(self, lineage: Lineage, since: float, limit: int = -1) -> int:
         query = (
-            f"SELECT count(*) FROM ledger WHERE {IN_PROJECT} AND session = ? AND kind = 'prompt'"
-            " AND coalesce(entry, 0) <= ? AND time > ?"
+            f"SELECT count(*) FROM (SELECT 1 FROM ledger WHERE {IN_PROJECT} AND session = ?"
+            " AND kind = 'prompt' AND coalesce(entry, 0) <= ? AND time > ? LIMIT ?)"
         )
-        return sum(self._database.value(query, self._workspace, *pair, since) for pair in lineage)
+        value = self._database.value
+        return sum(value(query, self._workspace, *pair, since, limit) for pair in lineage)
 
     def turn_at(self, session: str, time: float) -> tuple[int, int | None, bool] | None:
         """The workspace, entry and `undone` of the prompt or command that came last by `time`."""

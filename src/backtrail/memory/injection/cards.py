@@ -16,6 +16,9 @@ _BRIEFS = 40
 """Of the sessions with no note, only the latest can get a card."""
 _NAMED = 8
 _SAME_BRANCH_SCORE = 2
+_NAMED_SCORE = 100
+_UNIQUE_NAME = 16
+_JUST_BEFORE_SECONDS = 3_600
 _OTHER_BRANCH_DOUBT = 1.5
 """Two task branches are usually two tasks, so a match between them has to be this much better."""
 
@@ -34,14 +37,16 @@ def _oldest_for_a_card() -> float:
     return time.time() - CARD_DAYS * 86400
 
 
-def summaries(tables: Tables, family: Container[str]) -> list[TaskSummary]:
+def summaries(
+    tables: Tables, family: Container[str], *, with_briefs: bool = True
+) -> list[TaskSummary]:
     """Of the sessions outside `family`, newest first: by a recent note, or else by the brief."""
     since = _oldest_for_a_card()
     found = {summary.session: summary for summary in tables.notes.summaries(SESSIONS_KEPT)}
     for row in tables.briefs.latest(since, _BRIEFS):
         if (noted := found.get(row.session)) and noted.time > since:
             found[row.session] = noted._replace(time=max(row.time, noted.time))
-        elif row.session not in family and (terms := _described(tables, row)):
+        elif with_briefs and row.session not in family and (terms := _described(tables, row)):
             found[row.session] = TaskSummary(row.time, row.session, terms)
     return sorted((s for s in found.values() if s.session not in family), reverse=True)
 
@@ -89,13 +94,26 @@ class Matcher:
         reason = f"Git is on branch {self._branch}, as it was for"
         return [Relation(True, _SAME_BRANCH_SCORE, notes[0], reason)]
 
+    def by_name(self, prompt: str) -> list[Relation]:
+        """A host that starts afresh from a plan names the transcript that it came from."""
+        named = (s for s in self._recent if len(s.session) >= _UNIQUE_NAME and s.session in prompt)
+        return [Relation(True, _NAMED_SCORE, summary, "The prompt names") for summary in named]
+
     def by_resuming(self, tables: Tables) -> list[Relation]:
-        """The latest session of this worktree, or else of the project."""
-        rows = tables.briefs.latest(self._since, _BRIEFS)
-        here = {row.session for row in rows if row.workspace == tables.workspace}
-        latest = next((other for other in self._recent if other.session in here), self._others[0])
+        latest = self._latest_here(tables) or self._others[0]
         reason = "The prompt asks to go on, so it gets"
         return [Relation(latest.time > self._since, 1, latest, reason)]
+
+    def by_referring_back(self, tables: Tables) -> list[Relation]:
+        latest = self._latest_here(tables)
+        if latest is None or latest.time < time.time() - _JUST_BEFORE_SECONDS:
+            return []
+        return [Relation(True, 1, latest, "The prompt refers back to earlier work, so it gets")]
+
+    def _latest_here(self, tables: Tables) -> TaskSummary | None:
+        rows = tables.briefs.latest(self._since, _BRIEFS)
+        here = {row.session for row in rows if row.workspace == tables.workspace}
+        return next((other for other in self._recent if other.session in here), None)
 
     def _relations(
         self,

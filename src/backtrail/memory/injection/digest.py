@@ -16,7 +16,7 @@ IsStale = Callable[[Record], bool | None]
 _ATTEMPTS = 10
 _CHECKS = 8
 _WORKAROUNDS = 3
-_COMMANDS = 5
+_COMMANDS = 3
 _COMMAND_CHARACTERS = 110
 _LAST_REPLY = 900
 _EARLIER_REPLY = 280
@@ -41,6 +41,8 @@ def digest(brief: Brief, budget: Budget, is_stale: IsStale, noted: float | None)
     words = UserWords(brief, noted).fit(free.after(plan, files, ran, said, named))
     spare = free.after(plan, files, ran, said, named, words)
     if min(spare) > _EARLIER_REPLY:
+        longer_plan = _plan(brief, spare.part(0.4).without(plan))
+        spare, plan = spare.without(plan).after(longer_plan), longer_plan
         said = _conclusions(brief, spare.part(0.6).without(said))
     sections = [words, plan, said, todos, tried, files]
     sections.append(_names(names, budget.after(*sections, ran), *sections))
@@ -119,7 +121,7 @@ def _conclusions(brief: Brief, budget: Budget) -> str:
 def _names(names: list[str], budget: Budget, *shown: str) -> str:
     title, text = "Other names that the agent has used", "\n".join(shown)
     missing = (escape_tags(name) for name in names if name not in text)
-    taken = budget.after(heading(title), "- ").within(3_000).take(missing)
+    taken = budget.after(heading(title), "- ").within(2_400).take(missing)
     return _section(title, ["- " + " ".join(taken)] if taken else [], budget)
 
 

@@ -15,6 +15,8 @@ from backtrail.store.notes import TaskSummary
 from backtrail.text.display import count
 
 _NOTICE_LIMIT = 1_500
+_EARLY = 4
+"""The prompts during which a session with no note can come up."""
 _RULES = (
     "This is your own earlier record of this session, and replaces any before it. It is not a new "
     "request: do not acknowledge or restate it. Where it disagrees with the repository, the "
@@ -116,9 +118,14 @@ class Injector:
         if not prompt.strip() or not (others := self._others()):
             return None
         matcher = self._matcher(others)
-        resumes = relevance.only_resumes(prompt) and self._is_new(is_recorded)
-        relations = matcher.by_branch(self._tables, self._session)
-        relations += matcher.by_resuming(self._tables) if resumes else matcher.by_prompt(prompt)
+        is_new = self._is_new(is_recorded)
+        relations = matcher.by_branch(self._tables, self._session) + matcher.by_name(prompt)
+        if is_new and relevance.only_resumes(prompt):
+            relations += matcher.by_resuming(self._tables)
+        else:
+            relations += matcher.by_prompt(prompt)
+        if is_new and not relations and relevance.refers_back(prompt):
+            relations = matcher.by_referring_back(self._tables)
         self._state.judgement = (
             "The cards that go with the latest prompt were sent before."
             if relations
@@ -136,7 +143,9 @@ class Injector:
         return self._best_unsent(self._matcher(others).by_files(changed)) if others else None
 
     def _others(self) -> list[TaskSummary]:
-        return cards.summaries(self._tables, dict(self._lineage))
+        """Every session has a brief, so late in a long one a match with one is mostly chance."""
+        is_early = self._ledger.count_prompts(self._lineage[:1], 0, _EARLY + 1) <= _EARLY
+        return cards.summaries(self._tables, dict(self._lineage), with_briefs=is_early)
 
     def _matcher(self, others: list[TaskSummary]) -> cards.Matcher:
         return cards.Matcher(others, relevance.task_branch(self._blocks.workspace))

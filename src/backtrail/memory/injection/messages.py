@@ -59,7 +59,11 @@ def pointer(line: str) -> str:
 
 
 def goal_line(goal: Record) -> str:
-    return labelled("the user, at first", shorten(goal.text, 400))
+    return labelled(_goal_label(goal), shorten(goal.text, 400))
+
+
+def _goal_label(goal: Record | None) -> str:
+    return "the approved plan" if goal and goal.kind == "plan" else "the user, at first"
 
 
 def said_since(brief: Brief, note: NoteRow, characters: int) -> str:
@@ -103,7 +107,7 @@ def brief_card(
     findings = [reply for reply in replies[1:] if reply.tag][:1]
     checks = [digest.check_line(record, is_stale) for record in islice(brief.checks(), 2)]
     lines = [
-        (3, "the user, at first", goal.text if goal else ""),
+        (3, _goal_label(goal), goal.text if goal else ""),
         (2, "the user, last", "".join(record.text for record in latest)),
         (3, "open to-dos", "; ".join(todo.text for todo in brief.open_todos())),
         (2, "rolled back", "; ".join(f"{r.text} ({r.detail})" for r in brief.attempts(2))),

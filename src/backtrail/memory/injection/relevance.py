@@ -13,10 +13,10 @@ from typing import NamedTuple
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.memory import sections
 from backtrail.memory.brief import Brief
-from backtrail.memory.injection.vocabulary import distinctive_terms, stem
+from backtrail.memory.injection.vocabulary import distinctive_terms
 from backtrail.memory.prompts import typed_part
 from backtrail.memory.tables import Tables
-from backtrail.memory.terms import fold, identifiers, split_terms
+from backtrail.memory.terms import fold, identifiers, split_terms, stem
 from backtrail.memory.text import both_ends, clean, one_line
 from backtrail.store.ledger import Lineage
 from backtrail.text.display import plain
@@ -26,6 +26,7 @@ _STEPS = 50
 _PATHS = 500
 _REPLIES = 3
 _REQUESTS = 6
+_BRIEF_NAMES = 16
 _WORDS_BAR = 0.17
 _FILES_BAR = 0.5
 _HIGHEST_FILES_BAR = 0.75
@@ -49,6 +50,10 @@ _RESUMING = re.compile(
     r"| (?:on |with |from )?(?:what|where) \w+(?: code)? (?:(?:was|were) doing|left off))?"
     r"|where (?:were we|did we (?:leave off|stop))|what were we (?:doing|working on)"
     rf"|(?:继续|接着)(?:上次|之前|刚才|昨天)?的?(?:工作|任务|做|干)?){_POLITE}"
+)
+_REFERRING_BACK = re.compile(
+    r"\b(?:still|again|remaining|earlier|last session|previous session|left off"
+    r"|(?:that|the|this) (?:pr|pull request)|review comments?)\b|还是|仍然|刚才|上次|剩下"
 )
 
 
@@ -82,7 +87,12 @@ def branch_name(branch: bytes) -> str:
 
 
 def describe(
-    text: str, topic: str, keywords: Sequence[str], branch: str, changed: Sequence[str]
+    text: str,
+    topic: str,
+    keywords: Sequence[str],
+    branch: str,
+    changed: Sequence[str],
+    most_names: int = _FILES,
 ) -> str:
     """What a note is about, in the form that is stored with it.
 
@@ -91,7 +101,7 @@ def describe(
     """
     names = dict.fromkeys(path.rpartition("/")[2] for path in [*changed, *identifiers(text)])
     purpose = sections.purpose(text)[:_PURPOSE_CHARACTERS]
-    parts = (" ".join([topic, *keywords]), purpose, " ".join([*names][:_FILES]))
+    parts = (" ".join([topic, *keywords]), purpose, " ".join([*names][:most_names]))
     terms = " ".join(sorted(term for part in parts for term in distinctive_terms(part)))
     phrases = filter(str.strip, map(_phrase, keywords))
     return "\n".join([terms, *phrases, f"@{branch}", *(f"/{path}" for path in changed)])
@@ -107,7 +117,7 @@ def describe_brief(tables: Tables, brief: Brief, branch: str) -> str:
     topic = typed_part(goal.text[:_PURPOSE_CHARACTERS]) if goal else ""
     names = " ".join(f"`{name}`" for reply in replies for name in reply.detail.split("\n"))
     recent = one_line(" ".join(asked))[:_PURPOSE_CHARACTERS]
-    return describe(f"Goal: {recent}\nEvidence: {names}", topic, [], branch, changed)
+    return describe(f"Goal: {recent}\nEvidence: {names}", topic, [], branch, changed, _BRIEF_NAMES)
 
 
 def branch_of(description: str) -> str:
@@ -172,6 +182,10 @@ def judge_files(changed: Sequence[str], descriptions: Sequence[str]) -> list[Sim
         return Similarity(overlap / bar / (len(changed) * len(paths) or 1) ** 0.5, shared)
 
     return [judge(notes[key]) for key in descriptions]
+
+
+def refers_back(prompt: str) -> bool:
+    return bool(_REFERRING_BACK.search(typed_part(prompt[:_PURPOSE_CHARACTERS]).lower()))
 
 
 def only_resumes(prompt: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from backtrail.memory.terms import split_terms
+from backtrail.memory.terms import split_terms, stem
 
 # Words that any task, or any talk about one, may use.
 _COMMON_CHINESE = re.compile(
@@ -35,16 +35,6 @@ _COMMON_ENGLISH = """
 
     com css http https js json jsx lib localhost md py rs scss src ts tsx txt www
 """
-_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|e|(?<!s)s)$")
-# Or else "note", "theme", "wipe" and "bite" would pass for common words.
-_KEEPS_ITS_E = ("not", "them", "wip", "bit")
-
-
-def stem(term: str) -> str:
-    root = _ENDING.sub("", term)
-    return f"{root}e" if root != term and root in _KEEPS_ITS_E else root
-
-
 _COMMON = frozenset(map(stem, _COMMON_ENGLISH.split()))
 
 

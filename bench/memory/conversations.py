@@ -1,0 +1,59 @@
+"""Claude Code transcripts for the memory benchmarks, read as `backtrail import` reads them."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from backtrail.hosts.claude.reader import ClaudeReader
+from backtrail.hosts.readers.reader import first_records, record_in
+from backtrail.memory.conversation import Item
+
+# Not the product's own pattern, which would flatter it.
+NAME = re.compile(
+    r"(?<=`)[^`\s]{2,80}(?=`)|[\w.@-]+(?:/[\w.@-]+)*/[\w.@-]*\w|\b[\w-]{2,}(?:\.[A-Za-z]\w+)+"
+    r"|\b[A-Za-z]\w*_\w+|\b[A-Za-z]*[a-z][A-Z]\w*|(?<![\w-])--[a-z][\w-]+",
+    re.ASCII,
+)
+
+
+class Conversation(NamedTuple):
+    path: Path
+    items: list[Item]
+    compactions: list[int]
+    """How many items came before each."""
+    summaries: list[str]
+    branches: list[str]
+    """Those that it was on, in order."""
+
+    @property
+    def session(self) -> str:
+        return self.path.stem
+
+
+def read(path: Path) -> Conversation:
+    folder = next((r["cwd"] for r in first_records(path, 200) if r.get("cwd")), "/")
+    reader, compactions, summaries, branches = ClaudeReader(Path(folder), path.stem), [], [], {}
+    for line in path.read_bytes().splitlines():
+        record = record_in(line)
+        if record.get("isCompactSummary"):
+            compactions.append(len(reader.items))
+            summaries.append(str(record["message"]["content"]))
+        if branch := record.get("gitBranch"):
+            branches[branch] = None
+        reader.take(record)
+    return Conversation(path, reader.items, compactions, summaries, list(branches))
+
+
+def read_project(folder: Path) -> list[Conversation]:
+    """Oldest first."""
+    found = (read(path) for path in sorted(folder.glob("*.jsonl")))
+    return sorted((one for one in found if one.items), key=lambda one: one.items[0].time or 0)
+
+
+def read_projects(folders: list[str]) -> Iterator[list[Conversation]]:
+    return (read_project(Path(folder)) for folder in folders)
+
+
+def share(part: float, whole: float) -> str:
+    return f"{part:,} of {whole:,} ({part / whole:.0%})" if whole else "none to count"

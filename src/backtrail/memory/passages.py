@@ -1,0 +1,90 @@
+"""Finds the passage of a text that has the most of a query."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from backtrail.memory.terms import stem
+
+_PASSAGE = 220
+_READ = 20_000
+_FRAME_WEIGHT = 0.3
+_FRAME_WORDS = frozenset(
+    [
+        "a",
+        "about",
+        "an",
+        "and",
+        "are",
+        "be",
+        "did",
+        "do",
+        "does",
+        "for",
+        "from",
+        "how",
+        "in",
+        "is",
+        "it",
+        "of",
+        "on",
+        "or",
+        "part",
+        "said",
+        "say",
+        "that",
+        "the",
+        "to",
+        "was",
+        "we",
+        "were",
+        "what",
+        "when",
+        "where",
+        "which",
+        "who",
+        "why",
+        "with",
+        "you",
+    ]
+)
+"""Words that a question has whatever it asks."""
+
+
+class Passage(NamedTuple):
+    share: float
+    """Of the terms' weight."""
+    start: int
+    end: int
+
+
+class Passages:
+    def __init__(self, weights: Mapping[str, float]) -> None:
+        self._weights = {
+            stem(term): weight * (_FRAME_WEIGHT if term in _FRAME_WORDS else 1)
+            for term, weight in weights.items()
+            if len(term) > 2 or not term.isascii()
+        }
+        self._total = sum(self._weights.values())
+
+    def best(self, text: str) -> Passage:
+        text = text[:_READ].lower()
+        found = sorted(
+            (match.start(), root)
+            for root in self._weights
+            if root in text
+            for match in re.finditer(re.escape(root), text)
+        )
+        best, first, weight = Passage(0, 0, 0), 0, 0.0
+        inside: Counter[str] = Counter()
+        for end, root in found:
+            weight += 0 if inside[root] else self._weights[root]
+            inside[root] += 1
+            while found[first][0] < end - _PASSAGE or inside[found[first][1]] > 1:
+                inside[left := found[first][1]] -= 1
+                weight -= 0 if inside[left] else self._weights[left]
+                first += 1
+            if weight / self._total > best.share + 1e-9:
+                best = Passage(weight / self._total, found[first][0], end + len(root))
+        return best

@@ -1,0 +1,74 @@
+"""A task goes on in another session, host or worktree, with no note."""
+
+import pytest
+from store_support import keeper
+from support import Project
+
+from backtrail.memory import conversation as said
+
+
+@pytest.fixture
+def worked(local, memory, shell):
+    with local.ws.turn("Add a rate limiter to the login route", session="old"):
+        local.write({"limit.py": "1"})
+    shell("pytest | tail", "1 failed", session="old")
+    todos = said.TodoList([said.Todo("Document the header")])
+    memory.add("old", [todos, said.Reply("The bucket refills too slowly.")])
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    ["Continue", "continue what Claude was doing", "back to the rate limiter", "it still fails"],
+)
+def test_a_session_with_no_note_gets_a_card(local, memory, worked, prompt):
+    assert memory.messages("other", prompt="Change the footer's colour") == ""
+    card = memory.messages("new", prompt=prompt)
+    read = memory.run_tool("checkpoint_read", {"session": "old"}, "new").text
+    assert read + "\n" == local.cli("handoff").out == local.cli("handoff", "--session", "old").out
+    for text in (card, read):
+        for part in ("Add a rate limiter", "refills too slowly", "Document the header", "limit.py"):
+            assert part in text
+        assert "[check failed] $ pytest" in text
+    assert len(card) <= 1_600 and memory.messages("new", prompt=prompt) == ""
+
+
+def test_the_goal_passes_through_a_session_that_only_went_on(local, memory, worked):
+    local.ws.recorder.begin_turn("continue", "second")
+    memory.messages("second", prompt="continue")
+    memory.add("second", [said.Reply("The header is documented.")])
+    card = memory.messages("third", prompt="continue")
+    assert "Add a rate limiter" in card and "The header is documented." in card
+
+
+def test_late_in_a_session_a_brief_comes_up_no_more(local, memory, worked):
+    for number in range(5):
+        local.ws.recorder.begin_turn(f"polish part {number}", "new")
+    assert memory.messages("new", prompt="the rate limiter") == ""
+
+
+def test_handoff_says_when_there_is_nothing(local):
+    assert "Nothing is remembered" in local.cli("handoff", code=1).err
+    assert "session ghost" in local.cli("handoff", "--session", "ghost", code=1).err
+
+
+@pytest.mark.parametrize("is_gone", [False, True])
+def test_worktrees_share_memory(local, tmp_path, is_gone):
+    local.git("init", "-b", "main")
+    local.git("commit", "--allow-empty", "-m", "Start")
+    local.git("worktree", "add", "-b", "limiter", str(tmp_path / "linked"))
+    with Project(tmp_path / "linked") as linked:
+        linked.write({".env": "SIGNING=none\n"})
+        linked.ws.recorder.begin_turn("add a limiter, with marmalade", "there")
+        linked.ws.memory.write("A token bucket it is.", session="there", topic="rate limiter")
+        linked.ws.memory.remember("Use tabs.")
+        linked.turn("echo SIGNING=marmalade > .env", "there")
+    if is_gone:
+        local.git("worktree", "remove", "--force", str(tmp_path / "linked"))
+    keeper().collect()
+    memory = local.ws.memory
+    assert local.cli("memory", "read").out == "A token bucket it is.\n"
+    assert "add a limiter, with [redacted]" in [match.text for match in memory.recall("limiter")]
+    told = memory.messages("here", prompt="the rate limiter", with_block=True)
+    assert "token bucket" in told and "Use tabs." in told
+    with Project(tmp_path / "unrelated") as other:
+        assert other.ws.memory.recall("limiter") == []
