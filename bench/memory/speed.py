@@ -1,43 +1,40 @@
 """Times injection and recall through the service, with a full ledger.
 
-Usage: python bench/memory/speed.py SESSION.jsonl...
+Usage: python bench/memory/speed.py FOLDER...
 
-The pi conversations supply the prompts, commands and output, which are repeated until one session
-has 100,000 records. Repetition makes every term common, which is the slow case for an index.
+The transcripts in the folders supply the records, which are repeated until one session has 100,000.
+Repetition makes every term common, which is the slow case for an index.
 """
 
-import json
 import statistics
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing
 from itertools import cycle, islice
-from pathlib import Path
 
-from backtrail.memory.ledger import Ledger
-from replay import text_of
+from conversations import read_projects
+from msgspec.structs import replace
 from scratch import scratch_workspace
 
 from backtrail import Workspace
-from backtrail.memory.ledger_writer import LedgerWriter
+from backtrail.memory import conversation as said
 from backtrail.memory.model import Abilities
-from backtrail.record.listener import StepReport
-from backtrail.store.database import Database
 
+BATCH = 500
 RECORDS = 100_000
 SESSIONS = 500
+BRIEFS = 40
 QUERIES = [
     "job_77777",
     "theme",
-    "packages/coding-agent/src/cli.ts",
+    "src/lib/markdown.ts",
     "invalid themes must never explode",
     "why did the build fail with a type error in the session manager",
     "src packages ts the",
     "压缩",
     "上下文压缩之后丢失了什么",
     "nowhere_to_be_found",
-    "TuiRend",
+    "MarkdownRend",
     '"*(',
 ]
 NOTE = "".join(
@@ -46,48 +43,36 @@ NOTE = "".join(
 )
 
 
-def samples(paths: list[str]) -> list[tuple[str, str]]:
-    """Each prompt with no command, and each command with its output."""
-    found, commands = [("", "上下文压缩之后，限流器的配置不见了")], {}
-    for path in paths:
-        for line in Path(path).read_text("utf-8").splitlines():
-            message = json.loads(line).get("message", {})
-            if message.get("role") == "user":
-                found.append(("", text_of(message)))
-            elif message.get("role") == "assistant":
-                commands |= {
-                    c["id"]: c["arguments"].get("command") for c in message["content"] if "id" in c
-                }
-            elif command := commands.get(message.get("toolCallId")):
-                found.append((command, text_of(message)))
-    return found
-
-
-def fill(workspace: Workspace, paths: list[str]) -> None:
-    with closing(Database(workspace.places.home)) as database:
-        id = database.value("SELECT id FROM workspaces")
-        scribe, turn, steps = LedgerWriter(database, id), 0, []
-        with database.transaction():
-            for number, (command, text) in enumerate(islice(cycle(samples(paths)), RECORDS)):
-                if command:
-                    report = StepReport(
-                        "main", turn, "bash", f"{command} # job_{number}", 0, text, []
-                    )
-                    started = time.perf_counter()
-                    scribe.step_ended(report)
-                    steps.append(time.perf_counter() - started)
-                else:
-                    scribe.turn_begun("main", turn := turn + 1, f"{text} ({number})")
-        show("record a step (in-process)", steps)
-        started = time.perf_counter()
-        Ledger(database, id).index()
-        print(f"indexing: {(time.perf_counter() - started) / RECORDS * 1000:.2f} ms a record")
-        print(f"store: {database.path.stat().st_size / 1e6:.0f} MB")
+def fill(workspace: Workspace, folders: list[str]) -> None:
+    conversations = [one for project in read_projects(folders) for one in project]
+    samples = [said.Prompt("上下文压缩之后，限流器的配置不见了")]
+    samples += [item for one in conversations for item in one.items]
+    memory, start = workspace.memory, time.time() - RECORDS
+    for one in conversations[:BRIEFS]:
+        memory.add(one.session, [replace(item, time=None) for item in one.items], imported=True)
+    items = [
+        replace(item, key=str(number), time=start + number)
+        for number, item in enumerate(islice(cycle(samples), RECORDS))
+    ]
+    items[77_777] = said.Command("make job_77777", key="rare", time=start + 77_777)
+    started = time.perf_counter()
+    for at in range(0, RECORDS, BATCH):
+        memory.add("main", items[at : at + BATCH], imported=True)
+    while not memory.catch_up(1):
+        pass
+    print(
+        f"adding and indexing: {(time.perf_counter() - started) / RECORDS * 1000:.2f} ms a record"
+    )
+    print(f"store: {(workspace.places.home / 'store.db').stat().st_size / 1e6:.0f} MB")
 
 
 def show(name: str, seconds: list[float]) -> None:
-    median, high = statistics.median(seconds), statistics.quantiles(seconds, n=20)[-1]
-    print(f"{median * 1000:7.2f} ms median {high * 1000:7.2f} ms p95  {name}")
+    least, median, high = (
+        min(seconds),
+        statistics.median(seconds),
+        statistics.quantiles(seconds, n=20)[-1],
+    )
+    print(f"{least * 1e3:6.1f} least {median * 1e3:6.1f} median {high * 1e3:6.1f} p95, ms: {name}")
 
 
 def timed(name: str, action: Callable[[], object], before: Callable[[], object] = tuple) -> None:
@@ -100,19 +85,19 @@ def timed(name: str, action: Callable[[], object], before: Callable[[], object] 
     show(name, seconds)
 
 
-def main(paths: list[str]) -> None:
+def main(folders: list[str]) -> None:
     with scratch_workspace(service=True) as workspace:
         memory, hooks = workspace.memory, Abilities(max_bytes=9_500)
         workspace.save()
         for number in range(SESSIONS - 1):
             memory.write(NOTE, session=f"other-{number}", topic=f"widget{number} of part{number}")
-        fill(workspace, paths)
+        fill(workspace, folders)
         fresh = (f"new-{number}" for number in range(1000))
 
         def thaw() -> None:
             memory.compacted("main")
 
-        timed("block after a compaction, ledger only", lambda: memory.block("main"), thaw)
+        timed("block after a compaction, brief only", lambda: memory.block("main"), thaw)
         memory.write(NOTE, session="main")
         timed("block after a compaction, with a note", lambda: memory.block("main", hooks), thaw)
         timed("frozen block", lambda: memory.block("main", hooks))

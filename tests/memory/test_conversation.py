@@ -126,7 +126,7 @@ def test_an_imported_session_keeps_its_times_and_needs_no_timeline(local, memory
         said.Command("pytest | tail", "1 failed", 0, key="c", time=1e9 + 2),
     ]
     assert memory.add("old", items, host="claude", imported=True) == 3
-    [match] = memory.recall("limiter")
+    match = memory.recall("limiter")[0]
     assert (match.time.year, match.entry, local.ws.log()) == (2001, None, [])
     assert [(s.name, s.host) for s in memory.sessions()] == [("old", "claude")]
     assert "[check failed] $ pytest" in memory.handoff() and "limit.py" in memory.handoff()

@@ -65,20 +65,20 @@ _FAILURE = re.compile(
     r"|[Tt]ests? (?:suite )?failed"
     r"|\berror TS\d|^error(?:\[E\d++\]|: could not compile|: script )"
     r"|:\d++:(?:\d++:)? (?:fatal )?error\b"
-    r"|^\s++\d++:\d++\s++error\s|^g?make(?:\[\d++\])?: (?:\*\*\*|.*Error \d)|^npm (?:ERR!|error)"
+    r"|^[ \t]++\d++:\d++\s++error\s|^g?make(?:\[\d++\])?: (?:\*\*\*|.*Error \d)|^npm (?:ERR!|error)"
     r"|ELIFECYCLE|Command failed with exit code|build stopped",
     re.MULTILINE,
 )
 _TROUBLE = re.compile(
     r"^Traceback \(most|^E {3}|^\W{0,3}(?:ERROR|\w*(?:Error|Exception)\b|error\b)|command not found"
     r"|: not found|No module named|No such file or directory|Segmentation fault|^Killed|timed out"
-    r"|^\S{1,200}:\d++:\d++: |^\s*+[✗✕×✖●] |^F[A-Z]?\d{3}\b|^[.sx]*+[FE][.FEsx]*+ ",
+    r"|^\S{1,200}:\d++:\d++: |^[ \t]*+[✗✕×✖●] |^F[A-Z]?\d{3}\b|^[.sx]*+[FE][.FEsx]*+ ",
     re.MULTILINE,
 )
 _SUCCESS = re.compile(
     rf"{_NOT_ZERO} (?:tests? )?(?:passed|passing|pass\b)|^OK\b|^ok\s++\S|^PASS$|test result: ok"
     r"|All checks passed|Success: no issues|BUILD SUCCESS|\b0 (?:errors|fail(?:ures)?\b)|\bfail 0"
-    r"|No (?:issues|errors|problems)|no offenses|Compiled successfully|built in \d|^\s++Finished ",
+    r"|No (?:issues|errors|problems)|no offenses|Compiled successfully|built in \d|^[ \t]++Finished ",
     re.MULTILINE,
 )
 _PASSED_TEST = re.compile(

@@ -11,12 +11,12 @@ Sort = Literal["rule", "request", "pasted", "chore", "assent"]
 _READ = 4_000
 _SHORT = 60
 _LONGEST_TYPED = 1_500
-_FENCED = re.compile(r"(?ms)^\s*+```.*?(?:^\s*+```|\Z)")
+_FENCED = re.compile(r"(?ms)^[ \t]*+```.*?(?:^[ \t]*+```|\Z)")
 _PRINTED_LINE = re.compile(
     r"\b\d\d:\d\d:\d\d|^\W*+(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL|FAIL(?:ED)?|PASS|Traceback)\b"
     r"|(?:^\W*+|: )\w*(?:[Ee]rror|Exception|[Ww]arning|fatal|panic)(?:\[\w+\]| TS\d+)?:|ERR!"
-    r"|^\s++at \S|^\s*+File \"|^\W*+[\w./@-]{1,200}\.\w{1,5}[:(]\d|^\s*+[$>│|+]\s|[{};]\s*+$"
-    r"|^\s*+</?\w[^>\n]*+>|^(?: {4}|\t)|^\s*+\[[^\]\n]{2,40}\]"
+    r"|^[ \t]++at \S|^[ \t]*+File \"|^\W*+[\w./@-]{1,200}\.\w{1,5}[:(]\d|^[ \t]*+[$>│|+]\s|[{};]\s*+$"
+    r"|^[ \t]*+</?\w[^>\n]*+>|^(?: {4}|\t)|^[ \t]*+\[[^\]\n]{2,40}\]"
     r"|^[\w./-]{1,80}: .*(?:not found|No such)|^\W++$|^(?:GET|POST|PUT|DELETE) /"
 )
 _CANCELLING = (
