@@ -1,12 +1,12 @@
 """Claude Code transcripts for the memory benchmarks, read as `backtrail import` reads them."""
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from backtrail.hosts.claude.reader import ClaudeReader
-from backtrail.hosts.readers.reader import first_records, record_in
 from backtrail.memory.conversation import Item
 
 # Not the product's own pattern, which would flatter it.
@@ -31,11 +31,19 @@ class Conversation(NamedTuple):
         return self.path.stem
 
 
+def _parsed(line: bytes) -> dict:
+    try:
+        return json.loads(line)
+    except ValueError:
+        return {}
+
+
 def read(path: Path) -> Conversation:
-    folder = next((r["cwd"] for r in first_records(path, 200) if r.get("cwd")), "/")
+    lines = path.read_bytes().splitlines()
+    records = [record for line in lines if (record := _parsed(line))]
+    folder = next((record["cwd"] for record in records if record.get("cwd")), "/")
     reader, compactions, summaries, branches = ClaudeReader(Path(folder), path.stem), [], [], {}
-    for line in path.read_bytes().splitlines():
-        record = record_in(line)
+    for record in records:
         if record.get("isCompactSummary"):
             compactions.append(len(reader.items))
             summaries.append(str(record["message"]["content"]))

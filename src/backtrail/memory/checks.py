@@ -78,7 +78,8 @@ _TROUBLE = re.compile(
 _SUCCESS = re.compile(
     rf"{_NOT_ZERO} (?:tests? )?(?:passed|passing|pass\b)|^OK\b|^ok\s++\S|^PASS$|test result: ok"
     r"|All checks passed|Success: no issues|BUILD SUCCESS|\b0 (?:errors|fail(?:ures)?\b)|\bfail 0"
-    r"|No (?:issues|errors|problems)|no offenses|Compiled successfully|built in \d|^[ \t]++Finished ",
+    r"|No (?:issues|errors|problems)|no offenses|Compiled successfully|built in \d"
+    r"|^[ \t]++Finished ",
     re.MULTILINE,
 )
 _PASSED_TEST = re.compile(

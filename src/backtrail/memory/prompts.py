@@ -15,7 +15,8 @@ _FENCED = re.compile(r"(?ms)^[ \t]*+```.*?(?:^[ \t]*+```|\Z)")
 _PRINTED_LINE = re.compile(
     r"\b\d\d:\d\d:\d\d|^\W*+(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL|FAIL(?:ED)?|PASS|Traceback)\b"
     r"|(?:^\W*+|: )\w*(?:[Ee]rror|Exception|[Ww]arning|fatal|panic)(?:\[\w+\]| TS\d+)?:|ERR!"
-    r"|^[ \t]++at \S|^[ \t]*+File \"|^\W*+[\w./@-]{1,200}\.\w{1,5}[:(]\d|^[ \t]*+[$>│|+]\s|[{};]\s*+$"
+    r"|^[ \t]++at \S|^[ \t]*+File \"|^\W*+[\w./@-]{1,200}\.\w{1,5}[:(]\d|^[ \t]*+[$>│|+]\s"
+    r"|[{};]\s*+$"
     r"|^[ \t]*+</?\w[^>\n]*+>|^(?: {4}|\t)|^[ \t]*+\[[^\]\n]{2,40}\]"
     r"|^[\w./-]{1,80}: .*(?:not found|No such)|^\W++$|^(?:GET|POST|PUT|DELETE) /"
 )

@@ -87,7 +87,8 @@ class Blocks:
         if note is None:
             parts = brief_parts(free)
             return wrap(kind, *frame, *parts) if parts else "", False
-        title = f"The agent's note, generation {note.generation}, written "
+        whose = "Your" if kind == "record" else "Its"
+        title = f"{whose} note, generation {note.generation}, written "
         opening = [
             heading(title + self.note_age(note, brief)),
             self.drift_of(note, free.part(0.06)),
