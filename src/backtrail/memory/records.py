@@ -98,6 +98,6 @@ def public(record: Record) -> MemoryItem:
         time=datetime.fromtimestamp(record.time, UTC),
         text=describe(record),
         editable=None if record.kind in ("command", "edit", "attempt") else record.text,
-        undone=record.undone,
+        undone=bool(record.undone),
         everywhere=record.workspace is None,
     )

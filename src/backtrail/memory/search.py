@@ -189,7 +189,7 @@ class _Search:
         def score(placed: tuple[int, Record]) -> float:
             place, record = placed
             share = self._passages.best(records.searchable(record)).share
-            return share + _RANK_WEIGHT / (1 + place) ** 0.5
+            return share + _RANK_WEIGHT / math.sqrt(1 + place)
 
         placed = sorted(enumerate(self._ledger.with_ids(ids)), key=score, reverse=True)
         return [record for _, record in placed]

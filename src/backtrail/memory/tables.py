@@ -55,7 +55,9 @@ class Tables:
         """A value may have become private since it was stored, here or in the worktree `origin`."""
         if known := self._masks.get((origin, is_redacted)):
             return known
-        maskers = [self._masker(id) for id in {origin or self.workspace, self.workspace}]
+        maskers = list(filter(None, map(self._masker, {origin or self.workspace, self.workspace})))
+        if is_redacted and not maskers:
+            return self._masks.setdefault((origin, is_redacted), str)
 
         def mask(text: str) -> str:
             if not is_redacted:

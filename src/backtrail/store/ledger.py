@@ -53,15 +53,13 @@ class Ledger:
 
     def _select(self, condition: str, *values: Any) -> list[Record]:
         query = f"SELECT {_COLUMNS} FROM ledger WHERE {_VISIBLE} AND {condition}"
-        records = []
-        for row in self._database.rows(query, self._workspace, *values):
-            session, kind, time, entry, text, detail, files, status, tag, undone, origin, id = row
-            mask = self._mask_for(origin, tag is not None)
-            content = mask(text), mask(detail), files
-            records.append(
-                Record(session, kind, time, entry, *content, status, tag, bool(undone), origin, id)
-            )
-        return records
+        return list(map(self._masked, self._database.rows(query, self._workspace, *values)))
+
+    def _masked(self, row: tuple[Any, ...]) -> Record:
+        record = Record._make(row)
+        if (mask := self._mask_for(record.workspace, record.tag is not None)) is str:
+            return record
+        return record._replace(text=mask(record.text), detail=mask(record.detail))
 
     def add(self, record: Record, key: str | None = None) -> int:
         """It belongs to this workspace, unless it names another."""

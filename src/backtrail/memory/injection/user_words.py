@@ -49,7 +49,7 @@ class UserWords:
         quotes: dict[int, str] = {}
         # What binds the agent comes before the names; other prompts only after them.
         binding = [record for record in ranked if ranks[record.id] <= _BINDING]
-        free = self._grow(quotes, binding, _TYPED, budget.part(0.75))
+        self._grow(quotes, binding, _TYPED, budget.part(0.75))
         free = budget.after(*quotes.values(), _NAMES_TITLE)
         free = free.after(*_missing(reserve, quotes.values()))
         typed = [record for record in ranked if ranks[record.id] <= _REQUEST]
@@ -64,14 +64,17 @@ class UserWords:
         self, quotes: dict[int, str], records: Sequence[Record], limit: int, free: Budget
     ) -> Budget:
         """Lengthens each quote to `limit`, where it fits. Returns what is left."""
+        left_over = min(free)
         for record in records:
+            if left_over < _LABEL_CHARACTERS:
+                break
             earlier = quotes.get(record.id, "")
             allowed = _PASTED if limit == _TYPED and record.tag == "pasted" else limit
             growth = min(allowed, len(record.text)) + _LABEL_CHARACTERS - len(earlier)
-            if 0 < growth <= min(free):
+            if 0 < growth <= left_over:
                 left = free.after(quote := self._quote(record, allowed)).without(earlier)
                 if min(left) >= 0:
-                    quotes[record.id], free = quote, left
+                    quotes[record.id], free, left_over = quote, left, min(left)
         return free
 
     def _ranks(self) -> dict[int, int]:
