@@ -85,6 +85,18 @@ def test_private_content_never_reaches_the_model(local, call):
     assert local.read(".env") == "A=old-secret\n"
 
 
+def test_only_the_user_applies_a_plan_that_writes_outside(local, call, scratch_home):
+    (outside := scratch_home / "settings.txt").write_text("old\n")
+    turn = local.turn(f"echo new > {outside}; touch a", session="s")
+    plan = plan_in(call("rollback_preview"))
+    assert str(outside) in plan
+    refusal = call("rollback_apply", plan=plan)
+    assert refusal.startswith("error: ") and f"`backtrail rollback {turn}`" in refusal
+    assert outside.read_text() == "new\n" and (local / "a").exists()
+    assert not tools.run(local.ws, tools.APPLY, {"plan": plan}, "s", is_approved=True).is_error
+    assert outside.read_text() == "old\n"
+
+
 def test_only_the_previewed_plan_is_applied_and_only_once(local, call):
     local.write({"a.txt": "1\n2\n3\n4\n5\n"})
     local.turn("sed -i s/1/one/ a.txt", session="s")

@@ -209,6 +209,8 @@ def test_a_vast_ignored_folder_is_left_unwatched_and_the_rest_is_recorded(local,
     agent.turn("echo new > a")
     assert (local.ws.rollback().exit_code, local.read("a")) == (0, "a")
     assert local.ws.status().unprotected_files == 1
+    agent.turn("echo new > data/d/1")
+    assert (local.ws.rollback().exit_code, local.read("data/d/1")) == (0, "old")
     agent.turn("ls | grep data | xargs rm -r")
     assert [note.path for note in local.ws.rollback().plan.lost] == ["data"]
 

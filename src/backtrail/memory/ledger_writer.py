@@ -66,7 +66,9 @@ class LedgerWriter:
         record = Record(report.session, "edit", time.time(), report.turn, files=files)
         if report.command:
             record = record._replace(kind="command", status=report.status)
-            tables.ledger.add(records.ran(tables, record, report.command, report.output))
+            tables.ledger.add(
+                records.ran(tables, record, report.command, report.output, report.is_private)
+            )
         elif files:
             tables.ledger.add(record)
 

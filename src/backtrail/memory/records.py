@@ -41,10 +41,14 @@ def worded(tables: Tables, record: Record, text: str) -> Record:
     return record._replace(text=text)
 
 
-def ran(tables: Tables, record: Record, command: str, output: str) -> Record:
-    """`record` with a command, its verdict and the end of its output."""
+def ran(
+    tables: Tables, record: Record, command: str, output: str, is_private: bool = False
+) -> Record:
+    """`record` with a command, its verdict and the end of its output, unless private."""
     output = without_private(output)
     tag = checks.judge(command, record.status, output)
+    if is_private:
+        output = checks.evidence(tag, output)
     start = max(0, len(output) - OUTPUT_LIMIT - _OUTPUT_MARGIN)
     # The first word may be the end of a secret, with nothing left to recognise it by.
     tail = "".join(output[start:].split(maxsplit=1)[1:]) if start else output

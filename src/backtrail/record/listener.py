@@ -18,6 +18,8 @@ class StepReport(Struct, frozen=True):
     output: str
     """Not redacted yet."""
     files: list[FileChange]
+    is_private: bool = False
+    """The output may show a private file."""
 
 
 class RewindReport(Struct, frozen=True):

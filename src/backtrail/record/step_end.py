@@ -85,6 +85,7 @@ class StepCloser:
                     step.status,
                     outcome.output,
                     files,
+                    step.prints_private,
                 )
             )
 

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from backtrail import paths
 from backtrail.capture import databases
+from backtrail.capture.coverage import Verdict
 from backtrail.capture.named import MOST_NAMES, UNSEEN
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.git.worktrees import admin_folder
+from backtrail.privacy.names import has_secret_name
 from backtrail.record.division import divide, share_of, worktree_around
 from backtrail.record.model import Part, ToolCall
 from backtrail.record.wipes import temporary_folders, wipes_in
@@ -46,6 +48,7 @@ class Targets:
     confined: bool = False
     others: dict[bytes, bool] = field(default_factory=dict)
     """These two are as in `Division`."""
+    prints_private: bool = False
     endangered: list[bytes] = field(default_factory=list)
     """The roots of the linked worktrees that it may delete."""
 
@@ -56,6 +59,7 @@ def targets_of(
     cwd = folder_of(call, workspace.root)
     effects = _effects_of(call, cwd, workspace)
     division = share_of(part, effects, workspace) if part else divide(call, cwd, effects, workspace)
+    prints_private = any(_is_private(workspace, path) for path in dict.fromkeys(effects.read))
     effects = division.effects
     locate = _Locator(workspace, call.command)
     sources = set(locate.all(source for source, _ in effects.moves))
@@ -70,6 +74,7 @@ def targets_of(
         {path: certain for path, certain in removed.items() if path not in sources},
         [path for path in locate.all(effects.cleaned) if not os.path.isabs(path)],
         list(wipes_in(effects, workspace.places.user_home, workspace.root)),
+        prints_private=prints_private,
         confined=division.confined,
         others=division.others,
     )
@@ -173,6 +178,21 @@ def _is_in_snapshots(workspace: OpenWorkspace, path: bytes) -> bool:
     if not folder or b".git" in folder.split(b"/"):
         return True
     return workspace.snapshotter.looks_inside(folder)
+
+
+def _is_private(workspace: OpenWorkspace, absolute: str) -> bool:
+    """A folder or an unknown file may be. Logs repeat what commands print anyway."""
+    full = os.fsencode(absolute)
+    if not full or os.path.isdir(full):
+        return True
+    if full.endswith(b".log") or not os.path.exists(full):
+        return False
+    is_named = has_secret_name(os.path.basename(full))
+    if (path := paths.relative(workspace.root, full)) is None:
+        return is_named
+    verdict = workspace.snapshotter.verdict_on(path)
+    is_ignored = verdict > Verdict.TRACKED and verdict is not Verdict.REBUILDABLE
+    return is_named or is_ignored or path in workspace.privacy
 
 
 def _first_missing(root: bytes, path: bytes) -> bytes | None:

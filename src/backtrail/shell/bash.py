@@ -207,6 +207,7 @@ class Shell(Commands):
     def _input(self, word: str) -> Output:
         number = word.removeprefix(HEREDOCS)
         if number == word or not number.isdecimal() or len(number) > 9:
+            self.found.read(self.path(word))
             return self.found.read_text(self.path(word))
         if int(number) >= len(self._heredocs):
             return unknown_output

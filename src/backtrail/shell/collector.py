@@ -76,6 +76,10 @@ class Collector:
             if sure and EVERY in value and plain(value) == value.removesuffix(EVERY):
                 self.effects.emptied.append(os.path.dirname(path))
 
+    def read(self, value: str) -> None:
+        if UNKNOWN in value or (path := self.locate(value, follow=True)):
+            self.effects.read.append("" if UNKNOWN in value else path)
+
     def clean(self, value: str) -> None:
         if self.is_sure and is_sure(value) and (path := self.locate(value)):
             self.effects.cleaned.append(path)

@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from backtrail.shell.call import Call, parse_arguments
 from backtrail.shell.globs import list_folder
-from backtrail.shell.tables import only_reads
+from backtrail.shell.tables import only_reads, prints_files
 from backtrail.shell.values import BELOW, DOUBT, EVERY, MAX_MATCHES, UNKNOWN, Output, plain
 
 _MAX_WALK = 20_000
@@ -46,6 +46,8 @@ def find(call: Call) -> Output:
         for path in matches():
             call.found.remove(call.path(path))
     for command in search.commands:
+        if command and prints_files(command[0]):
+            call.found.read(UNKNOWN)
         if command and not only_reads(command[0]):
             _start_for_each(call, command, "{}", matches())
     return lambda: "\n".join(matches())
@@ -115,6 +117,8 @@ def _is_match(name: str, patterns: list[str]) -> bool:
 
 def xargs(call: Call) -> None:
     arguments = parse_arguments(call.words, _XARGS_OPTIONS, in_order=True)
+    if arguments.operands and prints_files(arguments.operands[0]):
+        call.found.read(UNKNOWN)
     if not arguments.operands or only_reads(arguments.operands[0]):
         return
     placeholder = arguments.value("-I", "-J", "--replace") or ("{}" if arguments.has("-i") else "")

@@ -19,6 +19,8 @@ class Effects:
     """The name may go or be replaced, with everything below it."""
     emptied: list[str] = field(default_factory=list)
     """Folders whose `*` is certain to be removed."""
+    read: list[str] = field(default_factory=list)
+    """The files and folders whose content it may print. "" is one that is unknown."""
     cleaned: list[str] = field(default_factory=list)
     """Folders below which all that git does not track is certain to go, ignored or not."""
     devices: list[str] = field(default_factory=list)

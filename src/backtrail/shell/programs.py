@@ -43,6 +43,8 @@ def apply(call: Call) -> Output:
         found.effects.background = True
     if settings := tables.SETTINGS_FILES.get(" ".join([call.program, *call.words[:1]])):
         found.change(os.path.join(found.home, settings))
+    if tables.prints_files(call.program):
+        _note_reads(call)
     if handler := _HANDLERS.get(call.program):
         printed = handler(call)
         writes_unnamed = call.program != "git" and any(UNKNOWN in word for word in call.words)
@@ -53,6 +55,15 @@ def apply(call: Call) -> Output:
     if writes_unnamed:
         found.run_in(call.cwd)
     return printed or (lambda: outputs.printed_by(call))
+
+
+def _note_reads(call: Call) -> None:
+    """Patterns and scripts are taken for files too, as a name that no file has does no harm."""
+    arguments = call.parse()
+    for word in arguments.operands:
+        call.found.read(call.path(word))
+    if "grep" in call.program and arguments.has("-r", "-R") and len(arguments.operands) < 2:
+        call.found.read(call.cwd)
 
 
 def _apply_table(call: Call, program: tables.Program) -> None:

@@ -100,10 +100,18 @@ PROGRAMS: dict[str, Program] = {
 }
 
 
+def prints_files(program: str) -> bool:
+    return program in _PRINTING
+
+
 def only_reads(program: str) -> bool:
     return PROGRAMS.get(program) == Program("read")
 
 
+_PRINTING = _set(
+    "cat head tail less more tac nl cut sort uniq paste column awk gawk sed grep egrep fgrep zgrep"
+    " rg jq yq xxd od hexdump strings base64 zcat diff bat sqlite3 duckdb"
+)
 UNKNOWN_PROGRAM = Program(fills="-o --output --out --outfile --out-dir --outdir --output-dir")
 
 WRAPPERS: dict[str, Wrapper] = {
