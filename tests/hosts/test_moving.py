@@ -106,3 +106,12 @@ def test_pi_goes_from_the_home_folder_into_a_project(make_host, user, tmp_path, 
     assert (code / "made.txt").exists() and not pi.ui("notify")
     home.cli("rollback", "--yes")
     assert home.read("notes.txt") == "mine\n" and not (code / "made.txt").exists()
+
+
+def test_claude_leaves_and_removes_the_worktree_that_it_began_in(claude, user):
+    claude.args = ["--worktree", "x"]
+    leave = Tool("ExitWorktree", {"action": "remove", "discard_changes": True})
+    claude.prompt("go", Shell("echo two > a.txt"), leave, Shell(UNNAMED))
+    assert not (user / ".claude/worktrees/x").exists() and (user / "made.txt").exists()
+    user.cli("rollback", "--yes")
+    assert not (user / "made.txt").exists()

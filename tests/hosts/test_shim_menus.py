@@ -273,3 +273,22 @@ def test_memory_is_listed_corrected_pinned_and_forgotten(shim):
     assert "dialog" in shim.menu("memory", id, "forget", "cancel") and memory.show(int(id))
     assert told(shim.menu("memory", id, "forget", "yes")) == f"Forgot record {id}."
     assert all(match.kind == "pin" for match in memory.recall("Spaces"))
+
+
+def test_a_new_session_is_offered_the_turns_of_the_one_before(shim):
+    shim.send("start", session="new")
+    shim.answer(shim.send("command", "new", name="rollback", canAsk=True), "history", "2", "yes")
+    assert "the session before" in shim.dialogs[1]["title"] and contents(shim) == "11"
+
+
+def test_a_turn_in_another_project_is_listed_and_follows_the_conversation(shim, tmp_path):
+    other = Project(tmp_path / "other")
+    other.write({"Makefile": "", "a": "theirs\n"})
+    shim.turn("three", {"../other/a": "3\n"}, command="make -C ../other")
+    assert "other/a" in shim.typed("3")
+    shim.typed("3 yes")
+    assert (other.read("a"), contents(shim)) == ("theirs\n", "22")
+    shim.menu("redo", "yes")
+    move = {"left": ["one", "two", "three"], "reached": ["one"]}
+    shim.send("move", consent=shim.send("move", **move)["consent"])
+    assert (other.read("a"), contents(shim)) == ("theirs\n", "11")

@@ -8,6 +8,7 @@ import pytest
 from support import Agent, Project
 
 import backtrail
+from backtrail.hosts import tools
 from backtrail.rewind.model import Follow
 
 
@@ -119,6 +120,29 @@ class TestWorktreeInside:
         )
         main.cli("redo", "--yes")
         assert not worktree.root.exists()
+
+    def test_its_history_can_be_linked_again_after_that(self, main, worktree):
+        worktree.turn("touch early.txt")
+        Agent(main).turn("rm -rf .worktrees")
+        main.cli("rollback", "--yes")
+        worktree.cli("workspace", "relink", "--yes")
+        worktree.cli("rollback", 1, "--yes")
+        assert not (worktree / "early.txt").exists()
+
+    @pytest.mark.parametrize("path", [".worktrees/x", "../beside"])
+    def test_moving_it_loses_nothing(self, main, make_worktree, path):
+        worktree = make_worktree(path)
+        worktree.write({"a.txt": "uncommitted\n"})
+        Agent(main).turn(f"git worktree move {path} {path}2")
+        main.cli("rollback", "--yes")
+        assert worktree.git("status", "-s") == " M a.txt\n"
+        assert f"{worktree.root} " in main.git("worktree", "list")
+
+    def test_an_edit_there_is_recorded_there(self, main, worktree):
+        Agent(main).turn({".worktrees/x/a.txt": "two\n"}, "rm .worktrees/x/gen.sh")
+        assert (own_files(main), own_files(worktree)) == ([[]], [["a.txt", "gen.sh"]])
+        main.cli("rollback", "--yes")
+        assert worktree.git("status", "-s") == ""
 
     def test_recover_has_its_work_after_the_agent_removed_it(self, main, worktree):
         worktree.write({"a.txt": "uncommitted\n", "new.txt": "untracked\n"})
@@ -260,6 +284,18 @@ class TestTurnInTwoProjects:
         assert main.git("status", "--short") == other.git("status", "--short") == ""
         main.ws.rewinder.apply(Follow(enter=(1,), session="agent"))
         assert (main.read("a.txt"), other.read("made.txt")) == ("two\n", "made\n")
+
+    def test_the_models_tools_take_all_of_it(self, main, other, both):
+        preview = tools.run(main.ws, "rollback_preview", {}, "agent").text
+        assert str(other / "made.txt") in preview
+        plan = preview.rpartition('plan="')[2].removesuffix('").')
+        assert not tools.run(main.ws, "rollback_apply", {"plan": plan}, "agent").is_error
+        assert main.git("status", "--short") == other.git("status", "--short") == ""
+
+    def test_after_clear_the_models_tools_point_to_it(self, main, other):
+        Agent(main).turn(f"cd ../other && {UNNAMED}")
+        Agent(main, "cleared").turn()
+        assert "turn 1, of another" in tools.run(main.ws, "rollback_preview", {}, "cleared").text
 
     def test_only_reading_there_makes_no_workspace(self, main, other):
         agent = Agent(main)

@@ -104,6 +104,10 @@ class Divider:
         elif latest := self._latest_turn(request.session, aside, wanted):
             first = latest
         else:
+            others = request.session and not wanted and self._latest_turn(None, aside, [])
+            for key in self._group(others) if others else ():
+                if key.workspace == here.id:
+                    raise NotFoundError(RewindCause.ONLY_OTHER_SESSIONS(entry=key.entry))
             return None
         if request.workspace is None:
             first = self._lead(first)
