@@ -54,6 +54,7 @@ def forward(
 
     Raises EOFError if the service died on it, and TimeoutError, with its folder, if it fell silent.
     """
+    may_follow = True
     while folder:
         try:
             channel = connect(wire.address(home, folder), timeout)
@@ -61,23 +62,27 @@ def forward(
             return None
         if channel:
             try:
-                return _converse(channel, kind, body, on_frame)
+                ending, payload = _converse(channel, kind, body, on_frame)
             except TimeoutError:
                 raise TimeoutError(folder) from None
-        folder = folder.rpartition(b"/")[0]
+            if ending == wire.DONE:
+                return payload
+            folder, may_follow = payload if may_follow else b"", False
+        else:
+            folder = folder.rpartition(b"/")[0]
     return None
 
 
 def _converse(
     channel: Channel, kind: bytes, body: bytes, on_frame: "Callable[[bytes, bytes], bytes | None]"
-) -> bytes | None:
+) -> tuple[bytes, bytes]:
     try:
         try:
             channel.send(kind, wire.sender() + b"\0" + body)
             kind, payload = channel.receive()
         except ConnectionError:
             # A broken pipe or a reset means that the request was never read.
-            return None
+            return wire.DECLINED, b""
         while kind not in (wire.DONE, wire.DECLINED):
             answer = on_frame(kind, payload)
             try:
@@ -86,7 +91,7 @@ def _converse(
                 kind, payload = channel.receive()
             except ConnectionError:
                 raise EOFError from None
-        return payload if kind == wire.DONE else None
+        return kind, payload
     finally:
         channel.close()
 

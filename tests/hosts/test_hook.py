@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import psutil
@@ -165,6 +166,31 @@ def test_a_session_that_goes_on_elsewhere_is_recorded_in_both_places(project, tm
     shell_turn(elsewhere, "touch ../project/a b")
     assert latest_files(project) == ["a", str(elsewhere / "b")]
     assert latest_files(elsewhere) == ["b", str(project / "a")]
+
+
+@pytest.mark.parametrize("began_at_home", [False, True])
+def test_a_session_that_has_moved_stays_on_the_warm_path(project, tmp_path, began_at_home):
+    first, elsewhere = Project(Path.home()) if began_at_home else project, Project(tmp_path / "new")
+    shell_turn(first, "true", {"HOME": str(Path.home())})
+    shell_turn(elsewhere, "make -v; touch a", {"HOME": str(Path.home())})
+    command = installed_command().replace(" -S ", " -S -X importtime ").replace("2>/dev/null", "")
+    payload = b'{"session_id": "s", "hook_event_name": "Stop"}'
+    for folder in (first.root, elsewhere.root):
+        done = subprocess.run(command, shell=True, input=payload, capture_output=True, cwd=folder)
+        assert b"backtrail.launcher" in done.stderr and b"subprocess" not in done.stderr
+
+
+def test_a_service_that_waits_for_another_is_kept(project, tmp_path):
+    elsewhere = Project(tmp_path / "elsewhere")
+    shell_turn(project, "touch a")
+    elsewhere.cli("save")
+    service, slow = (psutil.Process(p.json("status")["service"]) for p in (project, elsewhere))
+    slow.suspend()
+    (timer := threading.Timer(11, slow.resume)).start()
+    call = {"tool_name": "Bash", "tool_input": {"command": "make -C ../elsewhere"}}
+    answer = hook(project, "PreToolUse", **call)
+    timer.join()
+    assert answer == {} and project.json("status")["service"] == service.pid
 
 
 def test_a_long_note_fits_the_hosts_cap(project):

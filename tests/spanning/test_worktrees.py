@@ -3,6 +3,7 @@
 import json
 import shutil
 import threading
+from functools import partial
 
 import pytest
 from support import Agent, Project
@@ -289,7 +290,9 @@ class TestTurnInTwoProjects:
         preview = tools.run(main.ws, "rollback_preview", {}, "agent").text
         assert str(other / "made.txt") in preview
         plan = preview.rpartition('plan="')[2].removesuffix('").')
-        assert not tools.run(main.ws, "rollback_apply", {"plan": plan}, "agent").is_error
+        apply = partial(tools.run, main.ws, "rollback_apply", {"plan": plan}, "agent")
+        assert "`backtrail rollback 1`" in apply().text and main.read("a.txt") == "two\n"
+        assert not apply(is_approved=True).is_error
         assert main.git("status", "--short") == other.git("status", "--short") == ""
 
     def test_after_clear_the_models_tools_point_to_it(self, main, other):

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from backtrail.platform.sockets import Channel
@@ -14,8 +14,14 @@ _BUSY_CPU_SECONDS = 0.003
 
 
 class Heartbeat:
-    def __init__(self, most_idle_beats: float = math.inf) -> None:
-        """After `most_idle_beats` with no work done, the service falls silent and is replaced."""
+    def __init__(
+        self, most_idle_beats: float = math.inf, is_waiting: Callable[[], bool] = lambda: False
+    ) -> None:
+        """After `most_idle_beats` with no work done, the service falls silent and is replaced.
+
+        Time in which `is_waiting` for another workspace counts as work.
+        """
+        self._is_waiting = is_waiting
         self._most_idle_beats = most_idle_beats
         self._deadlines: dict[Channel, tuple[float, bytes]] = {}
         self._lock = threading.Lock()
@@ -50,7 +56,7 @@ class Heartbeat:
             time.sleep(_BEAT_SECONDS)
             with self._lock:
                 is_stuck = self._deadlines and time.process_time() - used < _BUSY_CPU_SECONDS
-                idle_beats = idle_beats + 1 if is_stuck else 0
+                idle_beats = idle_beats + 1 if is_stuck and not self._is_waiting() else 0
                 if not self._deadlines:
                     self._wanted.clear()
                 elif idle_beats <= self._most_idle_beats:

@@ -206,7 +206,11 @@ def _command_for(plan: Plan) -> str:
     request = plan.request
     assert isinstance(request, Rollback | Redo)
     words = ["backtrail", "redo" if isinstance(request, Redo) else "rollback"]
-    words += [str(request.entry)] if request.entry else []
+    entry = request.entry
+    if request.workspace:
+        entry, folder = plan.subjects[0].id, plan.subjects[0].workspace
+        words[1:1] = ["-C", folder] if folder else []
+    words += [str(entry)] if entry else []
     if isinstance(request, Rollback):
         words += ["--only"] if request.only else []
         words += ["--", *request.paths] if request.paths else []

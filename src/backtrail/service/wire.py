@@ -31,7 +31,9 @@ REPLY = b"A"
 DONE = b"X"
 FAILED = b"F"
 DECLINED = b"N"
-"""Nothing was done: the request is for another workspace, or the service is leaving."""
+"""Nothing was done: the request is for another workspace, or the service is leaving.
+
+A payload is the root of the workspace to ask instead."""
 
 
 def sender() -> bytes:

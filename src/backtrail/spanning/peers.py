@@ -16,6 +16,12 @@ from backtrail.service.environment import service_allowed
 from backtrail.settings import Places
 
 _MOST_OPEN = 16
+_waiting: set[int] = set()
+
+
+def is_any_waiting() -> bool:
+    """Whether a thread of this process is in a call to another workspace."""
+    return bool(_waiting)
 
 
 class Peers:
@@ -35,9 +41,13 @@ class Peers:
 
     def _call(self, root: str, call: Call) -> Any:
         with self._engine.unlocked() if self._engine else nullcontext():
-            with self._lock, explained():
-                door = self._door(root)
-            return door.call(call)
+            _waiting.add(thread := threading.get_ident())
+            try:
+                with self._lock, explained():
+                    door = self._door(root)
+                return door.call(call)
+            finally:
+                _waiting.discard(thread)
 
     def _door(self, root: str) -> Door:
         identity = None

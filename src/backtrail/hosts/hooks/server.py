@@ -21,6 +21,7 @@ from backtrail.hosts.transcript import dig, parse
 from backtrail.platform.sockets import Channel
 from backtrail.service import wire
 from backtrail.settings import Places
+from backtrail.spanning.peers import is_any_waiting
 from backtrail.text.catalogue import _
 
 
@@ -28,7 +29,7 @@ def warning(cause: str) -> bytes:
     return json.dumps({"systemMessage": unprotected(cause)}).encode()
 
 
-_heartbeat = Heartbeat(most_idle_beats=3)
+_heartbeat = Heartbeat(most_idle_beats=3, is_waiting=is_any_waiting)
 
 
 def read(request: HookRun) -> dict[str, Any]:
@@ -104,10 +105,13 @@ def serve(dispatcher: Dispatcher, channel: Channel, payload: bytes) -> None:
     _heartbeat.begin(channel, request.sent + PATIENCE_SECONDS, too_late)
     try:
         hook = read(request)
-        is_ours = dispatcher.knows(hook["session_id"]) or (
-            root_of(workspace.places, request, hook, str(workspace.root)) == workspace.root
-        )
-        ending = (wire.DONE, answer(dispatcher, request, hook)) if is_ours else (wire.DECLINED, b"")
+        root = workspace.root
+        if not dispatcher.knows(hook["session_id"]):
+            root = root_of(workspace.places, request, hook, str(root))
+        if root == workspace.root:
+            ending = wire.DONE, answer(dispatcher, request, hook)
+        else:
+            ending = wire.DECLINED, bytes(root)
     except Exception as error:
         ending = wire.DONE, failure(error, request, hook, workspace.places)
     if _heartbeat.end(channel):
