@@ -23,3 +23,10 @@ def test_only_the_output_of_private_files_is_left_out(local):
         if local.ws.memory.recall(f"printed{number}x")
     ]
     assert kept == ordinary
+
+
+def test_a_moved_private_file_stays_private(local):
+    local.write({".gitignore": "data/\n", "data/people.csv": "name,phone\n", "a": "ordinary\n"})
+    turn = Agent(local).turn("mv data/people.csv people.csv; mv a b")
+    private = {file.path: file.private for file in local.ws.diff(turn)}
+    assert private["people.csv"] and not private["b"]

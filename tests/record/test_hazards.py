@@ -6,6 +6,7 @@ import tempfile
 import pytest
 from support import Agent
 
+from backtrail.platform.identity import birth_time
 from backtrail.record import hazards
 
 
@@ -126,3 +127,13 @@ def test_a_hazard_that_really_runs_comes_back_or_is_named_as_lost(agent, scratch
     if not (lost == "home" and (scratch_home / "thesis.txt").exists()):
         assert any(item.path.rstrip("/").endswith(lost) for item in result.plan.lost)
         assert result.exit_code == 3
+
+
+def test_a_temporary_file_from_this_turn_is_not_recorded(agent, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    (scratch / "old").write_text("mine")
+    if not birth_time(bytes(scratch / "old")):
+        pytest.skip("This file system keeps no birth times")
+    turn = agent.turn(f"sleep 0.05; echo 1 > {scratch}/new", f"echo 2 | tee {scratch}/*")
+    assert [file.path for file in agent.project.ws.diff(turn)] == [str(scratch / "old")]

@@ -1,7 +1,7 @@
 """Which paths are private: their content stays out of models, exports and the ledger."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from backtrail import paths
@@ -80,6 +80,13 @@ class Privacy:
             if (before := earlier(path)) is None or before.digest != node.digest
         ]:
             queries.add_private(self._database, self._workspace, copies)
+
+    def note_moved(self, moved: Mapping[bytes, bytes], is_ignored: Callable[[bytes], bool]) -> None:
+        """`moved` has each file's earlier path. A private file stays so under its new name."""
+        inside = {new: old for new, old in moved.items() if not os.path.isabs(old)}
+        known = self.among(inside.values())
+        found = [(new, b"") for new, old in inside.items() if old in known or is_ignored(old)]
+        queries.add_private(self._database, self._workspace, found)
 
     def note_ignored(self, is_ignored: Callable[[bytes], bool]) -> None:
         """Call when the ignore rules have changed: they now cover deleted files' history too."""

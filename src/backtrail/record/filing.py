@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from backtrail import paths
 from backtrail.capture import named
+from backtrail.capture.coverage import Verdict
 from backtrail.capture.rebuildable import MARKERS
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.folders import FolderCursor
@@ -150,6 +151,9 @@ class Filer:
             entry = self.outside_entry(previous, snapshot.id, alone=alone)
             changes += [change._replace(entry=entry) for change in unowned]
         if moved := findings.origins.moved:
+            if not claim:
+                verdict_on = workspace.snapshotter.verdict_on
+                workspace.privacy.note_moved(moved, lambda path: verdict_on(path) is Verdict.DATA)
             changes = [change._replace(origin=moved.get(change.path)) for change in changes]
         workspace.changes.add(changes)
         for path in findings.uncovered if steps and not claim else ():

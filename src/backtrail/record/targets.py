@@ -12,6 +12,7 @@ from backtrail.capture.coverage import Verdict
 from backtrail.capture.named import MOST_NAMES, UNSEEN
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.git.worktrees import admin_folder
+from backtrail.platform.identity import birth_time
 from backtrail.privacy.names import has_secret_name
 from backtrail.record.division import divide, share_of, worktree_around
 from backtrail.record.model import Part, ToolCall
@@ -78,6 +79,7 @@ def targets_of(
         confined=division.confined,
         others=division.others,
     )
+    moved = sources | destinations
     for path in targets.named:
         # An unknown program's operand may be both overwritten and removed, or only read.
         is_meant = removed.get(path) or (path in removed) != (path in overwritten)
@@ -87,6 +89,8 @@ def targets_of(
             continue
         top = _first_missing(workspace.root, path)
         if top is None:
+            if path not in moved and _is_new_temporary_file(workspace, path):
+                continue
             is_mentioned = _MOST_NAMES_OF_A_MENTION if path in removed else 0
             targets.tops[path] = MOST_NAMES if is_meant else is_mentioned
         elif path in destinations or not is_temporary(workspace, top):
@@ -214,6 +218,14 @@ def is_temporary(workspace: OpenWorkspace, path: bytes) -> bool:
     folders = (path, *paths.ancestors(path))
     nearest = next((f for f in folders if f in temporary or f in own), None)
     return nearest in temporary
+
+
+def _is_new_temporary_file(workspace: OpenWorkspace, path: bytes) -> bool:
+    """Agents rewrite such files all the time, and a rollback could only delete them."""
+    if not (is_temporary(workspace, path) and os.path.isfile(path)):
+        return False
+    turns = workspace.entries.open_turns()
+    return bool(turns) and birth_time(path) / 1e9 > max(turn.time for turn in turns)
 
 
 def _user_settings(workspace: OpenWorkspace) -> list[bytes]:

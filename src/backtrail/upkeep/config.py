@@ -68,4 +68,6 @@ def _parse(text: str, default: Any) -> Any:
         return _WORDS[text.lower()]
     if isinstance(default, tuple) and not text.startswith(('["', "['", "[]", "[ ")):
         return [pattern.strip() for pattern in text.split(",") if pattern.strip()]
+    if isinstance(default, str) and not text.startswith(('"', "'")):
+        return text
     return tomlkit.value(text).unwrap()
