@@ -105,3 +105,15 @@ def test_data_and_outside_files_come_back_with_no_question(install, user, name, 
     assert "bring back" not in requests[-1] and "undo this" not in seen_by_user(host)
     user.cli("rollback", "--yes")
     assert user.tree() == before and outside.read_text() == "mine\n"
+
+
+def test_gemini_asks_in_its_terminal(install, user):
+    host = install("gemini")
+    with host.terminal() as terminal:
+        host.model.queue(Shell(loses_a_file(user)))
+        terminal.submit("Tidy.")
+        terminal.wait_for("Backtrail could not undo this")
+        terminal.wait_for("Allow once")
+        terminal.press("Escape")
+        terminal.wait_for("Request cancelled")
+    assert (user / LOST).exists()
