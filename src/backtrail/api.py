@@ -2,16 +2,18 @@
 
 import heapq
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
+
+from msgspec.structs import replace
 
 from backtrail.door import Call, Door, Progress
-from backtrail.errors import BacktrailError, RefusedError, explained
+from backtrail.errors import BacktrailError, RefusedError, UsageError, explained
 from backtrail.record.model import STANDING_SESSION, Entry, FileDiff, ToolCall
-from backtrail.rewind.model import OnConflict, Plan, Redo, Request, Restore, Result, Rollback
+from backtrail.rewind.model import Hunk, OnConflict, Plan, Redo, Request, Restore, Result, Rollback
 from backtrail.service import client
 from backtrail.service.environment import find_places, service_allowed
 from backtrail.settings import Places, SettingsFile
@@ -19,6 +21,7 @@ from backtrail.store import workspaces
 from backtrail.store.database import Database
 from backtrail.store.roots import NoProjectError, find_root
 from backtrail.text.causes.engine import EngineCause
+from backtrail.text.causes.history import HistoryCause
 
 if TYPE_CHECKING:
     from backtrail.upkeep.coverage import CoverageReport
@@ -137,8 +140,16 @@ class Workspace:
         *,
         now: bool = False,
         paths: Iterable[StrPath] = (),
+        session: str | None = None,
     ) -> list[FileDiff]:
-        """From before `start` to after `end`, or to now. `history.patches` gives the lines."""
+        """From before `start` to after `end`, or to now. `history.patches` gives the lines.
+
+        With `session` it is that session's net work instead, without anyone else's.
+        """
+        if session is not None:
+            if now or start is not None or end is not None:
+                raise UsageError(HistoryCause.SESSION_AND_ENTRIES())
+            return self.rewinder.net_work(session, _texts(paths))
         return self.history.diff(start, end, now=now, only=_texts(paths))
 
     def show(
@@ -156,12 +167,19 @@ class Workspace:
         only: bool = False,
         session: str | None = None,
         paths: Iterable[StrPath] = (),
+        step: int | None = None,
+        exclude: Iterable[StrPath] = (),
+        choose: Callable[[Hunk], bool] | None = None,
         reason: str = "",
         on_conflict: OnConflict = "abort",
         dry_run: bool = False,
         files_only: bool = False,
     ) -> Result:
-        """Undo a turn and its session's later turns, and keep everyone else's edits."""
+        """Undo a turn and its session's later turns, and keep everyone else's edits.
+
+        `step` undoes one step alone, and `exclude` leaves paths out. `choose` is asked about each
+        smallest hunk, and says whether to undo it.
+        """
         request = Rollback(
             entry=entry,
             only=only,
@@ -170,6 +188,13 @@ class Workspace:
             reason=reason,
             files_only=files_only,
         )
+        request = replace(request, step=step, exclude=_texts(exclude))
+        if choose:
+            request = cast(Rollback, self.rewinder.plan(request).request)
+            hunks = (part for hunk in self.rewinder.hunks(request) for part in hunk.parts or [hunk])
+            request = replace(
+                request, keep=tuple(id for h in hunks if not choose(h) for id in h.ids)
+            )
         return self._go_back(request, on_conflict, dry_run)
 
     def restore(

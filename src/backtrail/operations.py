@@ -80,6 +80,9 @@ class RewinderOperations(Operations):
 
     live_sessions = operation(Rewinder.live_sessions)
     plan = operation(Rewinder.plan)
+    hunks = operation(Rewinder.hunks)
+    whole_session = operation(Rewinder.whole_session)
+    net_work = operation(Rewinder.net_work)
     apply = operation(Rewinder.apply)
     divide = operation(Rewinder.divide)
     tie = operation(Rewinder.tie)

@@ -160,7 +160,7 @@ class History:
         if is_alone and None in (first.before, first.after):
             # It ran before the first snapshot was ready, so only its own changes are known.
             own_changes = workspace.changes.of_entries([first.id])
-            return self._file_diffs(summary.net_covered(own_changes), only)
+            return self.file_diffs(summary.net_covered(own_changes), only)
         old = state_of(workspace, first, before=not from_after).root
         new = self._observer.look().root if now else state_of(workspace, last, before=False).root
         found = {d.path: d for d in self._workspace.trees.diff(old, new) if is_real(d)}
@@ -169,7 +169,7 @@ class History:
             for own in summary.net_covered(workspace.changes.of_entries([first.id])):
                 if os.path.isabs(own.path) or any(node and node.ignored for node in own[1:]):
                     found[own.path] = own
-        files = self._file_diffs(sorted(found.values(), key=lambda d: d.path), only)
+        files = self.file_diffs(sorted(found.values(), key=lambda d: d.path), only)
         return files + self._elsewhere(first.id) if is_alone and not only else files
 
     def _elsewhere(self, entry: int) -> list[FileDiff]:
@@ -187,10 +187,10 @@ class History:
         if step is not None:
             ids = {s.id for s in self._workspace.steps.of_entries([entry]) if s.number == step}
             changes = [change for change in changes if change.step in ids]
-        files = self._file_diffs(summary.net_covered(changes), ())
+        files = self.file_diffs(summary.net_covered(changes), ())
         return files + self._elsewhere(entry) if step is None else files
 
-    def _file_diffs(self, differences: Sequence[Difference], only: Sequence[str]) -> list[FileDiff]:
+    def file_diffs(self, differences: Sequence[Difference], only: Sequence[str]) -> list[FileDiff]:
         tops = set(map(self._workspace.locate, only))
         private = self._workspace.privacy.among(d.path for d in differences)
         files = []
@@ -275,11 +275,16 @@ def _describe(workspace: OpenWorkspace, rows: list[EntryRow], with_steps: bool) 
             git[entry] += map(unpack_message, in_git.facts.summary)
     steps: dict[int, list[StepSummary]] = defaultdict(list)
     by_step: dict[int | None, list[Change]] = defaultdict(list)
+    partial = [part for _, part in workspace.rewinds.partial_undos(ids)]
+    partly_undone = {part.entry for part in partial if part.touched}
+    partly_undone |= {id for id, own in changes.items() if any(change.undone for change in own)}
     if with_steps:
         for change in (change for of_entry in changes.values() for change in of_entry):
             by_step[change.step].append(change)
         for step in workspace.steps.of_entries(ids):
-            steps[step.entry].append(_describe_step(step, by_step[step.id], mask))
+            own = by_step[step.id]
+            undone = all(c.undone for c in own) if own else any(p.step == step.id for p in partial)
+            steps[step.entry].append(replace(_describe_step(step, own, mask), undone=undone))
     elsewhere: dict[int, list[Difference]] = defaultdict(list)
     for entry, _, differences in _parts(workspace, ids):
         elsewhere[entry] += differences
@@ -293,6 +298,7 @@ def _describe(workspace: OpenWorkspace, rows: list[EntryRow], with_steps: bool) 
             mask(row.text),
             files=summary.file_changes(summary.net_covered(changes[row.id]) + elsewhere[row.id]),
             undone=bool(row.undone),
+            partly_undone=not row.undone and row.id in partly_undone,
             running=bool(row.open),
             pending=_pending(changes[row.id]) if row.undone else [],
             uncovered=summary.net_uncovered(changes[row.id]),

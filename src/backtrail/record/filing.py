@@ -66,7 +66,7 @@ def examine(
     if claim:
         found |= {d.path: d for d in _unseen_writes(workspace, claim, found)}
         findings.origins = Origins(dict(claim.moved))
-    elif found and (steps or any(is_data(d.before) for d in found.values())):
+    elif found and (steps or any(is_data(d.before) or not d.after for d in found.values())):
         since = min((step.started for step in steps), default=0)
         former = workspace.snapshotter.former
         findings.origins = find_origins(workspace.root, list(found.values()), former, since)

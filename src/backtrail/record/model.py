@@ -112,6 +112,7 @@ class StepSummary(Struct, frozen=True):
     branch: str | None
     commit: str | None
     files: list[FileChange]
+    undone: bool = False
 
 
 class Entry(Struct, frozen=True):
@@ -129,6 +130,8 @@ class Entry(Struct, frozen=True):
     uncovered: list[Uncovered] = []
     remarks: list[str] = []
     steps: list[StepSummary] | None = None
+    partly_undone: bool = False
+    """Some of its steps, files or hunks were rolled back, and the rest is in effect."""
     git: list[str] = []
     """What it did to branches, tags, the stash, the index and the rest of git's state."""
     workspace: str | None = None

@@ -15,7 +15,7 @@ from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import NotFoundError, UsageError
 from backtrail.record.git_states import GitTracker
 from backtrail.record.model import STANDING_SESSION
-from backtrail.rewind.model import Follow, PathReason, Redo, Request, Rollback, Subject
+from backtrail.rewind.model import Follow, HunkId, PathReason, Redo, Request, Rollback, Subject
 from backtrail.rewind.select_git import GitSelector
 from backtrail.rewind.select_undo import UndoSelector
 from backtrail.rewind.selection import Selection
@@ -65,7 +65,8 @@ class Divider:
 
     def divide(self, request: Rollback | Redo | Follow) -> Division | None:
         if isinstance(request, Rollback):
-            return self._rollback(request)
+            # Each workspace numbers its own steps.
+            return self._rollback(request) if request.step is None else None
         return self._redo(request) if isinstance(request, Redo) else self._follow(request)
 
     def _row(self, key: EntryKey) -> EntryRow:
@@ -122,7 +123,12 @@ class Divider:
         )
         groups = list(map(self._group, turns))
         requests: dict[int, Request] = {}
-        for id, entries in _by_workspace(key for group in groups for key in group).items():
+        shares = _by_workspace(key for group in groups for key in group)
+        excluded = list(map(self._absolute, request.exclude))
+        for path in excluded:
+            if not any(self._names(id, entries, [path]) for id, entries in shares.items()):
+                raise NotFoundError(RewindCause.EXCEPTED_UNCHANGED(path=os.fsdecode(path)))
+        for id, entries in shares.items():
             names = self._names(id, entries, wanted)
             if names or not wanted:
                 requests[id] = Rollback(
@@ -130,6 +136,8 @@ class Divider:
                     turns=tuple(entries),
                     session=request.session,
                     paths=tuple(os.fsdecode(name or b".") for name in names),
+                    exclude=tuple(os.fsdecode(n or b".") for n in self._names(id, entries, excluded)),
+                    keep=tuple(self._hunks_in(id, shares, request.keep)),
                     reason=request.reason,
                     files_only=request.files_only,
                 )
@@ -137,6 +145,19 @@ class Divider:
             names_given = ", ".join(request.paths[:5])
             raise NotFoundError(RewindCause.PATHS_UNCHANGED(entry=first.entry, paths=names_given))
         return self._division(settled, groups, requests, forward=row.kind == "rollback")
+
+    def _hunks_in(
+        self, id: int, shares: dict[int, list[int]], hunks: tuple[HunkId, ...]
+    ) -> Iterator[HunkId]:
+        """Those that concern a workspace, under its names. A file is the innermost one's."""
+        view, roots = self._view(id), {self._view(other).root for other in shares}
+        changed = {change.path for change in view.changes.of_entries(shares[id] if hunks else ())}
+        for hunk in hunks:
+            path = os.path.join(self._here.root, os.fsencode(hunk.path)).rstrip(b"/")
+            if path in changed:
+                yield replace(hunk, path=os.fsdecode(path))
+            elif next((f for f in paths.ancestors(path) if f in roots), None) == view.root:
+                yield replace(hunk, path=os.fsdecode(path[len(view.root) + 1 :]))
 
     def _absolute(self, path: str) -> bytes:
         root = self._here.root

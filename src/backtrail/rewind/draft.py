@@ -12,6 +12,7 @@ from backtrail.rewind.apply import Action
 from backtrail.rewind.journal import Journal
 from backtrail.rewind.model import PathReason, Plan, PlannedFile, Rename, Subject
 from backtrail.rewind.outline import Outline
+from backtrail.rewind.partial import partial_undos
 from backtrail.rewind.plan import outline
 from backtrail.rewind.rebuilding import what_to_rebuild
 from backtrail.rewind.selection import Selection
@@ -120,7 +121,7 @@ class Draft:
     def journal(self, final: Outline) -> Journal:
         """Data that is to be replaced or deleted is copied first."""
         selection, pending, moves = self.selection, final.left_pending(), final.moves
-        sources = {move.source for move in moves.values()}
+        sources, by_hunk = {move.source for move in moves.values()}, selection.part.kept_hunks
         self.present.copy(final.targets.keys() - sources)
         actions, writes = [], []
         for difference in self._differences(final.targets):
@@ -140,9 +141,10 @@ class Draft:
             self.privacy.mask(storable(selection.request.reason)),
             self.safety,
             actions,
-            [flag for flag in selection.flags if flag.path not in pending],
+            [f for f in selection.flags if f.path not in pending and f.path not in by_hunk],
             list(moves.values()),
             writes,
+            parts=list(partial_undos(selection, self.present, final)),
             git=selection.git.updates,
             is_partial=bool(final.conflicts or final.missing or final.lost),
         )

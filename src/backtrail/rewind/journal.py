@@ -18,7 +18,7 @@ from backtrail.rewind.mover import Move
 from backtrail.store import notices
 from backtrail.store.blobs import BlobFormat
 from backtrail.store.entries import EntryKind
-from backtrail.store.rewinds import UndoneFlag
+from backtrail.store.rewinds import PartialUndo, UndoneFlag
 from backtrail.store.trees import EMPTY, Difference
 from backtrail.store.writer import Writer
 from backtrail.text.causes.rewind import RewindCause
@@ -36,6 +36,8 @@ class Journal(msgspec.Struct):
     writes: list[Difference] = []
     """For each path of a move: what it holds before the rewind, and after."""
     token: str = msgspec.field(default_factory=lambda: os.urandom(6).hex())
+    parts: list[tuple[bytes, PartialUndo]] = []
+    """Each with the path that has to be written for it to hold, if any."""
     git: list[Update] = []
     is_partial: bool = False
     """Some files are left out, so a stash may hold the only copy of theirs."""
@@ -130,6 +132,16 @@ class Journaller:
             flipped = workspace.rewinds.set_flags(
                 entry, (m for m in journal.marks if m.path not in pending)
             )
+            if journal.parts:
+                own = {change.path: change.id for change in workspace.changes.of_entries([entry])}
+                workspace.rewinds.add_partial_undos(
+                    entry,
+                    (
+                        p._replace(by_change=own.get(at))
+                        for at, p in journal.parts
+                        if at in own or not at
+                    ),
+                )
             flags = {mark.entry: mark.undone for mark in flipped if mark.change is None}
             turns = workspace.entries.turns_among(flags)
             undone = [turn.id for turn in turns if flags[turn.id]]

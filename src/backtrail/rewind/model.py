@@ -4,10 +4,20 @@ from typing import Literal
 
 from msgspec import Struct
 
-from backtrail.record.model import FileDiff
+from backtrail.record.model import FileDiff, Patch
 from backtrail.store.entries import EntryKind
 
 OnConflict = Literal["abort", "skip", "force"]
+
+
+class HunkId(Struct, frozen=True, order=True):
+    """One of a file's smallest hunks, or by default all that would happen to the file."""
+
+    path: str
+    number: int = 0
+    of: int = 1
+    basis: str = ""
+    """Stands for the two versions whose hunks were counted."""
 
 
 class Rollback(Struct, frozen=True, kw_only=True):
@@ -18,6 +28,12 @@ class Rollback(Struct, frozen=True, kw_only=True):
     only: bool = False
     session: str | None = None
     paths: tuple[str, ...] = ()
+    step: int | None = None
+    """Undo this step of the turn, and nothing else."""
+    exclude: tuple[str, ...] = ()
+    """Files and folders that stay as they are."""
+    keep: tuple[HunkId, ...] = ()
+    """Hunks that stay, from `Rewinder.hunks`."""
     reason: str = ""
     asking_turn: int | None = None
     """The turn in which the agent asks for this, which is left aside."""
@@ -100,6 +116,21 @@ class Subject(Struct, frozen=True):
     text: str
     workspace: str = ""
     """The root of the workspace whose id it has, if that is not the one asked."""
+
+
+class Hunk(Struct, frozen=True):
+    """A piece of work that can be kept or undone alone. It is shown as it was made."""
+
+    ids: tuple[HunkId, ...]
+    file: FileDiff
+    """From how a whole rollback would leave the file, to how it is now."""
+    patch: Patch
+    turns: list[Subject]
+    """Those that wrote it, the main one first."""
+    conflict: str | None = None
+    renamed_from: str | None = None
+    parts: list["Hunk"] = []
+    """The smaller hunks that it can be split into."""
 
 
 class Plan(Struct, frozen=True):

@@ -63,6 +63,10 @@ def paths_that_must_stay(
             stuck = move.source if move.source not in result.targets else move.destination
             reason = result.conflicts.get(stuck) or RewindCause.CHANGED_SINCE()
             refused |= _waiting(move.source, move.destination) | {stuck: reason}
+    for source, destination in selection.carried.items():
+        if (source in pending) != (destination in pending):
+            waiting = destination if source in pending else source
+            refused[waiting] = _waiting(source, destination)[waiting]
     wanted = {
         path: present.resolve(selection.transitions[path][-1].target)
         for path in (*pending, *result.lost)

@@ -3,22 +3,16 @@
 import os
 from collections.abc import Container, Mapping
 
-from msgspec.structs import replace
-
 from backtrail.errors import DamagedObjectError
-from backtrail.platform import attributes
-from backtrail.rewind import database_units, folders, moves, shared_files
+from backtrail.rewind import database_units, folders, moves, partial, shared_files
 from backtrail.rewind.apply import MISSING
+from backtrail.rewind.merging import Conflict, follow, resolved
 from backtrail.rewind.outline import Outline
-from backtrail.rewind.selection import Selection, Transition, joined
+from backtrail.rewind.selection import Selection, Transition
 from backtrail.rewind.snapshot_view import SnapshotView
 from backtrail.store.fingerprints import is_data
-from backtrail.store.nodes import Kind, Node, is_folder, is_unwatched, same, why_uncovered
+from backtrail.store.nodes import Kind, Node, is_unwatched, same, why_uncovered
 from backtrail.text.causes.rewind import RewindCause
-
-
-class _Conflict(Exception):
-    pass
 
 
 def outline(
@@ -31,12 +25,13 @@ def outline(
     refused = dict(refused)
     kept: dict[bytes, str] = {}
     while True:
-        result = Outline(conflicts=dict(refused), kept=dict(kept))
+        result = Outline(conflicts=dict(refused), kept=dict(kept), merged=set(selection.merged))
         moves.plan_moves(selection, present, forced, result)
         sources = {move.source for move in result.moves.values()}
         for path, transitions in selection.transitions.items():
             if path not in refused and path not in kept:
                 _plan_path(path, transitions, present, path in forced, path in sources, result)
+        partial.keep_hunks(selection, present, result)
         database_units.keep_whole(result, present, forced)
         shared_files.review(result, present, forced)
         folders.clear(result, present, forced)
@@ -58,9 +53,7 @@ def _plan_path(
     into: Outline,
 ) -> None:
     current, resolve = present.find(path), present.resolve
-    transitions = joined(
-        Transition(resolve(t.source), resolve(t.target), t.doubt) for t in recorded
-    )
+    transitions = resolved(recorded, present)
     arriving = into.moves.get(path)
     if is_moving_away:
         transitions = [Transition(current, resolve(recorded[-1].target))]
@@ -74,11 +67,11 @@ def _plan_path(
     try:
         target = current
         for transition in transitions:
-            target = _follow(target, transition, present, force)
+            target = follow(target, transition, present, force)
         doubt = next((transition.doubt for transition in transitions if transition.doubt), "")
         if doubt and not force and not same(target, current):
-            raise _Conflict(doubt)
-    except _Conflict as conflict:
+            raise Conflict(doubt)
+    except Conflict as conflict:
         if not _note_if_out_of_reach(path, current, transitions[-1].target, present, into):
             into.refuse(path, conflict.args[0])
         return
@@ -129,40 +122,3 @@ def _note_if_out_of_reach(
     else:
         into.missing[path] = RewindCause.CANNOT_REPLACE(state=why_uncovered(current))
     return True
-
-
-def _follow(
-    current: Node | None, transition: Transition, present: SnapshotView, force: bool
-) -> Node | None:
-    source, target, _ = transition
-    if same(current, source) or same(current, target):
-        return target
-    if current and is_folder(current) and (is_folder(source) or is_folder(target)):
-        if not is_folder(target):
-            return target
-        return _with_rights(current, source, current, target) if is_folder(source) else current
-    if source and current and target and source.kind is current.kind is target.kind is Kind.FILE:
-        content: Node | str = current
-        if current.digest == source.digest:
-            content = target
-        elif target.digest not in (source.digest, current.digest):
-            content = present.merge(source, current, target, force)
-        if isinstance(content, Node):
-            return _with_rights(content, source, current, target)
-        reason = content
-    elif current is None:
-        reason = RewindCause.DELETED_SINCE()
-    else:
-        reason = RewindCause.CREATED_SINCE() if source is None else RewindCause.CHANGED_SINCE()
-    if force:
-        return target
-    raise _Conflict(reason)
-
-
-def _with_rights(node: Node, source: Node | None, current: Node, target: Node | None) -> Node:
-    """Each permission bit and attribute that the transition changes is set so; the others stay."""
-    assert source and target
-    changed = source.mode ^ target.mode
-    mode = current.mode & ~changed | target.mode & changed
-    packed = attributes.merge(source.attributes, current.attributes, target.attributes)
-    return replace(node, mode=mode, attributes=packed)

@@ -2,24 +2,27 @@
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from typing import get_args
 
 from msgspec.structs import replace
 
 from backtrail import paths
-from backtrail.errors import UsageError
+from backtrail.errors import NotFoundError, UsageError
 from backtrail.git.patches import TEXT_LIMIT
 from backtrail.history.history import History
-from backtrail.record.model import Session
+from backtrail.record.model import FileDiff, Session
 from backtrail.record.observer import Observer
 from backtrail.rewind.apply import CHANGED
 from backtrail.rewind.division import Divider, Division, spare_workspaces
 from backtrail.rewind.draft import Draft, path_reasons
+from backtrail.rewind.follow_renames import follow_renames
+from backtrail.rewind.hunks import HunkLister
 from backtrail.rewind.journal import Journaller
 from backtrail.rewind.model import (
     Follow,
+    Hunk,
     OnConflict,
     Plan,
     PlannedFile,
@@ -27,8 +30,12 @@ from backtrail.rewind.model import (
     Request,
     Restore,
     Result,
+    Rollback,
 )
+from backtrail.rewind.net_work import net_work
 from backtrail.rewind.outline import Outline
+from backtrail.rewind.partial import skip_what_is_undone
+from backtrail.rewind.renames import Renames
 from backtrail.rewind.select_git import GitSelector
 from backtrail.rewind.select_restore import RestoreSelector
 from backtrail.rewind.select_undo import UndoSelector
@@ -38,6 +45,7 @@ from backtrail.store.entries import Snapshot
 from backtrail.store.fingerprints import is_data
 from backtrail.store.nodes import same
 from backtrail.store.spans import EntryKey
+from backtrail.store.trees import EMPTY
 from backtrail.text.causes.rewind import RewindCause
 
 _LIVE_SECONDS = 15 * 60
@@ -88,12 +96,50 @@ class Rewinder:
 
     def plan(self, request: Request) -> Plan:
         """What `request` would do now. It changes no file."""
+        with self._previewing(request) as draft:
+            return draft.plan(draft.outline())
+
+    def hunks(self, request: Rollback, *, private: bool = False) -> list[Hunk]:
+        """What `request` would undo, piece by piece. Put the ids of those to keep in `keep`.
+
+        Unless `private` is set, private files are withheld and private values masked.
+        """
+        masker = None if private else self._workspace.privacy.masker()
+        with self._previewing(request) as draft:
+            lister = HunkLister(draft.selection, draft.present, draft.plan(draft.outline()), masker)
+            return list(lister.hunks(Renames(self._workspace)))
+
+    def whole_session(self, session: str) -> Rollback:
+        """The request that would undo all of a session's work that is still in effect."""
+        name = self._history.session(session).name
+        turns = list(self._workspace.entries.turns_in_effect(name))
+        turns += self._workspace.entries.pending(name)
+        if not turns:
+            raise NotFoundError(RewindCause.NO_TURN_OF_SESSION(session=name))
+        return Rollback(entry=min(turn.id for turn in turns), session=name)
+
+    def net_work(self, session: str, only: Sequence[str] = ()) -> list[FileDiff]:
+        """What a session has changed and nobody has rolled back, without anyone else's edits."""
+        name, workspace = self._history.session(session).name, self._workspace
+        try:
+            request = replace(self.whole_session(name), files_only=True)
+        except NotFoundError:
+            return []
+        is_paused = not workspace.is_recording()
+        selection = self._select(
+            request, self._observer.look if is_paused else self._observer.observe
+        )
+        with closing(SnapshotView(workspace, EMPTY, None)) as view:
+            return self._history.file_diffs(net_work(selection, view), only)
+
+    @contextmanager
+    def _previewing(self, request: Request) -> Iterator[Draft]:
         is_paused = not self._workspace.is_recording()
         with (
             self._drafting(request, only_looking=is_paused) as draft,
             self._workspace.storing_nothing() if is_paused else nullcontext(),
         ):
-            return draft.plan(draft.outline())
+            yield draft
 
     def apply(
         self,
@@ -113,6 +159,9 @@ class Rewinder:
             forced = {
                 p for p in unforced.conflicts if on_conflict == "force" or p in chosen
             } - stale
+            # A file is forced under both of its names.
+            ends = [pair for pair in draft.selection.carried.items() if forced.intersection(pair)]
+            forced |= {end for pair in ends for end in pair if end in unforced.conflicts} - stale
             if isinstance(what, Plan) and what.git != plan.git:
                 return Result(plan, aborted=True)
             if on_conflict == "abort" and (stale or unforced.conflicts.keys() - forced):
@@ -151,6 +200,8 @@ class Rewinder:
             present.leave_out(selection.git.removed)
             if not only_looking:
                 present.copy(p for p, steps in at_stake.items() if _must_be_read(p, steps, present))
+            follow_renames(selection, present, Renames(workspace))
+            skip_what_is_undone(selection, present)
             yield Draft(selection, safety.id, present, workspace.privacy)
 
     def _select(self, request: Request, look: Callable[[], Snapshot]) -> Selection:

@@ -22,6 +22,7 @@ from backtrail.git.state import GitState
 from backtrail.record.git_states import GitTracker
 from backtrail.store.git import GitChange
 from backtrail.text.causes.git import GitCause
+from backtrail.text.causes.rewind import RewindCause
 from backtrail.text.message import unpack_message
 
 
@@ -79,8 +80,12 @@ class GitSelector:
         again: list[GitChange],
         tops: set[bytes],
         files_only: bool,
+        only: Callable[[bytes], bool] | None = None,
     ) -> GitSelection:
-        """`tops` are the paths that the request is limited to, if any."""
+        """`tops` are the paths that the request is limited to, if any.
+
+        `only` says which files go back whole, if some do not. Then only those are unstaged.
+        """
         selection = GitSelection()
         spans = self._spans(undo, forward=False) + self._spans(again, forward=True)
         for top in sorted({span.changes[0].top for span in spans}):
@@ -93,7 +98,9 @@ class GitSelector:
                 selection.kept += (GitCause.FILES_ONLY(change=unpack_message(m)) for m in lines)
                 continue
             is_whole = not tops or paths.is_within(dot_git, tops - {b""})
-            includes = None if is_whole else _within(top, tops)
+            includes = None if is_whole and not only else _within(top, tops, only)
+            if only and any(_moves_more_than_the_index(span) for span in own):
+                selection.kept.append(in_folder(top, RewindCause.GIT_STAYS_WITH_FILES()))
             try:
                 self._plan(selection, top, own, includes)
             except GitError as error:
@@ -228,8 +235,17 @@ def _pair_moves(selection: GitSelection) -> None:
             selection.lost = [loss for loss in selection.lost if loss[0] != dot_git]
 
 
-def _within(top: bytes, tops: set[bytes]) -> Callable[[bytes], bool]:
+def _within(
+    top: bytes, tops: set[bytes], only: Callable[[bytes], bool] | None
+) -> Callable[[bytes], bool]:
+    if only:
+        return lambda path: only(paths.join(top, path))
     return lambda path: paths.is_within(paths.join(top, path), tops)
+
+
+def _moves_more_than_the_index(span: _Span) -> bool:
+    source, target = span.reversal[:2]
+    return (source.head, source.refs, source.stash) != (target.head, target.refs, target.stash)
 
 
 def _reverse(planner: Planner, span: _Span, questions: GitQuestions) -> bool:

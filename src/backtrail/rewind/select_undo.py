@@ -12,6 +12,7 @@ from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import NotFoundError, UsageError
 from backtrail.record import summary
 from backtrail.record.git_changes import nearest_top
+from backtrail.rewind import partial
 from backtrail.rewind.model import Follow, Redo, Rollback
 from backtrail.rewind.select_git import GitSelector
 from backtrail.rewind.selection import Selection, Transition, joined
@@ -43,16 +44,21 @@ class UndoSelector:
         if request.session not in (None, first.session) and first.kind == "turn":
             raise UsageError(RewindCause.OTHER_SESSION(entry=first.id, session=first.session))
         later = []
-        if first.kind == "turn" and not request.only:
+        if first.kind == "turn" and not request.only and request.step is None:
             later = [t for t in workspace.entries.later_turns(first) if t.id != request.asking_turn]
         later = [turn for turn in later if not request.turns or turn.id in request.turns]
         later = [turn for turn in later if request.newest is None or turn.id <= request.newest]
         settled = replace(request, entry=first.id, newest=[first, *later][-1].id)
         selection = Selection(settled, "rollback", [], first.session, tops)
+        if tops or request.exclude or request.keep or request.step is not None:
+            changes = workspace.changes.of_entries(entry.id for entry in (first, *later))
+            partial.narrow(selection, settled, changes, workspace)
         if tops:
             self._check_paths_changed(selection, [first, *later])
         in_git = self._git.of_entries([first.id, *(turn.id for turn in later if not turn.undone)])
-        selection.git = self._git.select(in_git, [], tops, request.files_only)
+        in_git = partial.in_git(selection, in_git, workspace)
+        only = selection.takes_whole if selection.part.leaves_files else None
+        selection.git = self._git.select(in_git, [], tops, request.files_only, only)
         self._undo(selection, [first, *later])
         return selection
 
@@ -142,23 +148,26 @@ class UndoSelector:
             return
         workspace, first = self._workspace, entries[0]
         in_effect = workspace.changes.of_entries((e.id for e in entries), undone=False)
-        selection.follow_moves(in_effect[::-1], forward=False)
+        others = selection.part.other_steps
+        selection.follow_moves((c for c in in_effect[::-1] if c.id not in others), forward=False)
         if selection.tops:
             firsts = {span.path: span.before for span in summary.net(in_effect)}
             selection.widen_to_whole_moves(firsts, workspace.copies)
-        changes = [change for change in in_effect if selection.includes(change.path)]
+        changes = [change for change in in_effect if selection.takes(change)]
         if not first.undone:
             # What an earlier rollback skipped is retried only when asked for, or when in the way.
             rolled_back = {entry.id for entry in entries if entry.undone}
             touched = {change.path for change in changes if change.entry not in rolled_back}
             changes = [change for change in changes if change.path in touched]
         with_changes = {change.entry for change in changes}
-        unfinished = {change.entry for change in in_effect if not selection.includes(change.path)}
+        unfinished = selection.part.in_git | {
+            c.entry for c in in_effect if c.id in others or not selection.takes_whole(c.path)
+        }
         whole = [
             entry
             for entry in entries
-            if not entry.undone
-            and (not selection.tops or (entry.id in with_changes and entry.id not in unfinished))
+            if not entry.undone and entry.id not in unfinished
+            if entry.id in with_changes or not selection.is_limited
         ]
         subjects = [entry for entry in entries if entry.id in with_changes or entry in whole]
         by_entry = defaultdict(list)
@@ -178,6 +187,7 @@ class UndoSelector:
                 if (selection.includes(mark.path) if mark.path else first in whole)
             ]
         selection.model_root = workspace.snapshots.root_of(first.before) if first.before else None
+        changes = partial.with_earlier_parts(selection, changes, workspace)
         self._add_transitions(selection, changes[::-1], subjects, forward=False)
         self._note_what_stays(selection, subjects)
 
@@ -189,6 +199,7 @@ class UndoSelector:
         obstacle_to = self._git_obstacles(selection, entries, steps.values())
         changes = self._with_git(selection, changes)
         shared = self._workspace.changes.shared_among(changes)
+        selection.changes += changes
         moved = set()
         for change in changes:
             path, step = change.path, steps.get(change.step)
@@ -283,8 +294,8 @@ class UndoSelector:
 
 def _transition(change: Change, forward: bool, doubt: str = "") -> Transition:
     if forward:
-        return Transition(change.before, change.after, doubt)
-    return Transition(change.after, change.before, doubt)
+        return Transition(change.before, change.after, doubt, change)
+    return Transition(change.after, change.before, doubt, change)
 
 
 def _back_where_they_began(changes: list[Change], forward: bool) -> list[bytes]:

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from backtrail import paths
-from backtrail.rewind.model import Request
+from backtrail.rewind.model import HunkId, Request
 from backtrail.rewind.select_git import GitSelection
 from backtrail.store.changes import Change
 from backtrail.store.copies import Copies
@@ -23,6 +23,7 @@ class Transition(NamedTuple):
     target: Node | None
     doubt: str = ""
     """Why making it would be a conflict in any case."""
+    change: Change | None = None
 
 
 def joined(transitions: Iterable[Transition]) -> list[Transition]:
@@ -37,6 +38,31 @@ def joined(transitions: Iterable[Transition]) -> list[Transition]:
 
 
 @dataclass
+class Part:
+    """What a rollback leaves out of its entries, apart from what lies beyond its paths."""
+
+    excluded: set[bytes] = field(default_factory=set)
+    """Files and folders, as they were named."""
+    left_out: set[bytes] = field(default_factory=set)
+    """Each changed path that this keeps as it is, and the folders above it."""
+    kept_hunks: dict[bytes, set[HunkId]] = field(default_factory=dict)
+    """For each file of which only some hunks go back, the others."""
+    by_hunk: set[bytes] = field(default_factory=set)
+    """Those files, under each name that they were changed by."""
+    step: int | None = None
+    other_steps: set[int] = field(default_factory=set)
+    """The ids of the changes that are not that step's."""
+    in_git: set[int] = field(default_factory=set)
+    """The entries whose changes to git's state stay."""
+    earlier: set[int] = field(default_factory=set)
+    """The ids of the changes by which earlier rollbacks took back some hunks."""
+
+    @property
+    def leaves_files(self) -> bool:
+        return bool(self.left_out or self.kept_hunks)
+
+
+@dataclass
 class Selection:
     request: Request
     kind: EntryKind
@@ -47,6 +73,12 @@ class Selection:
     transitions: dict[bytes, list[Transition]] = field(default_factory=lambda: defaultdict(list))
     destinations: dict[bytes, bytes] = field(default_factory=dict)
     """For each path that holds a moved file, where the file belongs."""
+    carried: dict[bytes, bytes] = field(default_factory=dict)
+    """The same for files that are written anew under another name, with others' edits."""
+    merged: set[bytes] = field(default_factory=set)
+    """The paths that such edits are carried to."""
+    changes: list[Change] = field(default_factory=list)
+    part: Part = field(default_factory=Part)
     flags: list[UndoneFlag] = field(default_factory=list)
     unnamed: set[bytes] = field(default_factory=set)
     uncovered: dict[bytes, str] = field(default_factory=dict)
@@ -58,7 +90,20 @@ class Selection:
     """A tree that shows what folders were like, should one have to be made again."""
 
     def includes(self, path: bytes) -> bool:
+        left_out = self.part.left_out
+        if left_out and (path in left_out or paths.is_within(path, self.part.excluded)):
+            return False
         return not self.tops or paths.is_within(path, self.tops)
+
+    def takes(self, change: Change) -> bool:
+        return self.includes(change.path) and change.id not in self.part.other_steps
+
+    def takes_whole(self, path: bytes) -> bool:
+        return self.includes(path) and path not in self.part.by_hunk
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.tops or self.part.leaves_files or self.part.step)
 
     def follow_moves(self, changes: Iterable[Change], forward: bool) -> None:
         """Takes changes in the order in which they are to be undone, or made again."""

@@ -140,10 +140,13 @@ class SnapshotView:
         merged = self._merger.merge(texts[0], texts[1], texts[2], force)
         if merged is None:
             return RewindCause.SAME_LINES()
+        return self.store(current, merged)
+
+    def store(self, node: Node, content: bytes) -> Node:
         writer = Writer(self.workspace.objects)
-        digest = contents.put_bytes(merged, writer.put)
+        digest = contents.put_bytes(content, writer.put)
         writer.flush()
-        return replace(current, size=len(merged), digest=digest)
+        return replace(node, size=len(content), digest=digest)
 
     def is_stored(self, node: Node) -> bool:
         digests = contents.chunk_digests(self.workspace.objects, node)

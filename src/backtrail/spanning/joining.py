@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 
 from backtrail.git.describe import in_folder
 from backtrail.rewind.division import Division, Share
-from backtrail.rewind.model import Plan, PlannedFile, Redo, Rename, Result
+from backtrail.rewind.model import Hunk, Plan, PlannedFile, Redo, Rename, Result
 from backtrail.store.spans import EntryKey
 
 Whole = TypeVar("Whole", Plan, Result)
@@ -52,6 +52,17 @@ class Joiner:
             files=files,
             kept=[item for item in whole.kept if item.path not in changing],
             remarks=list(dict.fromkeys(whole.remarks)),
+        )
+
+    def hunk(self, division: Division, share: Share, hunk: Hunk) -> Hunk:
+        subjects = division.subjects
+        return replace(
+            hunk,
+            ids=tuple(self._seen(share, id) for id in hunk.ids),
+            file=self._seen(share, hunk.file),
+            turns=[subjects.get(EntryKey(share.workspace, turn.id), turn) for turn in hunk.turns],
+            renamed_from=hunk.renamed_from and self.path(share, hunk.renamed_from),
+            parts=[self.hunk(division, share, part) for part in hunk.parts],
         )
 
     def result(self, start: Result, results: list[tuple[Share, Result]]) -> Result:

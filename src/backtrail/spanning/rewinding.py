@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, cast
 
 from msgspec.structs import replace
 
@@ -11,7 +11,7 @@ from backtrail.door import Call
 from backtrail.errors import BacktrailError
 from backtrail.operations import RewinderOperations
 from backtrail.rewind.division import Division, Share
-from backtrail.rewind.model import OnConflict, PathReason, Plan, Request, Result
+from backtrail.rewind.model import Hunk, OnConflict, PathReason, Plan, Request, Result, Rollback
 from backtrail.rewind.rewinder import check_on_conflict, with_stale_marked
 from backtrail.spanning.joining import Joiner
 from backtrail.spanning.peers import Peers
@@ -37,6 +37,16 @@ class SpanningRewinder(RewinderOperations):
         if (division := self.divide(request)) is None:
             return super().plan(request)
         return self._joiner.plan(division, self._plans(division))
+
+    def hunks(self, request: Rollback, *, private: bool = False) -> list[Hunk]:
+        """What `request` would undo, piece by piece. Put the ids of those to keep in `keep`."""
+        if (division := self.divide(request)) is None:
+            return super().hunks(request, private=private)
+        return [
+            self._joiner.hunk(division, share, hunk)
+            for share in division.shares
+            for hunk in self._of(share).hunks(cast(Rollback, share.request), private=private)
+        ]
 
     def apply(
         self,

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from backtrail.store.database import Database
+from backtrail.store.parameters import AMONG, among
 
 
 class UndoneFlag(NamedTuple):
@@ -13,6 +14,20 @@ class UndoneFlag(NamedTuple):
     change: int | None
     path: bytes | None
     undone: bool
+
+
+class PartialUndo(NamedTuple):
+    """A part of an entry that a rollback took back, and that no `undone` flag can stand for."""
+
+    entry: int
+    step: int | None = None
+    """A whole step, with what it did to git."""
+    change: int | None = None
+    """A change to a file of which only some hunks went back."""
+    by_change: int | None = None
+    """The rollback's own change to that file."""
+    touched: bool = True
+    """False if none of those hunks was this entry's."""
 
 
 class Rewinds:
@@ -48,6 +63,28 @@ class Rewinds:
             ((self._workspace, rewind, flag.entry, flag.change, flag.undone) for flag in flipped),
         )
         return flipped
+
+    def add_partial_undos(self, rewind: int, parts: Iterable[PartialUndo]) -> None:
+        query = "INSERT INTO partial_undos VALUES (?, ?, ?, ?, ?, ?, ?)"
+        self._database.execute_many(query, ((self._workspace, rewind, *part) for part in parts))
+
+    def partial_undos(self, entries: Iterable[int]) -> list[tuple[int, PartialUndo]]:
+        """Those of `entries` that are in effect, each with its rollback, oldest first."""
+        query = (
+            "SELECT p.rewind, p.entry, p.step, p.change, p.by_change, p.touched"
+            " FROM partial_undos p"
+            " CROSS JOIN entries e ON e.workspace = p.workspace AND e.id = p.rewind"
+            " LEFT JOIN changes c ON c.id = p.by_change"
+            f" WHERE p.workspace = ? AND p.entry {AMONG} AND NOT coalesce(c.undone, e.undone)"
+            " ORDER BY p.rewind"
+        )
+        rows = self._database.rows(query, self._workspace, among(entries))
+        return [(rewind, PartialUndo(*part)) for rewind, *part in rows]
+
+    def links_of(self, rewind: int) -> list[tuple[int, int]]:
+        """Each change of a rollback by hunk, with each change that it took back a part of."""
+        query = "SELECT by_change, change FROM partial_undos WHERE workspace = ? AND rewind = ?"
+        return self._database.rows(query, self._workspace, rewind)
 
     def flags_before(self, rewinds: Iterable[int]) -> list[UndoneFlag]:
         """The flags that put back what `rewinds` flipped. Given newest first, the oldest wins."""

@@ -31,11 +31,12 @@ def kind_name(kind: str) -> str:
 
 
 def undone_tag(entry: "Entry") -> str:
-    if not entry.undone:
+    if not (entry.undone or entry.partly_undone):
         return ""
+    is_partial = entry.pending or entry.partly_undone
     if entry.kind in ("turn", "outside"):
-        return _("partly rolled back") if entry.pending else _("rolled back")
-    return _("partly taken back") if entry.pending else _("taken back")
+        return _("partly rolled back") if is_partial else _("rolled back")
+    return _("partly taken back") if is_partial else _("taken back")
 
 
 def withheld_tag(withheld: str | None) -> str:

@@ -12,11 +12,20 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, cast
 
 from backtrail.text.catalogue import _, counted
 from backtrail.text.display import file_count, listed, one_line, plain, some
-from backtrail.text.entries import kind_name
+from backtrail.text.entries import kind_name, mode_change, withheld_tag
 from backtrail.text.message import translated
 
 if TYPE_CHECKING:
-    from backtrail.rewind.model import PathReason, Plan, PlannedFile, Restore, Result, Subject
+    from backtrail.rewind.model import (
+        Hunk,
+        PathReason,
+        Plan,
+        PlannedFile,
+        Restore,
+        Result,
+        Rollback,
+        Subject,
+    )
 
 _IDS_LISTED = 4
 
@@ -147,7 +156,33 @@ def _wordings(plan: Plan) -> tuple[str, str, str]:
         return _("Restore the files as they were {what}"), done, _moment(cast("Restore", request))
     if plan.kind == "redo":
         return _("Take back {what}"), _("Took back {what}: {facts}."), _subjects(plan)
-    return _("Roll back {what}"), _("Rolled back {what}: {facts}."), _subjects(plan)
+    return _("Roll back {what}"), _("Rolled back {what}: {facts}."), _part(plan)
+
+
+def _part(plan: Plan) -> str:
+    request, what = cast("Rollback", plan.request), _subjects(plan)
+    if request.step is not None:
+        what = _("step {step} of {what}").format(step=request.step, what=what)
+    return _("part of {what}").format(what=what) if request.keep or request.exclude else what
+
+
+def hunk_title(hunk: Hunk) -> str:
+    """The file's name, with what happened to it if its lines do not say."""
+    file, withheld = hunk.file, withheld_tag(hunk.patch.withheld)
+    name = f"{hunk.renamed_from} → {file.path}" if hunk.renamed_from else file.path
+    change = {"added": _("new"), "deleted": _("deleted")}.get(file.change, "")
+    return " · ".join(filter(None, [plain(name), change, mode_change(file), withheld]))
+
+
+def hunk_author(hunk: Hunk, width: int) -> str:
+    """The turn that wrote it, and that turn's prompt."""
+    if not hunk.turns:
+        return ""
+    ids, first = [str(turn.id) for turn in hunk.turns[:_IDS_LISTED]], hunk.turns[0]
+    name = counted("turn {ids}", "turns {ids}", len(ids), ids=listed(ids))
+    if first.kind != "turn":
+        name = _("{kind} {ids}").format(kind=kind_name(first.kind), ids=first.id)
+    return one_line(f"{name}: {first.text}" if first.text else name, width)
 
 
 def headline(plan: Plan) -> str:

@@ -13,6 +13,7 @@ class HistoryCause(Cause):
         N_("Nothing is recorded in this workspace yet."),
         N_("Try `backtrail run -- CMD`, or `backtrail install`."),
     )
+    SESSION_AND_ENTRIES = N_("A diff is either of a session or of entries, not of both.")
     NO_SESSION = N_("There is no session {name}."), _SESSIONS
     SEVERAL_SESSIONS = N_("Several sessions start with {name}."), _SESSIONS
     NO_CHANGES = N_("No turn has changed files yet."), N_("Name an entry from `backtrail log`.")

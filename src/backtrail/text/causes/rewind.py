@@ -41,6 +41,14 @@ class RewindCause(Cause):
         N_("Entry {entry} did not change {paths}."),
         N_("`backtrail log PATH` lists the entries that did."),
     )
+    EXCEPTED_UNCHANGED = (
+        N_("The turns did not change {path}, so it cannot be left out."),
+        N_("`backtrail rollback --dry-run` lists the files that would change."),
+    )
+    NO_STEP = (
+        N_("Entry {entry} has no step {step}."),
+        N_("`backtrail log --steps` lists the steps."),
+    )
     NO_REWIND = N_("There is no rollback or restore to take back.")
     NOT_A_REWIND = (
         N_("Entry {entry} is not a rollback or a restore, so there is nothing to redo."),
@@ -65,6 +73,7 @@ class RewindCause(Cause):
     BINARY = N_("a binary file, changed since")
     SAME_LINES = N_("the same or adjacent lines were edited since")
     MOVED_SINCE = N_("moved to {path} since")
+    MOVED_HERE_SINCE = N_("moved here from {path} since")
     MOVED_FROM_PENDING = N_("its content belongs at {path}, which stays as it is")
     MOVED_TO_PENDING = N_("its content is at {path}, which stays as it is")
     REPLACED_BY_ARRIVAL = N_("what is there now was moved in from elsewhere, and has no other copy")
@@ -83,6 +92,8 @@ class RewindCause(Cause):
     UNCERTAIN_NO_END = N_("uncertain: its tool has not reported an end")
     UNCERTAIN = N_("uncertain: it cannot be told apart from someone else's work")
 
+    GIT_STAYS_WITH_FILES = N_("Commits, branches and the stash stay, since some of the work does.")
+    SAME_RENAME = N_("part of one rename with {path}, which stays")
     HOLDS_OTHERS = N_("a folder that holds other files")
     FROM_GIT = N_("brought in by git")
     OUTSIDE_DURING = N_("changed outside during the turn")

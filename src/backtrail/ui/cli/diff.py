@@ -11,6 +11,7 @@ from backtrail.git import headers
 from backtrail.record.model import FileDiff, Patch
 from backtrail.text.catalogue import N_, _
 from backtrail.text.display import plain
+from backtrail.ui.cli import sessions
 from backtrail.ui.cli.app import ENTRY, PATH, App, TakesPaths, json_option, private_option
 from backtrail.ui.cli.files import diffstat
 from backtrail.ui.cli.terminal import Terminal
@@ -30,6 +31,7 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.argument("start", type=ENTRY, required=False, metavar="[N")
 @click.argument("end", type=ENTRY, required=False, metavar="[M]]")
 @click.option("--now", is_flag=True, help="Compare with the files as they are now.")
+@click.option("--session", metavar="S", help="Show this session's net work, without anyone else's.")
 @click.option("--stat", is_flag=True, help="Only list the files, with their line counts.")
 @private_option
 @json_option
@@ -39,6 +41,7 @@ def diff(
     start: int | None,
     end: int | None,
     now: bool,
+    session: str | None,
     stat: bool,
     private: bool,
     as_json: bool,
@@ -51,7 +54,9 @@ def diff(
     if now and end is not None:
         raise UsageError(_("Give either a second entry or --now, not both."))
     workspace, terminal = app.workspace, app.terminal
-    files = workspace.diff(start, end, now=now, paths=paths)
+    if session is not None:
+        session = sessions.meant_by(workspace, session)
+    files = workspace.diff(start, end, now=now, paths=paths, session=session)
     patches = _patches(workspace, files, private or terminal.shows or stat, hunks=not stat)
     if as_json:
         terminal.json([_as_json(file, patch, stat) for file, patch in patches])
@@ -86,6 +91,12 @@ def _as_json(file: FileDiff, patch: Patch, stat: bool) -> dict[str, object]:
     return fields if stat else fields | {"patch": patch.hunks.decode(errors="surrogateescape")}
 
 
+def coloured(patch: Patch) -> Iterator[str]:
+    for line in patch.hunks.decode(errors="surrogateescape").split("\n")[:-1]:
+        text = plain(line.removesuffix("\r"), keep="\t")
+        yield click.style(text, fg=_COLOURS[line[0]]) if line[:1] in _COLOURS else text
+
+
 def _print_patch(terminal: Terminal, file: FileDiff, patch: Patch) -> None:
     if file.path.endswith("/") or patch.withheld == "uncovered":
         what = (
@@ -98,9 +109,8 @@ def _print_patch(terminal: Terminal, file: FileDiff, patch: Patch) -> None:
     if terminal.shows or terminal.colour:
         for line in header.decode(errors="surrogateescape").split("\n")[:-1]:
             terminal.say(click.style(plain(line, keep="\t"), bold=True))
-        for line in patch.hunks.decode(errors="surrogateescape").split("\n")[:-1]:
-            text = plain(line.removesuffix("\r"), keep="\t")
-            terminal.say(click.style(text, fg=_COLOURS[line[0]]) if line[:1] in _COLOURS else text)
+        for line in coloured(patch):
+            terminal.say(line)
     else:
         terminal.write(header + patch.hunks)
     if patch.withheld:

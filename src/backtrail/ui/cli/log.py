@@ -107,7 +107,7 @@ def _print_entry(app: App, entry: Entry, session: str, within: str) -> None:
         dim(ago(entry.time)),
         _("in {path}").format(path=plain(entry.workspace)) if entry.workspace else "",
         _totals(app, entry),
-        click.style(undone_tag(entry), fg="red") if entry.undone else "",
+        click.style(undone_tag(entry), fg="red") if undone_tag(entry) else "",
         click.style(_("running"), fg="yellow") if entry.running else "",
     ]
     say("  ".join(filter(None, pieces)))
@@ -116,8 +116,9 @@ def _print_entry(app: App, entry: Entry, session: str, within: str) -> None:
     for step in entry.steps or ():
         status = _(" (exit {status})").format(status=step.status) if step.status else ""
         what = one_line(f"{step.tool} {step.text}", width - 20)
+        tag = "  " + _("rolled back") if step.undone and not entry.undone else ""
         name = _("step {number}").format(number=step.number)
-        say(f"{_INDENT}{dim(name)} {what}{status}")
+        say(f"{_INDENT}{dim(name)} {what}{status}{click.style(tag, fg='red') if tag else ''}")
         _print_files(app, step.files, within, _INDENT + "  ")
     if not entry.steps:
         _print_files(app, entry.files, within, _INDENT)

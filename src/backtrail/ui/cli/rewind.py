@@ -15,9 +15,13 @@ from backtrail.text.plans import file_remark
 from backtrail.ui.cli import preview, sessions
 from backtrail.ui.cli.app import ENTRY, App, TakesPaths, json_option, yes_option
 from backtrail.ui.cli.files import dim
+from backtrail.ui.cli.hunks import choose_hunks
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-_ANSWERS: dict[str, OnConflict] = {"s": "skip", "skip": "skip", "f": "force", "force": "force"}
+_ANSWERS: dict[str, OnConflict] = {
+    **dict.fromkeys(("k", "keep", "s", "skip"), "skip"),
+    **dict.fromkeys(("f", "force"), "force"),
+}
 
 
 class _SharedOptions(TypedDict):
@@ -47,6 +51,11 @@ def _shared_options(command: Command) -> Command:
 @click.option(
     "--session", metavar="S", help="Take this session's latest turn. A host's name will do."
 )
+@click.option("--step", type=int, metavar="K", help="Undo only step K of the turn.")
+@click.option(
+    "--except", "exclude", multiple=True, metavar="PATH", help="Leave this file or folder as it is."
+)
+@click.option("-p", "--patch", is_flag=True, help="Ask about each hunk.")
 @click.option(
     "-m", "--message", default="", metavar="WHY", help="The reason, which the agent will remember."
 )
@@ -57,6 +66,9 @@ def rollback(
     entry: int | None,
     only: bool,
     session: str | None,
+    step: int | None,
+    exclude: tuple[str, ...],
+    patch: bool,
     message: str,
     paths: tuple[str, ...],
     **options: Unpack[_SharedOptions],
@@ -66,11 +78,19 @@ def rollback(
     N defaults to the latest turn that did anything and is still in effect.
     """
     _require_a_way_to_ask(app, options["yes"], options["dry_run"])
+    if patch:
+        app.terminal.require_interactive(_("Leave paths out with --except instead."))
     if session is not None:
         session = sessions.meant_by(app.workspace, session)
     elif entry is None:
         session = _choose_session(app)
     request = Rollback(entry=entry, only=only, session=session, paths=paths, reason=message)
+    request = replace(request, step=step, exclude=tuple(map(app.path, exclude)))
+    if patch:
+        if (chosen := choose_hunks(app, request)) is None:
+            app.terminal.aside(_("Nothing was changed."))
+            return 1
+        request = chosen
     return _rewind(app, request, **options)
 
 
@@ -183,7 +203,8 @@ def _rewind(
 def _decide(app: App, plan: Plan, on_conflict: OnConflict | None) -> OnConflict | None:
     """None if the user cancels."""
     if plan.conflicts and on_conflict is None:
-        return _ANSWERS.get(app.terminal.ask(_("[s]kip the conflicts, [f]orce them, or [C]ancel?")))
+        question = _("[k]eep these and undo the rest, [f]orce them, or [C]ancel?")
+        return _ANSWERS.get(app.terminal.ask(question))
     changes_nothing = not plan.changes_timeline or (plan.conflicts and on_conflict == "abort")
     if changes_nothing or app.terminal.confirm(_("Go ahead?")):
         return on_conflict or "abort"
@@ -203,7 +224,11 @@ def _report(app: App, result: Result, shown: Plan, as_json: bool) -> None:
         terminal.say(line)
     if result.aborted and result.plan.conflicts:
         terminal.say(
-            dim(_("Add --on-conflict skip to leave those files, or force to overwrite them."))
+            dim(
+                _(
+                    "--on-conflict skip keeps these and undoes the rest; force overwrites them."
+                )
+            )
         )
     elif result.entry and result.plan.kind != "redo":
         terminal.say(dim(_("`backtrail redo` takes this back.")))
@@ -215,9 +240,12 @@ def _report(app: App, result: Result, shown: Plan, as_json: bool) -> None:
 
 
 def _retry_arguments(plan: Plan) -> str:
-    """They keep --only and the paths, so that a retry undoes no more than was asked for."""
+    """They keep the limits, so that a retry undoes no more than was asked for."""
     request = plan.request if isinstance(plan.request, Rollback) else Rollback()
     only = ["--only"] if request.only else []
     only += ["--files-only"] if request.files_only else []
+    only += [] if request.step is None else ["--step", str(request.step)]
+    only += [word for path in request.exclude for word in ("--except", path)]
+    only += ["-p"] if request.keep else []
     paths = ["--", *request.paths] if request.paths else []
     return plain(shlex.join([str(plan.subjects[0].id), *only, *paths]))

@@ -146,10 +146,10 @@ class Timeline(RowList):
                 STRUCK if entry.undone else None if entry.text else FAINT,
             ),
         ]
-        has_room = entry.files and (width >= _WIDE or not entry.undone)
+        has_room = entry.files and (width >= _WIDE or not undone_tag(entry))
         pending = _("{count:,} pending").format(count=len(entry.pending))
         tags = [
-            [Segment(undone_tag(entry), RED)] if entry.undone else [],
+            [Segment(undone_tag(entry), RED)] if undone_tag(entry) else [],
             [Segment(pending, YELLOW)] if entry.pending else [],
             [Segment(_("running"), YELLOW)] if entry.running else [],
             [Segment("!", YELLOW + BOLD)] if entry.uncovered or entry.remarks else [],
