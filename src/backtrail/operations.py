@@ -47,6 +47,7 @@ class HistoryOperations(Operations):
     entry = operation(History.entry)
     sessions = operation(History.sessions)
     session = operation(History.session)
+    first_prompts = operation(History.first_prompts)
     diff = operation(History.diff)
     changes = operation(History.changes)
     patches = operation(History.patches)

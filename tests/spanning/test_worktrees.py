@@ -400,3 +400,21 @@ class TestNestedFolders:
         Project(project / "src").turn("touch b.py")
         project.turn("touch c.py")
         assert own_files(project) == [["c.py"], ["src/b.py"]]
+
+
+@pytest.mark.parametrize("place", [".worktrees/x", "../beside"])
+def test_part_of_a_turn_that_spans_worktrees_is_kept(main, make_worktree, place):
+    with make_worktree(place) as worktree:
+        main.write({"long": "\n".join(map(str, range(30)))})
+        worktree.write({"long": main.read("long")})
+        start = main.tree(), worktree.tree()
+        edit = "sed -i '1s/.*/good/;30s/.*/bad/' long; echo two > a.txt"
+        turn(Agent(main), (edit, main.root), (edit, worktree.root))
+
+        main.ws.rollback(choose=lambda hunk: b"+bad" in hunk.patch.hunks)
+        for project in (main, worktree):
+            assert project.read("long").split()[::29] == ["good", "29"]
+        main.ws.rollback(exclude=[worktree / "a.txt"])
+        assert (main.read("a.txt"), worktree.read("a.txt")) == ("one\n", "two\n")
+        main.ws.rollback()
+        assert (main.tree(), worktree.tree()) == start

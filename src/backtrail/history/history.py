@@ -130,6 +130,11 @@ class History:
         rows = self._queries.sessions(storable(prefix))
         return [Session(n, host, p, time_at(at), bool(ended)) for n, host, p, at, ended in rows]
 
+    def first_prompts(self) -> dict[str, str]:
+        """By session. People know a session by it, and not by its id."""
+        mask = self._workspace.privacy.text_masker()
+        return {session: mask(prompt) for session, prompt in self._queries.first_prompts()}
+
     def session(self, name: str) -> Session:
         """The session with that name, or the only one whose name starts so."""
         found = self.sessions(name) if name else []

@@ -136,7 +136,9 @@ class Divider:
                     turns=tuple(entries),
                     session=request.session,
                     paths=tuple(os.fsdecode(name or b".") for name in names),
-                    exclude=tuple(os.fsdecode(n or b".") for n in self._names(id, entries, excluded)),
+                    exclude=tuple(
+                        os.fsdecode(n or b".") for n in self._names(id, entries, excluded)
+                    ),
                     keep=tuple(self._hunks_in(id, shares, request.keep)),
                     reason=request.reason,
                     files_only=request.files_only,

@@ -50,6 +50,15 @@ class HistoryQueries:
         )
         return self._database.rows(query, self._workspace, prefix)
 
+    def first_prompts(self) -> list[tuple[str, str]]:
+        """Each session that has had a prompt, with the start of its first."""
+        query = (
+            "SELECT name, (SELECT substr(text, 1, ?2) FROM entries WHERE workspace = ?1"
+            "  AND session = name AND kind = 'turn' AND text != '' ORDER BY id LIMIT 1) AS prompt"
+            " FROM sessions WHERE workspace = ?1 AND prompt IS NOT NULL"
+        )
+        return self._database.rows(query, self._workspace, _SEARCH_LIMIT)
+
     def fingerprint(self) -> tuple[Any, ...]:
         query = (
             "SELECT head, last_entry, reloads, state,"

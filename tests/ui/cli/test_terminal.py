@@ -8,7 +8,7 @@ import subprocess
 from contextlib import contextmanager, suppress
 
 import pytest
-from support import BACKTRAIL, Agent
+from support import BACKTRAIL, Agent, numbered
 
 from backtrail.ui.cli import progress
 from backtrail.ui.cli.terminal import Terminal
@@ -82,6 +82,7 @@ def test_a_conflict_is_cancelled_skipped_or_forced(changed):
     changed.write({"b": "user\n"})
     for keys, code, contents in (
         ("\n", 3, ("agent\n", "user\n")),
+        ("k\n", 3, ("old\n", "user\n")),
         ("s\n", 3, ("old\n", "user\n")),
         ("f\n", 0, ("old\n", "old\n")),
     ):
@@ -181,3 +182,21 @@ def test_bash_completes_commands_options_and_settings(local):
         done"""
     out = subprocess.check_output(["bash", "-c", script], cwd=local.root, text=True)
     assert out.split() == ["rollback", "--dry-run", "max_file_mb"]
+
+
+def test_hunks_are_chosen_with_gits_keys(project):
+    project.write({"a": numbered(30), "b": numbered(30), "c": "old\n"})
+    work = {"a": numbered(30, l2="x", l4=ESCAPE, l20="z"), "b": numbered(30, l1="x", l30="y")}
+    Agent(project).turn(work | {"c": "new\n"})
+    assert "--except" in project.cli("rollback", "-p", "--yes", code=2).err
+    with on_terminal(project, "rollback", "-p") as screen:
+        screen.answer("(1/5) Undo this hunk [y,n,q,a,d,s,p,?]?", "?\nn\nn\nq\n")
+        assert screen.exit_code() == 1
+    assert "s - split" in screen.text and "turn 1: work" in screen.text
+    assert ESCAPE not in screen.text
+    with on_terminal(project, "rollback", "-p") as screen:
+        screen.answer("Undo this hunk", "s\ny\nk\nn\ny\nd\na\nq\n")
+        screen.answer("Go ahead?", "y\n")
+        assert screen.exit_code() == 0
+    assert "Rolled back part of turn 1" in screen.text
+    assert [*map(project.read, "abc")] == [numbered(30, l2="x", l20="z"), numbered(30), "new\n"]

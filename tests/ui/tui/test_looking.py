@@ -49,7 +49,9 @@ def test_filtering_by_session_and_prompt(local, browse):
 
     async def scenario(user):
         await user.press("f", "All sessions")
-        await user.press("end enter", "session s1 · 2 entries")
+        assert "s1" not in user.screen()
+        assert any(re.search("apples +api +just now", row) for row in user.screen().splitlines())
+        await user.press("end enter", "“apples” · 2 entries")
         await user.press("slash p e a", "1 entry")
         await user.press("q", "Nothing matches")
         await user.press("escape", "2 entries")

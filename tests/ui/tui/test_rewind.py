@@ -77,7 +77,7 @@ def test_conflicts_are_decided_file_by_file(two_turns, browse):
     two_turns.write({"a": "my-a\n", "b": "my-b\n"})
 
     async def scenario(user):
-        await user.press("end r", "2 conflicts to decide", "Now (skip keeps this)", "my-a")
+        await user.press("end r", "2 conflicts to decide", "Now (if kept)", "my-a")
         assert "a0" in user.row("my-a")
         await user.press("y", "Decide each conflict")
         assert contents(two_turns) == "my-a my-b c1"
@@ -85,6 +85,18 @@ def test_conflicts_are_decided_file_by_file(two_turns, browse):
         await user.press("f")
         await user.go_ahead()
         await user.sees("1 pending")
+
+    browse(two_turns, scenario)
+    assert contents(two_turns) == "my-a b0 c0"
+
+
+def test_keeping_the_conflicts_is_offered_first(two_turns, browse):
+    two_turns.write({"a": "my-a\n"})
+
+    async def scenario(user):
+        await user.press("end r", "1 conflict to decide")
+        assert user.screen().splitlines()[-1].startswith(" K keep these and undo the rest")
+        await user.press("K", "Timeline")
 
     browse(two_turns, scenario)
     assert contents(two_turns) == "my-a b0 c0"

@@ -224,11 +224,7 @@ def _report(app: App, result: Result, shown: Plan, as_json: bool) -> None:
         terminal.say(line)
     if result.aborted and result.plan.conflicts:
         terminal.say(
-            dim(
-                _(
-                    "--on-conflict skip keeps these and undoes the rest; force overwrites them."
-                )
-            )
+            dim(_("--on-conflict skip keeps these and undoes the rest; force overwrites them."))
         )
     elif result.entry and result.plan.kind != "redo":
         terminal.say(dim(_("`backtrail redo` takes this back.")))

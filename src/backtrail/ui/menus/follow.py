@@ -12,7 +12,7 @@ from backtrail.ui.menus.preview import at_stake
 
 def _choices(can_cancel: bool) -> list[Choice]:
     choices = [
-        Choice("skip", _("Keep these files as they are, and move the rest")),
+        Choice("skip", _("Keep these and move the rest")),
         Choice("stay", _("Leave all files as they are")),
         Choice("force", _("Overwrite these too"), _("redo brings them back")),
     ]

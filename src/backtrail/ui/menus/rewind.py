@@ -147,7 +147,8 @@ def _confirm(menu: Menu, plan: Plan) -> Flow[Response | None]:
 def _apply(menu: Menu, plan: Plan) -> Flow[Result | None]:
     on_conflict: OnConflict = "skip"
     if conflicts := plan.conflicts:
-        choices = [cancel(), Choice("skip", _("Skip them"), _("they can be retried later"))]
+        keep = Choice("skip", _("Keep these and undo the rest"), _("they can be retried later"))
+        choices = [keep, cancel()]
         if any(file.forceable for file in conflicts):
             choices.append(Choice("force", _("Force"), _("overwrites them; redo brings them back")))
         title = counted(

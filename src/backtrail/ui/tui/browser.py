@@ -12,6 +12,7 @@ from textual.screen import Screen
 
 from backtrail.api import Workspace
 from backtrail.errors import BacktrailError
+from backtrail.record.model import Session
 from backtrail.rewind.model import Redo, Request, Restore, Rollback
 from backtrail.text.catalogue import N_, _
 from backtrail.text.display import ago, entry_count, one_line, padded
@@ -29,8 +30,10 @@ if TYPE_CHECKING:
 
 _PULSE_SECONDS = 0.5
 _CLOCK_SECONDS = 10
+_TITLE_CELLS = 48
 _KEYS = [
     ("r", N_("roll back")),
+    ("v", N_("review")),
     ("o", N_("only this")),
     ("s", N_("restore")),
     ("u", N_("redo")),
@@ -60,6 +63,7 @@ class Browser(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("r", "rollback(False)"),
         Binding("o", "rollback(True)"),
+        Binding("v", "review"),
         Binding("t", "rollback_ticked"),
         Binding("s", "restore(False)"),
         Binding("b", "restore(True)"),
@@ -85,6 +89,7 @@ class Browser(Screen[None]):
         self._search_box: Input | None = None
         self._search = ""
         self._session: str | None = None
+        self._session_title = ""
         self._recording = True
 
     def compose(self) -> ComposeResult:
@@ -100,7 +105,7 @@ class Browser(Screen[None]):
 
     def _draw_header(self, width: int) -> Line:
         workspace = self._workspace
-        session = _("session {name}").format(name=self._session[:8]) if self._session else ""
+        session = f"“{one_line(self._session_title, 24)}”" if self._session else ""
         facts = [
             [] if self._recording else [Segment(_("recording is off"), YELLOW)],
             [span(session, YELLOW)] if session else [],
@@ -209,17 +214,37 @@ class Browser(Screen[None]):
         from backtrail.ui.tui.dialogs import ChoiceDialog
 
         async def choose() -> None:
-            sessions = await asyncio.to_thread(self._workspace.history.sessions)
-            rows = [[Segment(_("All sessions"))]] + [
-                [span(f"{s.host:<12} "), span(padded(ago(s.active), 12), FAINT), span(s.name)]
-                for s in sessions
-            ]
+            history = self._workspace.history
+            sessions = await asyncio.to_thread(history.sessions)
+            prompts = await asyncio.to_thread(history.first_prompts)
+            titles = [prompts.get(s.name) or _("(no prompt)") for s in sessions]
+            rows = [[Segment(_("All sessions"))], *map(_session_row, sessions, titles)]
             index = await self.app.push_screen_wait(ChoiceDialog(_("Show one session"), rows))
             if index is not None:
                 self._session = sessions[index - 1].name if index else None
+                self._session_title = titles[index - 1] if index else ""
                 self._follow(from_top=True)
 
         tasks.start(self, "dialog", choose)
+
+    def action_review(self) -> None:
+        from backtrail.ui.tui.review import ReviewScreen
+
+        def find() -> tuple[str | None, dict[str, str]]:
+            history, position = self._workspace.history, self._timeline.position
+            session = self._session or (history.entry(position.entry).session if position else None)
+            latest = next((known.name for known in history.sessions()), None)
+            return session or latest, history.first_prompts()
+
+        async def review() -> None:
+            session, prompts = await asyncio.to_thread(find)
+            if session is None:
+                tasks.tell(self, _("There is no session to review."))
+            else:
+                screen = ReviewScreen(self._workspace, session, prompts.get(session, ""))
+                self.app.push_screen(screen, lambda _result: self._follow())
+
+        tasks.start(self, "dialog", review)
 
     def action_rollback(self, only: bool) -> None:
         if position := self._timeline.position:
@@ -270,3 +295,8 @@ class Browser(Screen[None]):
         from backtrail.ui.tui.dialogs import HelpDialog
 
         self.app.push_screen(HelpDialog())
+
+
+def _session_row(session: Session, title: str) -> Line:
+    facts = f" {padded(one_line(session.host, 9), 9)} {ago(session.active)}"
+    return [span(padded(one_line(title, _TITLE_CELLS), _TITLE_CELLS)), span(facts, FAINT)]

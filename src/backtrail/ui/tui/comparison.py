@@ -9,6 +9,8 @@ from backtrail.history.model import Moment
 from backtrail.history.reader import Reader
 from backtrail.record import summary
 from backtrail.record.model import FileDiff
+from backtrail.store.fingerprints import is_data
+from backtrail.store.nodes import Node, same
 
 _PATHS_AT_ONCE = 100
 _SHARE_SPENT_LOOKING = 0.02
@@ -40,7 +42,16 @@ class ComparisonWithNow:
         while some := await asyncio.to_thread(lambda: list(islice(walk, _PATHS_AT_ONCE))):
             found += some
         found.sort(key=lambda difference: difference.path)
-        return [
-            FileDiff(summary.display_path(difference), difference.before, difference.after)
-            for difference in summary.worth_listing(found)
-        ]
+        data = list({node for d in found for node in d[1:] if node and is_data(node)})
+        copies = await asyncio.to_thread(lambda: list(self._reader.with_copies(data)))
+        copy_of: dict[Node | None, Node] = dict(zip(data, copies, strict=True))
+        files = (
+            FileDiff(
+                summary.display_path(d),
+                copy_of.get(d.before, d.before),
+                copy_of.get(d.after, d.after),
+            )
+            for d in summary.worth_listing(found)
+        )
+        # Data that was put back has a new fingerprint.
+        return [file for file in files if not same(file.before, file.after)]

@@ -26,6 +26,7 @@ _HELP = {
     N_("Go back (each shows a preview first)"): [
         ("r", N_("Roll back this turn and its session's later turns")),
         ("o", N_("Roll back only this turn")),
+        ("v", N_("Review this session's work, and undo it hunk by hunk")),
         ("space t", N_("Tick files, and roll back only those")),
         ("s b", N_("Restore the state after, or before, this row")),
         ("space b", N_("Bring back a file that this row deleted")),

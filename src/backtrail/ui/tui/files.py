@@ -23,7 +23,7 @@ from backtrail.ui.tui.widgets import Pager, RowList
 _SHOWN_BYTES = 4 << 20
 """Both versions together. The engine, which the agent is waiting for too, does the comparing."""
 _HIGHLIGHT_DELAY = 0.04
-_LETTERS = {
+LETTERS = {
     "added": Segment("A", GREEN),
     "modified": Segment("M", YELLOW),
     "deleted": Segment("D", RED),
@@ -83,7 +83,7 @@ class FileList(RowList):
         file = self.files[index]
         patch = self._counts.get(file, Patch())
         right = [Segment(" "), *plus_minus(patch.added, patch.removed)]
-        left = [self.marks.get(file.path, Segment("")), _LETTERS[file.change], Segment(" ")]
+        left = [self.marks.get(file.path, Segment("")), LETTERS[file.change], Segment(" ")]
         room = width - Segment.get_line_length(left)
         if cell_len(file.path.rpartition("/")[2]) + 2 > room - Segment.get_line_length(right):
             right = []
@@ -120,7 +120,7 @@ class DiffPane(Pager):
         facts = [plain(file.path), _("private") if file.private else "", mode_change(file)]
         self.border_title = Content(" · ".join(filter(None, facts)))
         if not diff.rows:
-            self.show(lambda width: wrapped(_without_lines(file, patch, sides), width, FAINT))
+            self.show(lambda width: wrapped(without_lines(file, patch, sides), width, FAINT))
             return
         self.show((lambda width: diff.side_by_side(width, sides)) if sides else diff.unified)
         if not self.app.no_color:
@@ -136,7 +136,7 @@ def _highlight(path: str, diff: Diff) -> dict[int, Line]:
     return highlight(path, diff.rows)
 
 
-def _without_lines(file: FileDiff, patch: Patch, sides: tuple[str, str] | None) -> str:
+def without_lines(file: FileDiff, patch: Patch, sides: tuple[str, str] | None) -> str:
     def state(node: Node | None) -> str:
         if node is None:
             return _("absent")

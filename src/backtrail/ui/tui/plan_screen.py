@@ -49,6 +49,7 @@ class PlanScreen(ModalScreen[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "apply"),
         Binding("escape,n,q,ctrl+c", "cancel"),
+        Binding("K", "keep_conflicts"),
         Binding("s", "decide(False)"),
         Binding("f", "decide(True)"),
         Binding("S", "decide_all(False)"),
@@ -110,7 +111,7 @@ class PlanScreen(ModalScreen[bool]):
 
     def on_row_list_moved(self) -> None:
         if file := self._current:
-            sides = _("Now (skip keeps this)"), _("If forced")
+            sides = _("Now (if kept)"), _("If forced")
             self._diff.show_file(file, sides if file.conflict else None)
         self.query(Bar).refresh()
 
@@ -150,16 +151,18 @@ class PlanScreen(ModalScreen[bool]):
         plan = self._plan
         is_ready = plan and plan.changes_timeline and not self._undecided()
         keys = [("y", N_("go ahead"))] if is_ready else []
+        if self._undecided():
+            keys.append(("K", N_("keep these and undo the rest")))
         if plan and plan.conflicts:
-            keys += [("s", N_("skip")), ("f", N_("force"))]
-            keys += [("S", N_("skip all")), ("F", N_("force all"))]
+            keys += [("s", N_("keep one")), ("f", N_("force one"))]
+            keys += [("F", N_("force all")), ("S", N_("keep all"))]
         return [*keys, ("m", N_("say why")), ("tab", N_("pane")), ("esc", N_("cancel"))]
 
     def _decide(self, files: Sequence[PlannedFile], force: bool) -> None:
         for file in files:
             self._forced[file.path] = forced = force and file.forceable
             self._files.marks[file.path] = (
-                _mark(_("force"), RED) if forced else _mark(_("skip"), GREEN)
+                _mark(_("force"), RED) if forced else _mark(_("keep"), GREEN)
             )
         undecided = next(iter(self._undecided()), self._current)
         self._files.show(self._files.files, undecided.path if undecided else None)
@@ -171,6 +174,11 @@ class PlanScreen(ModalScreen[bool]):
 
     def action_decide_all(self, force: bool) -> None:
         self._decide(self._plan.conflicts if self._plan else [], force)
+
+    def action_keep_conflicts(self) -> None:
+        if undecided := self._undecided():
+            self._decide(undecided, force=False)
+            self.action_apply()
 
     def action_give_reason(self) -> None:
         def note(reason: str | None) -> None:
@@ -190,7 +198,7 @@ class PlanScreen(ModalScreen[bool]):
 
     def action_apply(self) -> None:
         if self._undecided():
-            tasks.tell(self, _("Decide each conflict first: s skips it, f forces it."))
+            tasks.tell(self, _("Decide each conflict first, or press K to keep them all."))
         elif (plan := self._plan) and plan.changes_timeline:
             self._applying = True
             self.query(Bar).refresh()
