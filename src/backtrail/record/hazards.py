@@ -92,7 +92,8 @@ class _Counter:
             self._left -= 1
             try:
                 if (at := pending.pop()).is_symlink() or not at.is_dir():
-                    size, files = size + at.lstat().st_size, files + 1
+                    size += 0 if at.is_symlink() else os.path.getsize(at)
+                    files += 1
                     continue
                 with os.scandir(at) as listing:
                     for entry in listing:
