@@ -56,6 +56,8 @@ class Scope:
     own: _Chain
     ignore_case: bool = False
     inherited: Verdict = Verdict.COVERED
+    is_data: bool = False
+    """Git tracks nothing in it."""
     key: bytes = b""
     """Equal keys give equal verdicts, git's index and build manifests aside."""
 
@@ -104,15 +106,16 @@ class Coverage:
     ) -> Scope:
         """The scope inside `folder`, which holds `names` and was given `verdict`."""
         inherited = self._inheritance(outer, folder, verdict)
+        is_data = verdict is Verdict.DATA
         has_rules = [name for name in sorted(RULE_NAMES) if name in names]
-        if folder and not has_rules and inherited is outer.inherited:
+        if folder and not has_rules and inherited is outer.inherited and is_data == outer.is_data:
             return outer
         if folder and b".git" in has_rules and admin_folder(os.path.join(self._root, folder)):
             self.worktrees.add(folder)
             return Scope(outer.repository, (), (), inherited=Verdict.WORKTREE, key=b"worktree")
         if folder and any(marker in has_rules for marker in rebuildable.MARKERS):
             inherited = Verdict.REBUILDABLE
-        scope = Scope(outer.repository, outer.git, outer.own, outer.ignore_case, inherited)
+        scope = Scope(outer.repository, outer.git, outer.own, outer.ignore_case, inherited, is_data)
         start = len(folder) + 1 if folder else 0
         texts = []
         # What a repository inside an ignored folder tracks is still ignored, and so private.
@@ -128,7 +131,7 @@ class Coverage:
         if b".backtrailignore" in has_rules:
             texts.append(self._read_rules(folder, b".backtrailignore"))
             scope.own = ((start, rules_from(texts[-1])), *scope.own)
-        facts = (outer.key, folder, has_rules, texts, scope.ignore_case, int(inherited))
+        facts = (outer.key, folder, has_rules, texts, scope.ignore_case, int(inherited), is_data)
         scope.key = sha256(repr(facts).encode()).digest()[:16]
         return scope
 
@@ -170,7 +173,8 @@ class Coverage:
         ignored = bool(inherited) or _decide(scope.git, path, name, is_folder)
         if not ignored and (by_user is False or not is_rebuildable):
             return Verdict.COVERED
-        if (by_user is None or not is_folder) and self.is_tracked(scope, path):
+        may_be_tracked = not scope.is_data and (by_user is None or not is_folder)
+        if may_be_tracked and self.is_tracked(scope, path):
             return Verdict.TRACKED
         if by_user is False or (inherited is Verdict.INCLUDED and not is_rebuildable):
             return Verdict.INCLUDED
