@@ -166,7 +166,7 @@ class Repository:
 
     def check_trusted(self) -> None:
         """Raises GitError where git would refuse the user, as `safe.directory` has it."""
-        self.git.changed(GIT_DIR=None, GIT_WORK_TREE=None).run("rev-parse", "--git-dir")
+        self.git.changed(GIT_DIR=None).run("rev-parse", "--git-dir")
 
     def unfinished(self) -> str | None:
         """The operation that git is in the middle of, if any."""

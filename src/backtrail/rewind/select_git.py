@@ -201,7 +201,7 @@ class GitSelector:
         state = planner.state
         if not state.exists:
             return update, True
-        if state.folders[1] != state.folders[2]:
+        if update.top and state.folders[1] != state.folders[2]:
             # A linked worktree is a workspace of its own.
             return update, False
         is_unused = span.reversal.certain and state.local() == source.local()

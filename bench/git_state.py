@@ -1,0 +1,101 @@
+"""What following git's state costs, and undoing a commit beside `jj undo`.
+
+Usage: python bench/git_state.py TREE
+
+TREE is copied and made a repository. A step is timed as Backtrail's two calls around the command,
+through the service, with the command's own time left out. jj is left out if it is not installed.
+"""
+
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+
+from contestant import Contestant
+from ours import BACKTRAIL, Connection
+from peers import Jujutsu, ShadowGit
+from run import timed
+
+import backtrail
+
+ROUNDS = 15
+_FILE = "changed.txt"
+_edits = count()
+
+
+def make_repository(who: Contestant) -> None:
+    (who.state / "home" / ".gitconfig").write_text(ShadowGit.settings)
+    edit(who)
+    for command in (["init", "-q"], ["add", "-Af"], ["commit", "-qm", "start"], ["gc", "-q"]):
+        who.run("git", *command)
+
+
+def edit(who: Contestant) -> None:
+    (who.root / _FILE).write_text(f"{next(_edits)}\n")
+
+
+def step(who: Connection, *command: str) -> float:
+    recorder = who.workspace.recorder
+    call = backtrail.ToolCall(tool="shell", key="call", command=" ".join(command))
+    recorder.begin_turn("work")
+    seconds = timed(lambda: recorder.begin_step(call))
+    edit(who)
+    who.run(*command)
+    seconds += timed(lambda: recorder.end_step("call"))
+    recorder.end_turn()
+    return seconds
+
+
+def commit(who: Connection) -> float:
+    return step(who, "git", "commit", "-qm", "work", _FILE)
+
+
+def undo_commit(who: Connection) -> float:
+    before = who.run("git", "rev-parse", "HEAD")
+    commit(who)
+    seconds = timed(lambda: who.run(BACKTRAIL, "rollback", "--yes"))
+    assert who.run("git", "rev-parse", "HEAD") == before
+    return seconds
+
+
+def jj_undo(who: Jujutsu) -> float:
+    edit(who)
+    who.run("jj", "commit", "-m", "work")
+    return timed(lambda: who.run("jj", "undo"))
+
+
+def report(name: str, measure: Callable[[], float]) -> None:
+    measure()
+    print(f"{name}: {statistics.median(measure() for _ in range(ROUNDS)) * 1e3:.1f} ms", flush=True)
+
+
+def main(tree: Path, scratch: Path) -> None:
+    root = scratch / "tree"
+    shutil.copytree(tree, root, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+    with closing(Connection(root, scratch / "plain")) as who:
+        who.first_snapshot()
+        report("a step in a folder with no repository", lambda: step(who, "true"))
+    with closing(Connection(root, scratch / "repository")) as who:
+        make_repository(who)
+        who.first_snapshot()
+        # The service copies the packs meanwhile.
+        while who.idle_cpu_seconds(1) > 0.05:
+            time.sleep(1)
+        report("a step that leaves git alone", lambda: step(who, "true"))
+        who.run("git", "commit", "-qm", "work", _FILE)
+        report("a step that commits", lambda: commit(who))
+        report("undo a commit", lambda: undo_commit(who))
+    if shutil.which("jj"):
+        with closing(Jujutsu(root, scratch / "jj")) as peer:
+            peer.run("jj", "git", "init", "--colocate")
+            report("jj undo", lambda: jj_undo(peer))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(sys.argv[1]), Path(folder))
