@@ -110,7 +110,9 @@ def make(request, tmp_path, scratch_home, monkeypatch):
         tops = [".", "sub"] if shape == "submodule" else ["."]
         return Project(f"{first}-linked" if shape == "worktree" else first), tops
 
-    make.seeds = range(LAYOUTS.index(request.param) * 1000, 10**6)[: 2 * ROUNDS]
+    make.seeds = range(LAYOUTS.index(request.param) * 1000, 10**6)[
+        int(os.environ.get("FROM", 0)) : 2 * ROUNDS
+    ]
     return make
 
 
@@ -129,6 +131,16 @@ def agent_works(rng, project, tops):
     return before, turns[0], "\n".join(ran)
 
 
+def differences(found, expected):
+    pairs = zip([*found[0], found[1]], [*expected[0], expected[1]], strict=True)
+    return [
+        (key, one.get(key), other.get(key))
+        for one, other in ((one or {}, other or {}) for one, other in pairs)
+        for key in one | other
+        if one.get(key) != other.get(key)
+    ]
+
+
 def test_alone_the_agents_work_goes_back_and_comes_again(make):
     for seed in make.seeds:
         project, tops = make(seed)
@@ -137,8 +149,11 @@ def test_alone_the_agents_work_goes_back_and_comes_again(make):
             after = everything(project.root, *tops[1:])
             for request, state in ((Rollback(entry=first), before), (Redo(), after)):
                 result = project.ws.rewinder.apply(request)
-                assert (result.exit_code, result.plan.git_kept) == (0, []), (seed, ran, result)
-                assert everything(project.root, *tops[1:]) == state, (seed, ran)
+                assert (result.exit_code, result.plan.git_kept) == (0, []), (
+                    f"seed {seed}\n{ran}\n{result}"
+                )
+                wrong = differences(everything(project.root, *tops[1:]), state)
+                assert not wrong, f"seed {seed}, {request}\n{ran}\n{wrong}"
                 if (project / ".git").exists():
                     assert_sound(project.root)
 
@@ -182,9 +197,9 @@ def test_nothing_of_the_users_is_lost(make):
                 ran += "\n".join(["\n-- user", *own])
                 work = [users_work(project / top) for top in tops]
                 result = project.ws.rewinder.apply(request, "skip")
-                assert not result.failed, (seed, ran, result.failed)
+                assert not result.failed, f"seed {seed}\n{ran}\n{result.failed}"
                 for top, had in zip(tops, work, strict=True):
-                    assert had <= users_work(project / top), (seed, ran)
+                    assert had <= users_work(project / top), f"seed {seed}, {request}\n{ran}"
                 if (project / ".git").exists():
                     assert_sound(project.root)
                 if result.entry is None:

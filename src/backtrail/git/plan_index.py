@@ -61,6 +61,9 @@ class IndexPlanner:
         for path in filter(self._includes, changed_keys(source.staged, target.staged)):
             committed = (source.staged.get(path) or target.staged[path])[0]
             wanted = _entries(target, path, committed) if is_same_commit else committed
+            if not is_same_commit and (path in target.staged or state.head != source.head):
+                # What is staged there may be the user's, carried across the move.
+                continue
             if is_unmerged(wanted) or (path in staged and is_unmerged(staged[path][1])):
                 continue
             if path in staged and path in source.staged and staged[path][0] == committed:

@@ -127,11 +127,12 @@ class GitQuestions:
         if not (self._present.exists and os.path.isdir(linked)):
             return {}
         found, folder = {}, b""
+        own = os.path.dirname(read_or_empty(repository.folder + b"/gitdir").strip())
         for line in repository.git.run("worktree", "list", "--porcelain").splitlines():
             key, _, value = line.partition(b" ")
             if key == b"worktree":
                 folder = value
-            elif key == b"branch" and folder not in (repository.top, repository.folder):
+            elif key == b"branch" and folder not in (repository.top, repository.folder, own):
                 found[value] = folder
         # Git lists no branch for a worktree that is rebasing or bisecting one.
         folders = {repository.common, *(linked + b"/" + name for name in os.listdir(linked))}

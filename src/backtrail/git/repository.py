@@ -53,9 +53,9 @@ def read_or_empty(path: bytes) -> bytes:
 class Repository:
     """The repository whose work tree starts at `top`. With none there, every answer is empty."""
 
-    def __init__(self, top: bytes, places: Places) -> None:
+    def __init__(self, top: bytes, places: Places, folder: bytes = b"") -> None:
         self.top = top = top.rstrip(b"/") or top
-        self.folder = os.path.join(top, b".git")
+        self.folder = folder or os.path.join(top, b".git")
         """Where HEAD and the index are."""
         if os.path.isfile(self.folder):
             pointer = _read_pointer(self.folder).removeprefix(b"gitdir:").strip()

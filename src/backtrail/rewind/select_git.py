@@ -18,7 +18,8 @@ from backtrail.git.plan_index import index_difference
 from backtrail.git.program import GitError
 from backtrail.git.questions import GitQuestions
 from backtrail.git.rebuild import files_to_rebuild, losses_among
-from backtrail.git.state import GitState
+from backtrail.git.repository import Repository
+from backtrail.git.state import GitState, read_state
 from backtrail.record.git_states import GitTracker
 from backtrail.store.git import GitChange
 from backtrail.text.causes.git import GitCause
@@ -121,7 +122,7 @@ class GitSelector:
                 source, target = (self._tracker.state_at(change.top, m) for m in (start, end))
                 pushed, certain = [] if forward else change.facts.pushed, change.facts.certain
                 earlier = []
-                if last and (last.reversal.target, last.reversal.certain) == (source, certain):
+                if last and _continues(last.reversal, Reversal(source, target, (), certain)):
                     source, pushed = last.reversal.source, [*last.reversal.pushed, *pushed]
                     earlier = spans.pop().changes
                 reversal = Reversal(source, target, pushed, certain)
@@ -144,7 +145,10 @@ class GitSelector:
             return
         repository, present = tracker.repository(top), tracker.present(top)
         since = min(change.before for span in spans for change in span.changes)
-        questions = GitQuestions(repository, present, tracker.protection.copies, known[0], since)
+        asked, survivor = (repository, present) if present.exists else self._survivor(known[0])
+        questions = GitQuestions(
+            asked or repository, survivor, tracker.protection.copies, known[0], since
+        )
         with closing(questions):
             planner = Planner(present, questions)
             update, returning = Update(top=top, old=present, new=present), set()
@@ -157,6 +161,10 @@ class GitSelector:
                     continue
                 if source.exists != target.exists:
                     update, is_back = self._create_or_remove(planner, update, span)
+                    if survivor.exists and update.rebuild and not present.exists:
+                        lines = list(describe(questions.git, target, survivor, rewinding=False))
+                        planner.stays += (GitCause.UNCERTAIN(change=line) for line in lines)
+                        planner.state, update = survivor, replace(update, old=survivor)
                 else:
                     is_back = _reverse(planner, span, questions)
                 _note_pushes(planner, span)
@@ -184,6 +192,17 @@ class GitSelector:
         selection.kept += (in_folder(top, line) for line in planner.stays)
         selection.lost += ((paths.join(top, b".git"), line) for line in planner.lost)
 
+    def _survivor(self, like: GitState) -> tuple[Repository | None, GitState]:
+        """A submodule's or a worktree's state lies elsewhere, and may have outlived its `.git`."""
+        root, (pointer, folder, _) = self._workspace.root, like.folders
+        full = os.path.join(root, folder)
+        repository = Repository(full, self._workspace.places, folder=full)
+        if folder == pointer or not repository.exists():
+            return None, GitState()
+        return repository, replace(
+            read_state(repository, root, lambda *_: None), folders=like.folders
+        )
+
     def _create_or_remove(
         self, planner: Planner, update: Update, span: _Span
     ) -> tuple[Update, bool]:
@@ -201,6 +220,9 @@ class GitSelector:
         state = planner.state
         if not state.exists:
             return update, True
+        if files.at(state.folders[0], span.moment):
+            # It was there before, only unreadable, and is not to be wrecked again.
+            return update, False
         if update.top and state.folders[1] != state.folders[2]:
             # A linked worktree is a workspace of its own.
             return update, False
@@ -219,6 +241,12 @@ class GitSelector:
             return False
         uncopied = (file for file in files.uncopied() if paths.is_within(file.path, {pointer}))
         return sum(file.size for file in uncopied) <= self._workspace.held.room()
+
+
+def _continues(first: Reversal, second: Reversal) -> bool:
+    """A repository is rebuilt just as it was deleted, which is how its submodules expect it."""
+    exists = first.source.exists and first.target.exists and second.target.exists
+    return exists and (first.target, first.certain) == (second.source, second.certain)
 
 
 def _pair_moves(selection: GitSelection) -> None:
