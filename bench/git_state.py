@@ -10,9 +10,8 @@ import shutil
 import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from itertools import count
 from pathlib import Path
 
@@ -69,31 +68,41 @@ def jj_undo(who: Jujutsu) -> float:
     return timed(lambda: who.run("jj", "undo"))
 
 
-def report(name: str, measure: Callable[[], float]) -> None:
-    measure()
-    print(f"{name}: {statistics.median(measure() for _ in range(ROUNDS)) * 1e3:.1f} ms", flush=True)
+def report(measures: dict[str, Callable[[], float]]) -> None:
+    """Takes turns between them, so that each meets the same load. The first round is left out."""
+    rounds = [[measure() for measure in measures.values()] for _ in range(ROUNDS + 1)]
+    for name, samples in zip(measures, zip(*rounds[1:], strict=True), strict=True):
+        print(f"{name}: {statistics.median(samples) * 1e3:.1f} ms", flush=True)
 
 
 def main(tree: Path, scratch: Path) -> None:
-    root = scratch / "tree"
-    shutil.copytree(tree, root, symlinks=True, ignore=shutil.ignore_patterns(".git"))
-    with closing(Connection(root, scratch / "plain")) as who:
-        who.first_snapshot()
-        report("a step in a folder with no repository", lambda: step(who, "true"))
-    with closing(Connection(root, scratch / "repository")) as who:
+    def copy(name: str) -> tuple[Path, Path]:
+        shutil.copytree(tree, scratch / name, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        return scratch / name, scratch / f"{name}-state"
+
+    with ExitStack() as stack:
+        plain = stack.enter_context(closing(Connection(*copy("plain"))))
+        plain.first_snapshot()
+        who = stack.enter_context(closing(Connection(*copy("repository"))))
         make_repository(who)
         who.first_snapshot()
         # The service copies the packs meanwhile.
         while who.idle_cpu_seconds(1) > 0.05:
-            time.sleep(1)
-        report("a step that leaves git alone", lambda: step(who, "true"))
-        who.run("git", "commit", "-qm", "work", _FILE)
-        report("a step that commits", lambda: commit(who))
-        report("undo a commit", lambda: undo_commit(who))
-    if shutil.which("jj"):
-        with closing(Jujutsu(root, scratch / "jj")) as peer:
+            pass
+        report(
+            {
+                "a step in a folder with no repository": lambda: step(plain, "true"),
+                "a step that leaves git alone": lambda: step(who, "true"),
+            }
+        )
+        report({"a step that commits": lambda: commit(who)})
+        undoing = {"undo a commit": lambda: undo_commit(who)}
+        if shutil.which("jj"):
+            peer = stack.enter_context(closing(Jujutsu(*copy("jj"))))
+            make_repository(peer)
             peer.run("jj", "git", "init", "--colocate")
-            report("jj undo", lambda: jj_undo(peer))
+            undoing["jj undo"] = lambda: jj_undo(peer)
+        report(undoing)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What is tracked and ignored is as git has it, and asking does no harm."""
 
 import os
+import random
 import shutil
 import subprocess
 
@@ -9,6 +10,7 @@ from support import Agent, tree_of
 
 from backtrail.git import program
 from backtrail.git.repository import Repository
+from backtrail.git.tracked import Tracked
 from backtrail.service.environment import find_places
 
 RULES = "[core]\nexcludesFile = ~/rules\n"
@@ -158,3 +160,21 @@ def test_tracked_names_are_found_among_their_neighbours(local):
     found = repository(local)
     asked = [*names, "a-b", "ab", "ab/c", "b", "", "a-", "a/b", "c", "z", "zz", "0"]
     assert [name for name in asked if found.tracks(name.encode())] == asked[:11]
+
+
+def test_the_difference_between_two_lists_of_tracked_names():
+    for seed in range(100):
+        rng = random.Random(seed)
+        old = {b"%d" % rng.randrange(10**9) for _ in range(rng.choice([0, 5, 20_000]))}
+        changed = {b"%d" % rng.randrange(10**9) for _ in range(rng.randrange(3))}
+        changed |= set(rng.sample(sorted(old), min(len(old), rng.randrange(3))))
+        one, other = (b"".join(n + b"\0" for n in sorted(names)) for names in (old, old ^ changed))
+        assert set(Tracked(b"1", one).followed_by(b"2", other).changed) == changed
+
+
+def test_coverage_follows_the_index(project):
+    agent = Agent(project)
+    agent.run(f"git init -q; {TRACKED}; mkdir node_modules/deep; echo old > node_modules/deep/x")
+    agent.turn("git add -f node_modules/deep/x; git rm -q --cached node_modules/kept")
+    agent.turn("echo new | tee node_modules/deep/x node_modules/kept")
+    assert [file.path for file in project.ws.log()[0].files] == ["node_modules/deep/x"]

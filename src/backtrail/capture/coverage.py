@@ -95,6 +95,17 @@ class Coverage:
     def index_stamps(self) -> dict[bytes, bytes]:
         return {top: found.index_stamp() for top, (found, _) in self._repositories.items()}
 
+    def tracking_changed_since(self, stamps: dict[bytes, bytes]) -> set[bytes] | None:
+        """What has entered or left an index, with the folders above it. None if that is unknown."""
+        found: set[bytes] = set()
+        for top, (repository, _) in self._repositories.items():
+            if repository.index_stamp() != stamps.get(top):
+                changed = repository.tracking_changed_since(stamps.get(top, b""))
+                if changed is None:
+                    return None
+                found.update(paths.join(top, path) for path in changed)
+        return found | {folder for path in found for folder in paths.ancestors(path)}
+
     def _open_repository(self, top: bytes) -> IgnoreConfig:
         repository = Repository(os.path.join(self._root, top), self._places)
         config = repository.ignore_config()

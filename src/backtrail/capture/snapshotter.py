@@ -242,9 +242,17 @@ class Snapshotter:
         stamps = coverage.index_stamps()
         if stamps == cache.index_stamps:
             return False
-        had_verdicts, cache.index_stamps = bool(cache.index_stamps), stamps
+        earlier, cache.index_stamps = cache.index_stamps, stamps
         cache.unsaved.add(b"")
-        pending = [(b"", cache.top)] if had_verdicts else []
+        changed = coverage.tracking_changed_since(earlier) if earlier else set()
+        for path in changed or ():
+            parent, name = paths.split(path)
+            above = cache.top.descend(parent)
+            if above and above.scope and name in above.verdicts:
+                was_tracked = above.verdicts[name] is Verdict.TRACKED
+                if coverage.is_tracked(above.scope, path) != was_tracked:
+                    self.doubt_names([(parent, [name])])
+        pending = [(b"", cache.top)] if changed is None else []
         while pending:
             path, folder = pending.pop()
             children = folder.children.copy()

@@ -47,6 +47,11 @@ class Answer(Generic[T]):
     def sources(self) -> dict[bytes, bytes]:
         return self._saved.sources
 
+    @property
+    def last(self) -> T:
+        """What git said before, however old."""
+        return self._saved.value
+
     def get(self) -> T:
         if not self._is_current():
             with suppress(OSError, msgspec.DecodeError):

@@ -25,6 +25,8 @@ from backtrail.store.nodes import Kind
 from backtrail.text.causes.git import GitCause
 
 LOCK_SECONDS = 2.0
+_MOST_NAMED = 100
+"""Beyond this many paths, looking at all files is quicker than matching their names."""
 _REASON = "backtrail: rewind"
 
 
@@ -171,17 +173,22 @@ class Applier:
         self._for_paths(intended, "add", "-Nf", "--pathspec-from-file=-", "--pathspec-file-nul")
         merged = [path for path, new in due.items() if new and new[0][2] == b"0"]
         is_sparse = self._repository.config.is_sparse
-        skipped = (
+        skipped = {
             path
             for path in merged
             if letters.get(path, b"").upper() == b"S"
             or (is_sparse and path not in letters and not exists[path])
-        )
-        self._for_paths(list(skipped), "update-index", "--skip-worktree", "-z", "--stdin")
+        }
+        self._for_paths(sorted(skipped), "update-index", "--skip-worktree", "-z", "--stdin")
         assumed = [path for path in merged if letters.get(path, b"").islower()]
         self._for_paths(assumed, "update-index", "--assume-unchanged", "-z", "--stdin")
         # Without file times in the new entries, `git merge --abort` and others see changes.
-        git.write("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh", absent=1)
+        if is_sparse or len(merged) > _MOST_NAMED:
+            git.write(
+                "update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh", absent=1
+            )
+        elif stale := [p for p in merged if exists[p] and p not in skipped]:
+            git.write("add", "--refresh", "--", *stale, absent=1)
 
     def _for_paths(self, paths: list[bytes], *arguments: str) -> None:
         if paths:

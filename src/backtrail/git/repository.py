@@ -10,6 +10,7 @@ from backtrail.git import reflog
 from backtrail.git.answers import Answer, Watch
 from backtrail.git.config import Config, ask_config, user_files
 from backtrail.git.program import WITHOUT_USER_CONFIG, Git, GitError
+from backtrail.git.tracked import Tracked
 from backtrail.platform.stamps import stamp_at
 from backtrail.settings import Places
 from backtrail.store.steps import Head
@@ -69,10 +70,9 @@ class Repository:
         self._git = Git(top, self.folder, places)
         self._plain_git = self._git.changed(**WITHOUT_USER_CONFIG)
         self._config = self.answer("config", Config, Config(), self._ask_config)
-        self._index = self.answer("index", bytes, b"", self._ask_index)
+        self._index = self.answer("tracked", Tracked, Tracked(), self._ask_index)
         self._head = self.answer("head", list[Head], [], self._ask_head)
-        self._tracked_stamp: bytes | None = None
-        self._tracked = b""
+        self._tracked = (b"", Tracked())
 
     def answer(self, name: str, kind: type[T], default: T, ask: Callable[[Watch], T]) -> Answer[T]:
         """An answer that is asked for again also when the configuration changes."""
@@ -134,15 +134,22 @@ class Repository:
 
     def tracks(self, path: bytes) -> bool:
         """Whether the index has `path`, or something below it."""
-        stamp = self.index_stamp()
-        if stamp != self._tracked_stamp:
-            self._tracked_stamp, self._tracked = stamp, self._index.get() if stamp else b""
-        names = self._tracked
-        return _has_prefix(names, path + b"\0") or _has_prefix(names, path + b"/")
+        return self._tracked_now().has(path)
 
-    def _ask_index(self, watch: Watch) -> bytes:
+    def tracking_changed_since(self, stamp: bytes) -> tuple[bytes, ...] | None:
+        """The paths that have entered or left the index since it had `stamp`; None if unknown."""
+        tracked = self._tracked_now()
+        return tracked.changed if stamp and tracked.earlier == stamp else None
+
+    def _tracked_now(self) -> Tracked:
+        stamp = self.index_stamp()
+        if stamp != self._tracked[0]:
+            self._tracked = (stamp, self._index.get() if stamp else Tracked())
+        return self._tracked[1]
+
+    def _ask_index(self, watch: Watch) -> Tracked:
         watch(self.folder + b"/index")
-        return self.git.run("ls-files", "-z")
+        return self._index.last.followed_by(self.index_stamp(), self.git.run("ls-files", "-z"))
 
     def head(self) -> Head | None:
         found = self._head.get() if self.exists() else []
@@ -193,16 +200,3 @@ class Repository:
         if earlier == later:
             return []
         return reflog.moves_since(self.git, earlier.reflog_position, earlier.commit, later.commit)
-
-
-def _has_prefix(names: bytes, prefix: bytes) -> bool:
-    """Searches sorted names that each end in a null byte, without splitting them."""
-    low, high = 0, len(names)
-    while low < high:
-        start = names.rfind(b"\0", 0, (low + high) // 2) + 1
-        end = names.index(b"\0", start) + 1
-        if names[start:end] < prefix:
-            low = end
-        else:
-            high = start
-    return names.startswith(prefix, low)
