@@ -28,6 +28,8 @@ class RecorderOperations(Operations):
     end_turn = operation(Recorder.end_turn)
     begin_step = operation(Recorder.begin_step)
     end_step = operation(Recorder.end_step)
+    stop_commands = operation(Recorder.stop_commands)
+    end_hooks = operation(Recorder.end_hooks)
     begin_part = operation(Recorder.begin_part)
     end_part = operation(Recorder.end_part)
     running_elsewhere = operation(Recorder.running_elsewhere)

@@ -31,7 +31,7 @@ class Person(AbstractContextManager):
         path = os.pathsep.join(map(str, folders))
         self._env = {"HOME": str(home), "PATH": path, "LANG": "C.UTF-8", "PS1": "ready$ "}
         self._tmux("new-session", "-d", "-x120", "-y30", "-c", str(root), "bash", "--norc")
-        self._wait_for("ready$")
+        self.wait_for("ready$")
         self._editor = self._path = None
 
     def __exit__(self, *_):
@@ -43,7 +43,7 @@ class Person(AbstractContextManager):
         options = {"cwd": self._folder.name, "env": self._env, "text": True}
         return subprocess.check_output(command, **options)
 
-    def _wait_for(self, text):
+    def wait_for(self, text):
         wait_until(lambda: text in self._tmux("capture-pane", "-p"), lambda: text, 30)
 
     def type(self, line):
@@ -53,7 +53,7 @@ class Person(AbstractContextManager):
         self._editor, self._path = editor, path
         if editor in _PROGRAMS:
             self.type(f"clear; {shlex.join([*_PROGRAMS[editor], path])}")
-            self._wait_for(_READY[editor])
+            self.wait_for(_READY[editor])
 
     def save(self, line):
         """Add a line to the open file, and return once it is on disk."""
@@ -90,4 +90,4 @@ class Person(AbstractContextManager):
     def close(self):
         if self._editor in _PROGRAMS:
             self._tmux("send-keys", *{"vim": [":q", "Enter"], "nano": ["C-x"]}[self._editor])
-            self._wait_for("ready$")
+            self.wait_for("ready$")

@@ -5,12 +5,14 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
+import psutil
 import pytest
 from harness.commands import FILES, command_line
 from harness.editors import EDITORS, Person
 from harness.process import wait_until
+from msgspec.structs import replace
 from support import BACKTRAIL, Agent, changes_in, numbered
 
 from backtrail.platform.process_activity import can_sample
@@ -281,3 +283,60 @@ class TestBackground:
         wait_until((served / "late").exists, str, 30)
         served.ws.rollback()
         assert set(served.tree()) == {"a", "b"} and served.read("b") == "mine\n"
+
+
+class TestCommandsThatStillRun:
+    @pytest.fixture
+    def left(self, project):
+        """Records a script that leaves a command running, and gives that command's process."""
+        started = []
+
+        def leave(script):
+            project.write({"a": "a\n"})
+            project.turn(f"(sleep 60; rm a) >/dev/null 2>&1 & {script}")
+            [command] = project.json("rollback", "--dry-run")["running"]
+            started.append(process := psutil.Process(command["pid"]))
+            started.extend(wait_until(process.children, str, 30))
+            return process
+
+        yield leave
+        for process in filter(is_alive, started):
+            process.kill()
+
+    def test_a_rollback_says_so_and_stops_nothing_unasked(self, project, left):
+        process = left("touch own")
+        assert "Still running" in project.cli("rollback", "--yes").out
+        assert is_alive(process)
+
+    def test_only_the_turns_own_are_stopped(self, project, left):
+        with subprocess.Popen(["sleep", "60"], cwd=project.root) as mine:
+            family = [process := left("true"), *process.children()]
+            assert project.json("rollback", "--yes", "--stop-commands")["running"] == []
+            assert mine.poll() is None
+            mine.kill()
+        assert not any(map(is_alive, family)) and project.read("a") == "a\n"
+
+    def test_a_process_that_is_not_the_turns_is_never_stopped(self, project, left):
+        left("true")
+        [command] = project.ws.rollback(dry_run=True).plan.running
+        with subprocess.Popen(["sleep", "60"], cwd=project.root) as mine:
+            project.ws.recorder.stop_commands([replace(command, pid=mine.pid)])
+            assert mine.poll() is None
+            mine.kill()
+
+    def test_a_terminal_is_asked(self, project, scratch_home, left):
+        process = left("touch own")
+        with Person(project.root, scratch_home) as person:
+            home, service = (os.environ[f"BACKTRAIL_{name}"] for name in ("HOME", "SERVICE"))
+            person.type(f"BACKTRAIL_HOME={home} BACKTRAIL_SERVICE={service} {BACKTRAIL} rollback")
+            for question in ("Stop 1 command first?", "Go ahead?"):
+                person.wait_for(question)
+                person.type("y")
+            person.wait_for("Rolled back")
+        assert not is_alive(process) and set(project.tree()) == {"a"}
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False

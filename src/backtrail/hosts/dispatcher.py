@@ -161,6 +161,8 @@ class Dispatcher:
                 recorder.end_step(key, outcome, name)
             case events.Said(record):
                 self.follower.take(session.host, name, record)
+            case events.HooksEnded():
+                recorder.end_hooks(name)
             case events.UsageReported(tokens, window, compacts_at):
                 memory.report_usage(name, tokens, window, compacts_at)
             case events.Compacted():

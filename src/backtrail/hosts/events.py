@@ -78,6 +78,10 @@ class Said(Event, tag="said"):
     record: dict[str, Any]
 
 
+class HooksEnded(Event):
+    """The user's hooks on the steps that have ended are done too."""
+
+
 class UsageReported(Event):
     tokens: int
     window: int

@@ -48,6 +48,8 @@ def settle_hooks(workspace: OpenWorkspace, steps: list[Step]) -> None:
     log = activity_log(workspace)
     with FolderCursor(workspace.root) as cursor:
         for step in steps:
+            step.are_hooks_settled = True
+            workspace.steps.save(step)
             if not (step.after and step.ended):
                 continue
             own = {change.path for change in workspace.changes.of_step(step.entry, step.id)}

@@ -92,6 +92,14 @@ class Begun(Struct, frozen=True):
     """The roots of the other workspaces that it may delete."""
 
 
+class RunningCommand(Struct, frozen=True):
+    turn: int
+    command: str
+    pid: int
+    can_stop: bool
+    """False if the process only looks like the turn's."""
+
+
 class FileChange(Struct, frozen=True):
     path: str
     """A folder, which is listed only when nothing inside it is, ends in "/"."""

@@ -14,10 +14,12 @@ from backtrail.record import summary, transcripts
 from backtrail.record.git_changes import nested_heads
 from backtrail.record.git_states import concerns_git
 from backtrail.record.hazards import hazards_of
+from backtrail.record.later_work import settle_hooks
 from backtrail.record.listener import Listener
-from backtrail.record.model import STANDING_SESSION, Begun, Outcome, Part, ToolCall
+from backtrail.record.model import STANDING_SESSION, Begun, Outcome, Part, RunningCommand, ToolCall
 from backtrail.record.observer import Observer
 from backtrail.record.protection import protect
+from backtrail.record.running_commands import stop_commands
 from backtrail.record.targets import targets_of
 from backtrail.store import workspaces
 from backtrail.store.entries import Entries
@@ -318,6 +320,20 @@ class Recorder:
             self._observer.git.protection.catch_up(resident=False)
         if not self._resident or (outcome and outcome.denied):
             self.release_files()
+
+    def end_hooks(self, session: str = STANDING_SESSION) -> None:
+        """Call when the user's hooks on the steps that have ended are done too."""
+        workspace = self._workspace
+        steps = workspace.steps.of_entries(
+            turn.id for turn in workspace.entries.open_turns(session)
+        )
+        if steps := [s for s in steps if s.has_hooks and s.after and not s.are_hooks_settled]:
+            with self._at_boundary(durable=not self._resident):
+                settle_hooks(workspace, steps)
+
+    def stop_commands(self, commands: list[RunningCommand]) -> None:
+        """Stop those of a plan's `running` commands that the user has agreed to stop."""
+        stop_commands(self._workspace, commands)
 
     def _open_step(self, session: str, key: str, id: int | None = None) -> Step | None:
         key = storable(key)

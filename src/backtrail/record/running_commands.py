@@ -4,22 +4,13 @@ import os
 import re
 from collections.abc import Iterable
 
-from msgspec import Struct
-
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.commands_left import Tree, stop_trees, trees_born_after
 from backtrail.record.activity_log import BIRTH_SLACK, activity_log
+from backtrail.record.model import RunningCommand
 from backtrail.store.steps import Step
 
 _OWN_PROGRAM = re.compile(r"(^|/)backtrail(/relay\.py)?$")
-
-
-class RunningCommand(Struct, frozen=True):
-    turn: int
-    command: str
-    pid: int
-    can_stop: bool
-    """False if the process only looks like the turn's."""
 
 
 def running_commands(workspace: OpenWorkspace, turns: Iterable[int]) -> list[RunningCommand]:

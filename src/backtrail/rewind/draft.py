@@ -61,6 +61,7 @@ class Draft:
             self._renames(unforced),
             git.changes,
             git.kept,
+            running=selection.running,
         )
 
     def _occupied(self, known: Outline) -> list[bytes]:

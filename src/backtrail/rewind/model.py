@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from backtrail.record.model import FileDiff, Patch
+from backtrail.record.model import FileDiff, Patch, RunningCommand
 from backtrail.store.entries import EntryKind
 
 OnConflict = Literal["abort", "skip", "force"]
@@ -154,6 +154,8 @@ class Plan(Struct, frozen=True):
     """What it does to git's state."""
     git_kept: list[str] = []
     """What of git's state stays, and why."""
+    running: list[RunningCommand] = []
+    """The turns' commands that may yet change files. `recorder.stop_commands` stops them."""
 
     @property
     def conflicts(self) -> list[PlannedFile]:

@@ -12,6 +12,7 @@ from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import NotFoundError, UsageError
 from backtrail.record import summary
 from backtrail.record.git_changes import nearest_top
+from backtrail.record.running_commands import running_commands
 from backtrail.rewind import partial
 from backtrail.rewind.model import Follow, Redo, Rollback
 from backtrail.rewind.select_git import GitSelector
@@ -37,6 +38,8 @@ class UndoSelector:
             first = workspace.entries.get(request.entry)
         elif latest := self.latest_turn(request.session, request.asking_turn, tops):
             first = latest
+        elif not tops and (busy := self._turn_with_running_command(request)):
+            first = busy
         else:
             raise self._nothing_in_effect(request)
         if first.kind == "save":
@@ -61,6 +64,14 @@ class UndoSelector:
         selection.git = self._git.select(in_git, [], tops, request.files_only, only)
         self._undo(selection, [first, *later])
         return selection
+
+    def _turn_with_running_command(self, request: Rollback) -> EntryRow | None:
+        """It has changed nothing so far, but may be about to."""
+        turn = self._workspace.entries.latest()
+        is_meant = (
+            turn and request.session in (None, turn.session) and turn.id != request.asking_turn
+        )
+        return turn if turn and is_meant and running_commands(self._workspace, [turn.id]) else None
 
     def _nothing_in_effect(self, request: Rollback) -> NotFoundError:
         entries = self._workspace.entries
@@ -147,6 +158,7 @@ class UndoSelector:
         if not entries:
             return
         workspace, first = self._workspace, entries[0]
+        selection.running = running_commands(workspace, (entry.id for entry in entries))
         in_effect = workspace.changes.of_entries((e.id for e in entries), undone=False)
         others = selection.part.other_steps
         selection.follow_moves((c for c in in_effect[::-1] if c.id not in others), forward=False)

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from backtrail import paths
+from backtrail.record.model import RunningCommand
 from backtrail.rewind.model import HunkId, Request
 from backtrail.rewind.select_git import GitSelection
 from backtrail.store.changes import Change
@@ -85,6 +86,7 @@ class Selection:
     lost: dict[bytes, str] = field(default_factory=dict)
     kept: dict[bytes, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
+    running: list[RunningCommand] = field(default_factory=list)
     git: GitSelection = field(default_factory=GitSelection)
     model_root: bytes | None = None
     """A tree that shows what folders were like, should one have to be made again."""

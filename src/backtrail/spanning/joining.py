@@ -52,6 +52,7 @@ class Joiner:
             files=files,
             kept=[item for item in whole.kept if item.path not in changing],
             remarks=list(dict.fromkeys(whole.remarks)),
+            running=list({command.pid: command for command in whole.running[::-1]}.values()),
         )
 
     def hunk(self, division: Division, share: Share, hunk: Hunk) -> Hunk:

@@ -67,6 +67,7 @@ class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Those of `targets` that its command is known to write or delete."""
     writer: Writer = "caller"
     has_hooks: bool = False
+    are_hooks_settled: bool = False
     tops: dict[bytes, int] = {}
     """While it runs: named paths that no snapshot holds, and how many names to look at below."""
     seen: dict[bytes, Node] = {}

@@ -62,6 +62,7 @@ def plan_sections(plan: Plan, root: Path) -> list[Section]:
         Section("changes", _("In git:"), "text", _lines(plan.git)),
         Section("at stake", unnamed_warning(), "warning", _file_rows(unnamed)),
         Section("at stake", _("Conflicts:"), "error", _file_rows(plan.conflicts)),
+        running_section(plan),
         _skipped(plan.missing),
         _uncovered(plan, root),
         Section("notes", _("Kept:"), "text", _rows(plan.kept)),
@@ -76,6 +77,21 @@ def result_sections(result: Result) -> list[Section]:
     failed = _("Could not be written, and still pending:")
     sections = [_skipped(result.skipped), Section("notes", failed, "error", _rows(result.failed))]
     return [section for section in sections if section.rows]
+
+
+def running_section(plan: Plan) -> Section:
+    rows = []
+    for command in plan.running:
+        remark = _("process {pid}") if command.can_stop else _("perhaps, as process {pid}")
+        rows.append(Row(one_line(command.command, 60), remark.format(pid=command.pid)))
+    return Section("notes", _("Still running, and may change files later:"), "warning", rows)
+
+
+def stop_question(plan: Plan) -> str:
+    """Empty if there is nothing to stop."""
+    count = sum(command.can_stop for command in plan.running)
+    question = counted("Stop {count:,} command first?", "Stop {count:,} commands first?", count)
+    return question if count else ""
 
 
 def _rows(notes: Iterable[PathReason]) -> list[Row]:
@@ -249,7 +265,11 @@ def _what_was_done(result: Result) -> str:
 
 def result_line(result: Result, root: Path, *more: str) -> str:
     """All of a result in one line, for hosts that show no more, or that showed no preview."""
-    sections = [*result_sections(result), _uncovered(result.plan, root)]
+    sections = [
+        *result_sections(result),
+        _uncovered(result.plan, root),
+        running_section(result.plan),
+    ]
     left = [_sentence(section.title, [row.name for row in section.rows]) for section in sections]
     left.append(_sentence(_("Kept in git:"), [row.name for row in _lines(result.plan.git_kept)]))
     return " ".join(filter(None, [outcome(result), *left, *more]))

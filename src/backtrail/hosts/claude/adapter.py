@@ -5,7 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any, cast
 
+from msgspec.structs import replace
+
 from backtrail.hosts import events
+from backtrail.hosts.claude.skill_commands import commands_in_skill
 from backtrail.hosts.events import Event, Reply
 from backtrail.hosts.guard import Action
 from backtrail.hosts.hooks.adapter import HookAdapter, HookRun
@@ -15,7 +18,7 @@ from backtrail.store.steps import Transcript
 
 # An agent's own steps are reported, and a question would own what the user does meanwhile.
 NOT_STEPS = (
-    "Read|Glob|Grep|LSP|WebFetch|WebSearch|ToolSearch|Skill|TodoWrite|Agent|Workflow|ListAgents"
+    "Read|Glob|Grep|LSP|WebFetch|WebSearch|ToolSearch|TodoWrite|Agent|Workflow|ListAgents"
     "|Task[A-Za-z]*|Cron[A-Za-z]*|SendMessage|ScheduleWakeup|ReportFindings|AskUserQuestion"
     "|EnterPlanMode|ExitPlanMode|ListMcpResourcesTool|ReadMcpResourceTool"
 )
@@ -30,6 +33,8 @@ _RESERVED_TOKENS = 33_000
 """It compacts when about this much of the window is left."""
 _REWIND_BYTES = 64 << 20
 _HEADLESS = {"-p", "--print", "--output-format"}
+_INTERRUPTED = rb'"text":"\[Request interrupted by user'
+_SKILL = "Skill"
 
 
 class ClaudeAdapter(HookAdapter):
@@ -43,6 +48,11 @@ class ClaudeAdapter(HookAdapter):
         if window and not self.agent:
             self.state.window = window
         is_step = not self.is_own_tool and not re.fullmatch(NOT_STEPS, self.tool)
+        if self.tool == _SKILL:
+            is_step = bool(self._commands_in(self.text("tool_input", "skill")))
+        if self.state.running and not self.agent:
+            # Nothing reports that the commands of a skill which the user typed have ended.
+            yield events.StepEnded(self.state.running.pop())
         match self.event:
             case "SessionStart" if self.agent:
                 yield events.BriefingWanted()
@@ -59,6 +69,7 @@ class ClaudeAdapter(HookAdapter):
                     yield events.TurnStarted(prompt)
                     yield from self._usage()
                     yield events.MessagesWanted(prompt, with_block=True)
+                    yield from self._typed_skill(prompt)
             case "PreToolUse" if is_step:
                 yield self._step()
             case "PostToolUse" | "PostToolUseFailure" if is_step:
@@ -66,6 +77,8 @@ class ClaudeAdapter(HookAdapter):
                 if not self.agent:
                     yield from self._usage()
                     yield events.MessagesWanted(with_block=True)
+            case "PostToolBatch" if not self.agent:
+                yield events.HooksEnded()
             case "SubagentStart":
                 yield events.AgentStarted(self.agent)
                 yield events.BriefingWanted()
@@ -103,19 +116,31 @@ class ClaudeAdapter(HookAdapter):
             return self.transcript
         return f"{self.transcript.removesuffix('.jsonl')}/subagents/agent-{self.agent}.jsonl"
 
+    def _commands_in(self, skill: str) -> str:
+        return commands_in_skill(skill, self.text("cwd"), self.transcript)
+
+    def _typed_skill(self, prompt: str) -> Iterator[Event]:
+        if prompt.startswith("/") and (commands := self._commands_in(prompt.split()[0])):
+            self.state.running.append(_SKILL)
+            transcript = Transcript(os.fsencode(self.transcript), interrupted=_INTERRUPTED)
+            # The answer to a prompt can neither ask about a command nor refuse it.
+            yield replace(self.step(_SKILL, transcript, (), commands), means=lambda: "warn")
+
     def _step(self) -> Event:
         key = self.text("tool_use_id")
         id = re.escape(key.encode())
         result = b'"tool_use_id":"%s"' % id
         transcript = Transcript(
             os.fsencode(self._agents_transcript),
-            interrupted=result + rb'.*"toolDenialKind":|"text":"\[Request interrupted by user',
+            interrupted=result + rb'.*"toolDenialKind":|' + _INTERRUPTED,
             denied=result + rb'.*("toolDenialBeforeRun":true|Decision":\{"decision":"reject")',
             started=b'"type":"call-started".*"toolUseId":"%s"' % id,
         )
         path = self.text("tool_input", _PATH_ARGUMENT.get(self.tool, ""))
         is_shell = not self.tool.startswith("mcp__")
         command = self.text("tool_input", "command") if is_shell else ""
+        if self.tool == _SKILL:
+            command = self._commands_in(self.text("tool_input", "skill"))
         return self.step(key, transcript, (path,), command)
 
     def _outcome(self) -> Outcome:

@@ -39,7 +39,7 @@ class ClaudeInstaller(HookInstaller):
             **dict.fromkeys(["SessionStart", "UserPromptSubmit", "SubagentStart"], ""),
             "PreToolUse": f"^(?!({NOT_STEPS})$)",
             **dict.fromkeys(["PostToolUse", "PostToolUseFailure"], after),
-            **dict.fromkeys(["Stop", "StopFailure", "SessionEnd"], ""),
+            **dict.fromkeys(["PostToolBatch", "Stop", "StopFailure", "SessionEnd"], ""),
         }
         return {
             event: self.group(event, 5 if event == "SessionEnd" else TIMEOUT_SECONDS, matcher)

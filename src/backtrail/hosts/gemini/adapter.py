@@ -56,6 +56,7 @@ class GeminiAdapter(HookAdapter):
                 yield from self._usage()
                 yield events.MessagesWanted(self.text("prompt"))
             case "BeforeModel":
+                yield events.HooksEnded()
                 if self._has_new_summary():
                     self.state.aside = ""
                     yield events.Compacted()

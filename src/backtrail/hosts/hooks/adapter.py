@@ -148,7 +148,7 @@ class HookAdapter:
     ) -> Event:
         """A tool with no `paths` owns whatever changes while it runs."""
         call = ToolCall(
-            tool=self.tool,
+            tool=self.tool or key,
             key=key,
             paths=tuple(filter(None, paths)) or None,
             command=command,

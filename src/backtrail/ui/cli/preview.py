@@ -59,6 +59,7 @@ def plan_as_json(plan: Plan) -> dict[str, object]:
         "remarks": plan.remarks,
         "git": plan.git,
         "git_kept": plan.git_kept,
+        "running": plan.running,
     }
 
 

@@ -11,7 +11,7 @@ from backtrail.errors import UsageError
 from backtrail.rewind.model import OnConflict, Plan, Redo, Restore, Result, Rollback
 from backtrail.text.catalogue import _
 from backtrail.text.display import ago, listed, one_line, plain
-from backtrail.text.plans import file_remark
+from backtrail.text.plans import file_remark, running_section, stop_question
 from backtrail.ui.cli import preview, sessions
 from backtrail.ui.cli.app import ENTRY, App, TakesPaths, json_option, yes_option
 from backtrail.ui.cli.files import dim
@@ -59,6 +59,9 @@ def _shared_options(command: Command) -> Command:
 @click.option(
     "-m", "--message", default="", metavar="WHY", help="The reason, which the agent will remember."
 )
+@click.option(
+    "--stop-commands", is_flag=True, help="First stop the turns' commands that still run."
+)
 @_shared_options
 @click.pass_obj
 def rollback(
@@ -70,6 +73,7 @@ def rollback(
     exclude: tuple[str, ...],
     patch: bool,
     message: str,
+    stop_commands: bool,
     paths: tuple[str, ...],
     **options: Unpack[_SharedOptions],
 ) -> int:
@@ -91,6 +95,8 @@ def rollback(
             app.terminal.aside(_("Nothing was changed."))
             return 1
         request = chosen
+    if not options["dry_run"] and (stop_commands or not options["yes"]):
+        request = _offer_to_stop_commands(app, request, is_agreed=stop_commands)
     return _rewind(app, request, **options)
 
 
@@ -123,6 +129,19 @@ def redo(app: App, **options: Unpack[_SharedOptions]) -> int:
 def _require_a_way_to_ask(app: App, yes: bool, dry_run: bool) -> None:
     if not (yes or dry_run):
         app.terminal.require_interactive(_("Add --yes to go on, or --dry-run to see the plan."))
+
+
+def _offer_to_stop_commands(app: App, request: Rollback, is_agreed: bool) -> Rollback:
+    """Returns the request, bound to the turn that was asked about."""
+    plan = app.workspace.rewinder.plan(request)
+    if (question := stop_question(plan)) and not is_agreed:
+        section = running_section(plan)
+        for line in (section.title, *(f"  {row.name}  {dim(row.remark)}" for row in section.rows)):
+            app.terminal.aside(line)
+        is_agreed = app.terminal.confirm(question)
+    if is_agreed:
+        app.workspace.recorder.stop_commands(plan.running)
+    return plan.request if plan.running and isinstance(plan.request, Rollback) else request
 
 
 def _choose_session(app: App) -> str | None:

@@ -10,7 +10,7 @@ from backtrail.rewind.model import Follow, OnConflict, Plan, Redo, Restore, Resu
 from backtrail.text.catalogue import _, counted
 from backtrail.text.display import ago, one_line, padded, some
 from backtrail.text.entries import git_line
-from backtrail.text.plans import result_line
+from backtrail.text.plans import result_line, stop_question
 from backtrail.ui.menus.dialogs import Menu, cancel, reply
 from backtrail.ui.menus.preview import at_stake, preview, title_of, totals
 
@@ -145,6 +145,12 @@ def _confirm(menu: Menu, plan: Plan) -> Flow[Response | None]:
 
 
 def _apply(menu: Menu, plan: Plan) -> Flow[Result | None]:
+    if question := stop_question(plan):
+        ways = [cancel(), Choice("stop", _("Stop")), Choice("leave", _("Leave running"))]
+        if (way := (yield from menu.choose(question, ways, preview(menu.workspace, plan)))) is None:
+            return None
+        if way == "stop":
+            menu.workspace.recorder.stop_commands(plan.running)
     on_conflict: OnConflict = "skip"
     if conflicts := plan.conflicts:
         keep = Choice("skip", _("Keep these and undo the rest"), _("they can be retried later"))

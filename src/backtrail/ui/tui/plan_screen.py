@@ -28,10 +28,12 @@ from backtrail.text.plans import (
     outcome,
     plan_sections,
     result_sections,
+    running_section,
+    stop_question,
     unnamed_warning,
 )
 from backtrail.ui.tui import tasks
-from backtrail.ui.tui.dialogs import InputDialog, MessageDialog
+from backtrail.ui.tui.dialogs import ConfirmDialog, InputDialog, MessageDialog
 from backtrail.ui.tui.files import DiffPane, FileList
 from backtrail.ui.tui.lines import Key, Line, badge, fit, key_hints, span, spread, wrapped
 from backtrail.ui.tui.palette import BOLD, FAINT, GREEN, RED, TONES, YELLOW
@@ -208,6 +210,10 @@ class PlanScreen(ModalScreen[bool]):
         others: OnConflict = "skip" if plan.conflicts else "abort"
         forced = [path for path, force in self._forced.items() if force]
         try:
+            if question := stop_question(plan):
+                dialog = ConfirmDialog(running_section(plan).title, question, N_("stop"))
+                if await self.app.push_screen_wait(dialog):
+                    await asyncio.to_thread(self._workspace.recorder.stop_commands, plan.running)
             result = await asyncio.to_thread(self._workspace.rewinder.apply, plan, others, forced)
         finally:
             self._applying = False
