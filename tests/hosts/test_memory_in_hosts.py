@@ -166,6 +166,16 @@ def test_continue_in_codex_picks_up_what_claude_code_was_doing(service, install,
     assert all(text in request for text in ("zebra parser stream", "stale lockfile", "zebra.py"))
 
 
+def test_a_resumed_session_of_claude_code_has_one_record(install):
+    claude = install("claude")
+    claude.prompt("never use tabs", Say("Shall I delete zebra.py?"))
+    claude.compact()
+    claude.prompt("yes", Say("Deleted."))
+    claude.stop()
+    [request] = claude.prompt("and now?")
+    assert request.text.count('kind="record"') == 1
+
+
 def conversation(request):
     """What the provider caches, in order."""
     body = request.body

@@ -175,4 +175,5 @@ def test_files_that_are_no_transcripts_stop_nothing(local):
     claude = Claude(local)
     claude.write("user", "half a character: \ud83d")
     claude.write("assistant", [7, {"type": "tool_use", "id": [], "input": 3}], timestamp=[])
-    assert local.json("import", "--yes")["added"] == 1
+    report = local.json("import", "--yes")
+    assert (report["added"], report["unplaced"]) == (1, 3)

@@ -44,7 +44,7 @@ def standing(item: Match | MemoryItem) -> str:
 def forgetting_question(id: int) -> tuple[str, str]:
     """And its consequence."""
     question = _("Forget record {id} for good?").format(id=id)
-    return question, _("It leaves memory and the log. Its turn can still be undone.")
+    return question, _("It leaves memory and the log. The files' history stays.")
 
 
 def forget(workspace: Workspace, id: int) -> str:

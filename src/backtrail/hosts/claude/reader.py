@@ -47,6 +47,8 @@ class ClaudeReader(Reader):
             first = first_record_with(path, "cwd")
             if first and not first.get("isSidechain"):
                 yield Transcript([path], path.stem, first["cwd"])
+            elif not first_record_with(path, "type"):
+                yield Transcript([path], path.stem, "")
 
     @property
     def is_between_calls(self) -> bool:
@@ -60,6 +62,9 @@ class ClaudeReader(Reader):
         if record.get("isSidechain") or record.get("isMeta") or record.get("isCompactSummary"):
             return
         self.key, self.time = text_at(record, "uuid"), time_of(record) or self.time
+        if kind == "user" and self.calls and self.items:
+            # Parallel calls' results may be stamped out of order, which would muddle the to-dos.
+            self.time = max(self.time or 0, self.items[-1].time or 0) or None
         if kind == "assistant":
             self.branch = "" if record.get("gitBranch") == "HEAD" else text_at(record, "gitBranch")
             self._take_reply(record)

@@ -46,6 +46,8 @@ class CodexReader(Reader):
             about = first_record_with(path, "payload", "cwd").get("payload", {})
             if (id := text_at(about, "id")) and not dig(about, "source", kind=dict):
                 found.setdefault(id, Transcript([], id, about["cwd"])).paths.append(path)
+            elif not about:
+                yield Transcript([path], path.stem, "")
         yield from found.values()
 
     @property

@@ -38,6 +38,8 @@ class PiReader(Reader):
         for path in sorted(folder.rglob("*.jsonl")):
             if (first := first_record_with(path, "cwd")).get("type") == "session":
                 yield Transcript([path], text_at(first, "id") or path.stem, first["cwd"])
+            else:
+                yield Transcript([path], path.stem, "")
 
     def read(self, path: Path) -> None:
         """The conversation is the branch of the tree that leads to the last entry."""

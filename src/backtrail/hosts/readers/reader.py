@@ -35,7 +35,7 @@ class Transcript(NamedTuple):
     """Oldest first."""
     session: str
     folder: str
-    """Where the session started."""
+    """Where the session started. Empty if the file is too damaged to say."""
     time: float = 0
     """When it was last written, if its files do not say."""
 

@@ -112,8 +112,8 @@ def _preview(
     if homeless:
         say(
             counted(
-                "{count:,} session is left out: its folder is gone, or is no project.",
-                "{count:,} sessions are left out: their folders are gone, or are no projects.",
+                "{count:,} session is left out: it is unreadable, or its project is gone.",
+                "{count:,} sessions are left out: they are unreadable, or their projects are gone.",
                 homeless,
             )
         )
@@ -123,7 +123,7 @@ def _report(added: int, damaged: int, say: Callable[[str], None]) -> None:
     if added:
         say(
             counted(
-                "Added {count:,} record, which `backtrail recall` now finds.",
+                "Added {count:,} record, which `backtrail recall` now searches.",
                 "Added {count:,} records, which `backtrail recall` now searches.",
                 added,
             )
