@@ -1,6 +1,7 @@
 """The guard in each real host. What is announced resolves inside the scratch home or project."""
 
 import json
+import random
 import sys
 
 import pytest
@@ -105,6 +106,23 @@ def test_data_and_outside_files_come_back_with_no_question(install, user, name, 
     assert "bring back" not in requests[-1] and "undo this" not in seen_by_user(host)
     user.cli("rollback", "--yes")
     assert user.tree() == before and outside.read_text() == "mine\n"
+
+
+@pytest.mark.parametrize("service", ["on", "off"])
+def test_a_busy_database_stays_cheap_and_an_upgrade_names_its_reinstall(install, user, service):
+    host = install("pi")
+    host.env["BACKTRAIL_SERVICE"] = service
+    user.write({".gitignore": "*.db\n", "package-lock.json": "1", "node_modules/x/i.js": "1"})
+    user.write({"dev.db": random.Random(0).randbytes(12_000_000)})
+    host.prompt("Look.", Shell("true"))
+    size = user.json("status")["store_bytes"]
+    with (user / "dev.db").open("r+b") as database:
+        for page in range(0, 12_000_000, 120_000):
+            database.seek(page)
+            database.write(b"row")
+    host.prompt("Upgrade.", Shell("echo 2 | tee package-lock.json node_modules/x/i.js"))
+    assert user.json("status")["store_bytes"] - size < 500_000 < size - 12_000_000
+    assert "`npm ci`" in user.cli("rollback", "--yes").out
 
 
 def test_gemini_asks_in_its_terminal(install, user):

@@ -84,6 +84,14 @@ def test_one_outside_path_can_go_back_alone(local, outside, scratch_home):
     assert ((scratch_home / ".bashrc").read_text(), (local / "a").exists()) == (numbered(), True)
 
 
+@pytest.mark.parametrize("target", ["../other", "../other/tapes/deep/t"])
+def test_another_folders_own_rules_are_honoured(local, tmp_path, target):
+    Project(tmp_path / "other").write({".backtrailignore": "/tapes/\n", "tapes/deep/t": "tape"})
+    Agent(local).turn(f"rm -r {target}")
+    [lost] = local.ws.rollback().plan.lost
+    assert (lost.reason, "/other/tapes" in lost.path) == ("excluded", True)
+
+
 def test_a_new_temporary_file_is_not_recorded(local):
     name = Path(tempfile.gettempdir(), f"backtrail-test-{os.urandom(8).hex()}")
     try:

@@ -74,6 +74,8 @@ class Coverage:
         home = os.path.realpath(bytes(places.home))
         self._purged = purged | {paths.relative(root, home) or home}
         self._repositories: dict[bytes, tuple[Repository, IgnoreConfig]] = {}
+        self.outside_rules: dict[bytes, _Chain | None] = {}
+        """By absolute folder; None if it is excluded. Unwatched, so each snapshot empties it."""
         exclude = os.fsencode("\n".join(settings.exclude))
         self.outermost = Scope(b"", (), ((0, rules_from(exclude)),) if exclude else ())
         self.outermost.key = repr((exclude, sorted(self._purged))).encode()
@@ -196,9 +198,25 @@ class Coverage:
         return Verdict.REBUILDABLE if rebuildable.is_build_product(name) else Verdict.PRIVATE
 
     def excludes_outside(self, path: bytes, is_folder: bool) -> bool:
-        """For an absolute path: Backtrail's own folder, purged paths, and the `exclude` setting."""
-        own, name = self.outermost.own, paths.split(path)[1]
-        return path in self._purged or bool(own and _decide(own, path[1:], name, is_folder))
+        """For an absolute path: Backtrail's own folder, purged paths, and the user's own rules."""
+        chain: _Chain | None = self.outermost.own
+        for folder in reversed(list(paths.ancestors(path))):
+            if folder not in self.outside_rules:
+                self.outside_rules[folder] = self._rules_inside(folder, chain)
+            chain = self.outside_rules[folder]
+        return self._excludes(chain, path, is_folder)
+
+    def _excludes(self, chain: _Chain | None, path: bytes, is_folder: bool) -> bool:
+        if chain is None or path in self._purged:
+            return True
+        return bool(_decide(chain, path[1:], paths.split(path)[1], is_folder))
+
+    def _rules_inside(self, folder: bytes, outer: _Chain | None) -> _Chain | None:
+        if outer is None or self._excludes(outer, folder, True):
+            return None
+        if not stamp_at(folder + b"/.backtrailignore"):
+            return outer
+        return ((len(folder), rules_from(self._read_rules(folder, b".backtrailignore"))), *outer)
 
     def is_tracked(self, scope: Scope, path: bytes) -> bool:
         return self.is_tracked_in(scope.repository, path)

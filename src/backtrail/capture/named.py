@@ -118,5 +118,7 @@ def differences(before: Nodes, after: Nodes) -> Iterator[Difference]:
     hidden = {path for side in (before, after) for path, n in side.items() if is_unwatched(n)}
     for path in sorted(before.keys() | after.keys()):
         old, new = before.get(path), after.get(path)
+        if old and new and (old.kind is Kind.EXCLUDED) != (new.kind is Kind.EXCLUDED):
+            continue  # Only a rule came or went.
         if not same(old, new) and not (hidden and hidden.intersection(paths.ancestors(path))):
             yield Difference(path, old, new)

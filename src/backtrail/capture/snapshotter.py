@@ -130,6 +130,7 @@ class Snapshotter:
         if self.coverage.is_outdated():
             self._coverage, self._must_scan = None, True
         coverage = self.coverage
+        coverage.outside_rules.clear()
         if self._cache is None:
             self._cache = StatCache.load(self._saved, coverage.max_file_bytes)
         cache = self._cache
