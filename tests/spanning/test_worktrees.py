@@ -86,7 +86,7 @@ class TestWorktreeInside:
         first.run(command)
         first.end()
         first.stop()
-        assert own_files(main) == [["a.txt"]]
+        assert own_files(main) == [["a.txt"]] and main.json("log")[0]["git"] == []
         main.cli("rollback", "--yes")
         assert main.read("a.txt") == "one\n"
         assert worktree.git("log", "-1", "--format=%s") == "theirs\n"
@@ -138,6 +138,13 @@ class TestWorktreeInside:
         main.cli("rollback", "--yes")
         assert worktree.git("status", "-s") == " M a.txt\n"
         assert f"{worktree.root} " in main.git("worktree", "list")
+
+    def test_a_restore_passes_it_by(self, main, make_worktree):
+        main.cli("save")
+        worktree = make_worktree()
+        assert main.json("restore", 1, "--yes")["uncovered"] == []
+        assert worktree.read("a.txt") == "one\n"
+        assert "a workspace of its own" in main.cli("coverage").out
 
     def test_an_edit_there_is_recorded_there(self, main, worktree):
         Agent(main).turn({".worktrees/x/a.txt": "two\n"}, "rm .worktrees/x/gen.sh")
@@ -194,9 +201,12 @@ class TestSessionThatMoves:
         worktree.cli("rollback", 1, "--yes")
         assert main.read("a.txt") == "one\n" and not (worktree / "made.txt").exists()
 
-    def test_its_commit_in_the_worktree_is_taken_back_once(self, main, worktree):
+    @pytest.mark.parametrize("from_main", [False, True])
+    def test_its_commit_in_the_worktree_is_taken_back_once(self, main, worktree, from_main):
         agent, tip = Agent(main), worktree.git("rev-parse", "HEAD")
-        turn(agent, ("echo two > a.txt; git commit -qam two", worktree.root))
+        line = f"cd {worktree.root}; echo two > a.txt; git commit -qam two"
+        turn(agent, (line, main.root if from_main else worktree.root))
+        assert str(worktree / "a.txt") in main.cli("diff").out
         assert len(main.json("log")[0]["git"]) == len(worktree.json("log")[0]["git"]) > 0
         assert main.json("rollback", "--yes")["git"]
         assert (worktree.git("rev-parse", "HEAD"), worktree.git("status", "-s")) == (tip, "")

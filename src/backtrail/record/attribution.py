@@ -20,10 +20,10 @@ _BY_RULE = (Kind.IGNORED, Kind.EXCLUDED, Kind.REBUILDABLE, Kind.WORKTREE)
 
 
 def is_real(difference: Difference) -> bool:
-    """False where only the coverage changed, because a rule came or went."""
+    """False where only the coverage changed, because a rule came or went, and in a worktree."""
     _, before, after = difference
     if before is None or after is None:
-        return True
+        return not any(node and node.kind is Kind.WORKTREE for node in (before, after))
     if before.kind is after.kind:
         # Format 1 kept no identity of what it did not read.
         return before.captured or bool(identity_of(before)) == bool(identity_of(after))

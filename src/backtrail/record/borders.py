@@ -7,6 +7,7 @@ from backtrail import paths
 from backtrail.capture import named
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.git.worktrees import admin_folder
+from backtrail.record.attribution import is_real
 from backtrail.store.nodes import Kind, Node, is_folder
 from backtrail.store.steps import Step
 from backtrail.store.trees import Difference
@@ -25,7 +26,7 @@ def own_in_tree(
         if any(node and node.kind is Kind.WORKTREE for node in sides)
     }
     if not (hidden or worktrees):
-        return differences
+        return list(filter(is_real, differences))
     made_for = {folder for top in worktrees for folder in paths.ancestors(top)}
     own = []
     for difference in differences:
@@ -34,7 +35,7 @@ def own_in_tree(
             continue
         if path in worktrees and after is None and is_folder(before):
             own.append(Difference(path, Node(Kind.WORKTREE), None))
-        elif not paths.is_within(path, worktrees):
+        elif is_real(difference) and not paths.is_within(path, worktrees):
             own.append(difference)
     return own
 

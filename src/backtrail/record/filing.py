@@ -13,7 +13,7 @@ from backtrail.capture.rebuildable import MARKERS
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.folders import FolderCursor
 from backtrail.record import borders
-from backtrail.record.attribution import Attribution, is_real, is_taken_out_of_coverage
+from backtrail.record.attribution import Attribution, is_taken_out_of_coverage
 from backtrail.record.data_changes import settle_data
 from backtrail.record.later_work import file_later_work
 from backtrail.record.origins import Origins, find_origins
@@ -55,7 +55,7 @@ def examine(
 ) -> Findings:
     """Add the steps' named paths to a snapshot's differences, and see that their data is safe."""
     findings = Findings(uncovered=[d.path for d in in_tree if is_taken_out_of_coverage(d)])
-    found = {d.path: d for d in borders.own_in_tree(workspace, in_tree, steps) if is_real(d)}
+    found = {d.path: d for d in borders.own_in_tree(workspace, in_tree, steps)}
     for step in steps:
         if step.tops and (now := named.look_at(workspace, step.tops)) != step.seen:
             for difference in borders.own_by_name(step, now):

@@ -3,13 +3,17 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import groupby
+
+from msgspec.structs import replace
 
 from backtrail import paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.git.describe import describe, in_folder, overwritten, pushed_refs, short
 from backtrail.git.program import GitError
+from backtrail.git.questions import GitQuestions
 from backtrail.git.repository import Repository
 from backtrail.git.state import GitState, as_values, from_values, read_state
 from backtrail.platform.change_stamps import change_stamp, changed_at, settled_stamp
@@ -124,8 +128,8 @@ class GitTracker:
             return []
         changes = []
         with self._workspace.database.transaction():
+            olds = {top: self._caught_up(top, state) for top, (state, _) in read.items()}
             known, before, after = history.sources(), history.latest_moment(), history.add_moment()
-            olds = {top: self.state_at(top, before) for top in read}
             gone = [olds[top].local() for top, (state, _) in read.items() if not state.exists]
             for top, (state, sources) in read.items():
                 old = olds[top]
@@ -145,6 +149,24 @@ class GitTracker:
                 if top and not os.path.lexists(os.path.join(self._workspace.root, top)):
                     history.forget_sources(top)
         return changes
+
+    def _caught_up(self, top: bytes, state: GitState) -> GitState:
+        """The last state on record, once the moves of other worktrees' branches have joined it.
+
+        Those are the other workspaces' to record, and belong to no step here.
+        """
+        old = self.state_at(top, self.history.latest_moment())
+        refs = state.own_refs().items()
+        moved = {
+            name: id for name, id in refs if name != state.head and old.refs.get(name, id) != id
+        }
+        with suppress(GitError):
+            if moved:
+                asked = GitQuestions(self.repository(top), state, self.protection.copies, old, 0)
+                if theirs := {n: moved[n] for n in asked.checked_out_elsewhere() if n in moved}:
+                    old = replace(old, refs=old.refs | theirs)
+                    self.history.set_values(top, self.history.add_moment(), as_values(old))
+        return old
 
     def _is_new(self, top: bytes, since: float) -> bool:
         born = birth_time(os.path.join(self._workspace.root, top, b".git"))

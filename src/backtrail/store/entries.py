@@ -90,8 +90,10 @@ class Entries:
 
     def latest_turn_with_changes(self) -> EntryRow | None:
         return self._newest(
-            "kind = 'turn' AND EXISTS (SELECT 1 FROM changes c"
+            "kind = 'turn' AND (EXISTS (SELECT 1 FROM changes c"
             " WHERE c.workspace = entries.workspace AND c.entry = entries.id)"
+            " OR EXISTS (SELECT 1 FROM spans JOIN changes USING (workspace, entry)"
+            " WHERE lead_workspace = entries.workspace AND lead_entry = entries.id))"
         )
 
     def bounded_by(self, snapshot: int, side: Literal["before", "after"]) -> list[EntryRow]:

@@ -27,6 +27,7 @@ Treatment = Literal[
     "rebuildable",
     "excluded",
     "purged",
+    "worktree",
     "other",
     "outside",
 ]
@@ -39,13 +40,13 @@ _BY_KIND: dict[Kind, Treatment] = {
     Kind.IGNORED: "rebuildable",
     Kind.TOO_LARGE: "unwatched",
     Kind.SPECIAL: "other",
-    Kind.WORKTREE: "other",
+    Kind.WORKTREE: "worktree",
 }
 _BY_VERDICT: dict[Verdict, Treatment] = {
     Verdict.DATA: "waiting",
     Verdict.REBUILDABLE: "rebuildable",
     Verdict.EXCLUDED: "excluded",
-    Verdict.WORKTREE: "other",
+    Verdict.WORKTREE: "worktree",
 }
 
 

@@ -45,6 +45,11 @@ _TREATMENTS: dict[Treatment, tuple[str, str | None, str]] = {
         N_("Never read, by .backtrailignore or the exclude setting."),
     ),
     "purged": (N_("Purged"), None, N_("Never read, until `backtrail purge --lift PATH`.")),
+    "worktree": (
+        N_("Worktrees"),
+        None,
+        N_("Each is a workspace of its own, with its own history."),
+    ),
     "other": (
         N_("Not stored"),
         None,
