@@ -24,6 +24,7 @@ class Codex(Host):
         self.config = self.home / ".codex"
         self.config.mkdir(exist_ok=True)
         self._thread = None
+        self.capabilities = {}
         # Passed as flags, which leaves config.toml to the tests.
         self.settings = {
             "model": "gpt-5.5",
@@ -44,7 +45,11 @@ class Codex(Host):
     def start(self):
         flags = [f"--config={key}={json.dumps(value)}" for key, value in self.settings.items()]
         self.spawn("app-server", *flags)
-        self.rpc("initialize", clientInfo={"name": "tests", "version": "0"})
+        self.rpc(
+            "initialize",
+            clientInfo={"name": "tests", "version": "0"},
+            capabilities=self.capabilities,
+        )
         self.process.send(method="initialized")
         self._thread = None
 

@@ -64,3 +64,12 @@ def test_what_was_said_during_a_pause_or_before_the_first_hook_stays_out(project
     assert [text for _, text in remembered(project)] == ["one", "two", "Afterwards."]
     assert project.json("import", "--yes")["added"] == 1
     assert "pause" not in str(remembered(project))
+
+
+def test_import_does_not_bring_back_what_was_recorded_live_and_forgotten(local):
+    claude = Claude(local)
+    claude.prompt("a private matter")
+    claude.says("A private answer.")
+    claude.hook("Stop", last_assistant_message="A private answer.")
+    local.cli("memory", "forget", "--yes", *(str(one["id"]) for one in local.json("memory list")))
+    assert local.json("import", "--yes")["added"] == 0

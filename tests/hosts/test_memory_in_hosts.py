@@ -204,3 +204,26 @@ def test_a_pin_reaches_a_new_session_and_the_cached_prefix_holds(name, install, 
     for earlier, later in pairwise(requests):
         cached = conversation(earlier)
         assert conversation(later)[: len(cached)] == cached
+
+
+def test_dsh_keeps_an_approved_plan(install, user):
+    host = install("dsh")
+    host.command("/plan")
+    host.answers = ["Approve"]
+    host.prompt("plan it", Tool("exit_plan_mode", {"plan": "# Two phases"}))
+    assert wait_until(lambda: remembered(user, "plan")) == ["# Two phases"]
+
+
+def test_codex_keeps_an_approved_plan(install, user):
+    host = install("codex")
+    host.capabilities["experimentalApi"] = True
+    host.prompt("hello")
+    host.model.queue(Say("<proposed_plan>\nTwo phases\n</proposed_plan>"))
+    mode = {"mode": "plan", "settings": {"model": "gpt-5.5"}}
+    message = [{"type": "text", "text": "plan it"}]
+    host.rpc("turn/start", threadId=host.session_id, input=message, collaborationMode=mode)
+    host.wait()
+    assert not remembered(user, "plan")
+    host.prompt("Implement the plan.")
+    [plan] = wait_until(lambda: remembered(user, "plan"))
+    assert plan.strip() == "Two phases"
