@@ -6,11 +6,12 @@ import threading
 from functools import partial
 
 import pytest
-from support import Agent, Project
+from support import LOST, Agent, Project, loses_a_file
 
 import backtrail
 from backtrail.hosts import tools
-from backtrail.rewind.model import Follow
+from backtrail.operations import RewinderOperations
+from backtrail.rewind.model import Follow, Rollback
 
 
 def repository(project):
@@ -309,6 +310,30 @@ class TestTurnInTwoProjects:
         Agent(main).turn(f"cd ../other && {UNNAMED}")
         Agent(main, "cleared").turn()
         assert "turn 1, of another" in tools.run(main.ws, "rollback_preview", {}, "cleared").text
+
+    def test_what_cannot_be_saved_there_is_a_hazard(self, main, other):
+        line = loses_a_file(other)
+        [hazard] = Agent(main).begin(command=f"cd ../other && make && {line}").hazards
+        assert hazard.path == str(other / LOST)
+
+    def test_a_rollback_that_stopped_halfway_is_finished_by_the_next(self, main, other, both):
+        first, _ = main.ws.rewinder.divide(Rollback()).shares
+        RewinderOperations(main.ws.door.call).apply(first.request)
+        assert (main.read("a.txt"), other.read("a.txt")) == ("one\n", "edited\nmore\n")
+        main.cli("rollback", "--yes")
+        assert main.git("status", "--short") == other.git("status", "--short") == ""
+
+    def test_the_other_workspace_can_be_removed(self, main, other, both):
+        other.cli("clear", "--yes")
+        main.cli("gc")
+        main.cli("rollback", "--yes")
+        assert (main.read("a.txt"), other.read("a.txt")) == ("one\n", "edited\nmore\n")
+
+    def test_backtrail_run_follows_a_cd(self, main, other):
+        main.turn(f"cd ../other && {UNNAMED}")
+        main.turn("touch later")
+        other.cli("rollback", "--yes")
+        assert not (other / "made.txt").exists() and (main / "later").exists()
 
     def test_only_reading_there_makes_no_workspace(self, main, other):
         agent = Agent(main)
