@@ -142,3 +142,17 @@ def test_the_files_changed_since_the_note_are_named(local, memory, note):
     local.write({"auth.py": "2", "same.py": "1"})
     assert "may be stale: auth.py." in memory.preview(session="s").text
     assert "may be stale: auth.py." in memory.messages("new", prompt="the login rate limiter")
+
+
+def test_a_fork_that_has_its_parents_record_gets_no_second_one(local, memory):
+    turn = local.ws.recorder.begin_turn("go", "s")
+    memory.write("The first note.", session="s")
+    memory.compacted("s")
+    assert "The first note." in memory.messages("s", HOOKS, with_block=True)
+    memory.write("The second note.", session="s")
+    local.ws.recorder.start_session("fork", "claude", parent="s")
+    assert memory.messages("fork", HOOKS, with_block=True) == ""
+    memory.inherit("cut", "s", last_turn=turn)
+    memory.compacted("fork")
+    for session in ("cut", "fork"):
+        assert "The second note." in memory.messages(session, HOOKS, with_block=True)

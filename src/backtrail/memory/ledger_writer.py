@@ -44,6 +44,7 @@ class LedgerWriter:
         if session == parent:
             return
         tables = Tables(*self._where)
+        is_whole = last_turn == LAST_TURN
         last_turn = min(last_turn, self._entries.last_id())
         tables.notes.inherit(session, parent, last_turn)
         inherited = tables.state(parent)
@@ -54,6 +55,10 @@ class LedgerWriter:
             state.rewinds, state.sent_in = inherited.rewinds, inherited.sent_in
             state.forget_sent(lambda turn: turn > last_turn)
             state.drop_block()
+            # The copied conversation holds the parent's record, and a second would contradict it.
+            has_record = bool(inherited.block and inherited.block.tier == "full")
+            state.block_sent = is_whole and inherited.block_sent and has_record
+            state.pins = inherited.pins if is_whole else {}
 
     def turn_begun(self, session: str, turn: int, prompt: str) -> None:
         tables = Tables(*self._where)
