@@ -124,6 +124,13 @@ def test_editing_takes_standard_input_and_spares_what_tools_did(local, memory, s
     assert "cannot be edited" in local.cli("memory", "edit", command.id, "x", "--yes", code=1).err
 
 
+def test_editing_opens_the_users_editor(local, memory, monkeypatch):
+    pin = memory.remember("Use npm.")
+    monkeypatch.setenv("VISUAL", "sed -i.old s/npm/pnpm/")
+    local.cli("memory", "edit", pin.id)
+    assert memory.show(pin.id).item.text == "Use pnpm."
+
+
 def test_a_bare_read_gives_the_latest_note(local, memory):
     assert "No session has a note" in local.cli("memory", "read", code=1).err
     memory.write("Earlier.")

@@ -59,7 +59,9 @@ class Ledger:
         record = Record._make(row)
         if (mask := self._mask_for(record.workspace, record.tag is not None)) is str:
             return record
-        return record._replace(text=mask(record.text), detail=mask(record.detail))
+        return record._replace(
+            text=mask(record.text), detail=mask(record.detail), files=mask(record.files)
+        )
 
     def add(self, record: Record, key: str | None = None) -> int:
         """It belongs to this workspace, unless it names another."""
@@ -115,7 +117,8 @@ class Ledger:
             for kind in ("edit", "command")
             for row in self._database.rows(query, self._workspace, session, kind, last_turn, steps)
         )
-        return sorted((row for row in rows if row[1]), reverse=True)
+        changes = sorted((row for row in rows if row[1]), reverse=True)
+        return [(time, self._mask_for(None, True)(files)) for time, files in changes]
 
     def first(self, session: str, kind: RecordKind, limit: int, since: float = 0) -> list[Record]:
         """Oldest first."""

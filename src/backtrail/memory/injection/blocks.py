@@ -109,7 +109,7 @@ class Blocks:
 
     def handoff(self, row: BriefRow, budget: Budget) -> str:
         frame = [
-            f"This is where another {messages.whereabouts(row)}, stood: {plain(row.session[:99])}. "
+            f"The brief of {plain(row.session[:99])}, another {messages.whereabouts(row)}. "
             f"It is no new request. {LABELS}",
             "Where it disagrees with the repository, the repository is right.",
         ]

@@ -100,7 +100,7 @@ def brief_card(
     row: BriefRow, brief: Brief, goal: Record | None, is_stale: digest.IsStale, budget: Budget
 ) -> str:
     """Each line has a share of the budget, and passes on what it does not use."""
-    opening = f"Where another {whereabouts(row)}, stood. It is no new request."
+    opening = f"The brief of another {whereabouts(row)}. It is no new request."
     closing = _read_all(row.session)
     latest = [record for record in brief.requests(5)[:1] if not goal or record.id != goal.id]
     replies = brief.last_replies(20)

@@ -1,5 +1,6 @@
 """`recall`, `remember`, `handoff`, and the `memory` commands that work on single records."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from backtrail.ui.cli.upkeep import keeper_of
 from backtrail.ui.memory import KIND_NAMES
 
 _ID = click.IntRange(1, 2**63 - 1)
+_ID.name = "id"
 _INPUT_BYTES = 1_000_000
 _NEIGHBOUR_CELLS = 300
 _PAGE = 1_000
@@ -183,7 +185,7 @@ def edit(app: App, id: int, text: str | None, yes: bool, as_json: bool) -> int:
     if item.editable is None:
         memory.edit(id, "")  # It says why not.
     if text is None and not (text := _piped_text(app)):
-        if not (terminal.interactive or {b"VISUAL", b"EDITOR"} & terminal.environment.keys()):
+        if not (terminal.interactive or {"VISUAL", "EDITOR"} & os.environ.keys()):
             raise UsageError(_("Give the new text as an argument, or on standard input."))
         text, yes = click.edit(item.editable, extension=".md", require_save=False), True
         if text is None or text.strip() == (item.editable or "").strip():
