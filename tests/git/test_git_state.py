@@ -6,7 +6,7 @@ import time
 
 import pytest
 from git_support import ask, assert_sound, everything, git_state
-from store_support import configure, let_days_pass, sql
+from store_support import configure, is_stored, let_days_pass, sql, wait_for
 from support import Agent, numbered
 
 import backtrail
@@ -402,3 +402,54 @@ def test_a_preview_writes_nothing_in_git(local, agent):
     assert "main: 2 commits restored" in local.ws.rollback(dry_run=True).plan.git
     assert (local.tree(), ask(local.root, "count-objects", "-v")) == before
     assert not [path for path in find_places().scratch.iterdir() if path.is_dir()]
+
+
+def test_an_edit_tools_write_inside_git_goes_back(local, agent):
+    local.write({".git/hooks/pre-commit": "mine\n"})
+    agent.turn({".git/hooks/pre-commit": "theirs\n", ".git/info/exclude": "*\n"})
+    assert local.ws.rollback().exit_code == 0
+    assert local.read(".git/hooks/pre-commit") == "mine\n"
+    assert local.read(".git/info/exclude") != "*\n"
+
+
+def test_the_service_copies_large_packs_in_the_background(served):
+    served.write({"big": os.urandom(6_000_000)})
+    Agent(served).run("git init -q; git add big; git commit -qm big; git gc -q")
+    served.ws.save()
+    wait_for(lambda: not sql("SELECT 1 FROM git_files WHERE node IS NULL"))
+    Agent(served).run("rm -rf .git")
+    served.cli("recover", "--yes", served.root)
+    assert subjects(served) == ["big"]
+    assert_sound(served.root)
+
+
+def test_a_purge_drops_the_copies_of_what_git_no_longer_has(local, agent):
+    agent.turn("git checkout -qb leak; echo secret > k; git add k; git commit -qm k")
+    blob = local.git("rev-parse", ":k").strip()
+    packed = (local / ".git/objects" / blob[:2] / blob[2:]).read_bytes()
+    agent.turn(f"git checkout -q main; git branch -qD leak; {PRUNE}")
+    assert is_stored(packed)
+    local.cli("purge", "k", "--yes")
+    assert not is_stored(packed)
+
+
+def test_deleting_what_cannot_be_rescued_is_a_hazard(local, agent):
+    agent.prompt()
+    assert agent.begin(command="rm -rf .git").hazards == []
+    agent.end()
+    agent.run("git gc -q")
+    configure(data_budget_mb=0, rescue_disk_percent=0)
+    agent.run("git commit -qm more --allow-empty; git gc -q")
+    assert [hazard.path for hazard in agent.begin(command="rm -rf .git").hazards] == [".git"]
+
+
+def test_over_the_budget_what_no_remote_has_is_still_copied(local, agent, remote):
+    configure(data_budget_mb=1)
+    local.write({"big": os.urandom(2_000_000)})
+    agent.run("git add big; git commit -qm big; git rm -q big; git commit -qm small; git push -q")
+    agent.run("echo own > b; git commit -qam unpushed; git gc -q")
+    agent.turn("touch x")
+    agent.run("rm -rf .git")
+    assert "not copied" in local.cli("recover", "--yes", local.root, code=3).out
+    agent.run(f"cp -r {remote}/objects .git")
+    assert subjects(local)[:2] == ["unpushed", "small"]

@@ -17,6 +17,8 @@ from backtrail.store.writer import Writer
 
 _OBJECT = re.compile(rb"/objects/([0-9a-f]{2}/[0-9a-f]{38,}|pack/[a-z]+-[0-9a-f]{40,}\.[a-z]+)$")
 _PASSING = re.compile(rb".*\.lock|tmp_.*|\.tmp-.*|\.backtrail-tmp-.*|gc\.pid", re.DOTALL)
+UNPUSHED = b"unpushed:"
+"""Starts the stamp of a file that is in the copy only."""
 _BYTES_PER_FILE = 8192
 """What opening a file costs, in bytes that could be read meanwhile."""
 _BATCH_BYTES = 32 << 20
@@ -42,6 +44,8 @@ class GitCopies:
         known = self.files.stamps(folder)
         with FolderCursor(self._root) as cursor:
             found = dict(_walk(cursor, folder, known))
+        if found:
+            found = {path: old for path, old in known.items() if old.startswith(UNPUSHED)} | found
         self.files.end((path for path, _ in known.items() - found.items()), moment)
         self.files.add((_as_file(*item) for item in sorted(found.items() - known.items())), moment)
 
@@ -80,7 +84,7 @@ class GitCopies:
 
     def write_out(self, files: Iterable[tuple[bytes, Node]], root: bytes) -> None:
         """Each appears whole or not at all, over whatever file has its path."""
-        for path, node in files:
+        for path, node in ((path, node) for path, node in files if node.captured):
             pieces = contents.pieces(self._objects, node) if node.has_content else ()
             write_below(root, path, node.kind, node.mode, pieces)
 

@@ -13,10 +13,12 @@ from backtrail.errors import BacktrailError, explained
 from backtrail.git.copies import GitCopies, is_object, key_of
 from backtrail.git.questions import absent_among
 from backtrail.git.state import object_ids
+from backtrail.git.unpushed import save_unpushed
 from backtrail.platform.holding import Holder
 from backtrail.platform.running import lower_thread_priority
 from backtrail.store.database import Database
 from backtrail.store.git import NOW
+from backtrail.store.git_files import GitFile
 from backtrail.store.objects import Objects
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ class GitProtection:
         self._workspace = workspace
         self._thread = threading.Thread()
         self._copied_for: object = None
+        self._packs_saved: list[GitFile] = []
 
     @cached_property
     def _holder(self) -> Holder:
@@ -49,10 +52,11 @@ class GitProtection:
         effort = _EFFORT_WITH_SERVICE if resident else _EFFORT_ALONE
         return self.copies.catch_up(self._workspace.data.budget, effort)
 
-    def protect(self, resident: bool) -> bool:
-        """Before a step. Whether anything may have been copied."""
-        if not self.copies.files.uncopied():
+    def protect(self, tracker: "GitTracker", resident: bool) -> bool:
+        """Copy a little, and hold the rest. Whether anything may have been copied."""
+        if not (waiting := self.copies.files.uncopied()):
             return False
+        self._save_unpushed(tracker, waiting)
         copied = self.catch_up(resident)
         uncopied = sorted(self.copies.files.uncopied(), key=lambda file: -file.size)
         # On other file systems, a deleted file that is open leaves a hidden name in its folder.
@@ -60,6 +64,21 @@ class GitProtection:
         if uncopied and (not may_hold or self._holder.hold({key_of(f): f.path for f in uncopied})):
             copied |= self.copies.catch_up(self._workspace.data.budget)
         return copied
+
+    def _save_unpushed(self, tracker: "GitTracker", uncopied: list[GitFile]) -> None:
+        workspace, copies = self._workspace, self.copies
+        budget = workspace.data.budget
+        packs = [file for file in uncopied if file.path.endswith(b".pack")]
+        if not budget or sum(pack.size for pack in packs) + copies.files.copied_bytes() <= budget:
+            return
+        moment = tracker.history.latest_moment()
+        for top in tracker.history.sources() if self._packs_saved != packs else ():
+            state = tracker.state_at(top, moment)
+            common = {folder + b"/objects" for folder in state.folders[-1:]}
+            if own := [pack for pack in packs if paths.is_within(pack.path, common)]:
+                repository = tracker.repository(top)
+                save_unpushed(repository, state, own, workspace.objects, copies, moment, budget)
+        self._packs_saved = packs
 
     def release(self) -> None:
         self._holder.hold({})

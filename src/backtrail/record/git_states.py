@@ -58,6 +58,10 @@ class GitTracker:
         """Whether that is under way."""
         return self.protection.copy_in_background(self.history.latest_moment())
 
+    def protect(self, resident: bool) -> bool:
+        """Before a step. Whether anything may have been copied."""
+        return self.protection.protect(self, resident)
+
     def repository(self, top: bytes) -> Repository:
         return Repository(paths.join(self._workspace.root, top), self._workspace.places)
 

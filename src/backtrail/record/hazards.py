@@ -13,6 +13,7 @@ from backtrail.record.model import Hazard
 from backtrail.record.protection import uncopied_within
 from backtrail.record.targets import Targets, is_temporary
 from backtrail.store.copies import DataFile
+from backtrail.store.git_files import GitFiles
 from backtrail.store.nodes import Kind, Node, is_folder
 from backtrail.store.steps import Step
 from backtrail.text.causes.record import RecordCause
@@ -52,6 +53,8 @@ def hazards_of(
             exposed = [file for file in files if file.path in not_held]
             hazards += _summed(top, exposed, RecordCause.HAZARD_UNHELD())
             held.append((top, [file for file in files if file.path not in not_held]))
+        if targets.removed.get(top):
+            held.append((top, _uncopied_in_git(workspace, top)))
         for path, node in _nodes_within(workspace, root, step, top):
             is_lost = node.kind in _UNSAVED_BECAUSE and not _needs_no_copy(workspace, path)
             if is_lost and not _is_spared(workspace, targets, top, path):
@@ -63,6 +66,12 @@ def hazards_of(
     counter = _Counter(workspace.root)
     counted = (counter.hazard(path, cause) for path, cause in unsaved.items())
     return hazards + [hazard for hazard in counted if hazard.size or hazard.is_partial]
+
+
+def _uncopied_in_git(workspace: OpenWorkspace, top: bytes) -> list[DataFile]:
+    files = GitFiles(workspace.database, workspace.id).uncopied()
+    inside = (file for file in files if paths.is_within(file.path, {top}))
+    return [DataFile(file.path, Node(Kind.DATA, size=file.size)) for file in inside]
 
 
 def measured_wipes(wipes: Iterable[tuple[bytes, str]]) -> list[Hazard]:

@@ -220,7 +220,7 @@ class Recorder:
         )
         if concerns_git(step):
             observer.git.observe()
-            observer.unsynced |= observer.git.protection.protect(self._resident)
+            observer.unsynced |= observer.git.protect(self._resident)
         copied = workspace.data.copied
         unheld = protect(workspace, step, targets)
         hazards = hazards_of(workspace, before.root if before else None, step, targets, unheld)

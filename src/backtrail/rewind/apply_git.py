@@ -34,7 +34,8 @@ class GitApplier:
     def prepare(self, updates: Sequence[Update]) -> None:
         """Before anything is changed. Raises RefusedError while git holds a lock."""
         for update in updates:
-            self._tracker.protection.catch_up(resident=True)
+            if self._workspace.is_recording():
+                self._tracker.protection.catch_up(resident=True)
             wait_for_locks(self._tracker.repository(update.top), update)
             if update.remove and not update.parked:
                 pointer, uncopied = {update.remove.folders[0]}, self._copies.files.uncopied()
