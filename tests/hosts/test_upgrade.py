@@ -64,10 +64,11 @@ def test_each_host_goes_on_recording(scratch_home, host):
 
 def test_install_updates_it_and_keeps_the_hooks_that_were_trusted(local, home):
     install_old(home.root, os.environ["BACKTRAIL_HOME"])
-    edited = [".claude/settings.json", ".claude.json", ".codex/hooks.json", ".codex/config.toml"]
+    edited = [".claude.json", ".codex/hooks.json", ".codex/config.toml"]
     before = [home.read(path) for path in edited]
     local.cli("install", "--yes")
     assert [home.read(path) for path in edited] == before
+    assert "PostToolBatch" in json.loads(home.read(".claude/settings.json"))["hooks"]
     report = local.json("doctor", code=1)
     assert all(host["wired"] and "version" not in str(host["notes"]) for host in report["hosts"])
     local.cli("uninstall")

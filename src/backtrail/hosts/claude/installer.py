@@ -46,6 +46,17 @@ class ClaudeInstaller(HookInstaller):
             for event, matcher in matchers.items()
         }
 
+    def still_works(self, path: Path, last_turn: float) -> bool:
+        """Turns are recorded without the hooks around skills and after a batch of tools."""
+        hooks = self.hooks()
+        if path != hooks.path:
+            return super().still_works(path, last_turn)
+        return all(
+            str(group) in str(hooks.get(["hooks", event])).replace("|Skill|", "|")
+            for event, group in self.groups().items()
+            if event != "PostToolBatch"
+        )
+
     def add_server(self, hooks: JsonFile) -> JsonFile:
         for rule in _RULES:
             hooks.put(["permissions", "allow"], rule, partial(eq, rule))
