@@ -131,3 +131,13 @@ def test_an_edit_just_before_approving_in_codex_is_the_users(install, user, tool
     assert "own" in user.read("a")
     user.cli("rollback", "--yes")
     assert (user.read("a"), user.read("b")) == ("mine\n2\n3\n4\n5\n6\n7\n", "mine\n")
+
+
+@needs_samples
+def test_pis_menu_stops_a_command_that_was_left_in_the_background(make_host, user):
+    pi = shims.install(make_host("pi"))
+    pi.prompt("go", Shell("touch made; nohup sleep 60 >/dev/null 2>&1 & sleep 0.5"))
+    [command] = user.json("rollback", "--dry-run")["running"]
+    pi.command(f"/rollback {command['turn']}", "Files only", "Stop")
+    assert not user.tree()
+    assert not user.json("rollback", "--dry-run", command["turn"])["running"]

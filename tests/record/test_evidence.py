@@ -195,6 +195,19 @@ class TestCallers:
         assert local.tree() == before | {"other.py": local.tree()["other.py"]}
         assert local.read("other.py") == "mine\n"
 
+    def test_hooks_own_what_changes_before_the_next_step_and_no_more(self, local):
+        agent = Agent(local)
+        turn = agent.begin(paths=("a", "b"), has_hooks=True).turn
+        local.write({"a": "raw\n", "b": numbered()})
+        agent.end()
+        local.write({"a": "formatted\n", "other": "mine\n"})
+        agent.begin(paths=("c",), has_hooks=True)
+        local.write({"b": numbered(l1="mine"), "c": "x\n"})
+        agent.end()
+        local.ws.recorder.end_hooks(agent.session)
+        others = {path for e in local.ws.log() if e.id != turn for path in changes_in(e)}
+        assert others == {"other", "b"}
+
     def test_but_not_a_namesake_of_the_file_that_it_wrote(self, local):
         agent = Agent(local)
         turn = agent.begin(paths=("app.py",)).turn

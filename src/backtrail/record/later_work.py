@@ -1,5 +1,6 @@
 """Gives a turn the changes that its hooks and background commands make after a step has ended."""
 
+from collections.abc import Iterator
 from functools import cache
 
 from backtrail import paths
@@ -41,36 +42,41 @@ def file_later_work(
 
 
 def settle_hooks(workspace: OpenWorkspace, steps: list[Step]) -> None:
-    """Call after a snapshot, when the host says that its hooks on these steps have finished.
+    """Call after a snapshot, when the host says that its hooks on these steps have finished."""
+    for step in steps:
+        step.are_hooks_settled = True
+        workspace.steps.save(step)
+        taken = list(_made_by_hooks(workspace, step))
+        workspace.changes.delete(taken)
+        add_to_turns(workspace, [c._replace(entry=step.entry, step=step.id) for c in taken])
+        for id in {change.entry for change in taken}:
+            if not workspace.changes.of_entries([id]):
+                workspace.entries.delete(id)
 
-    A file that a step changed, and that changed again before the next step, was changed by them.
-    """
+
+def _made_by_hooks(workspace: OpenWorkspace, step: Step) -> Iterator[Change]:
+    """Outside changes to the step's own files, soon after it and before the next step."""
+    assert step.after and step.ended
+    own = {change.path for change in workspace.changes.of_step(step.entry, step.id)}
+    later = [change for change in workspace.changes.between(step.after) if change.path in own]
+    if not later:
+        return
+    entries = workspace.entries.with_ids({change.entry for change in later})
+    outside = {entry.id for entry in entries if entry.kind == "outside"}
+    following = (s for s in workspace.steps.of_entries([step.entry]) if s.started > step.ended)
+    last = next((s.before for s in following if s.before), later[-1].snapshot)
     log = activity_log(workspace)
     with FolderCursor(workspace.root) as cursor:
-        for step in steps:
-            step.are_hooks_settled = True
-            workspace.steps.save(step)
-            if not (step.after and step.ended):
-                continue
-            own = {change.path for change in workspace.changes.of_step(step.entry, step.id)}
-            later = [c for c in workspace.changes.between(step.after) if c.path in own]
-            entries = workspace.entries.with_ids({change.entry for change in later})
-            outside = {entry.id for entry in entries if entry.kind == "outside"}
-            traces, taken = EditorTraces(workspace, log, cursor, step.ended), []
-            for change in later:
-                if change.path in own and change.entry in outside:
-                    moment = moment_of(cursor, change.path) or Moment(
-                        change.time, change.time, False
-                    )
-                    is_soon = min(moment.last, change.time) < step.ended + HOOK_SECONDS
-                    if is_soon and not traces.was_saved(change.path, moment):
-                        taken.append(change)
+        traces = EditorTraces(workspace, log, cursor, step.ended)
+        for change in later:
+            moment = moment_of(cursor, change.path) or Moment(change.time, change.time, False)
+            is_soon = min(moment.last, change.time) < step.ended + HOOK_SECONDS
+            writers = (a for a in log.activities(moment.first, moment.last) if a.level > Level.RAN)
+            is_users = traces.was_saved(change.path, moment) or any(map(_is_person, writers))
+            if change.entry not in outside or change.snapshot > last or is_users or not is_soon:
                 own.discard(change.path)
-            workspace.changes.delete(taken)
-            add_to_turns(workspace, [c._replace(entry=step.entry, step=step.id) for c in taken])
-            for id in {change.entry for change in taken}:
-                if not workspace.changes.of_entries([id]):
-                    workspace.entries.delete(id)
+            elif change.path in own:
+                yield change
 
 
 def add_to_turns(workspace: OpenWorkspace, changes: list[Change]) -> None:

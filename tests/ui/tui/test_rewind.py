@@ -161,3 +161,15 @@ def test_a_loss_comes_first_and_has_to_be_acknowledged(local, browse):
 
     browse(local, scenario)
     assert local.read("a") == "old\n"
+
+
+def test_a_command_that_still_runs_can_be_stopped_first(local, browse):
+    local.turn("sleep 60 >/dev/null 2>&1 & touch made")
+
+    async def scenario(user):
+        await user.press("r", "Still running")
+        await user.press("y", "Stop 1 command first?")
+        await user.press("y", "Rolled back")
+
+    browse(local, scenario)
+    assert not local.tree() and not local.ws.rollback(1, dry_run=True).plan.running

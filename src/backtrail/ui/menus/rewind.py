@@ -149,8 +149,6 @@ def _apply(menu: Menu, plan: Plan) -> Flow[Result | None]:
         ways = [cancel(), Choice("stop", _("Stop")), Choice("leave", _("Leave running"))]
         if (way := (yield from menu.choose(question, ways, preview(menu.workspace, plan)))) is None:
             return None
-        if way == "stop":
-            menu.workspace.recorder.stop_commands(plan.running)
     on_conflict: OnConflict = "skip"
     if conflicts := plan.conflicts:
         keep = Choice("skip", _("Keep these and undo the rest"), _("they can be retried later"))
@@ -165,6 +163,8 @@ def _apply(menu: Menu, plan: Plan) -> Flow[Result | None]:
             return None
         on_conflict = "force" if word == "force" else "skip"
     menu.require_idle()
+    if question and way == "stop":
+        menu.workspace.recorder.stop_commands(plan.running)
     return menu.workspace.rewinder.apply(plan, on_conflict)
 
 
