@@ -219,3 +219,12 @@ def test_a_file_outside_the_workspace_goes(local, scratch_home):
     assert traces() and keeper().purge(local.root, outside).path == str(outside)
     local.turn(f"echo again >> {outside}")
     assert traces() == []
+
+
+def test_a_copy_of_settings_that_no_step_changed_goes(local, scratch_home):
+    (scratch_home / ".npmrc").write_text(f"token={SECRET}\n")
+    local.turn("true")
+    assert traces()
+    local.cli("purge", "--yes", scratch_home / ".npmrc")
+    local.turn("true")
+    assert traces() == []

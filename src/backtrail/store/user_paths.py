@@ -27,7 +27,7 @@ def locate(database: Database, workspace: int, path: str | os.PathLike[str]) -> 
 def is_recorded(database: Database, workspace: int, path: bytes) -> bool:
     """Whether history has, or had until a purge, something at or below `path`."""
     within = "WHERE workspace = ?1 AND path >= ?2 AND path < ?4 AND (path = ?2 OR path > ?3)"
-    tables = ("changes", "purged_paths", "private_paths")
+    tables = ("changes", "purged_paths", "private_paths", "copies")
     query = " UNION ALL ".join(f"SELECT 1 FROM {table} {within}" for table in tables)
     if database.value(f"{query} LIMIT 1", workspace, path, *paths.bounds_below(path)):
         return True
