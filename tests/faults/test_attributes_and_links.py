@@ -145,3 +145,19 @@ def test_an_owner_that_cannot_be_restored_is_named_and_widens_nothing(local, iso
         assert (local.read("a"), (local / "a").stat().st_mode & 0o7777) == ("old", 0o644)
 
     isolated(body, user=1000)
+
+
+def test_rescued_data_keeps_its_attributes_and_its_other_names(project):
+    project.cli("config", "data_budget_mb", "0")
+    project.write({".gitignore": "data/\n", "data/a": "one", "data/b": "two", "tidy": "rm -r d*"})
+    os.setxattr(project / "data/a", "user.note", b"kept")
+    os.link(project / "data/a", project / "data/twin")
+    os.link(project / "data/b", project / "../b")
+    if os.geteuid() == 0:
+        os.chown(project / "data/b", 12, 34)
+    before = facts(project)
+    turn(project, "cat tidy | rev | rev | sh")
+    assert project.ws.rollback().exit_code == 0
+    assert facts(project) == before
+    assert (project / "data/a").samefile(project / "data/twin")
+    assert (project / "data/b").samefile(project / "../b")

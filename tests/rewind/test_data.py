@@ -3,6 +3,7 @@
 import os
 import random
 import resource
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -282,3 +283,26 @@ class TestRebuildable:
         local.turn("true")
         assert [subject.id for subject in local.ws.rollback().plan.subjects] == [1]
         assert local.read("a") == "a"
+
+
+@pytest.mark.parametrize("path", ["data/a.csv", "../app.db"])
+@pytest.mark.parametrize("script", ["echo x >> {}", "./migrate {}"])
+def test_a_named_file_that_may_be_changed_in_place_is_copied_first(local, path, script):
+    local.cli("config", "data_budget_mb", "0")
+    content = bytes(20_000_000)
+    local.write({".gitignore": "data/\n", path: content})
+    shutil.copy(shutil.which("tee"), local / "migrate")
+    local.turn(script.format(path) + " < /dev/null")
+    assert (local / path).read_bytes() != content
+    local.cli("rollback", "--yes")
+    assert (local / path).read_bytes() == content
+
+
+def test_a_sparse_file_comes_back_sparse(local):
+    local.write({".gitignore": "data/\n", "data/disk.img": "start"})
+    os.truncate(local / "data/disk.img", 40_000_000)
+    before = local.tree()
+    local.turn("rm data/disk.img")
+    local.cli("rollback", "--yes")
+    assert local.tree() == before
+    assert (local / "data/disk.img").stat().st_blocks * 512 < 4_000_000

@@ -1,6 +1,7 @@
 """Holds the data that has no copy while steps run, and copies what is then destroyed."""
 
 import shutil
+from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 
@@ -12,7 +13,7 @@ from backtrail.platform.stamps import read_stamp
 from backtrail.settings import Settings
 from backtrail.store.contents import WHOLE_BYTES, Put, put_chunks
 from backtrail.store.copies import DataFile
-from backtrail.store.fingerprints import identity_at, identity_of
+from backtrail.store.fingerprints import identity_at, identity_of, status_of
 from backtrail.store.nodes import Kind, Node
 from backtrail.store.objects import Objects
 from backtrail.store.writer import Writer
@@ -50,11 +51,12 @@ class HeldData:
     def rescue(self, destroyed: list[tuple[DataFile, bool]]) -> None:
         """Copy each file from its hold, or note why not. The flag says that it is still there."""
         room, saved, lost = self.room(), [], []
+        names = Counter(_key(file) for file, _ in destroyed)
         with closing(Writer(self._objects)) as writer:
             try:
                 with explained():
                     for file, in_place in sorted(destroyed, key=lambda pair: pair[0].node.size):
-                        outcome = self._read(file, in_place, room, writer)
+                        outcome = self._read(file, in_place, names[_key(file)], room, writer)
                         if isinstance(outcome, Node):
                             saved.append((file, outcome))
                             room -= file.node.size
@@ -69,14 +71,16 @@ class HeldData:
             self._copier.keep(saved, rescued=True)
             self._copier.copies.note_lost(lost)
 
-    def _read(self, file: DataFile, in_place: bool, room: int, writer: Writer) -> Node | str:
+    def _read(
+        self, file: DataFile, in_place: bool, names_gone: int, room: int, writer: Writer
+    ) -> Node | str:
         if held := self._holder.open(_key(file)):
             with held[0] as handle:
                 if held[1] or _is_intact(handle, file):
                     if file.node.size > room:
                         return CaptureCause.NO_ROOM_TO_RESCUE()
                     previous = self._copier.copies.latest_at(file.path)
-                    node = _read_whole(handle, file.node, writer.put_after(previous))
+                    node = _read_whole(handle, file.node, names_gone, writer.put_after(previous))
                     if held[1] or _is_intact(handle, file):
                         return node
         elif not in_place:
@@ -94,10 +98,13 @@ def _is_intact(handle: FileHandle, file: DataFile) -> bool:
     return identity_at(read_stamp(handle.own_stamp())) == _key(file)
 
 
-def _read_whole(handle: FileHandle, data: Node, put: Put) -> Node:
+def _read_whole(handle: FileHandle, data: Node, names_gone: int, put: Put) -> Node:
     if data.size > WHOLE_BYTES:
         digest, size = put_chunks(handle.stream(), put)
     else:
         content = handle.read(data.size)
         digest, size = put(content), len(content)
-    return Node(Kind.FILE, data.mode, size, digest)
+    stamp, attributes = handle.inspect()
+    names = names_gone + read_stamp(stamp).links
+    links = (status_of(data)[0], names) if names > 1 else None
+    return Node(Kind.FILE, data.mode, size, digest, attributes=attributes, links=links)

@@ -20,6 +20,7 @@ _PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY)
 _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _KEPT_OPEN = 32
 _PATH_MAX = 4096
+_HOLE = bytes(4096)
 _OPENAT2, _NO_LINKS, _BENEATH = 437, 0x04, 0x08
 _OPEN_HOW = struct.pack("QQQ", os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC, 0, _NO_LINKS | _BENEATH)
 
@@ -92,6 +93,17 @@ class FileHandle(Handle):
             written = os.write(self.descriptor, piece)
             while written < len(piece):
                 written += os.write(self.descriptor, memoryview(piece)[written:])
+
+    def fill(self, pieces: Iterable[bytes]) -> None:
+        """Write a new file. Long runs of zeros become holes, or a disk image would swell."""
+        is_hole = False
+        for piece in pieces:
+            if is_hole := piece.startswith(_HOLE) and piece == bytes(len(piece)):
+                os.lseek(self.descriptor, len(piece), os.SEEK_CUR)
+            else:
+                self.write([piece])
+        if is_hole:
+            os.ftruncate(self.descriptor, os.lseek(self.descriptor, 0, os.SEEK_CUR))
 
 
 class FolderHandle(Handle):
@@ -212,7 +224,7 @@ class FolderHandle(Handle):
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         file = FileHandle(os.open(name, flags, 0o600, dir_fd=self.descriptor))
         try:
-            file.write(pieces)
+            file.fill(pieces)
             if like and attributes.has_unrecorded(file.descriptor):
                 with suppress(OSError), self.open_file(like) as old:
                     attributes.copy_unrecorded(old.descriptor, file.descriptor)
@@ -229,7 +241,7 @@ class FolderHandle(Handle):
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         file = FileHandle(os.open(name, flags, 0o600, dir_fd=self.descriptor))
         try:
-            file.write(pieces)
+            file.fill(pieces)
             with suppress(PermissionError):
                 os.fchown(file.descriptor, owner.st_uid, owner.st_gid)
             # Some file systems, such as FAT, have no modes to set.

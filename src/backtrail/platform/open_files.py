@@ -12,6 +12,7 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 
+from backtrail.platform import attributes
 from backtrail.platform.folders import FileHandle, FolderCursor, split
 
 _SPARE_DESCRIPTORS = 128
@@ -63,6 +64,7 @@ class OpenFiles:
                 except OSError:
                     os.close(clone)
                     raise
+                attributes.write(clone, 0o600, FileHandle(file).attributes())
                 return clone
         return None
 

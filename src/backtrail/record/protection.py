@@ -28,7 +28,13 @@ def protect(workspace: OpenWorkspace, step: Step, targets: Targets) -> list[Data
     overwritten = list(_overwritten(workspace, targets, _uncopied(workspace, named)))
     if certain := [file for file, is_certain in overwritten if is_certain]:
         _copy_beyond_budget(workspace, certain)
-    data.copy(within((f for f, _ in overwritten if data.is_within_budget(f)), *_MAYBE_OVERWRITTEN))
+    # A folder's name is weak evidence, so what is below it is copied only within the budget.
+    likely = (
+        file
+        for file, is_certain in overwritten
+        if not is_certain and (file.path in targets.overwritten or data.is_within_budget(file))
+    )
+    _copy_beyond_budget(workspace, within(likely, *_MAYBE_OVERWRITTEN))
     if step.edits:
         return []
     named = _uncopied(workspace, _named_data([step, *workspace.steps.running()]))
