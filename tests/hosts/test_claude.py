@@ -103,6 +103,15 @@ def test_esc_the_slash_command_and_rewind_on_a_terminal(claude, user, model):
         terminal.press("C-u")
         terminal.submit("/rollback nothing")
         terminal.wait_for("the rewind left changes in 1 file (shell.txt)")
-    assert "Call `rollback_preview`" in model.last
+        assert "Call `rollback_preview`" in model.last
+
+        requests = len(model.requests)
+        terminal.submit("/rollback history")
+        terminal.wait_for("to be interrupted · shell.txt")
+        assert len(model.requests) == requests
+        model.queue(Say("Heard it."))
+        terminal.submit("go on")
+        print(terminal.wait_for("Heard it."))
+        assert "turns that are gone from it: shell.txt" in model.last
     session = user.json("log")[0]["session"]
     assert "First note." in user.cli("memory", "read", "--session", session).out

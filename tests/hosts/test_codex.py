@@ -60,8 +60,8 @@ def test_only_the_applying_call_asks(asking, user):
     asked = []
     asking.on_permission = lambda question: asked.append(question) is None
     asking.prompt("go", escalated("touch agent.txt"), note("A note."))
-    preview = asking.prompt("$rollback", Mcp("backtrail", "rollback_preview"))[-1]
-    plan = re.search(r"Roll back turn \d+: 1 file \[\w+\]", preview.text)[0]
+    preview = asking.prompt("$rollback that", Mcp("backtrail", "rollback_preview"))[-1]
+    plan = re.search(r"Roll back turn \d+: 1 file \(agent.txt\) \[\w+\]", preview.text)[0]
     asking.prompt("yes", Mcp("backtrail", "rollback_apply", {"plan": plan}))
     assert "Call `rollback_preview`" in preview
     assert len(asked) == 2 and "rollback_apply" in asked[1] and not user.tree()
@@ -95,6 +95,7 @@ def test_a_rewind_takes_memory_along_and_names_what_it_left(codex, user):
     codex.prompt("one", note("First note."))
     codex.prompt("two", note("Second note."), Shell("touch shell.txt"))
     codex.rewind()
-    codex.prompt("three")
+    [request] = codex.prompt("three")
+    assert "turns that are gone from it: shell.txt" in request
     assert "the rewind left changes in 1 file (shell.txt)" in str(codex.events)
     assert "First note." in user.cli("memory", "read", "--session", codex.session_id).out

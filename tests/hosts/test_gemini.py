@@ -82,4 +82,13 @@ def test_permission_esc_rewind_and_the_slash_command_on_a_terminal(gemini, user,
         terminal.press("C-u")
         terminal.submit("/rollback nothing")
         terminal.wait_for("the rewind left changes in 1 file (shell.txt)")
+        wait_until(lambda: "turns that are gone from it: shell.txt" in model.last)
+
+        requests = len(model.requests)
+        id = next(entry["id"] for entry in user.json("log") if entry["text"] == "to be interrupted")
+        terminal.submit(f"/rollback {id}")
+        terminal.wait_for("send: /rollback yes")
+        terminal.submit("/rollback yes")
+        print(terminal.wait_for("/rollback redo takes this back"))
+        assert not (user / "shell.txt").exists() and len(model.requests) == requests
     assert "First note." in user.cli("memory", "read", "--session", latest_turn()["session"]).out

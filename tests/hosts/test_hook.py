@@ -223,3 +223,49 @@ def test_a_transcript_is_read_from_its_end(tmp_path):
 
 def test_a_patch_with_a_million_blank_lines_is_read():
     assert patched_paths("\n" * 10**6 + "x\n *** Add File: a\r\n") == ("a",)
+
+
+def typed(project, prompt, **fields):
+    answer = hook(project, "UserPromptSubmit", prompt=prompt, **fields)
+    return answer["reason"] if answer.get("decision") == "block" else None
+
+
+def test_rollback_is_previewed_and_then_confirmed(project):
+    project.write({"a": "old\n", "b": "old\n"})
+    assert "No turn" in typed(project, "/rollback")
+    shell_turn(project, "echo new | tee a b")
+    assert "Nothing was changed" in typed(project, "/rollback yes")
+    project.write({"b": "mine\n"})
+    preview = typed(project, "/rollback yes")
+    assert preview.index("keep these and undo the rest") < preview.index("/rollback force")
+    assert "Skipped, and still pending: b" in typed(project, "/rollback yes")
+    assert (project.read("a"), project.read("b")) == ("old\n", "mine\n")
+    typed(project, "/rollback redo")
+    typed(project, "/rollback yes")
+    assert project.read("a") == "new\n"
+    [turn] = [entry for entry in project.json("log") if entry["kind"] == "turn"]
+    assert f"/rollback {turn['id']}  echo new" in typed(project, "/rollback history")
+    typed(project, f"/rollback {turn['id']} only")
+    typed(project, "/rollback force")
+    assert (project.read("a"), project.read("b")) == ("old\n", "old\n")
+    assert "no entry 99" in typed(project, "/rollback 99")
+
+
+def test_a_rollback_outside_the_project_takes_the_previews_code(project):
+    outside = Path.home() / "notes.txt"
+    outside.write_text("old\n")
+    shell_turn(project, f"echo new > {outside}")
+    command = typed(project, "/rollback").rpartition("send: ")[2]
+    assert "Nothing was changed" in typed(project, "/rollback yes")
+    assert "Rolled back" in typed(project, command) and outside.read_text() == "old\n"
+
+
+def test_other_words_and_the_users_own_skill_go_to_the_model(project):
+    shell_turn(project, "touch a")
+    for prompt in ("/rollback the last one", "/rollbacks", "yes", "see /rollback"):
+        assert typed(project, prompt) is None
+    folder = Path.home() / ".claude"
+    path = str(folder / "projects/p/s.jsonl")
+    assert typed(project, "/rollback", transcript_path=path)
+    (folder / "skills/rollback/SKILL.md").write_text("Mine.")
+    assert typed(project, "/rollback", transcript_path=path) is None

@@ -77,7 +77,7 @@ def test_the_model_rolls_back_its_own_session_in_two_calls(host, user):
     host.prompt("second session", Shell("echo 2 > second.txt"))
     user.turn("echo 3 > other.txt")
     previewed = host.prompt("undo that", ours("rollback_preview"))[-1]
-    plan = re.search(r"Roll back turn \d+: 1 file \[\w+\]", previewed.text)[0]
+    plan = re.search(r"Roll back turn \d+: 1 file \(second.txt\) \[\w+\]", previewed.text)[0]
     assert "delete second.txt" in previewed and (user / "second.txt").exists()
 
     asked = []
@@ -86,6 +86,18 @@ def test_the_model_rolls_back_its_own_session_in_two_calls(host, user):
     assert "1 file changed" in done and "this session, rolled back" in done
     assert sorted(user.tree()) == ["first.txt", "other.txt"]
     assert len(asked) == (host.name == "claude")
+
+
+def test_the_rollback_command_needs_no_model(host, user, model):
+    command = "$rollback" if host.name == "codex" else "/rollback"
+    host.prompt("work", Shell("echo 1 > made.txt"))
+    requests = len(model.requests)
+    host.prompt(command)
+    assert "D made.txt" in f"{host.events}{host.log}"
+    assert (user / "made.txt").exists()
+    host.prompt(f"{command} yes")
+    assert not user.tree() and len(model.requests) == requests
+    assert "Work was rolled back" in host.prompt("and now?")[0]
 
 
 @pytest.mark.parametrize("host", ["claude", "codex"], indirect=True)

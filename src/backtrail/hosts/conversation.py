@@ -8,11 +8,25 @@ from msgspec.structs import replace
 
 from backtrail.api import Workspace
 from backtrail.hosts.state import ConversationState, PromptTurn
+from backtrail.memory.markup import escape
 from backtrail.record.model import Entry
 from backtrail.rewind.model import Follow, Result
 from backtrail.text.catalogue import counted
-from backtrail.text.display import some
+from backtrail.text.display import one_line, some
 from backtrail.text.plans import lost_line
+
+_LEFT_BEHIND = (
+    "Backtrail: the user rewound this conversation, but these files still have changes from the "
+    "turns that are gone from it: {names}. Read them before you rely on them. Do not undo those "
+    "changes unless the user asks."
+)
+_MOST_NAMED = 8
+
+
+def _named(paths: list[str]) -> str:
+    names = [escape(one_line(path, 40)) for path in paths[:_MOST_NAMED]]
+    rest = len(paths) - len(names)
+    return ", ".join([*names, f"{rest} more"] if rest else names)
 
 
 class Consent(NamedTuple):
@@ -133,6 +147,7 @@ class Conversation:
         warnings = [f"Backtrail: {lost_line(plan)}"] if plan.lost else []
         if not left:
             return warnings
+        self.update(unheard=_LEFT_BEHIND.format(names=_named(left)))
         turns = [self.workspace.history.entry(id) for id in sorted(move.leave, reverse=True)]
         ids = [turn.id for turn in turns if {file.path for file in turn.files}.intersection(left)]
         commands = "; ".join(f"backtrail rollback {id} --only" for id in ids or move.leave)
@@ -144,6 +159,11 @@ class Conversation:
             run=commands,
         )
         return [*warnings, warning]
+
+    def take_unheard(self) -> str:
+        if text := self.state().unheard:
+            self.update(unheard="")
+        return text
 
     def note_place(self, result: Result, place: str | None) -> None:
         """Where the conversation was before it moved along, so that a redo can take it back."""

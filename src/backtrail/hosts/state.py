@@ -35,6 +35,8 @@ class ConversationState(SessionState, tag="conversation"):
     """Where the conversation was before each rewind that moved it, by the rewind's entry."""
     reverted: str | None = None
     """The first of the messages that the host has itself taken back."""
+    unheard: str = ""
+    """What the model has yet to hear of the files that a host's own rewind left."""
 
 
 class SubagentTurns(SessionState, tag="subagents"):

@@ -34,6 +34,7 @@ from backtrail.text.plans import (
 APPLY = "rollback_apply"
 """The one tool that changes files. No installer may approve it in advance."""
 _FILES_SHOWN = 60
+_FILES_NAMED = 5
 _DIFF_CHARACTERS = 20_000
 _VERBS = {"added": "bring back", "deleted": "delete", "modified": "rewrite"}
 
@@ -126,14 +127,20 @@ class _Diff(_Call):
         return f"=== {plain(file.path)}, {file.change}{withheld}\n{hunks[:room]}{cut}"
 
 
-def _fingerprint(plan: Plan) -> str:
+def fingerprint_of(plan: Plan) -> str:
     shown = plan.kind, plan.subjects, plan.files, plan.renames, plan.lost, plan.git
     return hashlib.sha256(repr(shown).encode()).hexdigest()
 
 
-def _outside(plan: Plan) -> list[str]:
+def outside_paths(plan: Plan) -> list[str]:
     moved = (path for rename in plan.renames for path in (rename.path, rename.to))
     return [path for path in (*(file.path for file in plan.files), *moved) if os.path.isabs(path)]
+
+
+def _names_in(plan: Plan) -> list[str]:
+    """Those where someone else's work may be come first."""
+    files = sorted(plan.files, key=lambda file: not (file.conflict or file.unnamed))
+    return [*(r.path for r in plan.renames), *(file.path for file in files if not file.renamed)]
 
 
 class PreviewedPlan(SessionState, tag="preview"):
@@ -167,11 +174,13 @@ class _Preview(_Call):
         lines = list(_laid_out(plan_sections(plan, workspace.root)))
         if not plan.changes_timeline:
             return "\n".join([*lines, nothing_to_do(plan)])
-        fingerprint = _fingerprint(plan)
+        fingerprint = fingerprint_of(plan)
         # The host shows this id when it asks the user for permission.
         lost = f", {len(plan.lost):,} lost for good" if plan.lost else ""
         size = count(len(plan.files) + len(plan.renames), "file")
-        if outside := _outside(plan):
+        names = [one_line(name, 60) for name in _names_in(plan) if not os.path.isabs(name)]
+        size += f" ({', '.join(_some(names, _FILES_NAMED))})" if names else ""
+        if outside := outside_paths(plan):
             size += f", outside the project too ({', '.join(_some([*map(plain, outside)], 3))})"
         in_git = f", {count(len(plan.git), 'change')} in git" if plan.git else ""
         id = f"{headline(plan)}: {size}{in_git}{lost} [{fingerprint[:6]}]"
@@ -228,7 +237,7 @@ class _Apply(_Call):
 
     def run(self, workspace: Workspace, session: str, is_approved: bool = False) -> str:
         plan = self._previewed_plan(workspace, session)
-        if (outside := _outside(plan)) and not is_approved:
+        if (outside := outside_paths(plan)) and not is_approved:
             raise RefusedError(
                 "Nothing was changed, as only the user can apply a plan that writes outside the "
                 f"project: {', '.join(_some([*map(plain, outside)], 8))}.",
@@ -252,7 +261,7 @@ class _Apply(_Call):
         # The user's "yes" may have begun another turn.
         rollback = replace(shown.rollback, asking_turn=_asking_turn(workspace, session))
         plan = workspace.rewinder.plan(shown.redo or rollback)
-        if _fingerprint(plan) != shown.fingerprint:
+        if fingerprint_of(plan) != shown.fingerprint:
             raise RefusedError("Files have changed since the preview.", again)
         return plan
 

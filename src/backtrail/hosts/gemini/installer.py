@@ -11,12 +11,18 @@ from typing import Any
 from backtrail.hosts.gemini.adapter import NOT_STEPS, GeminiAdapter
 from backtrail.hosts.hooks.adapter import SERVER
 from backtrail.hosts.hooks.installer import HARMLESS_TOOLS, OURS, TIMEOUT_SECONDS, HookInstaller
+from backtrail.hosts.install.installer import Contents, DesiredFiles, read_bytes
 from backtrail.hosts.install.json_file import JsonFile
 from backtrail.hosts.install.layers import Layers
 from backtrail.text.causes.hosts import HostsCause
 
 _SYSTEM = Path(
     "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
+)
+_COMMAND = (
+    f"# {OURS}\n"
+    'description = "Undo the last turn: [N] [only], yes, redo, history, or your own words"\n'
+    'prompt = "/rollback {{args}}"\n'
 )
 _DISTRUSTING = {"GEMINI_RESTRICTED_MODE": "true", "GEMINI_CLI_TRUST_WORKSPACE": "false"}
 
@@ -49,7 +55,32 @@ class GeminiInstaller(HookInstaller):
             'decision = "allow"\npriority = 100\n'
         )
         rules = self.folder / "policies" / f"{SERVER}.toml"
-        return super().own_files() | {rules: policy.encode()}
+        files = super().own_files() | {rules: policy.encode()}
+        # A skill's slash command hides from the prompt's hook what was typed, and a command
+        # cannot share its name with a skill.
+        skill = files.pop(self._rollback_skill).replace(b"name: rollback", b"name: undo-turn", 1)
+        files[self.folder / "skills" / "undo-turn" / "SKILL.md"] = skill
+        if self._is_ours(self._rollback_skill) is not False:
+            files[self.folder / "commands" / "rollback.toml"] = _COMMAND.encode()
+        return files
+
+    @property
+    def _rollback_skill(self) -> Path:
+        return self.folder / "skills" / "rollback" / "SKILL.md"
+
+    def _is_ours(self, path: Path) -> bool | None:
+        """None if it is absent."""
+        return None if (content := read_bytes(path)) is None else OURS.encode() in content
+
+    def _without_old_skill(self) -> Contents:
+        return {self._rollback_skill: None} if self._is_ours(self._rollback_skill) else {}
+
+    def install(self) -> DesiredFiles:
+        files, advice = super().install()
+        return DesiredFiles(files | self._without_old_skill(), advice)
+
+    def uninstall(self) -> Contents:
+        return super().uninstall() | self._without_old_skill()
 
     def add_server(self, hooks: JsonFile) -> JsonFile:
         for key, value in self.server_entry().items():

@@ -11,10 +11,12 @@ from msgspec.structs import replace
 
 from backtrail.errors import BacktrailError, PausedError, UsageError
 from backtrail.hosts import guard, registry
+from backtrail.hosts.conversation import Conversation
 from backtrail.hosts.dispatcher import Dispatcher, cause_of, unprotected
-from backtrail.hosts.events import ConversationRewound, Event
+from backtrail.hosts.events import ConversationRewound, Event, TurnEnded
 from backtrail.hosts.heartbeat import Heartbeat
-from backtrail.hosts.hooks.adapter import PATIENCE_SECONDS, HookRun
+from backtrail.hosts.hooks.adapter import PATIENCE_SECONDS, HookAdapter, HookRun
+from backtrail.hosts.hooks.rollback_command import RollbackCommand, typed_in
 from backtrail.hosts.routing import root_for
 from backtrail.hosts.state import HookState
 from backtrail.hosts.transcript import dig, parse
@@ -67,21 +69,38 @@ def answer(dispatcher: Dispatcher, request: HookRun, hook: dict[str, Any]) -> by
         state = replace(stored, running=list(stored.running))
         adapter = registry.hook_adapter(request.host)(request, hook, workspace, state)
         batch: list[Event] = []
+        span = None
         # The event itself matters more, and will report a fault that lasts.
         with suppress(BacktrailError):
             if span := adapter.rewound():
                 batch.append(ConversationRewound(*span))
-        batch += adapter.events()
+        typed = typed_in(adapter)
+        # No hook reports Esc, so the last turn may still be open.
+        batch += [TurnEnded(interrupted=True)] if typed else adapter.events()
         reply = dispatcher.handle(adapter.host, adapter.abilities, session, batch)
         output = adapter.output(reply)
+        ruled = adapter.carry(reply.ruling) if reply.ruling else ({}, {})
+        if typed:
+            text = RollbackCommand(workspace, session, typed).run()
+            ruled = {"decision": "block", "reason": text}, {}
+        elif not (adapter.agent or reply.ruling):
+            _tell_of_rewind(adapter, output, is_found_now=bool(span))
         if not adapter.agent:
             last_reply = adapter.text("last_assistant_message") if adapter.event == "Stop" else ""
             dispatcher.follower.follow(request.host, session, adapter.transcript, last_reply)
         state.pid = request.pid
         if state != stored:
             workspace.recorder.save_session_state(session, state)
-    ruled = adapter.carry(reply.ruling) if reply.ruling else ({}, {})
     return _encode(adapter.event, output, reply.warnings, ruled)
+
+
+def _tell_of_rewind(adapter: HookAdapter, output: dict[str, Any], is_found_now: bool) -> None:
+    """With the first hook whose text reaches the model."""
+    is_heard = adapter.event == adapter.prompt_event or (
+        is_found_now and "ToolUse" in adapter.event
+    )
+    if is_heard and (text := Conversation(adapter.workspace, adapter.session).take_unheard()):
+        output["additionalContext"] = f"{text}\n{output.get('additionalContext', '')}".rstrip()
 
 
 def _encode(

@@ -125,11 +125,11 @@ class ReviewScreen(ModalScreen[None]):
             self._request = request
             return rewinder.hunks(request, private=True)
 
-        self._files.empty_text = _("This session has no changes in effect.")
         try:
             hunks = await asyncio.to_thread(read)
+            self._files.empty_text = _("This session has no changes in effect.")
         except BacktrailError as error:
-            hunks, self._files.empty_text = [], plain(error.message)
+            hunks, self._files.empty_text = [], plain(translated(error.message))
         by_path = groupby(hunks, key=lambda hunk: hunk.file.path)
         self._by_file = [list(map(_Choice, of_file)) for _path, of_file in by_path]
         self._files.border_title = Content(file_count(len(self._by_file)))
@@ -208,6 +208,10 @@ class ReviewScreen(ModalScreen[None]):
     def action_apply(self) -> None:
         def afterwards(changed: bool | None) -> None:
             if changed:
+                # The marks belong to hunks that are gone.
+                self._by_file, self._files.empty_text = [], _("Comparing…")
+                self._files.set_rows(0)
+                self._show(0)
                 tasks.start(self, "review", self._load)
 
         if not self._marked:
