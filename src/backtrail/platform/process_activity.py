@@ -15,6 +15,8 @@ RUN_VARIABLE = "BACKTRAIL_RUN"
 """In a command's environment, the id of the process that started it. Orphans keep it."""
 _MOST_NEW_PIDS = 50
 _LISTING_SECONDS = 1
+_UNSEEN_SECONDS = 0.1
+"""How long a new process may have escaped the samples."""
 _REAPERS = (b"systemd", b"init", b"tini", b"docker-init")
 
 
@@ -134,7 +136,7 @@ class ProcessSampler:
                 new.append(Process(pid, parent, status[0], session, terminal, born))
         self.processes.update((process.pid, process) for process in new)
         if new:
-            self._classify(new, since)
+            self._classify(new, since - _UNSEEN_SECONDS)
 
     def _new_pids(self, now: float) -> set[int]:
         """Each id comes twice, since a process shows only a moment after it has one."""
@@ -227,12 +229,15 @@ class ProcessSampler:
                 # Another user's, as under sudo. An agent's may have done anything.
                 yield Activity(process, Level.DIRTIED_PAGES if process.below else Level.RAN, False)
                 continue
-            known = _sum(process.counters, process.due)
-            wrote = Level.CALLED_WRITE if counters[0] > known[0] else Level.RAN
-            level = Level.DIRTIED_PAGES if counters[1] > known[1] else wrote
             faults = process.reaped_faults
             if process.pid in self._agents:
                 process.reaped_faults = _reaped_faults(process.pid)
+            if process.reaped_faults != faults:
+                # The child may have been reaped since the counters were read.
+                counters = _counters(process.pid) or counters
+            known = _sum(process.counters, process.due)
+            wrote = Level.CALLED_WRITE if counters[0] > known[0] else Level.RAN
+            level = Level.DIRTIED_PAGES if counters[1] > known[1] else wrote
             is_still_due = process in bereaved and counters[0] < known[0]
             process.counters, process.due = counters, process.due if is_still_due else (0, 0)
             levels[process.pid] = level

@@ -133,7 +133,8 @@ class Evidence:
     def _owner_at(self, change: Change, moment: Moment, is_exact: bool) -> Owner:
         step, path, log = self._step, change.path, self._log
         is_sampled = log.covers(moment.first) and log.has_sampled(step.id, moment.first)
-        if is_exact and is_sampled and self._is_step_sampled:
+        is_plain = self._is_meant(path) and not self._is_long
+        if is_exact and is_sampled and not is_plain and self._is_step_sampled:
             return self._owner_by_writers(change, moment)
         if self._was_saved(path, moment):
             return Owner.UNCERTAIN if self._is_meant(path) else Owner.OUTSIDE

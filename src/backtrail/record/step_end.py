@@ -54,9 +54,8 @@ class StepCloser:
         step.head_after = self._workspace.snapshotter.coverage.repository().head()
         changes = self._changes_of(step)
         if changes:
-            self._disown(
-                step, changes if outcome.denied else self._untimely(step, changes, outcome)
-            )
+            untimely = changes if outcome.denied else self._untimely(step, changes, outcome)
+            self._disown(step, untimely, is_denied=outcome.denied)
             changes = self._weigh(step, self._changes_of(step))
             if ended is None or step.late or outcome.uncertain:
                 workspace.changes.set_standing(changes, Standing.UNCERTAIN)
@@ -133,7 +132,7 @@ class StepCloser:
         needed = {folder for path in timely for folder in paths.ancestors(path)}
         return [c for c in untimely if not (c.path in needed and is_folder(c.after))]
 
-    def _disown(self, step: Step, changes: list[Change]) -> None:
+    def _disown(self, step: Step, changes: list[Change], is_denied: bool = False) -> None:
         workspace = self._workspace
         if not changes:
             return
@@ -145,6 +144,8 @@ class StepCloser:
             if not os.path.isabs(change.path)
         ]
         workspace.changes.delete(changes)
-        if not step.partial and (alone := file_later_work(workspace, alone, but=step)):
+        if not (step.partial or is_denied):
+            alone = file_later_work(workspace, alone, but=step)
+        if alone and not step.partial:
             entry = self._filer.outside_entry(step.before, alone[-1].snapshot)
             workspace.changes.add(change._replace(entry=entry) for change in alone)

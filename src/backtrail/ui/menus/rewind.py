@@ -11,7 +11,7 @@ from backtrail.text.catalogue import _, counted
 from backtrail.text.display import ago, one_line, padded, some
 from backtrail.text.entries import git_line
 from backtrail.text.plans import result_line, stop_question
-from backtrail.ui.menus.dialogs import Menu, cancel, reply
+from backtrail.ui.menus.dialogs import Menu, UnaskedError, cancel, reply
 from backtrail.ui.menus.preview import at_stake, preview, title_of, totals
 
 _LOOKED_AT = 300
@@ -145,10 +145,6 @@ def _confirm(menu: Menu, plan: Plan) -> Flow[Response | None]:
 
 
 def _apply(menu: Menu, plan: Plan) -> Flow[Result | None]:
-    if question := stop_question(plan):
-        ways = [cancel(), Choice("stop", _("Stop")), Choice("leave", _("Leave running"))]
-        if (way := (yield from menu.choose(question, ways, preview(menu.workspace, plan)))) is None:
-            return None
     on_conflict: OnConflict = "skip"
     if conflicts := plan.conflicts:
         keep = Choice("skip", _("Keep these and undo the rest"), _("they can be retried later"))
@@ -163,8 +159,16 @@ def _apply(menu: Menu, plan: Plan) -> Flow[Result | None]:
             return None
         on_conflict = "force" if word == "force" else "skip"
     menu.require_idle()
-    if question and way == "stop":
-        menu.workspace.recorder.stop_commands(plan.running)
+    if question := stop_question(plan):
+        ways = [cancel(), Choice("stop", _("Stop")), Choice("leave", _("Leave running"))]
+        # Where nobody can be asked, the result still says what runs.
+        with suppress(UnaskedError):
+            way = yield from menu.choose(question, ways, preview(menu.workspace, plan))
+            if way is None:
+                return None
+            menu.require_idle()
+            if way == "stop":
+                menu.workspace.recorder.stop_commands(plan.running)
     return menu.workspace.rewinder.apply(plan, on_conflict)
 
 
