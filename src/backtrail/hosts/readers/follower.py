@@ -40,6 +40,7 @@ class Follower:
         self._paths: dict[str, str] = {}
         self._prompted: set[str] = set()
         self._scheduled: set[str] = set()
+        self._scheduling = threading.Lock()
         self._readers: dict[str, Reader] = {}
         """For sessions whose plugin sends the records."""
 
@@ -63,11 +64,8 @@ class Follower:
                 self._note_path(host, session, path)
             if last_reply:
                 self._add(session, [said.Reply(last_reply.strip())])
-            if self._engine.is_resident and session not in self._scheduled:
-                self._scheduled.add(session)
-                timer = threading.Timer(_DELAY_SECONDS, self._read_later, [session])
-                timer.daemon = True
-                timer.start()
+            if path and self._engine.is_resident:
+                self._schedule(session)
 
     def take(self, host: str, session: str, record: Record) -> None:
         if len(self._readers) > _SESSIONS_KEPT:
@@ -88,10 +86,21 @@ class Follower:
         if recorder.is_recording():
             self._paths[session] = path
 
-    def _read_later(self, session: str) -> None:
-        self._scheduled.discard(session)
-        with _harmless():
-            self._read(session)
+    def _schedule(self, session: str) -> None:
+        """One timer serves all sessions."""
+        with self._scheduling:
+            if not self._scheduled:
+                timer = threading.Timer(_DELAY_SECONDS, self._read_scheduled)
+                timer.daemon = True
+                timer.start()
+            self._scheduled.add(session)
+
+    def _read_scheduled(self) -> None:
+        with self._scheduling:
+            due, self._scheduled = self._scheduled, set()
+        for session in due:
+            with _harmless():
+                self._read(session)
 
     def _read(self, session: str) -> None:
         """It holds the engine only to look up the position and to store."""
