@@ -1,4 +1,4 @@
-"""Prints the gettext template of everything that people read: `extract_messages.py > FILE.pot`."""
+"""Updates text/locales/*.po from the source, and lists the messages that lack a translation."""
 
 import inspect
 import sys
@@ -9,10 +9,12 @@ from typing import get_args
 import click
 from babel.messages import Catalog
 from babel.messages.extract import extract_from_dir, extract_from_file
-from babel.messages.pofile import write_po
+from babel.messages.pofile import read_po, write_po
 
 import backtrail
+from backtrail.hosts.plugins.installer import plugin_messages
 from backtrail.memory.model import RecordKind
+from backtrail.text.catalogue import LOCALES
 from backtrail.ui.cli import main
 from backtrail.ui.cli.commands import SECTIONS
 from backtrail.ui.cli.help import CLICK_MODULES
@@ -44,6 +46,7 @@ def template() -> Catalog:
             catalog.add(message, auto_comments=["click's own"])
     declared = {
         "help": [*SECTIONS, *_help_texts(main.backtrail)],
+        "a plugin's own": plugin_messages(),
         "a setting": [setting.description for setting in all_settings().values()],
         "a kind of record in memory": get_args(RecordKind),
     }
@@ -53,5 +56,24 @@ def template() -> Catalog:
     return catalog
 
 
+def updated(path: Path) -> Catalog:
+    """The translations in `path` of the messages that the source has now."""
+    with path.open("rb") as file:
+        catalog = read_po(file)
+    catalog.update(template(), no_fuzzy_matching=True, update_creation_date=False)
+    return catalog
+
+
+def missing(catalog: Catalog) -> list[str]:
+    forms = ((m, m.string if m.pluralizable else [m.string]) for m in catalog if m.id)
+    return [m.id[0] if m.pluralizable else m.id for m, texts in forms if m.fuzzy or not all(texts)]
+
+
 if __name__ == "__main__":
-    write_po(sys.stdout.buffer, template(), width=100, include_lineno=False)
+    lacking = []
+    for path in sorted(LOCALES.glob("*.po")):
+        catalog = updated(path)
+        with path.open("wb") as file:
+            write_po(file, catalog, width=100, include_lineno=False, ignore_obsolete=True)
+        lacking += [f"{path.name}: {text!r}" for text in missing(catalog)]
+    sys.exit("\n".join(lacking) or None)

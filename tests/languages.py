@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from babel.messages import Catalog
-from babel.messages.mofile import write_mo
+from babel.messages.pofile import write_po
 
 from backtrail.text import catalogue
 
@@ -35,9 +35,9 @@ def install_language(folder, monkeypatch):
     translated = Catalog(locale="de")
     for id in (message.id for message in _template() if message.id):
         translated.add(id, _widened(id) if isinstance(id, str) else tuple(map(_widened, id)))
-    (folder / "de/LC_MESSAGES").mkdir(parents=True)
-    with open(folder / "de/LC_MESSAGES/backtrail.mo", "wb") as file:
-        write_mo(file, translated)
+    folder.mkdir()
+    with open(folder / "de.po", "wb") as file:
+        write_po(file, translated)
     monkeypatch.setattr(catalogue, "LOCALES", folder)
     catalogue.translations_for.cache_clear()
 

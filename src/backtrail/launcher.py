@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _ENCODING = sys.getfilesystemencoding(), "surrogateescape"
-_PASSED_ON = (b"HOME", b"NO_COLOR", b"FORCE_COLOR", b"TERM", b"LC_ALL", b"LC_MESSAGES", b"LANG")
+_PASSED_ON = b"HOME NO_COLOR FORCE_COLOR TERM LC_ALL LC_MESSAGES LANG LANGUAGE".split()
 _child: list[bytes] = []
 _SILENCE_SECONDS = 5
 """A service at work on a hook says so every second."""

@@ -2,7 +2,9 @@
 
 import os
 import tomllib
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,6 +13,7 @@ from msgspec import Meta
 
 from backtrail.errors import RefusedError
 from backtrail.platform.stamps import stamp_at
+from backtrail.text.catalogue import translations_for, using
 from backtrail.text.causes.store import StoreCause
 
 MB = 1_000_000
@@ -53,6 +56,9 @@ class Places:
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    language: Annotated[
+        Literal["auto", "en", "zh"], Meta(description="English or Chinese; auto follows the locale")
+    ] = "auto"
     auto_enable: Annotated[
         bool, Meta(description="Record in any project folder; if false, only where enabled")
     ] = True
@@ -133,3 +139,17 @@ class SettingsFile:
                 raise broken_settings(self._path, error) from error
             self._stamp = stamp
         return self._settings
+
+
+@cache
+def _settings_of(places: Places) -> SettingsFile:
+    return SettingsFile(places.settings)
+
+
+def in_language(places: Places, locale: str) -> AbstractContextManager[None]:
+    """Speak the language that is set, or else that of the client's `locale`."""
+    language = "auto"
+    # Whatever needs the other settings reports that they are broken.
+    with suppress(RefusedError, OSError):
+        language = _settings_of(places).current().language
+    return using(translations_for(locale if language == "auto" else language))

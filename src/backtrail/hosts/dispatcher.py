@@ -19,7 +19,7 @@ from backtrail.hosts.state import SubagentBriefings, SubagentTurns
 from backtrail.memory.model import Abilities, ToolResult
 from backtrail.record.model import ToolCall
 from backtrail.spanning.recording import patience
-from backtrail.text.catalogue import _
+from backtrail.text.catalogue import ENGLISH, _, using
 from backtrail.text.message import error_text, with_hint
 
 V = TypeVar("V")
@@ -107,8 +107,10 @@ class Dispatcher:
         except PausedError:
             pass
         except Exception as error:
-            cause = cause_of(error)
-            if isinstance(event, events.ToolCalled):
+            is_for_model = isinstance(event, events.ToolCalled)
+            with using(ENGLISH) if is_for_model else nullcontext():
+                cause = cause_of(error)
+            if is_for_model:
                 reply.tool_result = ToolResult(cause, is_error=True)
             elif isinstance(event, _RECORDING):
                 reply.unprotected = True

@@ -14,7 +14,6 @@ from backtrail.operations import RecorderOperations
 from backtrail.record.model import STANDING_SESSION, Begun, Outcome, Part, ToolCall
 from backtrail.spanning.peers import Peers
 from backtrail.text.causes.record import RecordCause
-from backtrail.text.message import error_text
 
 FIRST_SNAPSHOT_SECONDS = 30
 """How long a writing tool waits for a workspace's first snapshot."""
@@ -70,7 +69,7 @@ class SpanningRecorder(RecorderOperations):
             try:
                 there = self._begin_part(call, session, host, part)
             except BacktrailError as error:
-                cause = RecordCause.PART_UNPROTECTED(path=part.root, cause=error_text(error))
+                cause = RecordCause.PART_UNPROTECTED(path=part.root, cause=str(error))
                 warning = warning or ("" if isinstance(error, PausedError) else cause)
                 continue
             warning = warning or there.warning

@@ -17,7 +17,6 @@ from backtrail.spanning.joining import Joiner
 from backtrail.spanning.peers import Peers
 from backtrail.store.spans import EntryKey
 from backtrail.text.causes.rewind import RewindCause
-from backtrail.text.message import error_text
 
 
 class SpanningRewinder(RewinderOperations):
@@ -81,7 +80,7 @@ class SpanningRewinder(RewinderOperations):
             except BacktrailError as error:
                 if not results:
                     raise
-                start.failed.append(PathReason(self._joiner.path(share, "."), error_text(error)))
+                start.failed.append(PathReason(self._joiner.path(share, "."), str(error)))
                 continue
             if result.aborted:
                 reason = RewindCause.GIT_JUST_CHANGED()

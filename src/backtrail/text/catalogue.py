@@ -1,11 +1,13 @@
 """The one gettext catalogue. All text for people passes through these functions."""
 
 import gettext
-from collections.abc import Iterator
+import io
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 LOCALES = Path(__file__).parent / "locales"
@@ -35,10 +37,37 @@ def counted(one: str, other: str, count: int, /, **fields: object) -> str:
     return ngettext(one, other, count).format(count=count, **fields)
 
 
+def locale_in(environment: Mapping[bytes, bytes]) -> str:
+    """The locales that a client prefers, with colons between them. link.js has the same rule."""
+    names = (environment.get(name) for name in (b"LC_ALL", b"LC_MESSAGES", b"LANG"))
+    locale = next(filter(None, names), b"")
+    # As in gettext, "C" overrules LANGUAGE. We write only UTF-8, which a GBK terminal garbles.
+    if re.search(rb"^(C|POSIX)$|\.(?!utf-?8)", locale, re.IGNORECASE):
+        return ""
+    return (environment.get(b"LANGUAGE") or locale).decode(errors="replace")
+
+
+def languages() -> list[str]:
+    """Those that there are translations for."""
+    return sorted(path.stem for path in LOCALES.glob("*.po"))
+
+
 @lru_cache(maxsize=16)
-def translations_for(locale: str) -> gettext.NullTranslations:
-    """For a name such as "zh_CN.UTF-8". English, unless `LOCALES` has that language."""
-    return gettext.translation("backtrail", LOCALES, [locale or "C"], fallback=True)
+def translations_for(locales: str) -> gettext.NullTranslations:
+    """For the first that we speak of names such as "fr:zh_CN.UTF-8", and otherwise English."""
+    for language in re.findall("(?:^|:)([a-z]+)", locales):
+        if language == "en":
+            break
+        if language in languages():
+            return _load(LOCALES / f"{language}.po")
+    return ENGLISH
+
+
+@cache
+def _load(path: Path) -> gettext.NullTranslations:
+    import polib
+
+    return gettext.GNUTranslations(io.BytesIO(polib.pofile(path, encoding="utf-8").to_binary()))
 
 
 @contextmanager

@@ -17,6 +17,9 @@ _AGES = (
     (60, N_("{count} min ago")),
 )
 _NAMES_LISTED = 3
+# Chinese has no spaces. A line may end after any character, but punctuation stays with its text.
+_CLOSING = "，。、；：？！）”"
+_UNBREAKABLE = rf"\s*[（“]*(?:[^\s\u4e00-\u9fff（“{_CLOSING}]+|\S)[{_CLOSING}]*\s*"
 
 
 def plain(text: str, keep: str = "") -> str:
@@ -55,6 +58,16 @@ def cells(text: str) -> int:
 def padded(text: str, width: int, *, right: bool = False) -> str:
     padding = " " * (width - cells(text))
     return padding + text if right else text + padding
+
+
+def wrapped(text: str, width: int) -> list[str]:
+    """One paragraph as lines of `width` cells. A word that is longer stays whole."""
+    lines = [""]
+    for piece in re.findall(_UNBREAKABLE, text):
+        if lines[-1] and cells((lines[-1] + piece).rstrip()) > width:
+            lines.append("")
+        lines[-1] += piece
+    return [line.rstrip() for line in lines]
 
 
 def listed(parts: Iterable[str]) -> str:

@@ -1,7 +1,7 @@
 // Backtrail's plugin for DeepSeek Harness.
 import { randomUUID } from "node:crypto";
 import config from "./config.js";
-import { Link, safely, textOf, within } from "./link.js";
+import { Link, safely, textOf, translated, within } from "./link.js";
 
 export const name = "backtrail";
 export const inject = ["systemPrompt", "tools", "commands"];
@@ -311,7 +311,7 @@ export function apply(ctx) {
     safely(() =>
       ctx.commands.register({
         name: command,
-        description,
+        description: translated(config, description),
         input: { hint: words.join(" | ") },
         async handler({ agent, rawInput: line, signal }) {
           const state = stateOf(agent.session);

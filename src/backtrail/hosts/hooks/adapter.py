@@ -15,6 +15,7 @@ from backtrail.memory.model import Abilities
 from backtrail.platform.running import command_line
 from backtrail.record.model import ToolCall
 from backtrail.store.steps import Transcript
+from backtrail.text.catalogue import locale_in
 
 SERVER = "backtrail"
 """The MCP server's name in every host."""
@@ -41,6 +42,10 @@ class HookRun(NamedTuple):
         if self.environment is None:
             return None
         return {os.fsdecode(name): os.fsdecode(value) for name, value in self.environment.items()}
+
+    @property
+    def locale(self) -> str:
+        return locale_in(self.environment or {})
 
     def command_line(self) -> list[str]:
         """The host's. Empty if it cannot be learned."""

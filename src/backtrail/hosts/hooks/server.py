@@ -22,7 +22,7 @@ from backtrail.hosts.state import HookState
 from backtrail.hosts.transcript import dig, parse
 from backtrail.platform.sockets import Channel
 from backtrail.service import wire
-from backtrail.settings import Places
+from backtrail.settings import Places, in_language
 from backtrail.spanning.peers import is_any_waiting
 from backtrail.text.catalogue import _
 
@@ -118,7 +118,13 @@ def _encode(
 
 
 def serve(dispatcher: Dispatcher, channel: Channel, payload: bytes) -> None:
-    request, workspace = HookRun(*marshal.loads(payload)), dispatcher.workspace
+    request = HookRun(*marshal.loads(payload))
+    with in_language(dispatcher.workspace.places, request.locale):
+        _serve(dispatcher, channel, request)
+
+
+def _serve(dispatcher: Dispatcher, channel: Channel, request: HookRun) -> None:
+    workspace = dispatcher.workspace
     hook: dict[str, Any] = {}
     too_late = warning(_("A snapshot is taking too long."))
     _heartbeat.begin(channel, request.sent + PATIENCE_SECONDS, too_late)

@@ -1,6 +1,6 @@
 // Backtrail's OpenCode plugin.
 import config from "./config.js";
-import { Link, safely, textOf, within } from "./link.js";
+import { Link, safely, textOf, translated, within } from "./link.js";
 
 export async function Backtrail({ client, directory }) {
   const link = new Link(config, directory);
@@ -178,7 +178,8 @@ export async function Backtrail({ client, directory }) {
       for (const { name, description } of config.commands) {
         // A command of the user's own keeps its name.
         if (settings.command?.[name]) continue;
-        settings.command = { ...settings.command, [name]: { description, template: `/${name}` } };
+        const command = { description: translated(config, description), template: `/${name}` };
+        settings.command = { ...settings.command, [name]: command };
         commands.add(name);
       }
     },

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { join, relative } from "node:path";
 import config from "./config.js";
-import { Link, safely, textOf } from "./link.js";
+import { Link, safely, textOf, translated } from "./link.js";
 
 const NAME = "backtrail";
 const PARENT = "BACKTRAIL_PI_PARENT";
@@ -325,7 +325,7 @@ export default function backtrail(pi) {
 
   for (const { name, description, words } of config.commands) {
     pi.registerCommand(name, {
-      description,
+      description: translated(config, description),
       // While a completion is offered, Enter takes that instead of running the command.
       getArgumentCompletions: (typed) =>
         words

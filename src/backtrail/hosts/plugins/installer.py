@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,15 +12,23 @@ from backtrail.hosts import registry
 from backtrail.hosts.install.installer import Contents, Installer, Target, read_text
 from backtrail.hosts.plugins.adapter import SKILL
 from backtrail.hosts.transcript import dig, parse
+from backtrail.text.catalogue import N_, languages, translations_for
 
 _HOSTS = Path(__file__).parents[1]
+_LINK = _HOSTS / "plugins" / "link.js"
 _COMMANDS = {
     "rollback": (
-        "Take back the agent's turns, or manage Backtrail",
+        N_("Take back the agent's turns, or manage Backtrail"),
         ["history", "redo", "enable", "memory", "workspaces", "settings", "clear", "gc"],
     ),
-    "checkpoints": ("Restore the files as they were before or after a turn", ["ID"]),
+    "checkpoints": (N_("Restore the files as they were before or after a turn"), ["ID"]),
 }
+
+
+def plugin_messages() -> list[str]:
+    """What a plugin shows without the service's help."""
+    marked = re.findall(r'N_\(\s*"(.*?)"', _LINK.read_text("utf-8"))
+    return [*marked, *(description for description, _words in _COMMANDS.values())]
 
 
 def skill_files(folder: Path) -> Contents:
@@ -61,12 +70,18 @@ class PluginInstaller(Installer):
                 for name, (description, words) in _COMMANDS.items()
                 if name in adapter.commands
             ],
+            "translations": {
+                language: {
+                    text: translations_for(language).gettext(text) for text in plugin_messages()
+                }
+                for language in languages()
+            },
             **adapter.extras,
         }
         package = {"name": f"{self.name}-backtrail", "type": "module", "main": "index.js"}
         return {
             folder / "package.json": f"{json.dumps(package | manifest, indent=2)}\n".encode(),
             folder / "config.js": f"export default {json.dumps(config, indent=2)};\n".encode(),
-            folder / "link.js": (_HOSTS / "plugins" / "link.js").read_bytes(),
+            folder / "link.js": _LINK.read_bytes(),
             folder / "index.js": (_HOSTS / self.name / "plugin.js").read_bytes(),
         }

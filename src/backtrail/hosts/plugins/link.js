@@ -2,7 +2,7 @@
 // None of them throws or outlasts its deadline. The messages are defined in protocol.py.
 import { Buffer } from "node:buffer";
 import { execFile, spawn } from "node:child_process";
-import { closeSync, openSync } from "node:fs";
+import { closeSync, openSync, readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { basename, dirname } from "node:path";
 
@@ -23,7 +23,34 @@ const FRESH_STARTS = new Set([...COMMANDS, "move", "start", "turn"]);
 // Later events would be misread without these, so they are sent late if they must be.
 const OWED = new Set(["start", "turn", "mark", "agent", "compacted", "usercommandended"]);
 
+/** Marks text for the catalogue. The installer copies its translations into config.js. */
+const N_ = (text) => text;
+const fill = (text, fields) => text.replace(/\{(\w+)\}/g, (whole, name) => fields[name] ?? whole);
+
 class Silence extends Error {}
+
+/** The same rule as `locale_in` in catalogue.py. */
+function locales() {
+  const { LANGUAGE, LC_ALL, LC_MESSAGES, LANG } = process.env;
+  const locale = LC_ALL || LC_MESSAGES || LANG || "";
+  return /^(C|POSIX)$|\.(?!utf-?8)/i.test(locale) ? "" : LANGUAGE || locale;
+}
+
+/** `text` in the user's language, for when there is no service to ask. */
+export function translated({ home, translations = {} }, text) {
+  let set;
+  try {
+    const settings = readFileSync(`${process.env.BACKTRAIL_HOME || home}/config.toml`, "utf8");
+    set = /^\s*language\s*=\s*["'](?!auto)(\w+)/m.exec(settings)?.[1];
+  } catch {
+    // Nothing is set.
+  }
+  const language = (set ?? locales())
+    .split(":")
+    .map((locale) => /^[a-z]*/.exec(locale)[0])
+    .find((name) => name === "en" || name in translations);
+  return translations[language]?.[text] ?? text;
+}
 
 const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
 
@@ -97,7 +124,7 @@ class Channel {
         const ms = Math.min(this.#silence, deadline - Date.now());
         timer = setTimeout(() => {
           this.child?.kill("SIGKILL");
-          reject(new Silence("The service does not answer"));
+          reject(new Silence(N_("The service does not answer")));
         }, ms);
         if (inBackground) timer.unref();
       };
@@ -159,9 +186,8 @@ export class Link {
 
   /** Resolves to the reply, which has `failed` set if the service did not give it. */
   send(who, event, signal) {
-    const locale = process.env.LC_ALL || process.env.LC_MESSAGES || process.env.LANG;
     const { session, agent } = who;
-    const message = { host: this.#config.host, session, agent, event, locale };
+    const message = { host: this.#config.host, session, agent, event, locale: locales() };
     const reply = this.#queue.then(async () => this.#guarded(message, await this.#deliver(message)));
     this.#queue = reply;
     return signal ? within(reply, 0, signal).then((given) => given ?? { failed: true }) : reply;
@@ -269,7 +295,7 @@ export class Link {
     // Files must not move at some later time.
     const late = { ...message, event: { ...message.event, consent: undefined } };
     if (OWED.has(type)) this.#owed = [...this.#owed, late].slice(-MOST_OWED);
-    const status = { text: "! unprotected", tone: "warning" };
+    const status = { text: translated(this.#config, N_("! unprotected")), tone: "warning" };
     return { failed: true, notices, status, result: { text: this.#outage, isError: true } };
   }
 
@@ -277,18 +303,24 @@ export class Link {
     this.#channel?.close();
     if (error instanceof Silence) this.#open(session, "--replace").catch(() => {});
     const isCommand = COMMANDS.has(event.type);
-    const cause = error.refusal ?? `${error.message}. \`backtrail doctor\` says more.`;
     const isMove = event.type === "move" || Boolean(event.consent);
-    const effect = isMove ? "the files did not follow. " : "this turn is unprotected. ";
-    this.#outage = `Backtrail: ${isCommand ? "" : effect}${cause}`;
+    const effect = isMove
+      ? N_("Backtrail: the files did not follow. {cause}")
+      : N_("Backtrail: this turn is unprotected. {cause}");
+    const explain = (say, refusal) => {
+      const fault = fill(say(error.message), this.#config);
+      const cause = refusal ?? fill(say(N_("{fault}. `backtrail doctor` says more.")), { fault });
+      return fill(say(isCommand ? N_("Backtrail: {cause}") : effect), { cause });
+    };
+    // A model reads this one, as the result of its tool call.
+    this.#outage = explain((text) => text, error.refusal);
+    const text = explain((text) => translated(this.#config, text), error.translatedRefusal);
     // A refusal, such as of the home folder, would be the same in every turn.
     const isOld = error.refusal && error.refusal === this.#refusal && !isCommand;
     // The first turn tries again, and tells the user then.
     const isEarly = event.type === "start" && !isMove;
     if (!isEarly) this.#refusal = error.refusal;
-    return isOld || isEarly || this.#closing.signal.aborted
-      ? []
-      : [{ text: this.#outage, level: "warning" }];
+    return isOld || isEarly || this.#closing.signal.aborted ? [] : [{ text, level: "warning" }];
   }
 
   async #exchange(message, deadline, notices) {
@@ -301,7 +333,7 @@ export class Link {
           Math.max(1, deadline - Date.now()),
           this.#closing.signal,
         );
-        if (!told) throw new Error("The service did not start in time");
+        if (!told) throw new Error(N_("The service did not start in time"));
         notices.push(...told);
       }
       const reply = await this.#channel.request(
@@ -313,10 +345,10 @@ export class Link {
       this.#channel.close();
       // It may have been carried out, and a second rollback would go further back.
       if (reply === undefined && COMMANDS.has(message.event.type)) {
-        throw new Error("The service stopped before it answered. Nothing is lost");
+        throw new Error(N_("The service stopped before it answered. Nothing is lost"));
       }
     }
-    throw new Error("The service keeps stopping");
+    throw new Error(N_("The service keeps stopping"));
   }
 
   #open(session, ...flags) {
@@ -343,7 +375,7 @@ export class Link {
     const pipes = new Channel(child.stdout, child.stdin, child);
     child.on("error", () => pipes.close()).unref();
     const greeting = await pipes.reply(Infinity, { inBackground: true });
-    if (!greeting) throw new Error(`The service cannot be started with ${python}`);
+    if (!greeting) throw new Error(N_("The service cannot be started with {python}"));
     if (greeting.refusal) throw Object.assign(new Error(), greeting);
     if (greeting.address) {
       const socket = openSocket(greeting.address);

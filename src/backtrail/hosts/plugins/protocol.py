@@ -258,6 +258,8 @@ class Greeting(_Message):
     installation: str = ""
     address: str = ""
     refusal: str = ""
+    """In English, since a model may read it."""
+    translated_refusal: str = ""
     notices: list[Notification] = []
 
 

@@ -17,7 +17,8 @@ from backtrail.hosts.plugins.user_commands import Overlap, claim_of
 from backtrail.hosts.transcript import dig, record_at
 from backtrail.platform.sockets import Channel
 from backtrail.service import wire
-from backtrail.text.catalogue import _, translations_for, using
+from backtrail.settings import in_language
+from backtrail.text.catalogue import ENGLISH, _, using
 from backtrail.text.plans import result_line
 
 _OPEN_MENUS = 200
@@ -52,8 +53,9 @@ class PluginServer:
             outdated = _("Its plugin is out of date ({error}). Run `backtrail install` again.")
             return _failure(outdated.format(error=error))
         # A model reads the answer to its own tool call.
-        locale = "" if isinstance(request.event, protocol.OwnToolCall) else request.locale
-        with using(translations_for(locale)):
+        is_for_model = isinstance(request.event, protocol.OwnToolCall)
+        places = self._workspace.places
+        with using(ENGLISH) if is_for_model else in_language(places, request.locale):
             return self._answer(request)
 
     def _answer(self, request: PluginRequest) -> Response:

@@ -8,7 +8,7 @@ import sys
 from backtrail.hosts import guard, registry
 from backtrail.hosts.plugins import protocol
 from backtrail.service.environment import find_places
-from backtrail.text.catalogue import translations_for, using
+from backtrail.settings import in_language
 
 
 def main() -> None:
@@ -16,8 +16,9 @@ def main() -> None:
     step = request.event
     assert isinstance(step, protocol.ToolStart)
     if call := registry.plugin_adapter(request.host).call_of(step, request.agent, None):
-        with using(translations_for(request.locale)):
-            response.carry(guard.on_wipes(call, find_places(), None, lambda: step.means))
+        places = find_places()
+        with in_language(places, request.locale):
+            response.carry(guard.on_wipes(call, places, None, lambda: step.means))
     sys.stdout.buffer.write(protocol.encode(response))
 
 

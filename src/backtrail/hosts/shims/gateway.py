@@ -19,8 +19,8 @@ from backtrail.platform.daemons import attach_to_parent
 from backtrail.platform.sockets import Channel, connect
 from backtrail.service import client, wire
 from backtrail.service.environment import find_places, service_allowed
-from backtrail.settings import Places
-from backtrail.text.catalogue import _
+from backtrail.settings import Places, in_language
+from backtrail.text.catalogue import _, locale_in
 from backtrail.text.message import error_text
 
 _SILENT_SECONDS = 3
@@ -83,16 +83,22 @@ def _serve_here(root: Path, places: Places, plugin: Channel) -> None:
 
 
 def main(folder: str, session: str, *flags: str) -> None:
-    plugin = attach_to_parent()
+    plugin, places = attach_to_parent(), find_places()
+    with in_language(places, locale_in(os.environb)):
+        _greet(plugin, places, folder, session, flags)
+
+
+def _greet(
+    plugin: Channel, places: Places, folder: str, session: str, flags: tuple[str, ...]
+) -> None:
     try:
         with Heartbeat().beating(plugin):
-            places = find_places()
             root = root_for(places, session, folder)
             greeting = _introduce(root, places, flags) if service_allowed() else None
         if greeting is None:
             return _serve_here(root, places, plugin)
     except BacktrailError as error:
-        greeting = Greeting(refusal=error_text(error))
+        greeting = Greeting(refusal=str(error), translated_refusal=error_text(error))
     return plugin.send(wire.DONE, protocol.encode(greeting))
 
 

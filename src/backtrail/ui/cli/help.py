@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from backtrail.text.catalogue import _, ngettext
+from backtrail.text.display import cells, wrapped
 
 CLICK_MODULES = (click.core, click.exceptions, click.formatting, click.parser, click.types)
 
@@ -21,8 +22,26 @@ class _Formatter(click.HelpFormatter):
         super().write_dl([(term, _(meaning)) for term, meaning in rows], *sizes, **named)
 
 
+def _wrap_text(
+    text: str,
+    width: int = 78,
+    initial_indent: str = "",
+    subsequent_indent: str = "",
+    preserve_paragraphs: bool = False,
+) -> str:
+    """Click's own counts characters, and breaks lines only at spaces."""
+    if (initial_indent + text).isascii():
+        return click.wrap_text(text, width, initial_indent, subsequent_indent, preserve_paragraphs)
+    paragraphs = (
+        f"\n{subsequent_indent}".join(wrapped(paragraph, width - len(subsequent_indent)))
+        for paragraph in text.split("\n\n")
+    )
+    return initial_indent + f"\n\n{subsequent_indent}".join(paragraphs)
+
+
 def translate_click() -> None:
     """Click asks gettext for the process's language, but ours belongs to the request."""
     click.Context.formatter_class = _Formatter
     for module in CLICK_MODULES:
         vars(module).update(_=_, ngettext=ngettext)
+    vars(click.formatting).update(wrap_text=_wrap_text, term_len=cells)

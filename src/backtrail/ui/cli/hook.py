@@ -17,7 +17,7 @@ from backtrail.hosts.hooks import server as hooks
 from backtrail.hosts.hooks.adapter import HookRun
 from backtrail.service import client, wire
 from backtrail.service.environment import find_places, service_allowed
-from backtrail.settings import Places
+from backtrail.settings import Places, in_language
 from backtrail.text.catalogue import _
 from backtrail.ui.cli.app import App, home_option
 
@@ -57,6 +57,7 @@ def hook(
     try:
         with explained():
             places = find_places(home)
+            click.get_current_context().with_resource(in_language(places, request.locale))
             if hung:
                 client.stop(wire.address(bytes(places.home), os.fsencode(hung)), patience=0)
             event = hooks.read(request)

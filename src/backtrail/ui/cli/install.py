@@ -12,7 +12,7 @@ from backtrail.hosts.install.doctor import HostReport, check
 from backtrail.hosts.install.installation import FileEdit, Installation
 from backtrail.service import client
 from backtrail.text.catalogue import N_, _
-from backtrail.text.display import ago, plain
+from backtrail.text.display import ago, padded, plain
 from backtrail.text.message import translated
 from backtrail.ui.cli.app import App, json_option, yes_option
 from backtrail.ui.cli.files import dim
@@ -89,7 +89,7 @@ def _plan(
         if changes:
             report.say(click.style(installation.installer.title, bold=True))
         for change in changes:
-            report.say(f"  {dim(f'{_(_verb(change)):<6}')} {_short(app, change.path)}")
+            report.say(f"  {dim(padded(_(_verb(change)), 6))} {_short(app, change.path)}")
             for line in change.lines() if with_lines else ():
                 colour = "green" if line.startswith("+") else "red"
                 report.say("    " + click.style(plain(line, keep="\t"), fg=colour))

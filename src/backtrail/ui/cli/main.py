@@ -15,7 +15,8 @@ from backtrail.api import Workspace
 from backtrail.errors import BacktrailError, explained
 from backtrail.platform.sockets import Channel
 from backtrail.service import wire
-from backtrail.text.catalogue import _, translations_for, using
+from backtrail.settings import in_language
+from backtrail.text.catalogue import _, locale_in
 from backtrail.text.display import plain
 from backtrail.ui.cli.app import App, Declined
 from backtrail.ui.cli.commands import COMMANDS, InSections
@@ -53,7 +54,7 @@ def backtrail(context: click.Context, folder: str | None) -> None:
 
 
 def _run(arguments: list[str], app: App) -> int:
-    with using(translations_for(app.terminal.locale)):
+    with in_language(app.places, locale_in(app.terminal.environment)):
         return _run_reporting(arguments, app)
 
 

@@ -3,6 +3,7 @@
 import json
 import marshal
 import os
+import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -45,11 +46,6 @@ class Terminal:
     @property
     def can_draw(self) -> bool:
         return bool(self.shows_errors) and self.environment.get(b"TERM") != b"dumb"
-
-    @property
-    def locale(self) -> str:
-        names = (self.environment.get(name) for name in (b"LC_ALL", b"LC_MESSAGES", b"LANG"))
-        return os.fsdecode(next(filter(None, names), b""))
 
     def write(self, data: bytes) -> None:
         self._pending.append(data)
@@ -106,7 +102,9 @@ class Terminal:
             self.flush()
         else:
             self.aside(question, end=" ")
-        return (self._perform(wire.READ_LINE, b"") or b"").decode(errors="replace").strip().lower()
+        answer = (self._perform(wire.READ_LINE, b"") or b"").decode(errors="replace")
+        # An input method may give the wide form of a letter or digit.
+        return unicodedata.normalize("NFKC", answer).strip().lower()
 
     def require_interactive(self, hint: str = "") -> None:
         if not self.interactive:
@@ -116,7 +114,7 @@ class Terminal:
             )
 
     def confirm(self, question: str) -> bool:
-        return self.ask(f"{question} [y/N]") in ("y", "yes")
+        return self.ask(f"{question} [y/N]") in ("y", "yes", "是")
 
     def agrees(self, question: str = "") -> bool:
         """Ask, and say that nothing was changed if the answer is no."""
