@@ -1,4 +1,4 @@
-"""What a host's hooks or transcript can tell memory of a conversation, through `Memory.add`."""
+"""What a host's hooks or transcript can tell memory of a conversation, through `ws.memory.add`."""
 
 from typing import Literal
 

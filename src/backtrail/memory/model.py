@@ -82,7 +82,7 @@ class MemoryItem(Struct, frozen=True):
     time: datetime
     text: str
     editable: str | None
-    """The text that `Memory.edit` would replace. None for a record of what a tool did."""
+    """The text that `ws.memory.edit` would replace. None for a record of what a tool did."""
     undone: bool
     everywhere: bool
     """It is a pin for all projects."""
