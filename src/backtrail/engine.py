@@ -16,6 +16,7 @@ from backtrail.errors import BacktrailError, RefusedError, explained
 from backtrail.git.repository import Repository
 from backtrail.history.history import History
 from backtrail.history.lookups import Lookups
+from backtrail.memory.ledger_editor import LedgerEditor
 from backtrail.memory.ledger_writer import LedgerWriter
 from backtrail.memory.memory import Memory
 from backtrail.platform.identity import folder_identity
@@ -90,6 +91,7 @@ class Engine:
             rewinder,
             Recoverer(observer, rewinder),
             self._memory,
+            LedgerEditor(workspace, self._memory),
             Overview(observer, history, self.is_resident),
         )
         self._parts = {type(part).__name__: part for part in parts}

@@ -7,6 +7,7 @@ on the store as a whole are declared in the same way, in `upkeep.keeper`.
 from backtrail.door import Operations, operation
 from backtrail.history.history import History
 from backtrail.history.lookups import Lookups
+from backtrail.memory.ledger_editor import LedgerEditor
 from backtrail.memory.memory import Memory
 from backtrail.record.recorder import Recorder
 from backtrail.rewind.rewinder import Rewinder
@@ -101,14 +102,14 @@ class MemoryOperations(Operations):
     note_at = operation(Memory.note_at)
     recall = operation(Memory.recall)
     latest_note = operation(Memory.latest_note)
-    add = operation(Memory.add)
+    add = operation(LedgerEditor.add)
     catch_up = operation(Memory.catch_up)
-    sessions = operation(Memory.sessions)
-    items = operation(Memory.items)
+    sessions = operation(LedgerEditor.sessions)
+    items = operation(LedgerEditor.items)
     show = operation(Memory.show)
-    remember = operation(Memory.remember)
-    edit = operation(Memory.edit)
-    forget = operation(Memory.forget)
+    remember = operation(LedgerEditor.remember)
+    edit = operation(LedgerEditor.edit)
+    forget = operation(LedgerEditor.forget)
     handoff = operation(Memory.handoff)
     preview = operation(Memory.preview)
     block = operation(Memory.block)

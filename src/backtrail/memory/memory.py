@@ -2,17 +2,15 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 from backtrail.errors import BacktrailError, NotFoundError, PausedError, RefusedError, UsageError
-from backtrail.memory import conversation, corrections, notes, records, search, tools
+from backtrail.memory import corrections, notes, search, tools
 from backtrail.memory.injection import cards, relevance
 from backtrail.memory.injection.blocks import NOTE_END, Blocks
 from backtrail.memory.injection.injector import Injector
 from backtrail.memory.injection.messages import ID_LENGTH, said_since
 from backtrail.memory.injection_state import LAST_TURN, InjectionState
-from backtrail.memory.intake import Intake
 from backtrail.memory.ledger_writer import LedgerWriter, mirror_note
 from backtrail.memory.markup import escape, heading
 from backtrail.memory.model import (
@@ -23,9 +21,7 @@ from backtrail.memory.model import (
     Excerpt,
     Injection,
     Match,
-    MemoryItem,
     Note,
-    RememberedSession,
     TokenUsage,
     ToolResult,
     ToolSpec,
@@ -35,7 +31,6 @@ from backtrail.memory.terms import fold
 from backtrail.memory.text import Budget, clean, listing
 from backtrail.record.model import STANDING_SESSION
 from backtrail.record.observer import Observer
-from backtrail.store.ledger import KINDS, RecordKind
 from backtrail.store.notes import NoteRow
 from backtrail.store.parameters import storable
 from backtrail.text.causes.memory import MemoryCause
@@ -47,7 +42,7 @@ FRESH_MINUTES = 10
 _SMALLEST_CAP = 4_000
 
 
-def _checked(session: str) -> str:
+def valid_name(session: str) -> str:
     if not session or storable(session) != session:
         raise UsageError(RecordCause.BAD_SESSION_NAME())
     return session
@@ -77,7 +72,7 @@ class Memory:
     ) -> Note:
         """Save the session's next note. A topic or keywords left out are those of the last one."""
         tables = self._open()
-        text, current = notes.checked_text(text), tables.notes.current(_checked(session))
+        text, current = notes.checked_text(text), tables.notes.current(valid_name(session))
         if topic is None:
             topic = current.topic if current else ""
         if keywords is None:
@@ -132,14 +127,14 @@ class Memory:
 
     def _full_name(self, tables: Tables, session: str) -> str:
         """A card gives only the start of a long name."""
-        if len(_checked(session)) != ID_LENGTH:
+        if len(valid_name(session)) != ID_LENGTH:
             return session
         known = [*tables.notes.sessions(), *(row.session for row in tables.briefs.latest())]
         return next((name for name in known if name.startswith(session)), session)
 
     def generations(self, session: str = STANDING_SESSION) -> list[Note]:
         """Every note that is kept for the session, newest first."""
-        return list(map(notes.public, self._open().notes.of(_checked(session))))
+        return list(map(notes.public, self._open().notes.of(valid_name(session))))
 
     def note_at(self, entry: int) -> Note | None:
         """The note that stood once `entry` was over: its session's, or else anyone's latest."""
@@ -151,76 +146,10 @@ class Memory:
         """Search all that was said, run, changed and noted in the project's sessions."""
         return search.recall(self._open(), query, limit)
 
-    def add(
-        self,
-        session: str,
-        items: Sequence[conversation.Item],
-        *,
-        host: str = "",
-        branch: str = "",
-        imported: bool = False,
-    ) -> int:
-        """Add what a hook or a transcript tells of a session, oldest first. Counts what is new.
-
-        `imported` is for a conversation that may never have been on the timeline.
-        """
-        if not self._is_recording():
-            if imported:
-                raise PausedError(MemoryCause.NOT_RECORDING())
-            return 0
-        tables = self._open()
-        with tables.transaction():
-            added = Intake(tables, _checked(session), imported=imported).add(items)
-            if added and (host or branch):
-                tables.briefs.set_origin(session, storable(host), storable(branch).encode())
-        return added
-
-    def sessions(self) -> list[RememberedSession]:
-        """Of the whole project, imported ones too. The one that worked last comes first."""
-        return [
-            RememberedSession(row.session, row.host, datetime.fromtimestamp(row.time, UTC))
-            for row in self._open().briefs.latest()
-        ]
-
-    def items(
-        self,
-        *,
-        session: str | None = None,
-        kinds: Sequence[RecordKind] = KINDS,
-        before: int | None = None,
-        limit: int = 50,
-    ) -> list[MemoryItem]:
-        """What is remembered, highest id first. For the next page, pass the last id as `before`."""
-        search.check_limit(limit)
-        found = self._open().ledger.page(session and storable(session), kinds, before, limit)
-        return list(map(records.public, found))
-
     def show(self, id: int) -> Excerpt:
         """One record in full, with the turns around it."""
         tables = self._open()
         return search.around(tables, corrections.find(tables, [id])[0])
-
-    def remember(self, text: str, *, everywhere: bool = False) -> MemoryItem:
-        """Pin a standing rule for every session of the project, or of all projects."""
-        return corrections.pin(self._open(), text, everywhere=everywhere)
-
-    def edit(self, id: int, text: str) -> MemoryItem:
-        """Replace a record's words. A note gets a new generation, and with it a new id."""
-        tables = self._open()
-        [record] = corrections.find(tables, [id])
-        if record.kind == "note":
-            self.write(text, session=record.session)
-            with tables.editing_state(record.session) as state:
-                state.drop_block()
-            return self.items(session=record.session, kinds=["note"])[0]
-        corrections.edit(tables, record, text)
-        return self.show(id).item
-
-    def forget(self, ids: Sequence[int]) -> int:
-        """Delete records for good, or none if one is unknown. The files' history stays."""
-        tables = self._open()
-        corrections.forget(tables, found := corrections.find(tables, ids))
-        return len(found)
 
     def handoff(self, session: str | None = None) -> str:
         """The pins, and a session's note and brief. By default, of the one that worked last."""
@@ -244,7 +173,7 @@ class Memory:
     ) -> Injection:
         """What the session would be told after a compaction and then `prompt`. Nothing is sent."""
         tables = self._open()
-        state = tables.state(_checked(session))
+        state = tables.state(valid_name(session))
         state.judgement, state.pins = "", {}
         injector = self._injector(tables, session, state, host)
         due, earned = injector.notices(), injector.earned(prompt, is_recorded=False)
@@ -260,7 +189,7 @@ class Memory:
     def block(self, session: str, host: Abilities = ANY_HOST) -> str:
         """For the system prompt. It stays the same, to the byte, until a compaction or rewind."""
         tables = self._open()
-        with tables.editing_state(_checked(session)) as state:
+        with tables.editing_state(valid_name(session)) as state:
             injector = self._injector(tables, session, state, host)
             return injector.block(injector.budget, with_pins=True).text
 
@@ -278,7 +207,7 @@ class Memory:
         text in its system prompt: the block then comes first, whenever it is new.
         """
         tables = self._open()
-        with tables.editing_state(_checked(session)) as state:
+        with tables.editing_state(valid_name(session)) as state:
             injector = self._injector(tables, session, state, host)
             due = injector.notices()
             if earned := injector.earned(prompt):
@@ -320,12 +249,12 @@ class Memory:
         usage = TokenUsage(int(tokens), int(window), int(threshold))
         if not (0 <= tokens < 2**53 and all(1 <= n < 2**53 for n in (window, threshold))):
             raise UsageError(MemoryCause.BAD_TOKEN_COUNTS())
-        with self._open().editing_state(_checked(session)) as state:
+        with self._open().editing_state(valid_name(session)) as state:
             state.usage = usage
 
     def compacted(self, session: str) -> None:
         """Tell of a compaction: the block is made anew, and the reminders start over."""
-        with self._open().editing_state(_checked(session)) as state:
+        with self._open().editing_state(valid_name(session)) as state:
             state.drop_block()
             state.compactions += 1
             state.waking, state.booked = True, False
@@ -333,7 +262,7 @@ class Memory:
 
     def book_compaction(self, session: str) -> None:
         """Refused unless the session's note is fresh."""
-        note = self._open().notes.current(_checked(session))
+        note = self._open().notes.current(valid_name(session))
         if note is None or note.age >= FRESH_MINUTES * 60:
             raise RefusedError(MemoryCause.NO_FRESH_NOTE(minutes=FRESH_MINUTES))
         with self._open().editing_state(session) as state:
@@ -341,7 +270,7 @@ class Memory:
 
     def take_booking(self, session: str) -> bool:
         """Whether the model has booked a compaction. True only once for each booking."""
-        with self._open().editing_state(_checked(session)) as state:
+        with self._open().editing_state(valid_name(session)) as state:
             booked, state.booked = state.booked, False
             return booked
 
@@ -351,17 +280,17 @@ class Memory:
         Starting a session with a parent does this already; call it to cut at an earlier turn.
         """
         with self._workspace.database.transaction():
-            self._writer.session_forked(_checked(session), _checked(parent), last_turn)
+            self._writer.session_forked(valid_name(session), valid_name(parent), last_turn)
 
     def forget_turns(self, session: str, turns: Sequence[int]) -> None:
         """Take back the notes and records of turns that the host's own rewind has dropped."""
         with self._workspace.database.transaction():
-            self._writer.conversation_rewound(_checked(session), turns)
+            self._writer.conversation_rewound(valid_name(session), turns)
 
     def status(self, session: str = STANDING_SESSION) -> ContextStatus:
         """Token use, and why the session was told what it was."""
         tables = self._open()
-        state, note = tables.state(_checked(session)), tables.notes.current(session)
+        state, note = tables.state(valid_name(session)), tables.notes.current(session)
         block = state.block or Injection("none", "No block has been injected yet.", "")
         reasons = [f"When the block was last made: {block.reason}" if state.block else block.reason]
         if note and f"(generation {note.generation})" not in block.reason:
