@@ -8,6 +8,7 @@ import pytest
 from languages import english_in
 from support import LOST, Project, loses_a_file
 
+from backtrail import Outcome, ToolCall
 from backtrail.engine import Engine
 from backtrail.hosts.dispatcher import Dispatcher
 from backtrail.hosts.plugins.protocol import encode
@@ -102,13 +103,21 @@ def test_pressing_enter_never_changes_anything(shim, name):
     shim.typed("2 yes")
     shim.project.write({"a": "x\n"})
     before = shim.project.tree(), shim.project.json("log", "--session", "s")
-    starts = ["", "1", "1 yes", "redo", "clear", "workspaces here remove", "settings keep_sessions"]
+    starts = ["", "1", "redo", "clear", "workspaces here remove", "settings keep_sessions"]
     for line in starts if name == "rollback" else [""]:
         reply = shim.send("command", name=name, line=line, canAsk=True)
         for _ in range(5):
             if "dialog" in reply:
                 reply = shim.send("answer", token=reply["token"], choice=0, canAsk=True)
     assert (shim.project.tree(), shim.project.json("log", "--session", "s")) == before
+
+
+def test_after_a_yes_the_first_choice_keeps_the_conflicts(shim):
+    shim.project.write({"a": "x\n"})
+    reply = shim.send("command", name="rollback", line="2 yes", canAsk=True)
+    assert "Keep these and undo the rest" in str(reply) and contents(shim) == "x2"
+    shim.send("answer", token=reply["token"], choice=0, canAsk=True)
+    assert contents(shim) == "x1"
 
 
 def test_what_changes_while_the_preview_is_open_is_kept(shim):
@@ -188,6 +197,20 @@ def test_with_no_ui_a_move_keeps_what_may_be_the_users(shim, monkeypatch):
     consent = shim.send("move", **move)["consent"]
     assert contents(shim) == "33"
     assert "Skipped, and still pending: b" in told(shim.send("move", consent=consent))
+    assert contents(shim) == "23"
+
+
+def test_a_move_takes_no_uncertain_change_without_asking(shim):
+    shim.turn("three", {"a": "3\n"})
+    recorder = shim.project.ws.recorder
+    recorder.begin_step(ToolCall(tool="shell", key="k", command="make"), "s")
+    shim.project.write({"b": "3\n"})
+    recorder.end_step("k", Outcome(uncertain=True), "s")
+    recorder.end_turn("s")
+    move = {"left": ["one", "two", "three"], "reached": ["one", "two"]}
+    asked = str(shim.send("move", canAsk=True, **move))
+    assert "uncertain" in asked and asked.index("Keep these") < asked.index("Overwrite")
+    shim.send("move", consent=shim.send("move", **move)["consent"])
     assert contents(shim) == "23"
 
 

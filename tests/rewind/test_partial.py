@@ -80,6 +80,14 @@ def test_a_rename_goes_back_whole_or_not_at_all(local, agent, steps, part, name)
     assert local.tree().keys() - {"b"} == {name}
 
 
+@pytest.mark.parametrize("script", ["mv a b", "mv a c; echo new > a"])
+def test_moved_content_is_never_left_without_a_name(local, agent, script):
+    agent.turn(script)
+    after = local.tree()
+    local.ws.rollback(exclude=["a"])
+    assert local.tree() == after
+
+
 def test_hunks_name_their_turns_and_what_stays_shows_in_log_and_blame(local, agent):
     first = agent.turn({"a": numbered(30, l2="one", l28="also")})
     second = agent.turn({"a": numbered(30, l2="one", l4="two", l28="also")})

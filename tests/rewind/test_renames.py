@@ -1,5 +1,7 @@
 """Merges follow renames of files and folders, whoever made them."""
 
+import random
+
 import pytest
 from support import Agent, numbered
 
@@ -162,3 +164,47 @@ def test_an_unrelated_new_file_is_no_rename(local, agent):
     agent.turn("rm src/a.py; seq 100 120 > src/b.py")
     agent.run("echo mine >> src/b.py")
     assert [file.path for file in local.ws.rollback(dry_run=True).plan.conflicts] == ["src/b.py"]
+
+
+def test_the_file_may_be_named_as_it_is_called_now(local, agent):
+    turn = agent.turn("sed -i 2s/.*/turn/ src/a.py; echo more >> src/other.py")
+    agent.run("mv src/a.py c.py")
+    local.ws.rollback(turn, paths=["c.py"])
+    assert files(local) == {"c.py": ORIGINAL, "src/other.py": "other\nmore\n"}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_random_renames_by_both_sides_keep_one_copy_with_the_users_edits(local, seed):
+    """Each edit has lines of its own, so none is a conflict."""
+    rng, agent, names = random.Random(seed), Agent(local), iter(range(99))
+    texts = [[f"file {n} line {line}\n" for line in range(60)] for n in range(4)]
+    local.write({f"d{n % 2}/f{n}": "".join(text) for n, text in enumerate(texts)})
+    free_lines, turns = iter(rng.sample(range(0, 60, 3), 20)), []
+
+    def act(who):
+        path, new = rng.choice(sorted(files(local))), f"n{next(names)}"
+        folder = path.partition("/")[0]
+        scripts = [
+            f"mv {path} {folder}/{new}",
+            f"mkdir {new}; mv {path} {new}/",
+            f"mv {folder} {new}",
+        ]
+        if rng.random() < 0.5:
+            return rng.choice(scripts)
+        line = next(free_lines)
+        if who == "user":
+            texts[int(local.read(path).splitlines()[1].split()[1])][line] = "user\n"
+        return f"sed -i {line + 1}s/.*/{who}/ {path}"
+
+    for _ in range(rng.randint(1, 3)):
+        turns.append(agent.prompt())
+        for _ in range(rng.randint(1, 3)):
+            agent.shell(act("turn"))
+        agent.stop()
+        for _ in range(rng.randint(0, 2)):
+            agent.run(act("user"))
+    before = local.tree()
+    assert local.ws.rollback(turns[0]).exit_code == 0
+    assert sorted(files(local).values()) == sorted(map("".join, texts))
+    local.ws.redo()
+    assert local.tree() == before

@@ -165,7 +165,7 @@ class _Follower:
             if not first.change or self._present.find(path) or not all(t.change for t in steps):
                 continue
             if first.source is None or is_folder(first.source):
-                now_at = self._in_renamed_folder(path, first.change.snapshot)
+                now_at = self._in_renamed_folder(path, first)
                 if now_at != path and now_at not in self._transitions:
                     moved |= {t.change: now_at for t in steps if t.change}
         steps_at = {now_at: self._transitions[change.path] for change, now_at in moved.items()}
@@ -177,13 +177,14 @@ class _Follower:
             start: new_path[to] for start, to in destinations.items() if to in new_path
         }
 
-    def _in_renamed_folder(self, path: bytes, snapshot: int) -> bytes:
-        for folder in (path, *paths.ancestors(path)):
+    def _in_renamed_folder(self, path: bytes, first: Transition) -> bytes:
+        assert first.change
+        for folder in (path, *paths.ancestors(path)) if first.source else paths.ancestors(path):
             if self._present.find(folder):
                 break
             last = self._renames.last_change(folder)
             if last and is_folder(last.before) and (folder, last.snapshot) not in self._places:
-                now_at = self._renames.path_now(folder, snapshot)
+                now_at = self._renames.path_now(folder, first.change.snapshot)
                 if is_folder(self._present.find(now_at)):
                     return now_at + path[len(folder) :]
         return path

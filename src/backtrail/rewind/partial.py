@@ -76,6 +76,8 @@ def _names_of_files(changes: list[Change], renames: Renames) -> dict[bytes, set[
             change.path,
             other.path if other else renames.path_now(change.path, change.snapshot),
         }
+        # A file that was moved over another, or whose old name is taken again.
+        ends |= {change.origin} if change.origin else set()
         whole = ends.union(*(names.get(end, ()) for end in ends))
         names |= dict.fromkeys(whole, whole)
     return names

@@ -198,6 +198,8 @@ def hunk_author(hunk: Hunk, width: int) -> str:
     name = counted("turn {ids}", "turns {ids}", len(ids), ids=listed(ids))
     if first.kind != "turn":
         name = _("{kind} {ids}").format(kind=kind_name(first.kind), ids=first.id)
+    if hunk.conflict:
+        name = _("{turn}, or later edits").format(turn=name)
     return one_line(f"{name}: {first.text}" if first.text else name, width)
 
 

@@ -58,7 +58,7 @@ def test_no_screen_has_english_in_another_language(local, browse, made_up_langua
     local.write({"甲": "1\n"})
     with local.ws.turn("改"):
         local.write({"甲": "2\n"})
-    names = {"api", "default", "enter", "esc", "tab", "space", "true", "false", "tmp"}
+    names = {"api", "default", "enter", "esc", "tab", "space", "true", "false", "ask", "tmp"}
     names |= {word for name in all_settings() for word in name.split("_")}
 
     async def scenario(user):
@@ -66,6 +66,7 @@ def test_no_screen_has_english_in_another_language(local, browse, made_up_langua
             ("1", "+ 2"),
             ("4", "ｎｏｔｅ"),
             ("r", "ａｈｅａｄ"),
+            ("escape v", "ｕｎｄｏ"),
             ("escape w", "ｒｅｃｏｒｄｉｎｇ"),
             ("d", "ｆｏｒ ｇｏｏｄ"),
             ("escape escape c", "keep_days"),

@@ -17,12 +17,12 @@ from backtrail.text.catalogue import _
 from backtrail.text.display import ago, and_more, one_line, some
 from backtrail.text.entries import undone_tag
 from backtrail.text.message import error_text
-from backtrail.text.plans import Section, nothing_to_do, plan_sections, result_line
+from backtrail.text.plans import Section, nothing_to_do, plan_sections, result_line, stop_question
 
 _COMMAND = re.compile(
     r"(?P<name>[/$]rollback)(?:"
     r"\s+(?P<answer>yes|force)(?:\s+(?P<code>[0-9a-f]{4}))?"
-    r"|\s+(?P<word>redo|history)"
+    r"|\s+(?P<word>redo|history|stop)"
     r"|\s+(?P<turn>[0-9]{1,15})(?P<only>\s+only)?(?:\s+(?P<at_once>yes))?"
     r")?",
     re.IGNORECASE,
@@ -81,6 +81,9 @@ class RollbackCommand:
             plan = rewinder.plan(shown.redo or shown.rollback)
         else:
             plan = rewinder.plan(Rollback(session=self._session))
+        if word == "stop":
+            self._workspace.recorder.stop_commands(plan.running)
+            plan = rewinder.plan(plan.request)
         if not (typed["answer"] or typed["at_once"]):
             return self._preview(plan)
         if fingerprint_of(plan) != shown.fingerprint or (typed["code"] or "") != _code_for(plan):
@@ -107,6 +110,9 @@ class RollbackCommand:
         self._workspace.recorder.save_session_state(self._session, shown)
         yes, force = (f"{self._name} {word} {_code_for(plan)}".strip() for word in ("yes", "force"))
         yield ""
+        if question := stop_question(plan):
+            stop = f"{self._name} stop"
+            yield _("{question} Send: {command}").format(question=question, command=stop)
         if not plan.conflicts:
             yield _("Nothing has changed yet. To go ahead, send: {command}").format(command=yes)
             return

@@ -34,11 +34,11 @@ _TITLE_CELLS = 48
 _KEYS = [
     ("r", N_("roll back")),
     ("v", N_("review")),
-    ("o", N_("only this")),
     ("s", N_("restore")),
     ("u", N_("redo")),
     ("/", N_("search")),
     ("q", N_("quit")),
+    ("o", N_("only this")),
     ("m", N_("memory")),
     ("enter", N_("steps")),
     ("space", N_("tick")),
