@@ -6,7 +6,7 @@ import re
 
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
-from support import BACKTRAIL
+from support import BACKTRAIL, Agent
 
 from backtrail.hosts import tools
 
@@ -153,3 +153,17 @@ def test_what_is_lost_comes_first_and_is_no_success(local, call):
     assert preview.startswith("Lost, and cannot be brought back:\n  data")
     assert call("rollback_apply", plan=plan_in(preview)).startswith("error: Lost")
     assert not (local / "a").exists()
+
+
+def test_a_model_sees_and_undoes_a_change_to_git(served):
+    Agent(served).run("git init -q; git commit -qm start --allow-empty; git branch f")
+    served.turn("git branch -qD f")
+
+    async def script(_, call):
+        assert "git: branch f deleted" in await call("list_turns")
+        preview = await call("rollback_preview")
+        assert "branch f restored" in preview
+        assert "branch f restored" in await call("rollback_apply", plan=plan_in(preview))
+
+    converse(served, script)
+    assert " f\n" in served.git("branch")

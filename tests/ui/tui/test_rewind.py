@@ -1,5 +1,5 @@
 import pytest
-from support import LOST, loses_a_file
+from support import LOST, Agent, loses_a_file
 
 from backtrail import ToolCall
 
@@ -173,3 +173,15 @@ def test_a_command_that_still_runs_can_be_stopped_first(local, browse):
 
     browse(local, scenario)
     assert not local.tree() and not local.ws.rollback(1, dry_run=True).plan.running
+
+
+def test_a_turn_that_changed_only_git(local, browse):
+    Agent(local).run("git init -q; git commit -qm start --allow-empty; git branch f")
+    Agent(local).turn("git branch -qD f")
+
+    async def scenario(user):
+        await user.press("r", "In git:", "branch f restored")
+        await user.go_ahead()
+
+    browse(local, scenario)
+    assert " f\n" in local.git("branch")
