@@ -52,7 +52,7 @@ def test_any_client_gets_memory_history_and_rollback(served):
 
     converse(served, script)
     assert served.read("a.txt") == "old\n"
-    assert "Standing note." in served.cli("memory", "read").out
+    assert "Standing note." in served.cli("memory", "read", "--session", "default").out
     assert "Meta note." in served.cli("memory", "read", "--session", "meta").out
 
 
