@@ -183,3 +183,11 @@ def test_no_tool_shows_a_value_to_the_model(project):
     for name in ("list_turns", "diff_turns", "rollback_preview"):
         said = tools.run(project.ws, name, {}, "s")
         assert not said.is_error and WORD not in said.text and "[redacted].txt" in said.text
+
+
+@pytest.mark.parametrize("name", [".npmrc", "credentials", "api-token"])
+@pytest.mark.parametrize("script", ["cp ~/{} conf", "(echo '#'; cat ~/{}) > conf"])
+def test_a_secret_that_a_command_takes_from_outside_is_masked(local, scratch_home, name, script):
+    (scratch_home / name).write_text(f"token={WORD}\n")
+    said = told(local, local.turn(f"echo plain > other; {script.format(name)}"))
+    assert WORD not in said and "+plain" in said

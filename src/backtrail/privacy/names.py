@@ -52,6 +52,11 @@ def has_secret_name(name: bytes) -> bool:
     return _SECRET_NAME.fullmatch(name) is not None
 
 
+def is_named_for_secrets(name: bytes) -> bool:
+    """Whatever folder it is in."""
+    return secrecy_of(b"any/" + name) is Secrecy.ALL
+
+
 def secrecy_of(path: bytes) -> Secrecy:
     folder, name = paths.split(path.lower())
     if has_secret_name(name):

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from backtrail import paths
-from backtrail.privacy.index import ValueIndex
+from backtrail.privacy.index import MAX_SOURCES, ValueIndex
 from backtrail.privacy.masker import Masker
-from backtrail.privacy.names import has_secret_name
+from backtrail.privacy.names import Secrecy, has_secret_name, is_named_for_secrets
 from backtrail.privacy.private_tags import without_private
 from backtrail.privacy.redaction import redact, secret_spans
 from backtrail.store import privacy as queries
@@ -87,6 +87,16 @@ class Privacy:
         known = self.among(inside.values())
         found = [(new, b"") for new, old in inside.items() if old in known or is_ignored(old)]
         queries.add_private(self._database, self._workspace, found)
+
+    def note_read(self, outside: Iterable[bytes]) -> None:
+        """Takes the absolute paths that a command reads. Their content is not stored for this."""
+        named = [
+            queries.Source(path, b"", Secrecy.ALL)
+            for path in outside
+            if is_named_for_secrets(paths.split(path)[1]) and os.path.isfile(path)
+        ]
+        if named:
+            queries.add_sources(self._database, self._workspace, named, MAX_SOURCES)
 
     def note_ignored(self, is_ignored: Callable[[bytes], bool]) -> None:
         """Call when the ignore rules have changed: they now cover deleted files' history too."""

@@ -61,6 +61,10 @@ def targets_of(
     effects = _effects_of(call, cwd, workspace)
     division = share_of(part, effects, workspace) if part else divide(call, cwd, effects, workspace)
     prints_private = any(_is_private(workspace, path) for path in dict.fromkeys(effects.read))
+    sources_outside = map(os.fsencode, filter(None, (*effects.read, *effects.copied)))
+    workspace.privacy.note_read(
+        path for path in sources_outside if paths.relative(workspace.root, path) is None
+    )
     effects = division.effects
     locate = _Locator(workspace, call.command)
     sources = set(locate.all(source for source, _ in effects.moves))

@@ -74,6 +74,7 @@ def _cp(call: Call) -> None:
 def _copy(call: Call, source: str, destination: str, certain: bool) -> None:
     """Into an existing folder, only the source's own names are at risk."""
     found = call.found
+    found.effects.copied.append(found.locate(source, follow=True))
     entries = []
     if found.is_folder(destination) and found.is_folder(source):
         entries = list_folder(found.locate(source, follow=True), found.budget)

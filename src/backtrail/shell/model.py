@@ -21,6 +21,8 @@ class Effects:
     """Folders whose `*` is certain to be removed."""
     read: list[str] = field(default_factory=list)
     """The files and folders whose content it may print. "" is one that is unknown."""
+    copied: list[str] = field(default_factory=list)
+    """The files whose content it may copy."""
     cleaned: list[str] = field(default_factory=list)
     """Folders below which all that git does not track is certain to go, ignored or not."""
     devices: list[str] = field(default_factory=list)
