@@ -156,7 +156,7 @@ def test_a_rollback_with_no_room_in_the_workspace_changes_nothing(local, isolate
 def test_a_read_only_folder_stays_pending(local, isolated):
     def body():
         local.write({"locked/a": "old", "b": "old"})
-        turn = local.turn("test $(id -u) != 0; printf new | tee locked/a b")
+        turn = local.turn("test $(id -u) != 0; printf new | tee locked/a b; chmod a-w locked/a")
         (local / "locked").chmod(0o555)
         done = local.cli("rollback", "--yes", code=1)
         assert "locked/a" in done.out + done.err and "Permission denied" in done.out + done.err
@@ -164,6 +164,18 @@ def test_a_read_only_folder_stays_pending(local, isolated):
         (local / "locked").chmod(0o755)
         local.cli("rollback", turn, "--yes")
         assert local.read("locked/a") == "old"
+
+    isolated(body, user=1000)
+
+
+def test_a_file_that_was_edited_in_a_read_only_folder_goes_back(local, isolated):
+    def body():
+        local.write({"locked/a": "old", "../locked/b": "old"})
+        for folder in ("locked", "../locked"):
+            (local / folder).chmod(0o555)
+        local.turn("test $(id -u) != 0; printf new | tee locked/a ../locked/b")
+        local.cli("rollback", "--yes")
+        assert (local.read("locked/a"), local.read("../locked/b")) == ("old", "old")
 
     isolated(body, user=1000)
 

@@ -7,13 +7,17 @@ written in place where that is sure to be right, and is a conflict otherwise.
 import os
 from collections import Counter
 from collections.abc import Container
+from functools import cache
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from backtrail import paths
 from backtrail.capture import databases
 from backtrail.capture.reader import read_path
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform import attributes, writers
+from backtrail.platform.files import is_read_only
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.stamps import read_stamp
 from backtrail.rewind.outline import Outline
@@ -41,6 +45,14 @@ def review(result: Outline, present: SnapshotView, forced: Container[bytes]) -> 
             and (status := read_stamp(cursor.stamp(path))).links > 1
         }
     names = Counter(links.values())
+    may_write = cache(lambda path: not is_read_only(Path(os.fsdecode(path))))
+
+    def is_shut(path: bytes) -> bool:
+        """A file in a read-only folder cannot be replaced, but may be written as the turn did."""
+        full = os.path.join(workspace.root, path)
+        is_opening = paths.split(path)[0] in result.targets
+        return not (is_opening or may_write(os.path.dirname(full))) and may_write(full)
+
     for path, current in files.items():
         if path not in result.targets:
             continue
@@ -58,7 +70,7 @@ def review(result: Outline, present: SnapshotView, forced: Container[bytes]) -> 
         elif target and is_file:
             keeps_writers = path in written and (written[path] or not is_rewritten)
             keeps_owner = target.attributes == current.attributes and not _is_attainable(target)
-            if stays_linked or (link is None and (keeps_writers or keeps_owner)):
+            if stays_linked or (link is None and (keeps_writers or keeps_owner or is_shut(path))):
                 result.in_place.add(path)
     _link_again(result, workspace, moving)
     for path, target in result.targets.items():
