@@ -7,9 +7,12 @@ import time
 from pathlib import Path
 
 import pytest
-from support import Agent
+from msgspec.structs import replace
+from store_support import sql
+from support import Agent, Project
 
 from backtrail import ConflictError
+from backtrail.store.nodes import pack_node, unpack_node
 
 LONG_AGO = 0.03
 """More than a tick of the clock that files are dated by."""
@@ -176,3 +179,23 @@ def test_a_nested_repository_moves_back_with_its_history(local):
     assert local.ws.rollback().exit_code == 0
     assert os.listdir(local.root) == ["lib"]
     assert "start" in local.git("-C", "lib", "log")
+
+
+def test_what_version_0_1_recorded_as_new_stays_if_it_is_older(local):
+    local.write({"../thesis.txt": "years of work", "a": "renamed"})
+    time.sleep(LONG_AGO)
+    unseen(Agent(local), "mv ../thesis.txt .; mv a b; echo own > own")
+    for id, after in sql("SELECT id, after FROM changes WHERE after IS NOT NULL"):
+        old = pack_node(replace(unpack_node(after), attributes=None)).hex()
+        sql(f"UPDATE changes SET after = x'{old}', standing = 0, origin = NULL WHERE id = {id}")
+    local.cli("rollback", "--yes")
+    assert set(local.tree()) == {"a", "thesis.txt"}
+
+
+def test_a_project_that_a_turn_renames_is_no_new_folder(local):
+    local.write({"src/a": "a"})
+    local.turn("touch b")
+    local.cli("run", "--", "sh", "-c", "cd ..; mv project renamed", code=None)
+    moved = Project(local.root.with_name("renamed"))
+    moved.cli("rollback", "--yes")
+    assert set(moved.tree()) == {"src", "src/a"}

@@ -32,7 +32,8 @@ def look_at(workspace: OpenWorkspace, tops: Mapping[bytes, int]) -> Nodes:
     found: Nodes = {}
     with FolderCursor(workspace.root) as cursor:
         for top, most in tops.items():
-            if (node := node_at(workspace, cursor, top)) is None:
+            # A step may have moved the workspace itself there.
+            if top == workspace.root or (node := node_at(workspace, cursor, top)) is None:
                 continue
             found.setdefault(top, node)
             if most and is_folder(node):

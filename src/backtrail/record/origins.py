@@ -38,6 +38,15 @@ def find_origins(
     return finder.origins
 
 
+def was_born_before(full: bytes, moment: float) -> bool:
+    return _is_before(birth_time(full), int(moment * _SECOND))
+
+
+def _is_before(born: int, moment: int) -> bool:
+    # A whole-second time means a coarse clock, which FAT ticks every two seconds.
+    return 0 < born < moment - (_CLOCK_TICK if born % _SECOND else 2 * _SECOND)
+
+
 class _Finder:
     def __init__(
         self,
@@ -108,8 +117,7 @@ class _Finder:
 
     def _is_older(self, path: bytes, status: Status) -> bool:
         born = birth_time(os.path.join(self._root, path)) or status.modified
-        # A whole-second time means a coarse clock, which FAT ticks every two seconds.
-        return 0 < born < self._since - (_CLOCK_TICK if born % _SECOND else 2 * _SECOND)
+        return _is_before(born, self._since)
 
     def _imply(self, origin: bytes, kind: Kind, path: bytes, node: Node, status: Status) -> None:
         if not self._is_older(path, status) and (status.is_file or birth_time(self._root)):

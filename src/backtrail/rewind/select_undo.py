@@ -14,11 +14,13 @@ from backtrail.record import summary
 from backtrail.record.git_changes import nearest_top
 from backtrail.record.running_commands import running_commands
 from backtrail.rewind import partial
+from backtrail.record.origins import was_born_before
 from backtrail.rewind.model import Follow, Redo, Rollback
 from backtrail.rewind.select_git import GitSelector
 from backtrail.rewind.selection import Selection, Transition, joined
 from backtrail.store.changes import Change, Standing
 from backtrail.store.entries import EntryRow
+from backtrail.store.nodes import Kind
 from backtrail.store.rewinds import UndoneFlag
 from backtrail.store.steps import Step
 from backtrail.text.causes.rewind import RewindCause
@@ -210,6 +212,7 @@ class UndoSelector:
         steps: dict[int | None, Step] = {s.id: s for s in self._workspace.steps.with_ids(ids)}
         obstacle_to = self._git_obstacles(selection, entries, steps.values())
         changes = self._with_git(selection, changes)
+        changes = changes if forward else self._with_old_arrivals(changes, steps)
         shared = self._workspace.changes.shared_among(changes)
         selection.changes += changes
         moved = set()
@@ -233,6 +236,24 @@ class UndoSelector:
         for path in _back_where_they_began(changes, forward):
             selection.transitions.pop(path, None)
             selection.kept.pop(path, None)
+
+    def _with_old_arrivals(
+        self, changes: list[Change], steps: dict[int | None, Step]
+    ) -> list[Change]:
+        """Format 1, whose nodes have no attributes, recorded a file that was moved in as new."""
+        former = {change.before.digest for change in changes if change.before}
+        return [
+            change._replace(standing=Standing.ARRIVED)
+            if (after := change.after)
+            and after.kind is Kind.FILE
+            and after.attributes is None
+            and after.digest not in former
+            and (step := steps.get(change.step))
+            and change.before is None
+            and was_born_before(os.path.join(self._workspace.root, change.path), step.started)
+            else change
+            for change in changes
+        ]
 
     def _with_git(self, selection: Selection, changes: list[Change]) -> list[Change]:
         """What a checkout or pull brought in is the step's own, once HEAD goes back."""
