@@ -105,3 +105,19 @@ def test_backtrails_own_folder_is_never_read(local, tmp_path):
     agent = Agent(local)
     [hazard] = agent.begin(command=f"rm -r {tmp_path}/state").hazards
     assert hazard.path == str(tmp_path / "state")
+
+
+@pytest.mark.parametrize("link", ["data", "data/raw"])
+@pytest.mark.parametrize("rule", ["data", "data/"])
+def test_data_behind_an_ignored_link(project, tmp_path, link, rule):
+    disk = Project(tmp_path / "disk")
+    disk.write({"a.csv": "1\n", "deep/b.csv": "2\n", "server.log": "up\n"})
+    recipe = f"rm -r {link}/deep; echo x > {link}/a.csv; echo on >> {link}/server.log"
+    project.write({".gitignore": f"{rule}\n", "Makefile": f"clean:\n\t{recipe}\n"})
+    project.turn("touch earlier")
+    (project / link).parent.mkdir(exist_ok=True)
+    (project / link).symlink_to(disk.root)
+    project.turn("make -s clean")
+    project.cli("rollback", "--yes")
+    assert (disk.read("a.csv"), disk.read("deep/b.csv")) == ("1\n", "2\n")
+    assert disk.read("server.log") == "up\non\n" and (project / "earlier").exists()

@@ -6,17 +6,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import cached_property, partial
+from heapq import nsmallest
 from itertools import filterfalse
 
 from backtrail import paths
-from backtrail.capture.cache import Folder, StatCache, doubted
-from backtrail.capture.coverage import Coverage, Scope, Verdict
+from backtrail.capture.cache import Folder, StatCache, doubted, undoubted
+from backtrail.capture.coverage import RULE_NAMES, Coverage, Scope, Verdict
 from backtrail.capture.limits import TooManyFilesError
 from backtrail.capture.reader import Progress, read_all
 from backtrail.capture.scanner import Read, Scan, stale_names
 from backtrail.errors import DamagedObjectError
 from backtrail.platform.folders import stamp_below
-from backtrail.platform.stamps import read_stamp
+from backtrail.platform.stamps import is_link, read_stamp
 from backtrail.platform.volumes import is_local
 from backtrail.platform.watcher import Watcher
 from backtrail.privacy.private_paths import CapturedFile, Privacy
@@ -29,6 +30,7 @@ from backtrail.store.trees import EMPTY, Trees
 from backtrail.store.writer import Writer
 
 _REFUSAL_SECONDS = 60
+_MOST_LINKS = 16
 
 
 class Snapshotter:
@@ -57,6 +59,7 @@ class Snapshotter:
         self._coverage: Coverage | None = None
         self._doubted: dict[bytes, set[bytes]] = defaultdict(set)
         self._must_scan = True
+        self._data_links: list[bytes] | None = None
         self._tried_watcher = False
         self._refusal: tuple[float, TooManyFilesError] | None = None
 
@@ -70,7 +73,7 @@ class Snapshotter:
         """Trust nothing in memory: the next snapshot starts from the saved cache."""
         if self._watcher:
             self._watcher.close()
-        self._watcher = self._cache = self._coverage = self._refusal = None
+        self._watcher = self._cache = self._coverage = self._refusal = self._data_links = None
         self._doubted.clear()
         self._must_scan, self._tried_watcher = True, False
 
@@ -183,6 +186,8 @@ class Snapshotter:
             self.root, scan.reads, writer, self.coverage.max_file_bytes, self.progress, earlier
         )
         for read, node in reading:
+            if read.name in RULE_NAMES or (node and node.kind is Kind.LINK):
+                self._data_links = None
             if node is None or not node.has_content:
                 node = self._try_again_later(read, node)
             else:
@@ -291,6 +296,23 @@ class Snapshotter:
             node = self._trees.find(self._cache.root, folder)
             return node is None or node.kind is not Kind.TOO_LARGE
         return verdict < Verdict.REBUILDABLE
+
+    def data_links(self) -> list[bytes]:
+        """The outermost few links that would be data if they were folders. Some may be gone."""
+        if self._data_links is None and self._cache:
+            links = (
+                (folder.scope, paths.join(path, name), name)
+                for path, folder in self._cache.top.walk()
+                for name, stamp in folder.stamps.items()
+                if is_link(undoubted(stamp))
+            )
+            of_data = (
+                path
+                for scope, path, name in links
+                if scope and self.coverage.judge(scope, path, name, True) is Verdict.DATA
+            )
+            self._data_links = nsmallest(_MOST_LINKS, of_data, key=lambda p: (p.count(b"/"), p))
+        return self._data_links or []
 
     def excludes_outside(self, path: bytes, is_folder: bool) -> bool:
         return self.coverage.excludes_outside(path, is_folder)

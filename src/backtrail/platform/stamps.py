@@ -70,6 +70,10 @@ def stamp_at(path: bytes) -> bytes:
         return b""
 
 
+def is_link(stamp: bytes) -> bool:
+    return stamp[1:2] != b"" and stamp[1] & 0xF0 == stat.S_IFLNK >> 8
+
+
 def inode_at(path: bytes) -> int:
     """0 if there is no such file."""
     return read_stamp(stamp_at(path)).inode

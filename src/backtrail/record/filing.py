@@ -60,7 +60,8 @@ def examine(
         if step.tops and (now := named.look_at(workspace, step.tops)) != step.seen:
             for difference in borders.own_by_name(step, now):
                 found[difference.path] = difference
-                findings.watchers.setdefault(difference.path, []).append(step)
+                if step.names(difference.path) or not paths.is_within(difference.path, step.linked):
+                    findings.watchers.setdefault(difference.path, []).append(step)
             step.seen = now
             findings.looked_again.append(step)
     if claim:

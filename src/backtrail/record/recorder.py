@@ -207,6 +207,7 @@ class Recorder:
             writer=call.writer,
             has_hooks=call.has_hooks,
             tops=targets.tops,
+            linked=frozenset(targets.linked),
             prints_private=targets.prints_private,
             seen=named.look_at(workspace, targets.tops),
             before=before.id if before else None,

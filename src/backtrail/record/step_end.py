@@ -70,6 +70,7 @@ class StepCloser:
             # A command that goes on in the background may yet write these.
             step.targets = (step.targets & changed).union(islice(step.written, _MOST_KEPT))
         step.tops, step.seen, step.transcript, step.written = {}, {}, None, frozenset()
+        step.linked = frozenset()
         workspace.steps.save(step)
         if step.after:
             workspace.entries.extend_to(step.entry, step.after)

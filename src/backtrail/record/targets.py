@@ -9,6 +9,7 @@ from pathlib import Path
 from backtrail import paths
 from backtrail.capture import databases
 from backtrail.capture.coverage import Verdict
+from backtrail.capture.linked import linked_data
 from backtrail.capture.named import MOST_NAMES, UNSEEN
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.git.worktrees import admin_folder
@@ -46,6 +47,8 @@ class Targets:
     """What it means to change, and does not merely mention."""
     tops: dict[bytes, int] = field(default_factory=dict)
     """Those that no snapshot holds, each with how many names to look at below it."""
+    linked: list[bytes] = field(default_factory=list)
+    """The tops that are there only because a link in the workspace leads to them."""
     confined: bool = False
     others: dict[bytes, bool] = field(default_factory=dict)
     """These two are as in `Division`."""
@@ -108,6 +111,10 @@ def targets_of(
         targets.tops = {top: UNSEEN for top in targets.tops if os.path.isabs(top)}
     if call.paths is None and not part:
         targets.tops = dict.fromkeys(_user_settings(workspace), 0) | targets.tops
+        for top in linked_data(workspace) if has_snapshot else ():
+            if not targets.tops.get(top):
+                targets.tops[top] = MOST_NAMES
+                targets.linked.append(top)
     return targets
 
 

@@ -12,9 +12,9 @@ from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import NotFoundError, UsageError
 from backtrail.record import summary
 from backtrail.record.git_changes import nearest_top
+from backtrail.record.origins import was_born_before
 from backtrail.record.running_commands import running_commands
 from backtrail.rewind import partial
-from backtrail.record.origins import was_born_before
 from backtrail.rewind.model import Follow, Redo, Rollback
 from backtrail.rewind.select_git import GitSelector
 from backtrail.rewind.selection import Selection, Transition, joined

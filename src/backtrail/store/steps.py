@@ -72,6 +72,8 @@ class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
     """While it runs: named paths that no snapshot holds, and how many names to look at below."""
     seen: dict[bytes, Node] = {}
     """While it runs: what was last seen at and below `tops`."""
+    linked: frozenset[bytes] = frozenset()
+    """The tops that it does not name. A change there is weighed like one to ignored data."""
     prints_private: bool = False
     is_prompt: bool = False
     """Its command is also its turn's text."""
