@@ -23,8 +23,12 @@ def scratch_home(tmp_path, monkeypatch):
         "BACKTRAIL_SERVICE",
         "FORCE_COLOR",
         "NO_COLOR",
+        "LANGUAGE",
+        "LC_ALL",
+        "LC_MESSAGES",
     ):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("LANG", "C.UTF-8")
     yield home
     stop_services(tmp_path / "state")
 

@@ -178,11 +178,9 @@ def _dispatch(arguments: list[str]) -> int:
         try:
             done = forward(wire.COMMAND, request, folder, wire.state_home(environment))
         except EOFError:
-            message = (
-                b"Error: The service stopped before it answered. Nothing is lost; try again.\n"
-            )
-            perform(wire.STDERR, message)
-            return 1
+            from backtrail.ui.cli.main import report_stopped_service
+
+            return report_stopped_service(terminal, perform)
         if done is not None:
             return int(done)
     from backtrail.ui.cli.main import run_here

@@ -56,9 +56,6 @@ class Places:
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    language: Annotated[
-        Literal["auto", "en", "zh"], Meta(description="English or Chinese; auto follows the locale")
-    ] = "auto"
     auto_enable: Annotated[
         bool, Meta(description="Record in any project folder; if false, only where enabled")
     ] = True
@@ -102,6 +99,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     idle_minutes: Annotated[
         float, Meta(gt=0, le=1e6, description="An unused service exits after this long")
     ] = 15
+    language: Annotated[
+        Literal["auto", "en", "zh"], Meta(description="English or Chinese; auto follows the locale")
+    ] = "auto"
 
 
 def check_settings(values: dict[str, Any]) -> Settings:

@@ -62,11 +62,13 @@ def padded(text: str, width: int, *, right: bool = False) -> str:
 
 def wrapped(text: str, width: int) -> list[str]:
     """One paragraph as lines of `width` cells. A word that is longer stays whole."""
-    lines = [""]
-    for piece in re.findall(_UNBREAKABLE, text):
-        if lines[-1] and cells((lines[-1] + piece).rstrip()) > width:
+    lines, used = [""], 0
+    for piece in re.findall(_UNBREAKABLE, text.rstrip()):
+        if used and used + cells(piece.rstrip()) > width:
             lines.append("")
+            used = 0
         lines[-1] += piece
+        used += cells(piece)
     return [line.rstrip() for line in lines]
 
 

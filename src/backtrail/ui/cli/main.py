@@ -101,6 +101,14 @@ def run_here(arguments: list[str], facts: Mapping[str, Any], perform: Perform) -
     return code
 
 
+def report_stopped_service(facts: Mapping[str, Any], perform: Perform) -> int:
+    app = App(Terminal(facts, perform))
+    with in_language(app.places, locale_in(app.terminal.environment)):
+        stopped = _("The service stopped before it answered. Nothing is lost; try again.")
+        app.terminal.report(BacktrailError(stopped))
+    return 1
+
+
 def serve(workspace: Workspace, channel: Channel, payload: bytes) -> None:
     """Run a command that the launcher has forwarded."""
     arguments, facts = marshal.loads(payload)

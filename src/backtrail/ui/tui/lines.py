@@ -10,6 +10,7 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
+from backtrail.text import display
 from backtrail.text.catalogue import _
 from backtrail.text.display import file_count, plain
 from backtrail.ui.tui.palette import BADGE, FAINT, GREEN, KEY, RED
@@ -48,9 +49,11 @@ def joined(parts: Iterable[Line], between: str = " ") -> Line:
 
 
 def wrapped(text: str, width: int, style: Style | None = None, indent: str = " ") -> list[Line]:
-    safe = Text(plain(text.replace("\r\n", "\n"), keep="\n\t").expandtabs(4))
-    lines = safe.wrap(_CONSOLE, max(width - len(indent) - 1, 8))
-    return [[Segment(indent + line.plain, style)] for line in lines]
+    safe = plain(text.replace("\r\n", "\n"), keep="\n\t").expandtabs(4)
+    room = max(width - len(indent) - 1, 8)
+    # Rich takes a run of Chinese for one word, but it does fold a word that fits no line.
+    broken = "\n".join(part for line in safe.split("\n") for part in display.wrapped(line, room))
+    return [[Segment(indent + line.plain, style)] for line in Text(broken).wrap(_CONSOLE, room)]
 
 
 def folded(line: Line, width: int) -> list[Line]:
