@@ -130,6 +130,10 @@ class Workspace:
                 limit=limit,
             )
         ):
+            if echoes := set(self.history.echoes()):
+                ids = self.history.ids(session=session, path=text)
+                ids = [id for id in ids if id not in echoes][:limit]
+                entries = self.history.entries(ids, steps=steps)
             return list(heapq.merge(entries, others, key=lambda e: e.time, reverse=True))[:limit]
         return entries
 

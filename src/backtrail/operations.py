@@ -44,6 +44,7 @@ class HistoryOperations(Operations):
 
     log = operation(History.log)
     log_elsewhere = operation(History.log_elsewhere)
+    echoes = operation(History.echoes)
     ids = operation(History.ids)
     entries = operation(History.entries)
     pulse = operation(History.pulse)

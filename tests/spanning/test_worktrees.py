@@ -207,7 +207,7 @@ class TestSessionThatMoves:
         agent, tip = Agent(main), worktree.git("rev-parse", "HEAD")
         line = f"cd {worktree.root}; echo two > a.txt; git commit -qam two"
         turn(agent, (line, main.root if from_main else worktree.root))
-        assert str(worktree / "a.txt") in main.cli("diff").out
+        assert "+++ b/.worktrees/x/a.txt\n@@ -1 +1 @@\n-one\n+two" in main.cli("diff").out
         assert len(main.json("log")[0]["git"]) == len(worktree.json("log")[0]["git"]) > 0
         assert main.json("rollback", "--yes")["git"]
         assert (worktree.git("rev-parse", "HEAD"), worktree.git("status", "-s")) == (tip, "")
@@ -267,6 +267,17 @@ class TestTurnInTwoProjects:
         assert main.git("status", "--short") == other.git("status", "--short") == ""
         main.ws.redo()
         assert (main.read("a.txt"), other.read("a.txt")) == ("two\n", "edited\nmore\n")
+
+    def test_the_other_shows_its_lines_but_not_its_secrets(self, main, other):
+        other.write({".env": "TOKEN=plainsecretword\n"})
+        Agent(main).turn(
+            "cd ../other && sh gen.sh; rm made.txt; cat .env >> a.txt; echo MORE=hidden >> .env"
+        )
+        planned = main.ws.rollback(dry_run=True).plan.files
+        assert [file.private for file in planned] == [True, False]
+        patches = b"".join(patch.hunks for patch in main.ws.history.patches(planned)).decode()
+        for text in (patches, main.cli("diff").out):
+            assert "TOKEN=" in text and "plainsecretword" not in text and "hidden" not in text
 
     def test_a_conflict_in_one_stops_both(self, main, other, both):
         other.write({"a.txt": "the user's\n"})
@@ -416,6 +427,7 @@ class TestNestedFolders:
         inner = repository(Project(project / "inner"))
         project.turn("echo two > inner/a.txt")
         assert [entry["workspace"] for entry in inner.json("log")] == [str(project.root)]
+        assert "+++ b/a.txt\n@@ -1 +1 @@\n-one\n+two" in inner.cli("diff").out
         inner.cli("rollback", "--yes")
         assert inner.read("a.txt") == "one\n"
         inner.cli("redo", "--yes")
@@ -429,6 +441,22 @@ class TestNestedFolders:
         project.turn("echo two > inner/a.txt")
         inner.cli("rollback", "--yes")
         assert inner.read("a.txt") == "one\n" and (inner / "good").exists()
+
+    @pytest.mark.parametrize("asked_in", ["", "sub"])
+    def test_a_plain_folder_and_the_one_above_go_back_in_order(self, project, asked_in):
+        project.write({"sub/a": "0\n", "top": "0\n"})
+        sub, asked, states = Project(project / "sub"), Project(project / asked_in), []
+        lines = ["echo 1 >> a", "echo 2 | tee -a sub/a top", "echo 3 >> a", "echo 4 >> top"]
+        for number, (folder, line) in enumerate(zip([sub, project] * 2, lines, strict=True), 1):
+            states.append(project.tree())
+            folder.turn(line)
+            assert f"\n+{number}\n" in asked.cli("diff").out
+        assert [entry["kind"] for entry in asked.json("log")] == ["turn"] * 4
+        for state in reversed(states):
+            asked.cli("rollback", "--yes")
+            assert project.tree() == state
+        asked.cli("redo", "--yes")
+        assert project.tree() == states[1]
 
     def test_a_first_run_in_a_subfolder_records_the_whole_project(self, project):
         project.write({"pyproject.toml": "", "src/a.py": ""})

@@ -20,13 +20,14 @@ from backtrail.record.attribution import is_real
 from backtrail.record.model import Entry, FileDiff, Patch, Session, StepSummary
 from backtrail.record.observer import Observer
 from backtrail.record.states import state_of
-from backtrail.store import contents, projects
+from backtrail.store import contents, projects, workspaces
 from backtrail.store.changes import PENDING, Change
 from backtrail.store.entries import EntryRow
 from backtrail.store.git import GitHistory
 from backtrail.store.history import HistoryQueries
 from backtrail.store.nodes import Node, same, why_uncovered
 from backtrail.store.parameters import storable
+from backtrail.store.spans import EntryKey
 from backtrail.store.steps import Step
 from backtrail.store.trees import Difference
 from backtrail.text.causes.history import HistoryCause
@@ -77,11 +78,9 @@ class History:
         `whole_project` adds all those of the repository's other worktrees. `path` is absolute.
         """
         here = self._workspace
-        reaching = here.spans.reaching_into(here.root)
-        shown = {key for _, key in here.spans.others(self.ids())} if reaching else set()
         wanted: dict[int, set[int]] = defaultdict(set)
-        for key in reaching:
-            wanted[key.workspace] |= set() if key in shown else {key.entry}
+        for key in self._reaching():
+            wanted[key.workspace].add(key.entry)
         for id in projects.members(here.database, here.id) if whole_project else ():
             queries = HistoryQueries(here.database, id)
             wanted[id] |= set(queries.entry_ids(None, None, None, "", -1) if id != here.id else ())
@@ -97,6 +96,29 @@ class History:
                 or any(_is_at(os.path.join(root, f.path), path) for f in entry.files)
             ]
         return sorted(found, key=lambda entry: entry.time, reverse=True)[:limit]
+
+    def echoes(self) -> list[int]:
+        """The outside entries that only repeat what other workspaces recorded."""
+        here, view_of = self._workspace, cache(self._workspace.view_of)
+        theirs = defaultdict(list)
+        for key in self._reaching():
+            view = view_of(key.workspace)
+            for change in view.changes.of_entries([key.entry]):
+                theirs[os.path.join(view.root, change.path)].append(change)
+
+        def is_theirs(own: Change) -> bool:
+            others = theirs[os.path.join(here.root, own.path)]
+            is_end = any(same(own.after, other.after) for other in others)
+            return is_end and any(same(own.before, other.before) for other in others)
+
+        rows = here.entries.with_ids(self.ids()) if theirs else []
+        changes = here.changes.of_entries([row.id for row in rows if row.kind == "outside"])
+        return list({c.entry for c in changes} - {c.entry for c in changes if not is_theirs(c)})
+
+    def _reaching(self) -> set[EntryKey]:
+        spans = self._workspace.spans
+        reaching = set(spans.reaching_into(self._workspace.root))
+        return reaching and reaching - {key for _, key in spans.others(self.ids())}
 
     def ids(
         self,
@@ -159,6 +181,9 @@ class History:
         """
         notice_new_rules(self._observer)
         workspace = self._workspace
+        if start is None and end is None and not now and (other := self._later_elsewhere()):
+            tops = {os.path.join(workspace.root, workspace.locate(p)).rstrip(b"/") for p in only}
+            return self._changes_in(other, tops)
         first = workspace.entries.get(self._latest_change() if start is None else start)
         last = first if end is None else workspace.entries.get(end)
         is_alone = last is first and not now and not from_after
@@ -177,13 +202,29 @@ class History:
         files = self.file_diffs(sorted(found.values(), key=lambda d: d.path), only)
         return files + self._elsewhere(first.id) if is_alone and not only else files
 
+    def _later_elsewhere(self) -> EntryKey | None:
+        """The latest turn that changed this folder, if another workspace recorded it."""
+        here, view_of = self._workspace, cache(self._workspace.view_of)
+        own = here.entries.latest_turn_with_changes()
+        newest, found = own.time if own else 0, None
+        for key in self._reaching():
+            row = view_of(key.workspace).entries.get(key.entry)
+            if row.kind == "turn" and row.time > newest:
+                newest, found = row.time, key
+        return found
+
     def _elsewhere(self, entry: int) -> list[FileDiff]:
-        """They are private, because this workspace cannot mask another's secrets."""
+        others = self._workspace.spans.others([entry])
+        return [file for _, key in others for file in self._changes_in(key, set())]
+
+    def _changes_in(self, key: EntryKey, tops: set[bytes]) -> list[FileDiff]:
+        """Of another workspace's entry. Paths are absolute unless they are in this folder."""
+        view, prefix = self._workspace.view_of(key.workspace), self._workspace.root + b"/"
         files = []
-        for _, view, differences in _parts(self._workspace, [entry]):
-            for d in summary.worth_listing(differences):
-                sides = map(view.copies.resolve, (d.before, d.after))
-                files.append(FileDiff(summary.display_path(d), next(sides), next(sides), True))
+        for file in _file_diffs(view, summary.net_covered(view.changes.of_entries([key.entry]))):
+            path = os.path.join(view.root, os.fsencode(file.path))
+            if not tops or paths.is_within(path.rstrip(b"/"), tops):
+                files.append(replace(file, path=os.fsdecode(path.removeprefix(prefix) or path)))
         return files
 
     def changes(self, entry: int, step: int | None = None) -> list[FileDiff]:
@@ -197,17 +238,7 @@ class History:
 
     def file_diffs(self, differences: Sequence[Difference], only: Sequence[str]) -> list[FileDiff]:
         tops = set(map(self._workspace.locate, only))
-        private = self._workspace.privacy.among(d.path for d in differences)
-        files = []
-        for d in summary.worth_listing(differences):
-            if not tops or paths.is_within(d.path, tops):
-                sides = old, new = tuple(map(self._workspace.copies.resolve, (d.before, d.after)))
-                is_ignored = any(node and node.ignored and node.has_content for node in sides)
-                # Data that was put back has a new fingerprint.
-                if not same(old, new):
-                    is_private = is_ignored or d.path in private
-                    files.append(FileDiff(summary.display_path(d), old, new, is_private))
-        return files
+        return _file_diffs(self._workspace, differences, tops)
 
     def _latest_change(self) -> int:
         found = self._workspace.entries.latest_turn_with_changes()
@@ -221,17 +252,26 @@ class History:
         """Unless `private` is set, private files are withheld and private values masked."""
         if private:
             return [make_patch(self._workspace, file, hunks) for file in files]
-        masker = self._workspace.privacy.masker()
+        here, roots = self._workspace, workspaces.recorded_roots(self._workspace.database)
+        masker_of = cache(lambda id: here.view_of(id).privacy.masker())
+
+        def maskers(file: FileDiff) -> Iterator[Masker]:
+            """Each workspace knows only its own secrets."""
+            path = os.path.join(here.root, os.fsencode(file.path))
+            around = {id for id, root in roots if path.startswith(root + b"/")}
+            return map(masker_of, sorted({here.id, *around}))
+
         return [
-            Patch(withheld="private") if file.private else self._masked_patch(file, hunks, masker)
-            for file in files
+            Patch(withheld="private") if f.private else self._masked_patch(f, hunks, maskers(f))
+            for f in files
         ]
 
-    def _masked_patch(self, file: FileDiff, hunks: bool, masker: Masker) -> Patch:
+    def _masked_patch(self, file: FileDiff, hunks: bool, maskers: Iterator[Masker]) -> Patch:
         patch = make_patch(self._workspace, file, hunks)
-        if not (patch.hunks and masker):
-            return patch
-        return replace(patch, hunks=masker.hunks(patch.hunks, self._workspace.read(file.before)))
+        for masker in filter(None, maskers) if patch.hunks else ():
+            before = self._workspace.read(file.before)
+            patch = replace(patch, hunks=masker.hunks(patch.hunks, before))
+        return patch
 
     def chunks(
         self, entry: int, path: str, *, before: bool = False, private: bool = False
@@ -262,6 +302,22 @@ class History:
         if own and (entry.before is None or os.path.isabs(path) or (node and node.ignored)):
             return node
         return self._workspace.trees.find(state_of(self._workspace, entry, before).root, path)
+
+
+def _file_diffs(
+    workspace: OpenWorkspace, differences: Sequence[Difference], tops: set[bytes] | None = None
+) -> list[FileDiff]:
+    private = workspace.privacy.among(d.path for d in differences)
+    files = []
+    for d in summary.worth_listing(differences):
+        if not tops or paths.is_within(d.path, tops):
+            sides = old, new = tuple(map(workspace.copies.resolve, (d.before, d.after)))
+            is_ignored = any(node and node.ignored and node.has_content for node in sides)
+            # Data that was put back has a new fingerprint.
+            if not same(old, new):
+                is_private = is_ignored or d.path in private
+                files.append(FileDiff(summary.display_path(d), old, new, is_private))
+    return files
 
 
 def _describe(workspace: OpenWorkspace, rows: list[EntryRow], with_steps: bool) -> list[Entry]:

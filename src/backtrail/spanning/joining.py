@@ -84,9 +84,6 @@ class Joiner:
     def _seen(self, share: Share, item: Any) -> Any:
         if isinstance(item, Rename):
             return Rename(self.path(share, item.path), self.path(share, item.to))
-        if isinstance(item, PlannedFile) and share.root:
-            # This workspace cannot mask another's secrets.
-            item = replace(item, private=True)
         if isinstance(item, Struct) and hasattr(item, "path"):
             return replace(item, path=self.path(share, item.path))
         return item

@@ -52,7 +52,15 @@ def project_at(database: Database, start: Path, user_home: Path) -> Path | None:
             return folder
     shared = {os.path.realpath(folder) for folder in ("/tmp", "/var/tmp", tempfile.gettempdir())}
     for folder in folders:
-        has_manifest = any(os.path.lexists(f"{folder}/{name}") for name in _MANIFESTS)
-        if has_manifest and str(folder) not in shared:
+        if _has_manifest(folder) and str(folder) not in shared:
             return folder
     return None
+
+
+def is_plain(root: bytes) -> bool:
+    """Nothing shows that it is a project: it is a workspace only because a turn ran there."""
+    return not (os.path.lexists(root + b"/.git") or _has_manifest(Path(os.fsdecode(root))))
+
+
+def _has_manifest(folder: Path) -> bool:
+    return any(os.path.lexists(f"{folder}/{name}") for name in _MANIFESTS)

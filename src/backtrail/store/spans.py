@@ -7,6 +7,7 @@ from typing import NamedTuple
 from backtrail import paths
 from backtrail.store.database import Database
 from backtrail.store.parameters import AMONG, among
+from backtrail.store.roots import is_plain
 
 
 class EntryKey(NamedTuple):
@@ -101,6 +102,7 @@ class Spans:
         """Other workspaces' turns and rewinds that changed something in the folder `root`.
 
         They name it by its absolute path, or lie above it, or are plain folders inside it.
+        A plain folder is part of the workspace above it, so all of that one's entries count.
         """
         query = (
             "SELECT DISTINCT c.workspace, entry FROM changes c INDEXED BY changes_by_path"
@@ -113,7 +115,7 @@ class Spans:
         for id, path in self._database.rows(others, self._workspace):
             tops = [root]
             if root.startswith(path + b"/"):
-                tops.append(root[len(path) + 1 :])
+                tops.append(b"" if is_plain(root) else root[len(path) + 1 :])
                 found += self._database.rows(in_git, id, tops[-1])
             elif path.startswith(root + b"/") and not os.path.lexists(path + b"/.git"):
                 tops += [b""] if os.path.isdir(path) else []

@@ -182,6 +182,10 @@ def all_ids(database: Database) -> list[int]:
     return database.column("SELECT id FROM workspaces")
 
 
+def recorded_roots(database: Database) -> list[tuple[int, bytes]]:
+    return database.rows("SELECT id, path FROM workspaces WHERE last_entry")
+
+
 def known_ids(database: Database) -> list[int]:
     return database.column(f"SELECT id FROM workspaces WHERE {_KNOWN}")
 
