@@ -121,3 +121,9 @@ def test_data_behind_an_ignored_link(project, tmp_path, link, rule):
     project.cli("rollback", "--yes")
     assert (disk.read("a.csv"), disk.read("deep/b.csv")) == ("1\n", "2\n")
     assert disk.read("server.log") == "up\non\n" and (project / "earlier").exists()
+
+
+def test_a_service_that_starts_during_a_step_is_not_its_command(served, scratch_home):
+    Project(scratch_home / "app").write({".gitignore": "", "Makefile": "it:\n\ttouch made\n"})
+    served.cli("run", "--", "sh", "-c", "cd app && make -s; python -V", cwd=scratch_home)
+    assert "Still running" not in served.cli("rollback", "--dry-run", cwd=scratch_home).out

@@ -10,7 +10,7 @@ from backtrail.record.activity_log import BIRTH_SLACK, activity_log
 from backtrail.record.model import RunningCommand
 from backtrail.store.steps import Step
 
-_OWN_PROGRAM = re.compile(r"(^|/)backtrail(/relay\.py)?$")
+_OWN_PROGRAM = re.compile(r"(^|/)backtrail(/relay\.py)?$|^backtrail\.[\w.]+$")
 
 
 def running_commands(workspace: OpenWorkspace, turns: Iterable[int]) -> list[RunningCommand]:
