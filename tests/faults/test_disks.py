@@ -180,6 +180,17 @@ def test_a_file_that_was_edited_in_a_read_only_folder_goes_back(local, isolated)
     isolated(body, user=1000)
 
 
+def test_data_that_was_made_unreadable_gets_its_mode_back(local, isolated):
+    def body():
+        local.write({".gitignore": "data/\n", "data/a": "old"})
+        before = local.tree()
+        local.turn("chmod 0 data/a")
+        local.cli("rollback", "--yes")
+        assert local.tree() == before
+
+    isolated(body, user=1000)
+
+
 def test_unreadable_files_are_reported_and_never_deleted(local, isolated):
     def body():
         local.cli("save")

@@ -49,7 +49,9 @@ def _is_only_a_mode(transitions: list[Transition], present: SnapshotView) -> boo
     left, wanted = transitions[0].source, transitions[-1].target
     if not (left and wanted and is_data(wanted)) or left.mode == wanted.mode:
         return False
-    return identity_of(left) == identity_of(wanted) and not _has_copy(wanted, present)
+    # A file that cannot be read is never replaced.
+    is_replaceable = left.mode & 0o400 and _has_copy(wanted, present)
+    return identity_of(left) == identity_of(wanted) and not is_replaceable
 
 
 def paths_that_must_stay(
