@@ -306,3 +306,12 @@ def test_a_sparse_file_comes_back_sparse(local):
     local.cli("rollback", "--yes")
     assert local.tree() == before
     assert (local / "data/disk.img").stat().st_blocks * 512 < 4_000_000
+
+
+@pytest.mark.parametrize("path", ["run.log", "logs/results.csv"])
+def test_a_log_that_a_program_overwrites_with_more_goes_back(project, path):
+    project.write({".gitignore": "*.log\nlogs/\n", path: "a week of results\n"})
+    project.write({"Makefile": f"again:\n\tseq 100 > {path}\n"})
+    project.turn("make -s again")
+    project.cli("rollback", "--yes")
+    assert project.read(path) == "a week of results\n"

@@ -3,15 +3,20 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from backtrail import paths
 from backtrail.capture import databases
 from backtrail.capture.workspace import OpenWorkspace
+from backtrail.errors import DamagedObjectError
+from backtrail.platform.folders import FolderCursor, split
 from backtrail.platform.process_activity import Level
 from backtrail.platform.running import has_server, open_for_writing
 from backtrail.privacy.names import has_secret_name
 from backtrail.record.activity_log import activity_log
+from backtrail.store import contents
 from backtrail.store.fingerprints import is_data, status_of
+from backtrail.store.nodes import Kind, Node
 from backtrail.store.steps import Step
 from backtrail.store.trees import Difference
 
@@ -30,7 +35,7 @@ def written_by_others(
     (log := activity_log(workspace)).catch_up()
     is_sampled = all(log.has_sampled(step.id) for step in steps)
     for difference in differences:
-        if _is_growing_log(difference):
+        if _is_growing_log(workspace, difference):
             found.add(difference.path)
         elif _was_written_by_agent_alone(workspace, difference.path, started):
             continue
@@ -53,10 +58,21 @@ def written_by_others(
     return found
 
 
-def _is_growing_log(difference: Difference) -> bool:
+def _is_growing_log(workspace: OpenWorkspace, difference: Difference) -> bool:
     path, before, after = difference
-    grew = after is not None and (before is None or after.size > before.size)
-    return grew and is_log(path)
+    if after is None or not is_log(path):
+        return False
+    return before is None or (after.size > before.size and _begins_with(workspace, path, before))
+
+
+def _begins_with(workspace: OpenWorkspace, path: bytes, before: Node) -> bool:
+    """Judged by the first chunk. Without a copy, it is taken to."""
+    if (old := workspace.copies.resolve(before)) and old.kind is Kind.FILE:
+        with suppress(OSError, DamagedObjectError), FolderCursor(workspace.root) as cursor:
+            start, (folder, name) = next(contents.pieces(workspace.objects, old), b""), split(path)
+            with cursor.at(folder).open_file(name) as file:
+                return file.read(len(start)) == start
+    return True
 
 
 def is_log(path: bytes) -> bool:
