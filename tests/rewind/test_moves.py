@@ -199,3 +199,15 @@ def test_a_project_that_a_turn_renames_is_no_new_folder(local):
     moved = Project(local.root.with_name("renamed"))
     moved.cli("rollback", "--yes")
     assert set(moved.tree()) == {"src", "src/a"}
+
+
+def test_an_environment_moves_back_with_its_folder(local):
+    local.write({"app/a": "a", "app/env/pyvenv.cfg": "home", "app/env/lib/site.py": "site"})
+    before = local.tree()
+    time.sleep(LONG_AGO)
+    local.turn("mv app backend")
+    after = local.tree()
+    local.cli("rollback", "--yes")
+    assert local.tree() == before
+    local.cli("redo", "--yes")
+    assert local.tree() == after

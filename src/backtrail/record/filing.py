@@ -73,8 +73,9 @@ def examine(
         findings.origins = find_origins(workspace.root, list(found.values()), former, since)
         for path, before, _ in findings.origins.implied:
             found[path] = Difference(path, before, found[path].after if path in found else None)
-    differences = list(_with_rebuildable_folders_whole(workspace, list(found.values())))
-    findings.differences = settle_data(workspace, differences, findings.origins.moved)
+    moved = findings.origins.moved
+    differences = list(_with_rebuildable_folders_whole(workspace, list(found.values()), moved))
+    findings.differences = settle_data(workspace, differences, moved)
     return findings
 
 
@@ -91,16 +92,17 @@ def _unseen_writes(
 
 
 def _with_rebuildable_folders_whole(
-    workspace: OpenWorkspace, differences: list[Difference]
+    workspace: OpenWorkspace, differences: list[Difference], moved: Mapping[bytes, bytes]
 ) -> Iterator[Difference]:
-    """A folder that a marker file makes rebuildable comes and goes as one thing."""
+    """A folder that a marker file makes rebuildable comes and goes as one thing, unless moved."""
 
     def whole(node: Node | None) -> Node | None:
         inside = workspace.trees.listing(node.digest).values() if node and is_folder(node) else ()
         is_whole = inside and all(child.kind is Kind.REBUILDABLE for child in inside)
         return Node(Kind.REBUILDABLE) if is_whole else node
 
-    holders = {paths.split(d.path)[0] for d in differences if d.path.endswith(MARKERS)}
+    markers = {d.path for d in differences if d.path.endswith(MARKERS)}
+    holders = {paths.split(path)[0] for path in markers.difference(moved, moved.values())}
     wholes = set()
     for path, before, after in differences:
         if path in holders and not (before and after):
