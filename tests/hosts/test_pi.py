@@ -272,3 +272,19 @@ def test_the_menu_in_a_terminal(pi, project):
         terminal.press("C-c")
         terminal.submit("/rollback workspaces here pause")
         terminal.wait_for("○ paused")
+
+
+def test_the_menu_in_chinese(make_host, project):
+    pi = install(make_host("pi", env={"LANGUAGE": "zh_CN"}))
+    work(pi, "first", "second")
+    with pi.terminal() as terminal:
+        terminal.wait_for("● 同步")
+        terminal.submit("/rollback")
+        terminal.wait_for("回滚历史")
+        terminal.press("Enter")
+        terminal.wait_for("回滚到哪一轮之前？")
+        terminal.press("Enter")
+        terminal.wait_for("→ 取消")
+        terminal.press("Down", "Enter")
+        terminal.wait_for("已回滚轮次 2：更改了 2 个文件。")
+        assert files(project) == after("first")
