@@ -353,3 +353,17 @@ def is_alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def test_a_quick_step_owns_what_it_does_to_a_file_that_was_just_saved(served):
+    agent = Agent(served)
+    for act in ["mv a b", "rm a", "echo own >> a"] * 3:
+        agent.prompt()
+        served.write({"a": f"{time.time()}\n"})
+        before = served.tree()
+        agent.begin(command="work", pid=os.getpid(), writer="children")
+        agent.run(f"sleep 0.03; {act}")
+        agent.end()
+        agent.stop()
+        served.ws.rollback()
+        assert served.tree() == before

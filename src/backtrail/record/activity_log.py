@@ -50,6 +50,8 @@ class Moment(NamedTuple):
     last: float
     has_new_bytes: bool
     """False for what needs no write: a deletion, a move, a new mode, an empty file."""
+    noted: float = 0
+    """When the log learned of it. File times are too coarse to say if it preceded a step."""
 
     def is_near(self, others: Iterable["Moment"], slack: float) -> bool:
         return any(m.first - slack < self.last and self.first < m.last + slack for m in others)
@@ -87,7 +89,7 @@ class ActivityLog:
         self._samples: list[Sample] = []
         self._moments: dict[bytes, list[Moment]] = {}
         self._is_on = self._is_new = False
-        self.since = self._sampled = self._ended = 0.0
+        self.since = self._begun = self._sampled = self._ended = 0.0
 
     @cached_property
     def level_of_new_file(self) -> Level:
@@ -97,13 +99,16 @@ class ActivityLog:
     def begin(self, step: int, agent: int, started: float, watcher: Watcher | None) -> None:
         with self._lock:
             self._running[step], self._watcher = agent, watcher
-            self._spans[step] = agent, started, float("inf")
             if not self._is_on:
                 self._is_on, self._sampled = True, started
                 self._is_new = True
                 if watcher:
                     watcher.poll()
                 threading.Thread(target=self._run, daemon=True).start()
+            elif watcher:
+                self._note_changes(watcher.poll(), time.time())
+            self._begun = time.time()
+            self._spans[step] = agent, self._begun, float("inf")
 
     def end(self, step: int, ended: float, *, is_shared: bool) -> None:
         """`is_shared` says that the host started someone else's processes meanwhile too."""
@@ -167,18 +172,24 @@ class ActivityLog:
                 moment = moment_of(cursor, path) if count < _MOST_LOOKS else None
                 moment = moment or Moment(self._sampled, now, has_new_bytes=False)
                 moments = self._moments.setdefault(path, [])
-                if moments and moment.last - moments[-1].first < _ONE_SAVE_SECONDS:
-                    first, last, has_new_bytes = moments.pop()
-                    if has_new_bytes == moment.has_new_bytes:
-                        moment = Moment(min(first, moment.first), moment.last, has_new_bytes)
-                    elif has_new_bytes:
-                        moment = Moment(first, last, has_new_bytes)
-                moments.append(moment)
+                earlier = moments[-1] if moments and moments[-1].noted > self._begun else None
+                if earlier and moment.last - earlier.first < _ONE_SAVE_SECONDS:
+                    moments.pop()
+                    if earlier.has_new_bytes == moment.has_new_bytes:
+                        moment = moment._replace(first=min(earlier.first, moment.first))
+                    elif earlier.has_new_bytes:
+                        moment = earlier
+                moments.append(moment._replace(noted=now))
                 del moments[:-_MOST_MOMENTS]
 
     def moments(self, path: bytes) -> list[Moment]:
         with self._lock:
             return list(self._moments.get(path, ()))
+
+    def moments_during(self, step: int, path: bytes) -> list[Moment]:
+        with self._lock:
+            begun = self._spans[step][1] if step in self._spans else 0
+            return [moment for moment in self._moments.get(path, ()) if moment.noted > begun]
 
     def changed_since(self, since: float) -> dict[bytes, list[Moment]]:
         with self._lock:

@@ -86,6 +86,7 @@ class Evidence:
                     found[change] = self._owner(change)
             self._settle_editors_files(found)
             _settle_databases(found)
+            _settle_moves(found)
             self._settle_folders(found)
         return found
 
@@ -118,7 +119,7 @@ class Evidence:
         is_last = change.time == times[-1]
         moments = [
             moment
-            for moment in self._log.moments(change.path)
+            for moment in self._log.moments_during(self._step.id, change.path)
             if moment.last > earlier + 1e-4 and (is_last or moment.first <= change.time)
         ]
         if last and abs(last.last - change.time) < 1e-4:
@@ -127,6 +128,9 @@ class Evidence:
         for folder in paths.ancestors(change.path) if not moments else ():
             if folder in self._times_by_path and (moments := self._log.moments(folder)[-1:]):
                 break
+        if change.origin or change.standing == Standing.ARRIVED:
+            # Its bytes may be new too, but a move alone would have brought them here.
+            moments = [Moment(m.last, m.last, has_new_bytes=False) for m in moments]
         guess = Moment(change.time, change.time, has_new_bytes=False)
         return [(moment, True) for moment in moments] or [(guess, False)]
 
@@ -164,9 +168,10 @@ class Evidence:
             return Owner.STEP
         if _is_ignored(change) and self._is_servers(change, moment, writers, needed):
             return Owner.OUTSIDE
-        if person >= needed:
-            is_clear = moment.has_new_bytes and person > own
-            return Owner.OUTSIDE if is_clear else Owner.UNCERTAIN
+        if moment.has_new_bytes and person > own:
+            return Owner.OUTSIDE if self._is_long or self._traces.is_open(path) else Owner.UNCERTAIN
+        if person >= needed and (self._is_long or self._traces.is_open(path)):
+            return Owner.UNCERTAIN
         if writers.caller >= needed or _is_ignored(change):
             return Owner.STEP
         if moment.has_new_bytes and own < self._log.level_of_new_file and self._is_in_burst(moment):
@@ -364,6 +369,16 @@ def _settle_databases(found: dict[Change, Owner]) -> None:
     of_main = {(change.path, change.snapshot): owner for change, owner in found.items()}
     for change, owner in found.items():
         found[change] = of_main.get((databases.main_file(change.path), change.snapshot), owner)
+
+
+def _settle_moves(found: dict[Change, Owner]) -> None:
+    """One end of a move cannot go back without the other."""
+    by_place = {(change.path, change.snapshot): change for change in found}
+    for change in found:
+        source = by_place.get((change.origin or b"", change.snapshot))
+        is_editors = editors.edited_file(change.path) or editors.edited_file(change.origin or b"")
+        if source and not is_editors and found[source] is not found[change]:
+            found[source] = found[change] = Owner.UNCERTAIN
 
 
 def _is_persons(process: Process, level: Level, moment: Moment) -> bool:
