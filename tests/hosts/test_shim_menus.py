@@ -38,11 +38,11 @@ class Shim:
         assert "has a bug" not in reply
         return json.loads(reply)
 
-    def turn(self, prompt, files, command="make"):
+    def turn(self, prompt, files, command="make", tool="bash"):
         self.send("turn", prompt=prompt)
         self.send("mark", key=prompt)
         self.send(
-            "step", key="1", tool="bash", cwd=str(self.project.root), input={"command": command}
+            "step", key="1", tool=tool, cwd=str(self.project.root), input={"command": command}
         )
         self.project.write(files)
         self.send("stepped", key="1")
@@ -192,7 +192,7 @@ def test_previews_hold_neither_private_content_nor_control_characters(shim):
 
 def test_with_no_ui_a_move_keeps_what_may_be_the_users(shim, monkeypatch):
     monkeypatch.setattr(select_undo, "_LONG_STEP_SECONDS", -1)
-    shim.turn("three", {"a": "3\n", "b": "3\n"}, command="sed -i s/2/3/ a")
+    shim.turn("three", {"a": "3\n", "b": "3\n"}, command="sed -i s/2/3/ a", tool="remote_run")
     move = {"left": ["one", "two", "three"], "reached": ["one", "two"]}
     consent = shim.send("move", **move)["consent"]
     assert contents(shim) == "33"

@@ -25,6 +25,8 @@ _EDITORS = frozenset(
 PERSONAL_PROGRAMS = _EDITORS | frozenset(b"sh dash bash zsh fish ksh nu".split())
 """What people change files with, by process name."""
 
+SAME_TIME = 1e-4
+"""One file time can come out as two floats that differ by less."""
 BIRTH_SLACK = 0.01
 """A process is dated at the end of the clock tick in which it began."""
 _STEP_INTERVAL = 0.02
@@ -89,7 +91,7 @@ class ActivityLog:
         self._samples: list[Sample] = []
         self._moments: dict[bytes, list[Moment]] = {}
         self._is_on = self._is_new = False
-        self.since = self._begun = self._sampled = self._ended = 0.0
+        self.since = self._boundary = self._sampled = self._ended = 0.0
 
     @cached_property
     def level_of_new_file(self) -> Level:
@@ -107,14 +109,14 @@ class ActivityLog:
                 threading.Thread(target=self._run, daemon=True).start()
             elif watcher:
                 self._note_changes(watcher.poll(), time.time())
-            self._begun = time.time()
-            self._spans[step] = agent, self._begun, float("inf")
+            self._boundary = time.time()
+            self._spans[step] = agent, self._boundary, float("inf")
 
     def end(self, step: int, ended: float, *, is_shared: bool) -> None:
         """`is_shared` says that the host started someone else's processes meanwhile too."""
         with self._lock:
             if agent := self._running.pop(step, None):
-                self._ended = time.time()
+                self._ended = self._boundary = time.time()
                 self._spans[step] = agent, ended if is_shared else self._spans[step][1], ended
                 self._forget_old_steps()
 
@@ -172,7 +174,7 @@ class ActivityLog:
                 moment = moment_of(cursor, path) if count < _MOST_LOOKS else None
                 moment = moment or Moment(self._sampled, now, has_new_bytes=False)
                 moments = self._moments.setdefault(path, [])
-                earlier = moments[-1] if moments and moments[-1].noted > self._begun else None
+                earlier = moments[-1] if moments and moments[-1].noted > self._boundary else None
                 if earlier and moment.last - earlier.first < _ONE_SAVE_SECONDS:
                     moments.pop()
                     if earlier.has_new_bytes == moment.has_new_bytes:

@@ -16,7 +16,13 @@ from backtrail.platform.folders import FolderCursor
 from backtrail.platform.process_activity import Activity, Level, Process
 from backtrail.privacy.names import has_secret_name
 from backtrail.record import editors
-from backtrail.record.activity_log import PERSONAL_PROGRAMS, ActivityLog, Moment, moment_of
+from backtrail.record.activity_log import (
+    PERSONAL_PROGRAMS,
+    SAME_TIME,
+    ActivityLog,
+    Moment,
+    moment_of,
+)
 from backtrail.record.other_writers import written_by_others
 from backtrail.store.changes import Change, Standing
 from backtrail.store.nodes import is_folder
@@ -77,7 +83,7 @@ class Evidence:
         step = self._step
         if step.edits and not self._is_long:
             return {}
-        if not all(self._is_meant(change.path) for change in self._changes) or self._is_long:
+        if self._is_long or not all(self._is_meant(change.path) for change in self._changes):
             self._log.catch_up()
         found: dict[Change, Owner] = {}
         with self._cursor:
@@ -120,9 +126,10 @@ class Evidence:
         moments = [
             moment
             for moment in self._log.moments_during(self._step.id, change.path)
-            if moment.last > earlier + 1e-4 and (is_last or moment.first <= change.time)
+            if moment.last > earlier + SAME_TIME
+            and (is_last or moment.first < change.time + SAME_TIME)
         ]
-        if last and abs(last.last - change.time) < 1e-4:
+        if last and abs(last.last - change.time) < SAME_TIME:
             moments = [m for m in moments if m.has_new_bytes or not last.is_near([m], 0.1)]
             moments += [] if last.is_near(moments, 0.1) else [last]
         for folder in paths.ancestors(change.path) if not moments else ():

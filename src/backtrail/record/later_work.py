@@ -10,6 +10,7 @@ from backtrail.platform.process_activity import Activity, Level
 from backtrail.record.activity_log import (
     HOOK_SECONDS,
     PERSONAL_PROGRAMS,
+    SAME_TIME,
     Moment,
     activity_log,
     moment_of,
@@ -122,7 +123,11 @@ class _Finder:
 
     def _moments(self, change: Change) -> list[Moment]:
         for path in (change.path, *paths.ancestors(change.path)):
-            moments = [moment for moment in self._log.moments(path) if moment.first < change.time]
+            moments = [
+                moment
+                for moment in self._log.moments(path)
+                if moment.first < change.time + SAME_TIME
+            ]
             if last := moment_of(self._cursor, path):
                 moments += [] if last.is_near(moments, 0.1) else [last]
             if moments:
@@ -131,7 +136,9 @@ class _Finder:
             return []
         earlier = self._workspace.changes.of_path(change.path, change.snapshot)
         return [
-            moment for moment in moments if not earlier or moment.last > earlier[-1].time + 1e-4
+            moment
+            for moment in moments
+            if not earlier or moment.last > earlier[-1].time + SAME_TIME
         ]
 
     def _owner_at(self, change: Change, moment: Moment) -> tuple[Step, bool] | None:
@@ -173,7 +180,7 @@ class _Finder:
         process, node = activity.process, change.before or change.after
         id = self._log.step_that_started(process)
         step: Step | None = self._step(id) if id and id != self._but else None
-        if step is None or step.edits or step.ended is None:
+        if step is None or step.edits or step.ended is None or process.ended <= step.ended:
             return None
         if step.names(change.path) and not (node and node.ignored):
             return step
