@@ -97,8 +97,18 @@ class TestWorktreeInside:
     def test_one_that_a_turn_adds_is_not_its_change(self, main, path):
         Agent(main).turn(f"git worktree add -q --detach {path}; echo two > a.txt")
         assert [file["path"] for file in main.json("log")[0]["files"]] == ["a.txt"]
-        main.cli("rollback", "--yes")
+        assert f"git worktree remove {(main / path).resolve()}" in main.cli("rollback", "--yes").out
         assert main.read(f"{path}/a.txt") == "one\n"
+
+    def test_a_turn_that_only_adds_one_is_not_stepped_over(self, main):
+        agent = Agent(main)
+        agent.turn("echo good > a.txt")
+        agent.turn("git worktree add -q --detach ../beside")
+        assert main.json("log")[0]["git"] == ["worktree beside added"]
+        assert "worktree stays" in main.cli("rollback", "--yes").out
+        assert main.read("a.txt") == "good\n"
+        main.cli("rollback", "--yes")
+        assert main.read("a.txt") == "one\n"
 
     @pytest.mark.parametrize(
         ("path", "command"),
@@ -123,11 +133,10 @@ class TestWorktreeInside:
         main.cli("redo", "--yes")
         assert not worktree.root.exists()
 
-    def test_its_history_can_be_linked_again_after_that(self, main, worktree):
+    def test_it_has_its_history_after_that(self, main, worktree):
         worktree.turn("touch early.txt")
         Agent(main).turn("rm -rf .worktrees")
         main.cli("rollback", "--yes")
-        worktree.cli("workspace", "relink", "--yes")
         worktree.cli("rollback", 1, "--yes")
         assert not (worktree / "early.txt").exists()
 
@@ -139,6 +148,10 @@ class TestWorktreeInside:
         main.cli("rollback", "--yes")
         assert worktree.git("status", "-s") == " M a.txt\n"
         assert f"{worktree.root} " in main.git("worktree", "list")
+        assert not (main / f"{path}2").exists()
+        main.cli("redo", "--yes")
+        assert main.git("-C", f"{path}2", "status", "-s") == " M a.txt\n"
+        assert not worktree.root.exists()
 
     def test_a_restore_passes_it_by(self, main, make_worktree):
         main.cli("save")

@@ -39,6 +39,8 @@ def describe(git: Git | None, old: GitState, new: GitState, rewinding: bool) -> 
             yield _moved(git if number < _MOST_COUNTED else None, name, was, now, rewinding)
         else:
             yield _made_or_deleted(name, bool(now), rewinding)
+    for name in () if rewinding else sorted({*new.worktrees} - {*old.worktrees}):
+        yield GitCause.WORKTREE_ADDED(name=os.fsdecode(name))
     if added := len(set(new.stash) - set(old.stash)):
         yield (GitCause.STASH_RESTORED if rewinding else GitCause.STASH_ADDED)(count=added)
     if dropped := len(set(old.stash) - set(new.stash)):

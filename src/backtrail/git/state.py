@@ -65,6 +65,8 @@ class GitState(Struct, frozen=True, kw_only=True):
     config: dict[bytes, tuple[bytes, ...]] = {}
     scripts: dict[bytes, Script] = {}
     """Hooks, and the rules in `info/`."""
+    worktrees: tuple[bytes, ...] = ()
+    """Git's names for the linked ones."""
 
     @property
     def exists(self) -> bool:
@@ -81,8 +83,8 @@ class GitState(Struct, frozen=True, kw_only=True):
         return {name: id for name, id in self.refs.items() if name.startswith(REMOTES)}
 
     def local(self) -> "GitState":
-        """Without what a fetch or a push changes."""
-        return msgspec.structs.replace(self, refs=self.own_refs(), folders=())
+        """Without what a fetch or a push changes, and the worktrees, which git's plan leaves."""
+        return msgspec.structs.replace(self, refs=self.own_refs(), folders=(), worktrees=())
 
 
 def _name_of(operation: Mapping[bytes, bytes]) -> str:
@@ -118,7 +120,8 @@ def read_state(repository: Repository, root: bytes, watch: Watch) -> GitState:
     if not repository.exists():
         return GitState()
     names = (b"packed-refs", b"config", b"logs/refs/stash", b"objects", b"objects/pack")
-    watch(*(os.path.join(common, name) for name in names))
+    linked = common + b"/worktrees"
+    watch(linked, *(os.path.join(common, name) for name in names))
     for refs_folder in {folder + b"/refs", common + b"/refs"}:
         for _ in _files_below(refs_folder, watch):
             pass
@@ -138,6 +141,7 @@ def read_state(repository: Repository, root: bytes, watch: Watch) -> GitState:
         operation=_read_operation(repository, refs, watch),
         config=_read_config(repository),
         scripts=_read_scripts(common, watch),
+        worktrees=tuple(sorted(os.listdir(linked))) if os.path.isdir(linked) else (),
     )
 
 

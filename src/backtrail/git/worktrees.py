@@ -5,6 +5,14 @@ import os
 from backtrail.git.repository import read_or_empty
 
 
+def worktree_named(common: bytes, name: bytes) -> bytes | None:
+    """Its folder, if that is still there."""
+    admin = b"%s/worktrees/%s" % (common, name)
+    pointer = os.path.join(admin, read_or_empty(admin + b"/gitdir").strip())
+    top = os.path.dirname(os.path.normpath(pointer))
+    return top if admin_folder(top) else None
+
+
 def admin_folder(top: bytes) -> bytes | None:
     """Where the repository keeps the worktree at `top`. None if `top` is no linked worktree."""
     pointer = read_or_empty(top + b"/.git").partition(b"\0")[0]

@@ -105,6 +105,12 @@ def targets_of(
     targets.tops.pop(b"", None)
     if removed:
         _watch_worktrees(workspace, targets, removed, "clean" in call.command)
+    for source, destination in effects.moves if targets.endangered else ():
+        # Snapshots leave out a worktree, and to move it back both of its ends must be known.
+        for start in (os.path.join(workspace.root, path) for path in locate.all([source])):
+            for top in targets.endangered:
+                for end in locate.all([destination]) if paths.is_within(top, {start}) else ():
+                    targets.tops[os.path.join(workspace.root, end) + top[len(start) :]] = MOST_NAMES
     is_root_at_stake = b"/" in (*dict(targets.wipes), *removed, *overwritten)
     if is_root_at_stake or (targets.wipes and workspace.settings.guard == "ask"):
         # Copying would hold up the question, and keep private files for a call that may not run.

@@ -1,4 +1,4 @@
-"""Works out each workspace's share of a rewind whose turns span several. It only reads."""
+"""Works out each workspace's share of a rewind whose turns span several."""
 
 import os
 import shlex
@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from backtrail import paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import NotFoundError, UsageError
+from backtrail.git.worktrees import admin_folder
 from backtrail.record.git_states import GitTracker
 from backtrail.record.model import STANDING_SESSION
 from backtrail.rewind.model import Follow, HunkId, PathReason, Redo, Request, Rollback, Subject
@@ -20,6 +22,7 @@ from backtrail.rewind.select_git import GitSelector
 from backtrail.rewind.select_undo import UndoSelector
 from backtrail.rewind.selection import Selection
 from backtrail.store import workspaces
+from backtrail.store.database import Database
 from backtrail.store.entries import EntryRow
 from backtrail.store.spans import EntryKey
 from backtrail.store.trees import EMPTY
@@ -49,8 +52,18 @@ def spare_workspaces(workspace: OpenWorkspace, selection: Selection) -> None:
     if any(map(os.path.isabs, selection.transitions)):
         for id in {key.workspace for key in workspace.spans.all_others()}:
             root = workspaces.path_of(workspace.database, id)
-            if root in selection.transitions and workspaces.is_in_place(workspace.database, id):
+            is_at_stake = root in selection.transitions and not admin_folder(root)
+            if is_at_stake and workspaces.is_in_place(workspace.database, id):
                 del selection.transitions[root]
+
+
+def relink_worktrees(database: Database, written: Iterable[bytes]) -> None:
+    """A worktree that a rewind has made again gets its history back."""
+    for top in (path[:-5] for path in written if path.endswith(b"/.git") and os.path.isabs(path)):
+        old = workspaces.stranded_at(database, top) if admin_folder(top) else None
+        if old and not workspaces.is_known(database, Path(os.fsdecode(top))):
+            with workspaces.locked(database, old):
+                workspaces.hand_over(database, workspaces.register(database, top), old)
 
 
 class Divider:

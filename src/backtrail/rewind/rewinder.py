@@ -15,7 +15,7 @@ from backtrail.history.history import History
 from backtrail.record.model import FileDiff, Session
 from backtrail.record.observer import Observer
 from backtrail.rewind.apply import CHANGED
-from backtrail.rewind.division import Divider, Division, spare_workspaces
+from backtrail.rewind.division import Divider, Division, relink_worktrees, spare_workspaces
 from backtrail.rewind.draft import Draft, path_reasons
 from backtrail.rewind.follow_renames import follow_renames
 from backtrail.rewind.hunks import HunkLister
@@ -233,6 +233,7 @@ class Rewinder:
             return Result(plan, skipped=path_reasons(skipped))
         entry, problems = self._journaller.carry_out(draft.journal(final))
         done = {path: node for path, node in final.targets.items() if path not in problems}
+        relink_worktrees(self._workspace.database, done)
         skipped |= {path: p.reason for path, p in problems.items() if not p.failed}
         failed = {path: p.reason for path, p in problems.items() if p.failed}
         as_planned = not (plan.conflicts or skipped or failed)

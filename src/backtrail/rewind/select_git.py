@@ -1,6 +1,7 @@
 """Selects what a rewind does to each repository, and puts it in git's words."""
 
 import os
+import shlex
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from backtrail.git.questions import GitQuestions
 from backtrail.git.rebuild import files_to_rebuild, losses_among
 from backtrail.git.repository import Repository
 from backtrail.git.state import GitState, read_state
+from backtrail.git.worktrees import worktree_named
 from backtrail.record.git_states import GitTracker
 from backtrail.store.git import GitChange
 from backtrail.text.causes.git import GitCause
@@ -73,7 +75,9 @@ class GitSelector:
 
     def did_anything(self, entry: int) -> bool:
         spans = self._spans(self.of_entries([entry]), forward=False)
-        return any(r.pushed or r.source.local() != r.target.local() for r, *_ in spans)
+        return any(
+            r.pushed or r.source.local() != r.target.local() or _new_worktrees(r) for r, *_ in spans
+        )
 
     def select(
         self,
@@ -168,6 +172,7 @@ class GitSelector:
                 else:
                     is_back = _reverse(planner, span, questions)
                 _note_pushes(planner, span)
+                _note_worktrees(planner, span, repository)
                 is_clear &= is_back
                 returning |= {(top, change.step) for change in span.changes if is_back}
             final = planner.state
@@ -292,6 +297,19 @@ def _reverse(planner: Planner, span: _Span, questions: GitQuestions) -> bool:
         lines = describe(questions.git, left, source, rewinding=False)
         planner.stays += (GitCause.UNCERTAIN(change=line) for line in lines)
     return planner.reverse(span.reversal)
+
+
+def _new_worktrees(reversal: Reversal) -> list[bytes]:
+    source, target, _, certain = reversal
+    return [name for name in source.worktrees if certain and name not in target.worktrees]
+
+
+def _note_worktrees(planner: Planner, span: _Span, repository: Repository) -> None:
+    # One that a rewind made again is in the files' plan.
+    if not span.forward and any(change.step for change in span.changes):
+        for name in _new_worktrees(span.reversal):
+            if top := worktree_named(repository.common, name):
+                planner.stays.append(GitCause.WORKTREE_STAYS(quoted=shlex.quote(os.fsdecode(top))))
 
 
 def _note_pushes(planner: Planner, span: _Span) -> None:

@@ -77,6 +77,8 @@ class GitCause(Cause):
     IN_USE = N_("{name} stays as it is: git has been used here since")
     STILL_STAGED = N_("{path} stays as it is in the index: it has been staged since")
     STASH_NEEDED = N_("the stash stays: not all of its files go back")
+    WORKTREE_ADDED = N_("worktree {name} added")
+    WORKTREE_STAYS = N_("the new worktree stays: `git worktree remove {quoted}` deletes it")
     REPOSITORY_STAYS = N_("the new repository stays: it has been used since, or is not all saved")
     REPOSITORY_GONE = N_("git's state does not go back: the repository is gone or unreadable")
     FILES_ONLY = N_("this stays, as only files go back: {change}")
