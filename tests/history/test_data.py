@@ -28,3 +28,12 @@ def test_it_stays_private(edited):
 def test_bisect_finds_a_change_to_it(edited):
     script = "git status && ! grep bad data/rows"
     assert edited.json("bisect", "--", "sh", "-c", script)["entry"] == 2
+
+
+def test_log_offers_what_the_user_has_just_deleted(project):
+    project.write({".gitignore": "data/\n", "data/a.csv": "1,2\n"})
+    project.turn("true")
+    (project / "data/a.csv").unlink()
+    offer = project.cli("log", "data/a.csv").out.partition("To bring it back: backtrail restore")[2]
+    project.cli("restore", "--yes", *offer.split())
+    assert project.read("data/a.csv") == "1,2\n"

@@ -56,8 +56,12 @@ class History:
         search: str = "",
     ) -> list[Entry]:
         """Newest first. `search` looks in each entry's text and in the paths that it changed."""
-        is_live = self._workspace.steps.running() and self._workspace.is_recording()
-        if is_live and not self._observer.first.running:
+        # Whoever asks about a missing path wants it back, and may have deleted it just now.
+        is_missing = path and not os.path.lexists(
+            os.path.join(self._workspace.root, os.fsencode(path))
+        )
+        is_live = (is_missing and self._observer.head) or self._workspace.steps.running()
+        if is_live and self._workspace.is_recording() and not self._observer.first.running:
             self._observer.observe()
         found = self.ids(
             session=session, path=path, limit=limit, older_than=older_than, search=search
