@@ -315,3 +315,14 @@ def test_a_log_that_a_program_overwrites_with_more_goes_back(project, path):
     project.turn("make -s again")
     project.cli("rollback", "--yes")
     assert project.read(path) == "a week of results\n"
+
+
+@pytest.mark.parametrize("folder", ["app", "data/app", "../app"])
+def test_own_work_inside_a_virtual_environment_comes_back(local, folder):
+    own = {f"{folder}/main.py": "mine", f"{folder}/pkg/lib/util.py": "mine too"}
+    local.write({".gitignore": "data/\n", f"{folder}/pyvenv.cfg": "", f"{folder}/lib/dep.py": ""})
+    local.write(own)
+    local.turn(f"rm -r {folder}")
+    local.cli("rollback", "--yes")
+    assert {path: local.read(path) for path in own} == own
+    assert not (local / folder / "lib").exists()

@@ -58,6 +58,7 @@ class Scope:
     inherited: Verdict = Verdict.COVERED
     is_data: bool = False
     """Git tracks nothing in it."""
+    is_environment: bool = False
     key: bytes = b""
     """Equal keys give equal verdicts, git's index and build manifests aside."""
 
@@ -121,14 +122,17 @@ class Coverage:
         inherited = self._inheritance(outer, folder, verdict)
         is_data = verdict is Verdict.DATA
         has_rules = [name for name in sorted(RULE_NAMES) if name in names]
-        if folder and not has_rules and inherited is outer.inherited and is_data == outer.is_data:
+        is_alike = inherited is outer.inherited and is_data == outer.is_data
+        if folder and is_alike and not (has_rules or outer.is_environment):
             return outer
         if folder and b".git" in has_rules and admin_folder(os.path.join(self._root, folder)):
             self.worktrees.add(folder)
             return Scope(outer.repository, (), (), inherited=Verdict.WORKTREE, key=b"worktree")
-        if folder and any(marker in has_rules for marker in rebuildable.MARKERS):
+        is_environment = bool(folder) and rebuildable.ENVIRONMENT_MARKER in has_rules
+        if folder and not is_environment and any(m in has_rules for m in rebuildable.MARKERS):
             inherited = Verdict.REBUILDABLE
         scope = Scope(outer.repository, outer.git, outer.own, outer.ignore_case, inherited, is_data)
+        scope.is_environment = is_environment
         start = len(folder) + 1 if folder else 0
         texts = []
         # What a repository inside an ignored folder tracks is still ignored, and so private.
@@ -180,8 +184,10 @@ class Coverage:
         if by_user:
             return Verdict.EXCLUDED
         inherited = scope.inherited
-        is_rebuildable = inherited is Verdict.REBUILDABLE or (
-            is_folder and rebuildable.has_rebuildable_name(name)
+        is_rebuildable = (
+            inherited is Verdict.REBUILDABLE
+            or (is_folder and rebuildable.has_rebuildable_name(name))
+            or (scope.is_environment and name in rebuildable.ENVIRONMENT_PARTS)
         )
         ignored = bool(inherited) or _decide(scope.git, path, name, is_folder)
         if not ignored and (by_user is False or not is_rebuildable):

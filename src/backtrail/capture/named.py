@@ -96,12 +96,22 @@ def _outside_verdict(
 ) -> Verdict:
     if workspace.snapshotter.excludes_outside(path, status.is_folder):
         return Verdict.EXCLUDED
-    if status.is_folder and (
-        rebuildable.has_rebuildable_name(paths.split(path)[1])
-        or any(cursor.stamp(os.path.join(path, marker)) for marker in rebuildable.MARKERS)
-    ):
-        return Verdict.REBUILDABLE
-    return Verdict.DATA
+    return (
+        Verdict.REBUILDABLE if status.is_folder and _is_rebuildable(cursor, path) else Verdict.DATA
+    )
+
+
+def _is_rebuildable(cursor: FolderCursor, folder: bytes) -> bool:
+    parent, name = os.path.split(folder)
+    parts, marker = rebuildable.ENVIRONMENT_PARTS, rebuildable.ENVIRONMENT_MARKER
+    if rebuildable.has_rebuildable_name(name):
+        return True
+    if name in parts and cursor.stamp(os.path.join(parent, marker)):
+        return True
+    if cursor.stamp(os.path.join(folder, marker)):
+        with suppress(OSError):
+            return parts.issuperset(cursor.at(folder).names())
+    return any(cursor.stamp(os.path.join(folder, marker)) for marker in rebuildable.MARKERS)
 
 
 def below(

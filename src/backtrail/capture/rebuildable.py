@@ -6,8 +6,14 @@ from backtrail import paths
 
 Exists = Callable[[bytes], bool]
 
-MARKERS = (b"pyvenv.cfg", b"CACHEDIR.TAG", b"conda-meta")
+ENVIRONMENT_MARKER = b"pyvenv.cfg"
+MARKERS = (ENVIRONMENT_MARKER, b"CACHEDIR.TAG", b"conda-meta")
 """A folder that holds one of these is rebuildable, whatever it is called."""
+ENVIRONMENT_PARTS = frozenset(
+    {b"bin", b"etc", b"include", b"lib", b"lib64", b"man", b"share", b"Include", b"Lib", b"Scripts"}
+    | {b".gitignore", b".lock", *MARKERS}
+)
+"""Only these are rebuildable in a virtual environment: people keep their own work there too."""
 
 _CACHES = frozenset(
     {b"__pycache__", b".mypy_cache", b".pytest_cache", b".ruff_cache", b".hypothesis", b".tox"}

@@ -101,7 +101,7 @@ def _with_rebuildable_folders_whole(
         is_whole = inside and all(child.kind is Kind.REBUILDABLE for child in inside)
         return Node(Kind.REBUILDABLE) if is_whole else node
 
-    markers = {d.path for d in differences if d.path.endswith(MARKERS)}
+    markers = {d.path for d in differences if d.path.endswith(MARKERS) and d.path[:1] != b"/"}
     holders = {paths.split(path)[0] for path in markers.difference(moved, moved.values())}
     wholes = set()
     for path, before, after in differences:
