@@ -86,3 +86,15 @@ def test_log_offers_a_folder_that_was_seen_only_during_one_step(mixed):
     assert f"backtrail restore {turn} -- tmp" in mixed.cli("log", "tmp").out
     mixed.cli("restore", turn, "--yes", "--", "tmp")
     assert mixed.read("tmp/a") == "draft\n"
+
+
+def test_it_says_whether_the_data_behind_a_link_is_protected(local):
+    local.write({".gitignore": "few\nmany\n", "../few/a": ""})
+    local.write({f"../many/{number}": "" for number in range(2001)})
+    for name in ("few", "many"):
+        (local / name).symlink_to(f"../{name}")
+    local.turn("true")
+    groups = {group["treatment"]: group["paths"] for group in local.json("coverage")["groups"]}
+    assert (groups["linked"], groups["beyond_link"]) == (["few"], ["many"])
+    assert "Not protected" in local.cli("coverage").out
+    assert "backtrail coverage" in local.cli("status").out

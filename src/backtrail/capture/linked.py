@@ -1,26 +1,36 @@
 """Finds the data that a workspace keeps elsewhere, such as on another disk, behind a link."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
+from heapq import nsmallest
 from itertools import islice
 
-from backtrail import paths
-from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.volumes import is_local
 
+_MOST_LINKS = 16
 MOST_LINKED_NAMES = 2_000
 """For all links together, since every shell step looks at each name."""
 
 
-def linked_data(workspace: OpenWorkspace) -> list[bytes]:
-    """Absolute paths. A network disk is left out: others write there, and it cannot be held."""
-    root, room, found = workspace.root, MOST_LINKED_NAMES, []
-    targets = (os.path.realpath(os.path.join(root, p)) for p in workspace.snapshotter.data_links())
-    for target in dict.fromkeys(targets):
-        is_apart = not (paths.is_within(target, {root}) or paths.is_within(root, {target}))
-        if is_apart and is_local(target) and (names := _count_names(target, room)) <= room:
-            found.append(target)
-            room -= names
+def outermost(links: Iterable[bytes]) -> list[bytes]:
+    """The few that are followed."""
+    return nsmallest(_MOST_LINKS, links, key=lambda path: (path.count(b"/"), path))
+
+
+def linked_data(root: bytes, links: Iterable[bytes]) -> dict[bytes, bytes | None]:
+    """For each link that leads out, the absolute path to watch, or None if it is past the limits.
+
+    A network disk is left out: others write there, and it cannot be held.
+    """
+    room = MOST_LINKED_NAMES
+    found: dict[bytes, bytes | None] = {}
+    for link in links:
+        target = os.path.realpath(os.path.join(root, link))
+        if os.path.exists(target) and os.path.commonpath([root, target]) not in (root, target):
+            fits = is_local(target) and (names := _count_names(target, room)) <= room
+            found[link] = target if fits else None
+            room -= names if fits else 0
     return found
 
 

@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import cached_property, partial
-from heapq import nsmallest
 from itertools import filterfalse
 
 from backtrail import paths
 from backtrail.capture.cache import Folder, StatCache, doubted, undoubted
 from backtrail.capture.coverage import RULE_NAMES, Coverage, Scope, Verdict
 from backtrail.capture.limits import TooManyFilesError
+from backtrail.capture.linked import outermost
 from backtrail.capture.reader import Progress, read_all
 from backtrail.capture.scanner import Read, Scan, stale_names
 from backtrail.errors import DamagedObjectError
@@ -30,7 +30,6 @@ from backtrail.store.trees import EMPTY, Trees
 from backtrail.store.writer import Writer
 
 _REFUSAL_SECONDS = 60
-_MOST_LINKS = 16
 
 
 class Snapshotter:
@@ -311,7 +310,7 @@ class Snapshotter:
                 for scope, path, name in links
                 if scope and self.coverage.judge(scope, path, name, True) is Verdict.DATA
             )
-            self._data_links = nsmallest(_MOST_LINKS, of_data, key=lambda p: (p.count(b"/"), p))
+            self._data_links = outermost(of_data)
         return self._data_links or []
 
     def excludes_outside(self, path: bytes, is_folder: bool) -> bool:

@@ -117,8 +117,9 @@ def targets_of(
         targets.tops = {top: UNSEEN for top in targets.tops if os.path.isabs(top)}
     if call.paths is None and not part:
         targets.tops = dict.fromkeys(_user_settings(workspace), 0) | targets.tops
-        for top in linked_data(workspace) if has_snapshot else ():
-            if not targets.tops.get(top):
+        links = workspace.snapshotter.data_links() if has_snapshot else []
+        for top in linked_data(workspace.root, links).values():
+            if top and not targets.tops.get(top):
                 targets.tops[top] = MOST_NAMES
                 targets.linked.append(top)
     return targets

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from backtrail import paths
 from backtrail.capture.coverage import Verdict, is_off_limits
+from backtrail.capture.linked import linked_data, outermost
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.names import is_git_folder_name
 from backtrail.store.copies import DataFile
@@ -20,9 +21,11 @@ Treatment = Literal[
     "copied",
     "waiting",
     "git",
+    "linked",
     "held",
     "unheld",
     "unwatched",
+    "beyond_link",
     "unreadable",
     "rebuildable",
     "excluded",
@@ -31,7 +34,7 @@ Treatment = Literal[
     "other",
     "outside",
 ]
-UNPROTECTED: tuple[Treatment, ...] = ("held", "unheld", "unwatched", "unreadable")
+UNPROTECTED: tuple[Treatment, ...] = ("held", "unheld", "unwatched", "beyond_link", "unreadable")
 """It cannot be made again, has no copy and will get none, though the user did not choose that."""
 _BY_KIND: dict[Kind, Treatment] = {
     Kind.FILE: "source",
@@ -78,6 +81,7 @@ class Coverer:
         budget_setting = "store_budget_mb" if is_shared else "data_budget_mb"
         self._uncopied: dict[bytes, tuple[Treatment, str | None]] = {}
         self.is_short_of_space = False
+        self._links = linked_data(workspace.root, workspace.snapshotter.data_links())
         to_copy, to_rescue = workspace.objects.room_for_data(), workspace.held.room()
         for file in data.files.uncopied():
             size, setting = file.node.size, budget_setting
@@ -94,6 +98,8 @@ class Coverer:
                 self._uncopied[file.path] = "unheld", "rescue_disk_percent"
 
     def _treatment(self, path: bytes, node: Node) -> tuple[Treatment, str | None]:
+        if path in self._links:
+            return "linked" if self._links[path] else "beyond_link", None
         if node.kind is Kind.DATA:
             return self._uncopied.get(path, ("copied", None))
         if node.kind is not Kind.EXCLUDED:
@@ -106,17 +112,20 @@ class Coverer:
 
     def unprotected(self, root: bytes) -> list[DataFile]:
         """Quicker than `report`, as it passes over source."""
-        found, pending = [], [(b"", root)]
+        found, links, pending = [], {}, [(b"", root)]
         while pending:
             folder, tree = pending.pop()
             for name, node in self._workspace.trees.listing(tree).items():
                 if node.kind is Kind.FOLDER:
                     pending.append((paths.join(folder, name), node.digest))
+                elif node.kind is Kind.LINK and node.ignored:
+                    links[paths.join(folder, name)] = node
                 elif node.kind > Kind.FOLDER:
                     path = paths.join(folder, name)
                     if self._treatment(path, node)[0] in UNPROTECTED:
                         found.append(DataFile(path, node))
-        return found
+        targets = linked_data(self._workspace.root, outermost(links))
+        return found + [DataFile(path, links[path]) for path, to in targets.items() if not to]
 
     def report(self, root: bytes, top: bytes) -> CoverageReport:
         members: dict[tuple[Treatment, str | None], list[DataFile]] = defaultdict(list)

@@ -29,6 +29,16 @@ _TREATMENTS: dict[Treatment, tuple[str, str | None, str]] = {
     ),
     "unheld": (N_("Not protected"), "red", N_("No copy, and it cannot be rescued if deleted.")),
     "unwatched": (N_("Not protected"), "red", N_("It holds too many files to watch.")),
+    "linked": (
+        N_("Data, linked"),
+        "green",
+        N_("What it leads to is copied or held open around every shell step."),
+    ),
+    "beyond_link": (
+        N_("Not protected"),
+        "red",
+        N_("It leads to a network disk or too many files. Only named paths there are safe."),
+    ),
     "unreadable": (
         N_("Not protected"),
         "red",
