@@ -1,17 +1,18 @@
 """Which sessions get a card, when a project's conversations are replayed in order with no note.
 
-Usage: python bench/memory/continuity.py [--one-branch] FOLDER...
+Usage: python bench/memory/continuity.py [--one-branch] LABELS.jsonl FOLDER...
 
-The labels are model-made, by this rule. A session continues a task if it starts on a task branch
-that a session of the last week was on, or if it starts from a plan that names such a session's
-transcript; only a card for one of those counts. It is new if it works on a task branch that no
-earlier session was on, and then any card is wrong. The rest, on lasting branches, are replayed but
-not counted. The branch is also a signal, so --one-branch hides it from memory.
+Each line of the labels is {"session": NAME, "continues": [NAME, ...]}, with an empty list for a new
+task, or `true` if it continues one but the prompts do not say which. Sessions with no label are
+replayed but not counted. --one-branch hides the git branch.
 """
 
+import argparse
+import json
 import re
 import sys
 from collections import Counter, defaultdict
+from pathlib import Path
 from unittest import mock
 
 import pygit2
@@ -20,22 +21,6 @@ from scratch import scratch_workspace
 
 from backtrail import Workspace
 from backtrail.memory import conversation as said
-
-WEEK = 7 * 86400
-LASTING = {"main", "master", "develop", "dev", "HEAD"}
-
-
-def earlier_parts(new: Conversation, earlier: list[Conversation]) -> set[str] | None:
-    """The sessions whose task it continues, or None if that cannot be told."""
-    start, branch = new.items[0].time, next(iter(new.branches), "HEAD")
-    recent = [one for one in earlier if one.items[-1].time > start - WEEK]
-    opening = new.path.read_bytes()[:100_000].decode(errors="replace")
-    named = set(re.findall(r"full transcript at: \S*/([\w-]+)\.jsonl", opening))
-    on_task = branch not in LASTING
-    same = {o.session for o in recent if o.session in named or (on_task and branch in o.branches)}
-    tasks = set(new.branches) - LASTING
-    is_new = tasks and not any(tasks.intersection(one.branches) for one in earlier)
-    return same or (set() if is_new and not named else None)
 
 
 def cards_of(
@@ -59,30 +44,40 @@ def cards_of(
     return cards
 
 
-def measure(project: list[Conversation], one_branch: bool, counts: dict) -> None:
+def replay(project: list[Conversation], one_branch: bool) -> dict[str, list[tuple[int, str]]]:
+    cards = {}
     with scratch_workspace() as workspace:
         repository = pygit2.init_repository(workspace.root, initial_head="main")
-        for place, conversation in enumerate(project):
+        for conversation in project:
             named = [] if one_branch else [b for b in conversation.branches if b != "HEAD"]
             repository.set_head(f"refs/heads/{named[0] if named else 'main'}")
-            cards = cards_of(workspace, conversation, named[-1] if named else "")
-            if (same := earlier_parts(conversation, project[:place])) is None:
-                continue
-            for when, last in (("in the first turn", 1), ("at any time", sys.maxsize)):
-                carded = {name for turn, name in cards if turn <= last}
-                if same:
-                    counts[f"continuing, the right card {when}"][bool(carded & same)] += 1
-                else:
-                    counts[f"new, any card {when}"][bool(carded)] += 1
+            last = named[-1] if named else ""
+            cards[conversation.session] = cards_of(workspace, conversation, last)
+    return cards
 
 
-def main(arguments: list[str]) -> None:
+def report(cards: dict[str, list[tuple[int, str]]], labels: Path) -> None:
     counts: dict[str, Counter[bool]] = defaultdict(Counter)
-    for project in read_projects([a for a in arguments if a != "--one-branch"]):
-        measure(project, "--one-branch" in arguments, counts)
+    for label in map(json.loads, labels.read_text().splitlines()):
+        for when, last in (("in the first turn", 1), ("at any time", sys.maxsize)):
+            carded = {name for turn, name in cards[label["session"]] if turn <= last}
+            if (same := label["continues"]) and same is not True:
+                counts[f"continuing, a right card {when}"][not carded.isdisjoint(same)] += 1
+            counts[f"{'continuing' if same else 'new'}, any card {when}"][bool(carded)] += 1
     for title, count in sorted(counts.items()):
         print(f"{title}: {share(count[True], count.total())}")
 
 
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--one-branch", action="store_true")
+    parser.add_argument("labels", type=Path)
+    parser.add_argument("folders", nargs="+")
+    arguments, cards = parser.parse_args(), {}
+    for project in read_projects(arguments.folders):
+        cards |= replay(project, arguments.one_branch)
+    report(cards, arguments.labels)
+
+
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

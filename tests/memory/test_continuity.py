@@ -72,3 +72,10 @@ def test_worktrees_share_memory(local, tmp_path, is_gone):
     assert "token bucket" in told and "Use tabs." in told
     with Project(tmp_path / "unrelated") as other:
         assert other.ws.memory.recall("limiter") == []
+
+
+def test_a_long_prompt_is_judged_by_its_opening(memory, worked):
+    steps = "".join(f"\n- Step {n}: move part{n} to its place." for n in range(200))
+    preamble = f"<instructions>{'Work in this folder only. ' * 20}</instructions>\n"
+    assert "bucket" in memory.messages("a", prompt=f"{preamble}Tune the login rate limiter{steps}")
+    assert memory.messages("b", prompt=f"Recolour the footer{steps} login rate limiter") == ""

@@ -38,6 +38,7 @@ class TaskSummary(NamedTuple):
     time: float
     session: str
     terms: str
+    is_brief: bool = False
 
 
 _COLUMNS = ", ".join(NoteRow._fields)
@@ -97,7 +98,7 @@ class Notes:
             f" WHERE workspace IN {MEMBERS} AND NOT undone AND author = session"
             " GROUP BY session ORDER BY 1 DESC LIMIT ?2) ORDER BY id DESC"
         )
-        return list(map(TaskSummary._make, self._database.rows(query, self._workspace, limit)))
+        return [TaskSummary(*row) for row in self._database.rows(query, self._workspace, limit)]
 
     def terms_before(self, moment: float, sessions: Sequence[str]) -> list[str]:
         query = f"SELECT terms FROM notes WHERE {IN_PROJECT} AND session {AMONG} AND time <= ?"

@@ -47,7 +47,7 @@ def summaries(
         if (noted := found.get(row.session)) and noted.time > since:
             found[row.session] = noted._replace(time=max(row.time, noted.time))
         elif with_briefs and row.session not in family and (terms := _described(tables, row)):
-            found[row.session] = TaskSummary(row.time, row.session, terms)
+            found[row.session] = TaskSummary(row.time, row.session, terms, is_brief=True)
     return sorted((s for s in found.values() if s.session not in family), reverse=True)
 
 
@@ -72,7 +72,13 @@ class Matcher:
     def by_prompt(self, prompt: str) -> list[Relation]:
         descriptions = [other.terms for other in self._others]
         rivals = len({other.terms for other in self._recent})
-        similarities = relevance.judge_prompt(prompt, descriptions, rivals)
+        kinds = {other.is_brief for other in self._others}
+        as_notes = relevance.judge_prompt(prompt, descriptions, rivals) if False in kinds else []
+        as_briefs = relevance.judge_opening(prompt, descriptions) if True in kinds else []
+        similarities = [
+            (as_briefs if other.is_brief else as_notes)[place]
+            for place, other in enumerate(self._others)
+        ]
         return self._relations(self._others, similarities, "The prompt shares {} with")
 
     def by_files(self, changed: Sequence[str]) -> list[Relation]:

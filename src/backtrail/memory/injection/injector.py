@@ -157,7 +157,7 @@ class Injector:
         if not unsent:
             return None
         best = max(unsent)
-        when, session, _ = best.summary
+        when, session = best.summary.time, best.summary.session
         reason = f"{best.reason} session {session}, last active {age(time.time() - when)}"
         if best.is_recent:
             state.cards = [*state.cards, session]

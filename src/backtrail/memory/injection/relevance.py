@@ -32,6 +32,9 @@ _FILES_BAR = 0.5
 _HIGHEST_FILES_BAR = 0.75
 _BAR_GROWTH = 0.2
 """The bars rise by this power of the notes that could get the card: each may match by chance."""
+_OPENING_BAR = 1.1
+_OPENING_BAR_GROWTH = 0.25
+"""The bar rises by this power of how many sessions ago it was: most work goes on at once."""
 _KEYWORD_WEIGHT = 3
 _REPEAT_BONUS = 0.25
 """For each further part of a description that has the term."""
@@ -42,6 +45,7 @@ _LASTING_BRANCH = re.compile(
     r"|release.*|v?\d+(?:\..*)?",
     re.I,
 )
+_WRAPPED = re.compile(r"(?s)\A(?:\s*+<([\w-]++)>.*?</\1>)++")
 _POLITE = "(?:please|let s|lets|ok|okay|now|yes|thanks|请|好的?|吧|谢谢|我们| )*+"
 _RESUMING = re.compile(
     rf"{_POLITE}(?:(?:continue|resume|carry on|go on|keep (?:going|working)|pick up)(?: working)?"
@@ -65,6 +69,11 @@ class Similarity(NamedTuple):
 
 def _phrase(text: str) -> str:
     return f" {' '.join(map(stem, split_terms(text)[0]))} "
+
+
+def _opening(prompt: str) -> str:
+    """Where a prompt names its task: after any tagged preamble that a front end puts first."""
+    return typed_part(_WRAPPED.sub("", prompt) or prompt)[:_PURPOSE_CHARACTERS]
 
 
 def last_changed(tables: Tables, lineage: Lineage) -> list[str]:
@@ -113,8 +122,8 @@ def describe_brief(tables: Tables, brief: Brief, branch: str) -> str:
     replies = brief.last_replies(_REPLIES)
     if not (goal or changed or replies):
         return ""
-    asked = [typed_part(r.text[:_PURPOSE_CHARACTERS]) for r in brief.requests(_REQUESTS)]
-    topic = typed_part(goal.text[:_PURPOSE_CHARACTERS]) if goal else ""
+    asked = [_opening(r.text) for r in brief.requests(_REQUESTS)]
+    topic = _opening(goal.text) if goal else ""
     names = " ".join(f"`{name}`" for reply in replies for name in reply.detail.split("\n"))
     recent = one_line(" ".join(asked))[:_PURPOSE_CHARACTERS]
     return describe(f"Goal: {recent}\nEvidence: {names}", topic, [], branch, changed, _BRIEF_NAMES)
@@ -166,6 +175,18 @@ def judge_prompt(prompt: str, descriptions: Sequence[str], rivals: int) -> list[
     return list(map(judge, descriptions))
 
 
+def judge_opening(prompt: str, descriptions: Sequence[str]) -> list[Similarity]:
+    """As `judge_prompt`, for briefs, which are newest first and have no keywords.
+
+    The rest of a long prompt, such as a plan, shares words with all work on the same code.
+    """
+    found = judge_prompt(_opening(prompt), descriptions, rivals=1)
+    return [
+        Similarity(score / _OPENING_BAR / place**_OPENING_BAR_GROWTH, shared)
+        for place, (score, shared) in enumerate(found, 1)
+    ]
+
+
 def judge_files(changed: Sequence[str], descriptions: Sequence[str]) -> list[Similarity]:
     """How nearly the `changed` files are those of each note.
 
@@ -185,7 +206,7 @@ def judge_files(changed: Sequence[str], descriptions: Sequence[str]) -> list[Sim
 
 
 def refers_back(prompt: str) -> bool:
-    return bool(_REFERRING_BACK.search(typed_part(prompt[:_PURPOSE_CHARACTERS]).lower()))
+    return bool(_REFERRING_BACK.search(_opening(prompt).lower()))
 
 
 def only_resumes(prompt: str) -> bool:
