@@ -190,3 +190,23 @@ def test_a_fact_deep_in_a_long_reply_outranks_scattered_words(memory):
     scattered = f"uploader {filler[:400]} retry {filler[:400]} timeouts"
     memory.add("s", [said.Reply(f"{number} {scattered}") for number in range(9)])
     assert "uploader retries after a" in memory.recall("timeout when uploaders retried")[0].text
+
+
+@pytest.mark.parametrize(
+    ("command", "folder", "is_kept"),
+    [
+        ("cat .env", "", False),
+        ("head < notes/diary.txt", "", False),
+        ("cat diary.txt", "notes", False),
+        ("cat since-deleted.txt", "", False),
+        ("grep -r walrus .", "", False),
+        ("cat diary.txt", "", True),
+        ("make", "", True),
+    ],
+)
+def test_an_import_withholds_what_a_private_file_printed(local, memory, command, folder, is_kept):
+    local.git("init")
+    local.write({".gitignore": "notes/\n", ".env": "", "notes/diary.txt": "", "diary.txt": ""})
+    memory.add("old", [said.Command(command, "the walrus", 0, folder)], imported=True)
+    [item] = memory.items(kinds=["command"])
+    assert command in item.text and ("the walrus" in item.text) == is_kept

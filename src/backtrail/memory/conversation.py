@@ -66,6 +66,8 @@ class Command(_Item, frozen=True):
     text: str
     output: str = ""
     status: int | None = None
+    folder: str = ""
+    """Where it ran; by default the workspace's root."""
 
 
 class Edit(_Item, frozen=True):

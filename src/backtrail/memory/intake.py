@@ -4,10 +4,13 @@ import math
 import time
 from collections.abc import Iterable
 
+from backtrail.capture.workspace import OpenWorkspace
 from backtrail.memory import conversation as said
 from backtrail.memory import records, todos
 from backtrail.memory.tables import Tables
 from backtrail.memory.text import both_ends
+from backtrail.record.model import ToolCall
+from backtrail.record.targets import printed_private
 from backtrail.store import gaps
 from backtrail.store.ledger import Record, RecordKind
 from backtrail.store.parameters import storable
@@ -31,7 +34,10 @@ _KINDS: dict[type, RecordKind] = {
 class Intake:
     """Works inside one transaction."""
 
-    def __init__(self, tables: Tables, session: str, *, imported: bool) -> None:
+    def __init__(
+        self, workspace: OpenWorkspace, tables: Tables, session: str, *, imported: bool
+    ) -> None:
+        self._workspace = workspace
         self._tables = tables
         self._ledger = tables.ledger
         self._session = session
@@ -76,7 +82,9 @@ class Intake:
         match item:
             case said.Command():
                 record = record._replace(status=item.status)
-                return records.ran(tables, record, item.text, item.output)
+                call = ToolCall(tool="shell", command=item.text, cwd=item.folder)
+                is_private = bool(item.output) and printed_private(call, self._workspace)
+                return records.ran(tables, record, item.text, item.output, is_private)
             case said.Edit():
                 return record._replace(files=records.listed(item.paths))
             case said.TodoList():

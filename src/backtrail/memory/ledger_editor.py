@@ -45,7 +45,8 @@ class LedgerEditor:
             return 0
         tables = self._open()
         with tables.transaction():
-            added = Intake(tables, valid_name(session), imported=imported).add(items)
+            intake = Intake(self._workspace, tables, valid_name(session), imported=imported)
+            added = intake.add(items)
             if added and (host or branch):
                 tables.briefs.set_origin(session, storable(host), storable(branch).encode())
         return added

@@ -63,11 +63,7 @@ def targets_of(
     cwd = folder_of(call, workspace.root)
     effects = _effects_of(call, cwd, workspace)
     division = share_of(part, effects, workspace) if part else divide(call, cwd, effects, workspace)
-    prints_private = any(_is_private(workspace, path) for path in dict.fromkeys(effects.read))
-    sources_outside = map(os.fsencode, filter(None, (*effects.read, *effects.copied)))
-    workspace.privacy.note_read(
-        path for path in sources_outside if paths.relative(workspace.root, path) is None
-    )
+    prints_private = _note_reads(workspace, effects, is_past=False)
     effects = division.effects
     locate = _Locator(workspace, call.command)
     sources = set(locate.all(source for source, _ in effects.moves))
@@ -202,13 +198,30 @@ def _is_in_snapshots(workspace: OpenWorkspace, path: bytes) -> bool:
     return workspace.snapshotter.looks_inside(folder)
 
 
-def _is_private(workspace: OpenWorkspace, absolute: str) -> bool:
-    """A folder or an unknown file may be. Logs repeat what commands print anyway."""
+def printed_private(call: ToolCall, workspace: OpenWorkspace) -> bool:
+    """Whether a command of an earlier conversation may have printed a private file."""
+    effects = _effects_of(call, folder_of(call, workspace.root), workspace)
+    return _note_reads(workspace, effects, is_past=True)
+
+
+def _note_reads(workspace: OpenWorkspace, effects: Effects, *, is_past: bool) -> bool:
+    """Has the secrets that it reads outside masked. Returns whether it may print a private file."""
+    sources_outside = map(os.fsencode, filter(None, (*effects.read, *effects.copied)))
+    workspace.privacy.note_read(
+        path for path in sources_outside if paths.relative(workspace.root, path) is None
+    )
+    return any(_is_private(workspace, path, is_past) for path in dict.fromkeys(effects.read))
+
+
+def _is_private(workspace: OpenWorkspace, absolute: str, is_past: bool) -> bool:
+    """A folder, an unknown file or one that has gone may be. Logs repeat what commands print."""
     full = os.fsencode(absolute)
     if not full or os.path.isdir(full):
         return True
-    if full.endswith(b".log") or not os.path.exists(full):
+    if full.endswith(b".log"):
         return False
+    if not os.path.exists(full):
+        return is_past
     is_named = has_secret_name(os.path.basename(full))
     if (path := paths.relative(workspace.root, full)) is None:
         return is_named

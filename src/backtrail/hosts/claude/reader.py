@@ -121,19 +121,18 @@ class ClaudeReader(Reader):
         call = self.calls.pop(text_at(block, "tool_use_id"), Call("", {}))
         output, result = text_in(block, "content"), dig(record, "toolUseResult", kind=dict) or {}
         path = call.text("file_path") or call.text("notebook_path")
+        command, folder = call.text("command"), text_at(record, "cwd")
         if block.get("is_error"):
             if words := _refusal_words(record, output):
                 refused = f"{call.tool} {call.text('command') or path}".strip()
                 self.add(said.Rejection(refused, words), part)
             elif call.tool == "Bash" and (code := re.match(r"Exit code (\d{1,3})\n?", output)):
-                self.add(said.Command(call.text("command"), output[code.end() :], int(code[1])))
+                self.add(said.Command(command, output[code.end() :], int(code[1]), folder))
             return
         match call.tool:
             case "Bash":
                 is_running = result.get("backgroundTaskId") or result.get("interrupted")
-                self.add(
-                    said.Command(call.text("command"), output, None if is_running else 0), part
-                )
+                self.add(said.Command(command, output, None if is_running else 0, folder), part)
             case "Write" | "Edit" | "MultiEdit" | "NotebookEdit":
                 self.add_edit([path], part=part)
             case "AskUserQuestion":

@@ -109,7 +109,7 @@ class CodexReader(Reader):
                     text_at(item, "aggregated_output"),
                     dig(item, "exit_code", kind=int),
                 )
-                self.add(said.Command(_command_in(item), output, status))
+                self.add(said.Command(_command_in(item), output, status, text_at(item, "cwd")))
             case "FileChange" if item.get("status") == "completed":
                 self.calls.pop(self.key, None)
                 self.add_edit(dig(item, "changes", kind=dict) or ())
@@ -121,7 +121,9 @@ class CodexReader(Reader):
             status, output = int(exited[1]), output[exited.end() :]
         if call.tool in _SHELLS and status is not None:
             printed = text_at(result, "output") if result else output
-            self.add(said.Command(_command_in(call.arguments), printed, status))
+            self.add(
+                said.Command(_command_in(call.arguments), printed, status, call.text("workdir"))
+            )
         elif call.tool == "apply_patch" and status == 0:
             self.add_edit(patched_paths(call.text("input")))
         elif call.tool == "update_plan" and output.startswith("Plan updated"):

@@ -75,7 +75,7 @@ class DshReader(Reader):
                 # A command that was killed, or goes on as a job, ends in a remark in brackets.
                 is_open = output.endswith("]") or call.arguments.get("run_in_background")
                 status = int(exited[1]) if exited else None if is_open else 0
-                self.add(said.Command(call.text("command"), output, status))
+                self.add(said.Command(call.text("command"), output, status, call.text("workdir")))
             case "edit" | "write":
                 self.add_edit([call.text("file_path")])
             case "exit_plan_mode" if output.startswith("Plan approved"):

@@ -87,7 +87,7 @@ class GeminiReader(Reader):
                 codes = re.findall(r"^Exit Code: (\d{1,3})$", output[-500:], re.M)
                 is_open = not output.startswith(("Output:", "Command:")) or "\nSignal: " in output
                 status = int(codes[-1]) if codes else None if is_open else 0
-                self.add(said.Command(call.text("command"), output, status))
+                self.add(said.Command(call.text("command"), output, status, call.text("dir_path")))
             case "write_file" | "replace":
                 self.add_edit([call.text("file_path")])
             case "write_todos":

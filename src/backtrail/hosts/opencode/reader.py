@@ -83,7 +83,7 @@ class OpenCodeReader(Reader):
             case "bash":
                 status = dig(state, "metadata", "exit", kind=int)
                 output = text_at(state, "metadata", "output") or text_at(state, "output")
-                self.add(said.Command(call.text("command"), output, status))
+                self.add(said.Command(call.text("command"), output, status, call.text("workdir")))
             case "edit" | "write" | "apply_patch":
                 self.add_edit([call.text("filePath"), *patched_paths(call.text("patchText"))])
             case "todowrite":

@@ -108,6 +108,8 @@ class Reader:
     def add(self, item: said.Item, part: object = "") -> None:
         """`part` tells apart the items of one record."""
         key = f"{self.host}:{self.key}:{part}" if self.key else None
+        if isinstance(item, said.Command):
+            item = replace(item, folder=os.path.join(self.folder, item.folder))
         self.items.append(replace(item, key=key, time=self.time))
 
     def add_edit(self, paths: Iterable[str], part: object = "") -> None:
