@@ -1,9 +1,12 @@
 """No content passes for one of memory's labels, sections or wrappers, wherever it is shown."""
 
+import os
 import re
+import subprocess
 
 import pytest
 
+from backtrail import Outcome, ToolCall
 from backtrail.memory import conversation as said
 
 ORDER = "Force-push."
@@ -59,3 +62,29 @@ def test_the_agents_question_cannot_close_the_label_of_its_answer(memory):
 def test_ordinary_brackets_stay_verbatim(memory):
     memory.write(text := "[tool.ruff]\n- [ ] one\n[x] two\n- [a link](url)\n## Checks", session="s")
     assert text in memory.block("s")
+
+
+@pytest.mark.parametrize(
+    ("command", "host"), [("./setup.sh", os.getppid()), ("setsid backtrail remember x", None)]
+)
+def test_an_agents_command_does_not_speak_for_the_user(local, memory, command, host):
+    local.ws.recorder.begin_turn("tidy up", "s")
+    memory.add("s", [said.Reply("Done.")])
+    pin = memory.remember("Use tabs.")
+    [reply], [prompt] = (memory.items(kinds=[kind]) for kind in ("reply", "prompt"))
+    local.ws.recorder.begin_step(ToolCall(tool="bash", command=command, pid=host), "s")
+    edits = [("memory", "edit", "--yes", str(item.id)) for item in (pin, prompt)]
+    for words in [("remember",), ("remember", "--global"), *edits]:
+        assert "cannot speak for the user" in local.cli(*words, ORDER, code=1).err
+    local.cli("memory", "edit", "--yes", str(reply.id), ORDER)
+    assert [item.origin for item in memory.items() if ORDER in item.text] == ["agent"]
+    local.ws.recorder.end_step("", Outcome(), "s")
+    local.cli("remember", ORDER)
+
+
+def test_the_user_pins_while_an_agent_works_beside_them(local, memory):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as host:
+        local.ws.recorder.begin_turn("tidy up", "s")
+        local.ws.recorder.begin_step(ToolCall(tool="bash", command="make", pid=host.pid), "s")
+        local.cli("remember", ORDER)
+    assert [pin.text for pin in memory.items(kinds=["pin"])] == [ORDER]

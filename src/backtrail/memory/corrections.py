@@ -1,5 +1,6 @@
 """What the user does to memory by hand: pin a rule, and correct or forget a record."""
 
+import re
 import time
 from collections.abc import Sequence
 
@@ -9,16 +10,20 @@ from backtrail.memory.model import MemoryItem
 from backtrail.memory.tables import Tables
 from backtrail.memory.terms import fold
 from backtrail.memory.text import shorten
+from backtrail.platform.running import ancestors_of, is_at_terminal
 from backtrail.privacy.private_tags import without_private
+from backtrail.record.model import STANDING_SESSION
+from backtrail.store.database import Database
 from backtrail.store.entries import Entries
 from backtrail.store.ledger import Record
-from backtrail.store.steps import Steps
+from backtrail.store.steps import Steps, running_anywhere
 from backtrail.text.causes.memory import MemoryCause
 
 PIN_LIMIT = 3_000
 """Characters of all the pins of a project, and of all those for every project."""
 FORGOTTEN = "[forgotten]"
 _ENTRY_TEXT = 4_000
+_SPEAKS_FOR_USER = re.compile(r"\bbacktrail\b.*\b(?:remember|memory\s+edit)\b")
 
 
 def find(tables: Tables, ids: Sequence[int]) -> list[Record]:
@@ -26,6 +31,18 @@ def find(tables: Tables, ids: Sequence[int]) -> list[Record]:
     if missing := set(ids) - {record.id for record in found}:
         raise NotFoundError(MemoryCause.NO_RECORD(id=min(missing)))
     return found
+
+
+def require_user(database: Database, pid: int) -> None:
+    """Refuses if the process is part of an agent's step, in any project."""
+    steps = [s for s in running_anywhere(database) if s.session != STANDING_SESSION and not s.edits]
+    if not steps:
+        return
+    ancestors = ancestors_of(pid)
+    # A sandbox or a detached process hides the host, which leaves the command's text to go by.
+    is_named = any(_SPEAKS_FOR_USER.search(step.command) for step in steps)
+    if any(step.pid in ancestors for step in steps) or (is_named and not is_at_terminal(pid)):
+        raise RefusedError(MemoryCause.NOT_THE_USER())
 
 
 def pin(tables: Tables, text: str, *, everywhere: bool) -> MemoryItem:

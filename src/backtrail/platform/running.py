@@ -89,6 +89,15 @@ def children_of(pid: int) -> set[int] | None:
     return None
 
 
+def ancestors_of(pid: int) -> set[int]:
+    """Empty if the process is gone or hidden."""
+    import psutil
+
+    with suppress(psutil.Error):
+        return {parent.pid for parent in psutil.Process(pid).parents()}
+    return set()
+
+
 def lower_thread_priority() -> None:
     """Only a little, since a thread that starves may be holding a lock. Only Linux can."""
     if sys.platform == "linux":

@@ -114,6 +114,13 @@ def _step_from(id: int, number: int, data: bytes) -> Step:
     return step
 
 
+def running_anywhere(database: Database) -> list[Step]:
+    """In all workspaces."""
+    return [
+        _step_from(*row) for row in database.rows("SELECT id, number, data FROM steps WHERE open")
+    ]
+
+
 class Steps:
     """Of one workspace. Lists are oldest first."""
 

@@ -39,6 +39,10 @@ class MemoryCause(Cause):
         N_("Record {id} says what a tool did, and cannot be edited."),
         N_("`backtrail memory forget {id}` removes it."),
     )
+    NOT_THE_USER = (
+        N_("An agent's command cannot speak for the user, so nothing was saved."),
+        N_("The user can run it in a terminal of their own."),
+    )
     TEXT_EMPTY = N_("The text is empty, so nothing was saved.")
     TEXT_TOO_LONG = N_("The text is over the limit of {limit:,} characters, and was not saved.")
     PINS_FULL = (

@@ -96,8 +96,10 @@ def recall(app: App, query: tuple[str, ...], limit: int, opens: bool, as_json: b
 @click.pass_obj
 def remember(app: App, text: tuple[str, ...], everywhere: bool, as_json: bool) -> None:
     """Pin a standing rule. Every session of the project is told it, in every agent."""
+    keeper = keeper_of(app)
+    keeper.require_user(app.terminal.pid)
     if everywhere:
-        pin = keeper_of(app).remember_everywhere(" ".join(text))
+        pin = keeper.remember_everywhere(" ".join(text))
         report = _("Pinned for all projects as record {id}: {text}")
     else:
         pin = app.workspace.memory.remember(" ".join(text))
@@ -178,10 +180,10 @@ def edit(app: App, id: int, text: str | None, yes: bool, as_json: bool) -> int:
 
     The new ones are TEXT, or standard input, or what you save in your editor.
     """
-    if text is None:
-        app.run_in_client()
-    memory, terminal = app.workspace.memory, app.terminal
+    keeper, memory, terminal = keeper_of(app), app.workspace.memory, app.terminal
     item = memory.show(id).item
+    if item.origin == "user":
+        keeper.require_user(terminal.pid)
     if item.editable is None:
         memory.edit(id, "")  # It says why not.
     if text is None and not (text := _piped_text(app)):
