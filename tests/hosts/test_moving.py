@@ -111,7 +111,10 @@ def test_pi_goes_from_the_home_folder_into_a_project(make_host, user, tmp_path, 
 def test_claude_leaves_and_removes_the_worktree_that_it_began_in(claude, user):
     claude.args = ["--worktree", "x"]
     leave = Tool("ExitWorktree", {"action": "remove", "discard_changes": True})
-    claude.prompt("go", Shell("echo two > a.txt"), leave, Shell(UNNAMED))
+    note = Mcp("backtrail", "checkpoint_write", {"content": "Zebras only."})
+    read = Mcp("backtrail", "checkpoint_read")
+    results = claude.prompt("go", note, Shell("echo two > a.txt"), leave, Shell(UNNAMED), read)
+    assert "Zebras only." in results[-1] and "Zebras only." in user.cli("memory", "read").out
     assert not (user / ".claude/worktrees/x").exists() and (user / "made.txt").exists()
     user.cli("rollback", "--yes")
     assert not (user / "made.txt").exists()

@@ -292,6 +292,11 @@ class TestTurnInTwoProjects:
         for text in (patches, main.cli("diff").out):
             assert "TOKEN=" in text and "plainsecretword" not in text and "hidden" not in text
 
+    def test_a_file_that_the_other_has_just_ignored_is_hidden(self, main, other, both):
+        assert "+made" in main.cli("diff").out
+        other.write({".gitignore": "made.txt\n"})
+        assert "+made" not in main.cli("diff").out
+
     def test_a_conflict_in_one_stops_both(self, main, other, both):
         other.write({"a.txt": "the user's\n"})
         with pytest.raises(backtrail.ConflictError):

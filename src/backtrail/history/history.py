@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from backtrail import paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import NotFoundError, RefusedError
-from backtrail.history.ignore_rules import notice_new_rules
+from backtrail.history.ignore_rules import has_unseen_rules, notice_new_rules
 from backtrail.history.patches import make_patch
 from backtrail.privacy.masker import Masker
 from backtrail.record import summary
@@ -224,11 +224,12 @@ class History:
     def _changes_in(self, key: EntryKey, tops: set[bytes]) -> list[FileDiff]:
         """Of another workspace's entry. Paths are absolute unless they are in this folder."""
         view, prefix = self._workspace.view_of(key.workspace), self._workspace.root + b"/"
-        files = []
+        files, may_be_private = [], has_unseen_rules(view)
         for file in _file_diffs(view, summary.net_covered(view.changes.of_entries([key.entry]))):
             path = os.path.join(view.root, os.fsencode(file.path))
             if not tops or paths.is_within(path.rstrip(b"/"), tops):
-                files.append(replace(file, path=os.fsdecode(path.removeprefix(prefix) or path)))
+                name = os.fsdecode(path.removeprefix(prefix) or path)
+                files.append(replace(file, path=name, private=file.private or may_be_private))
         return files
 
     def changes(self, entry: int, step: int | None = None) -> list[FileDiff]:

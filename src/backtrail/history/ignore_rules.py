@@ -1,9 +1,13 @@
 """Lets an edit of `.gitignore` hide a file at once, and not only from the next snapshot on."""
 
+import os
+
 from backtrail.capture.reader import read_path
+from backtrail.capture.workspace import OpenWorkspace
 from backtrail.git.patches import TEXT_LIMIT
 from backtrail.platform.folders import FolderCursor
 from backtrail.record.observer import Observer
+from backtrail.store import workspaces
 from backtrail.store.nodes import is_uncovered, same
 from backtrail.store.objects import digest_of
 
@@ -13,9 +17,21 @@ def notice_new_rules(observer: Observer) -> None:
     workspace = observer.workspace
     if observer.head is None or observer.first.running or not workspace.is_recording():
         return
-    known = workspace.trees.find(observer.head.root, b".gitignore")
-    if not is_uncovered(known):
-        with FolderCursor(workspace.root) as cursor:
-            present = read_path(cursor, b".gitignore", digest_of, TEXT_LIMIT)
-        if not same(known, present):
-            observer.observe()
+    if _differ(workspace, observer.head.root):
+        observer.observe()
+
+
+def has_unseen_rules(other: OpenWorkspace) -> bool:
+    """Of another workspace, which only its own engine can bring up to date."""
+    known = workspaces.registration(other.database, other.id)
+    if not (known and known.head and os.path.isdir(other.root)):
+        return False
+    return _differ(other, other.snapshots.root_of(known.head))
+
+
+def _differ(workspace: OpenWorkspace, root: bytes) -> bool:
+    known = workspace.trees.find(root, b".gitignore")
+    if is_uncovered(known):
+        return False
+    with FolderCursor(workspace.root) as cursor:
+        return not same(known, read_path(cursor, b".gitignore", digest_of, TEXT_LIMIT))

@@ -1,5 +1,5 @@
 import pytest
-from support import LOST, Agent, loses_a_file
+from support import LOST, Agent, Project, loses_a_file
 
 from backtrail import ToolCall
 
@@ -185,3 +185,24 @@ def test_a_turn_that_changed_only_git(local, browse):
 
     browse(local, scenario)
     assert " f\n" in local.git("branch")
+
+
+def test_a_turn_in_two_workspaces(project, browse, tmp_path):
+    with Project(tmp_path / "other") as other:
+        other.write({"Makefile": "", "b": "there\n"})
+        project.write({"a": "here\n"})
+        before = project.tree(), other.tree()
+        Agent(project).turn("echo changed > a; cd ../other && sh -c 'echo edited > b'")
+
+        async def scenario(user):
+            await user.press("tab down", "- there", "+ edited")
+            await user.press("r", "Roll back turn 1", "+ here")
+            await user.press("down", "+ there")
+            await user.go_ahead()
+            await user.sees("Rolled back turn 1")
+            assert (project.tree(), other.tree()) == before
+            await user.press("u", "Take back rollback")
+            await user.go_ahead()
+
+        browse(project, scenario)
+        assert (project.read("a"), other.read("b")) == ("changed\n", "edited\n")
