@@ -58,7 +58,9 @@ def dump():
     return [(text, sql(f"SELECT * FROM {name}")) for name, text in tables]
 
 
-def test_unfinished_work_is_finished(interrupted):
+def test_unfinished_work_is_finished(interrupted, monkeypatch):
+    # The fixture's open step grows older with every run.
+    monkeypatch.setattr("backtrail.record.observer._ABANDONED_AFTER", float("inf"))
     ws = interrupted.ws
     told = ws.overview.notices()
     assert {"An old notice about caf\udce9.", "Old trouble."} < set(told)
