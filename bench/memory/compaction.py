@@ -51,8 +51,10 @@ def open_todos(items: list[said.Item]) -> list[str]:
 def measure(conversation: Conversation, cut: int, summary: str, counts: Counts) -> str:
     before, after = conversation.items[:cut], conversation.items[cut:]
     text = injected(before)
-    users = names(before, said.Prompt, said.Answer, said.Rejection)
-    reused = (names(before, said.Reply) - users) & names(after, said.Reply, said.Command, said.Edit)
+    users = names(before, said.UserPrompt, said.QuestionAnswered, said.Rejection)
+    reused = (names(before, said.AgentReply) - users) & names(
+        after, said.AgentReply, said.CommandRun, said.FilesEdited
+    )
     for title, wanted in (("the user's names", users), ("the agent's names, used again", reused)):
         counts[title].update(name in text for name in wanted)
         if summary:
@@ -69,7 +71,7 @@ def measure(conversation: Conversation, cut: int, summary: str, counts: Counts) 
 def count_verdicts(conversation: Conversation, counts: Counts) -> None:
     """Over all commands, and against a pattern that is not the product's."""
     for item in conversation.items:
-        if isinstance(item, said.Command):
+        if isinstance(item, said.CommandRun):
             tag = checks.judge(item.text, item.status, item.output)
             if tag in checks.VERDICTS:
                 counts["checks with a clear verdict"][tag != "unclear"] += 1

@@ -30,8 +30,10 @@ def cards_of(
     memory, session, turn, cards, waiting = workspace.memory, conversation.session, 0, [], []
     for item in conversation.items:
         waiting.append(item)
-        asks = isinstance(item, said.Prompt) or (isinstance(item, said.ApprovedPlan) and not turn)
-        if asks or isinstance(item, said.Edit):
+        asks = isinstance(item, said.UserPrompt) or (
+            isinstance(item, said.ApprovedPlan) and not turn
+        )
+        if asks or isinstance(item, said.FilesEdited):
             turn += asks
             with mock.patch("time.time", return_value=item.time):
                 memory.add(session, waiting, imported=True, branch=branch)

@@ -35,7 +35,10 @@ def flat(text: str) -> str:
 
 def draw_facts(project: list[Conversation], number: int, seed: int) -> list[str]:
     texts = (
-        i.text for one in project for i in one.items if isinstance(i, said.Prompt | said.Reply)
+        i.text
+        for one in project
+        for i in one.items
+        if isinstance(i, said.UserPrompt | said.AgentReply)
     )
     sentences = (s.strip() for text in texts for s in re.split(r"(?<=[.!?])\s|\n", text[:3_000]))
     usable = [

@@ -45,7 +45,7 @@ NOTE = "".join(
 
 def fill(workspace: Workspace, folders: list[str]) -> None:
     conversations = [one for project in read_projects(folders) for one in project]
-    samples = [said.Prompt("上下文压缩之后，限流器的配置不见了")]
+    samples = [said.UserPrompt("上下文压缩之后，限流器的配置不见了")]
     samples += [item for one in conversations for item in one.items]
     memory, start = workspace.memory, time.time() - RECORDS
     for one in conversations[:BRIEFS]:
@@ -54,7 +54,7 @@ def fill(workspace: Workspace, folders: list[str]) -> None:
         replace(item, key=str(number), time=start + number)
         for number, item in enumerate(islice(cycle(samples), RECORDS))
     ]
-    items[77_777] = said.Command("make job_77777", key="rare", time=start + 77_777)
+    items[77_777] = said.CommandRun("make job_77777", key="rare", time=start + 77_777)
     started = time.perf_counter()
     for at in range(0, RECORDS, BATCH):
         memory.add("main", items[at : at + BATCH], imported=True)

@@ -22,7 +22,7 @@ def main(home: str, root: str) -> None:
         if sockets.connect(address) or time.monotonic() > deadline:
             return
         time.sleep(0.005)
-    listener = daemons.Listener(address)
+    listener = daemons.ListeningSocket(address)
     # Whoever started us goes on now; its request waits in the socket while we load.
     daemons.detach(places.home / "service.log")
     lock.write_pid()
@@ -30,7 +30,7 @@ def main(home: str, root: str) -> None:
     daemons.exit_at_once()
 
 
-def _serve(listener: daemons.Listener, root: Path, places: Places) -> None:
+def _serve(listener: daemons.ListeningSocket, root: Path, places: Places) -> None:
     import gc
     from functools import partial
 

@@ -13,7 +13,7 @@ def worked(local, memory, shell):
         local.write({"limit.py": "1"})
     shell("pytest | tail", "1 failed", session="old")
     todos = said.TodoList([said.Todo("Document the header")])
-    memory.add("old", [todos, said.Reply("The bucket refills too slowly.")])
+    memory.add("old", [todos, said.AgentReply("The bucket refills too slowly.")])
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_a_session_with_no_note_gets_a_card(local, memory, worked, prompt):
 def test_the_goal_passes_through_a_session_that_only_went_on(local, memory, worked):
     local.ws.recorder.begin_turn("continue", "second")
     memory.messages("second", prompt="continue")
-    memory.add("second", [said.Reply("The header is documented.")])
+    memory.add("second", [said.AgentReply("The header is documented.")])
     card = memory.messages("third", prompt="continue")
     assert "Add a rate limiter" in card and "The header is documented." in card
 

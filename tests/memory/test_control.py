@@ -103,8 +103,8 @@ def test_a_forgotten_note_goes_with_its_generations_and_copies(memory, stored_by
 def test_no_transcript_brings_back_what_was_forgotten_or_corrected(local, memory):
     local.ws.recorder.begin_turn("the port is 80", "s")
     items = [
-        said.Prompt("the port is 80", key="a", time=time.time()),
-        said.Reply("Noted.", key="b"),
+        said.UserPrompt("the port is 80", key="a", time=time.time()),
+        said.AgentReply("Noted.", key="b"),
     ]
     memory.add("s", items[1:])
     reply, prompt = memory.items()
@@ -141,7 +141,7 @@ def test_a_bare_read_gives_the_latest_note(local, memory):
 def test_export_writes_everything_inside_its_folder(local, memory, tmp_path):
     memory.remember("Use tabs.")
     for session in ("../../escape", "..-..-escape"):
-        memory.add(session, [said.Prompt("hello\n## 1: pin (now)")])
+        memory.add(session, [said.UserPrompt("hello\n## 1: pin (now)")])
     folder = tmp_path / "out"
     report = local.json("memory export", str(folder))
     assert sorted(path.name for path in folder.iterdir()) == report["files"]

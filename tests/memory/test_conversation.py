@@ -25,15 +25,15 @@ def test_both_sides_are_found_and_injected(memory, prompt):
     prompt("why does login hang")
     todos = [said.Todo("Add the index", "done"), said.Todo("Backfill old rows")]
     items = {
-        "The root cause is a lock held across the retry.": said.Reply,
+        "The root cause is a lock held across the retry.": said.AgentReply,
         "Step one is to split the transaction.": said.ApprovedPlan,
     }
     memory.add("s", [kind(text) for text, kind in items.items()])
-    memory.add("s", [said.Answer("Redis or Postgres?", "Postgres"), said.TodoList(todos)])
+    memory.add("s", [said.QuestionAnswered("Redis or Postgres?", "Postgres"), said.TodoList(todos)])
     memory.add("s", [said.Rejection("Bash: rm -r db", "leave the fixtures alone")])
     for number in range(60):
         prompt(f"polish part {number} " + "and tidy it " * 20)
-        memory.add("s", [said.Reply(f"Polished part {number}. " + "It looks fine. " * 20)])
+        memory.add("s", [said.AgentReply(f"Polished part {number}. " + "It looks fine. " * 20)])
     block = after_compaction(memory)
     for text in (*items, '"Redis or Postgres?"] Postgres', "leave the fixtures alone"):
         assert text in block
@@ -47,7 +47,7 @@ def test_both_sides_are_found_and_injected(memory, prompt):
 def test_each_yes_stands_beside_its_question(memory, prompt):
     for question in ("Shall I drop the cache table?", "Shall I rename the flag?"):
         prompt(f"look into {question[8:-1]}")
-        memory.add("s", [said.Reply(f"I looked. {question}")])
+        memory.add("s", [said.AgentReply(f"I looked. {question}")])
         prompt("yes")
     block = after_compaction(memory)
     assert 'drop the cache table?"] yes' in block and 'rename the flag?"] yes' in block
@@ -92,11 +92,13 @@ def test_what_the_user_said_after_the_note_stays_with_it(memory, prompt, padding
 def test_a_rolled_back_reply_is_marked_and_is_no_fact(local, memory):
     with local.ws.turn("try a cache", session="s"):
         local.write({"cache.py": "1"})
-        memory.add("s", [said.Reply("The cache halves it."), said.TodoList([said.Todo("Tune it")])])
+        memory.add(
+            "s", [said.AgentReply("The cache halves it."), said.TodoList([said.Todo("Tune it")])]
+        )
         spoken = time.time()
     local.ws.rollback()
     local.ws.recorder.begin_turn("try something else", "s")
-    memory.add("s", [said.Reply("The cache is warm.", time=spoken, key="read late")])
+    memory.add("s", [said.AgentReply("The cache is warm.", time=spoken, key="read late")])
     assert [match.undone for match in memory.recall("the cache")[:2]] == [True, True]
     found = memory.run_tool("checkpoint_read", {"search": "halves"}, "s").text
     assert "rolled back: not a fact] The cache halves it." in found
@@ -110,10 +112,10 @@ def test_a_rolled_back_reply_is_marked_and_is_no_fact(local, memory):
 def test_nothing_is_added_twice(memory, prompt, shell):
     prompt("fix the footer")
     shell("make")
-    assert memory.add("s", [said.Reply("Fixed."), said.Reply("Fixed.")]) == 1
+    assert memory.add("s", [said.AgentReply("Fixed."), said.AgentReply("Fixed.")]) == 1
     now = time.time()
-    items = [said.Prompt("fix the footer", key="1", time=now), said.Command("make", key="2")]
-    items += [said.Reply("Fixed.", key="3"), said.Reply("Anything else?", key="4")]
+    items = [said.UserPrompt("fix the footer", key="1", time=now), said.CommandRun("make", key="2")]
+    items += [said.AgentReply("Fixed.", key="3"), said.AgentReply("Anything else?", key="4")]
     assert [memory.add("s", items, imported=True) for _ in range(2)] == [1, 0]
     assert memory.add("fork", items[2:], imported=True) == 0
     assert [item.entry for item in memory.items()] == [1, 1, 1, 1]
@@ -121,9 +123,9 @@ def test_nothing_is_added_twice(memory, prompt, shell):
 
 def test_an_imported_session_keeps_its_times_and_needs_no_timeline(local, memory):
     items = [
-        said.Prompt("add a limiter", key="a", time=1e9),
-        said.Edit(["limit.py"], key="b", time=1e9 + 1),
-        said.Command("pytest | tail", "1 failed", 0, key="c", time=1e9 + 2),
+        said.UserPrompt("add a limiter", key="a", time=1e9),
+        said.FilesEdited(["limit.py"], key="b", time=1e9 + 1),
+        said.CommandRun("pytest | tail", "1 failed", 0, key="c", time=1e9 + 2),
     ]
     assert memory.add("old", items, host="claude", imported=True) == 3
     match = memory.recall("limiter")[0]
@@ -131,7 +133,7 @@ def test_an_imported_session_keeps_its_times_and_needs_no_timeline(local, memory
     assert [(s.name, s.host) for s in memory.sessions()] == [("old", "claude")]
     assert "[check failed] $ pytest" in memory.handoff() and "limit.py" in memory.handoff()
     local.cli("workspace", "pause")
-    assert memory.add("old", [said.Reply("more")]) == 0
+    assert memory.add("old", [said.AgentReply("more")]) == 0
     with pytest.raises(PausedError):
         memory.add("old", items, imported=True)
 
@@ -159,7 +161,15 @@ def test_private_text_is_never_stored(local, memory, prompt, shell, stored_bytes
     prompt(f"keep this {text}")
     shell(f"echo '{text}'", text.replace("quix", "." * 2_000 + " quix"))
     todos = said.TodoList([said.Todo(text)])
-    memory.add("s", [said.Reply(text), said.Answer(text, text), said.Rejection(text, text), todos])
+    memory.add(
+        "s",
+        [
+            said.AgentReply(text),
+            said.QuestionAnswered(text, text),
+            said.Rejection(text, text),
+            todos,
+        ],
+    )
     memory.write(text, session="s", topic=text)
     memory.remember(text)
     local.cli("run", "-m", text, "--", "touch", "a")
@@ -171,7 +181,7 @@ def test_private_text_is_never_stored(local, memory, prompt, shell, stored_bytes
 def test_a_hit_opens_with_the_turns_around_it(local, memory, prompt):
     for number in range(5):
         prompt(f"question {number}")
-        memory.add("s", [said.Reply(f"answer {number}" + " zebra" * (number == 2))])
+        memory.add("s", [said.AgentReply(f"answer {number}" + " zebra" * (number == 2))])
     [hit] = local.json("recall", "zebra")
     excerpt = memory.show(hit["id"])
     assert [item.text for item in excerpt.before] == ["question 1", "answer 1", "question 2"]
@@ -186,9 +196,9 @@ def test_a_hit_opens_with_the_turns_around_it(local, memory, prompt):
 
 def test_a_fact_deep_in_a_long_reply_outranks_scattered_words(memory):
     filler = "Nothing of note happens in this sentence. " * 60
-    memory.add("s", [said.Reply(f"{filler}The uploader retries after a timeout. {filler}")])
+    memory.add("s", [said.AgentReply(f"{filler}The uploader retries after a timeout. {filler}")])
     scattered = f"uploader {filler[:400]} retry {filler[:400]} timeouts"
-    memory.add("s", [said.Reply(f"{number} {scattered}") for number in range(9)])
+    memory.add("s", [said.AgentReply(f"{number} {scattered}") for number in range(9)])
     assert "uploader retries after a" in memory.recall("timeout when uploaders retried")[0].text
 
 
@@ -207,6 +217,6 @@ def test_a_fact_deep_in_a_long_reply_outranks_scattered_words(memory):
 def test_an_import_withholds_what_a_private_file_printed(local, memory, command, folder, is_kept):
     local.git("init")
     local.write({".gitignore": "notes/\n", ".env": "", "notes/diary.txt": "", "diary.txt": ""})
-    memory.add("old", [said.Command(command, "the walrus", 0, folder)], imported=True)
+    memory.add("old", [said.CommandRun(command, "the walrus", 0, folder)], imported=True)
     [item] = memory.items(kinds=["command"])
     assert command in item.text and ("the walrus" in item.text) == is_kept

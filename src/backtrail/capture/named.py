@@ -14,7 +14,7 @@ from backtrail.capture import rebuildable
 from backtrail.capture.coverage import Verdict
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.folders import FolderCursor
-from backtrail.platform.stamps import FileType, Status, read_stamp
+from backtrail.platform.stamps import FileStatus, FileType, read_stamp
 from backtrail.store.fingerprints import data_node, is_data, status_of, unread_node
 from backtrail.store.nodes import Kind, Node, folder_node, is_folder, is_unwatched, same
 from backtrail.store.trees import Difference
@@ -92,7 +92,7 @@ def node_at(workspace: OpenWorkspace, cursor: FolderCursor, path: bytes) -> Node
 
 
 def _outside_verdict(
-    workspace: OpenWorkspace, cursor: FolderCursor, path: bytes, status: Status
+    workspace: OpenWorkspace, cursor: FolderCursor, path: bytes, status: FileStatus
 ) -> Verdict:
     if workspace.snapshotter.excludes_outside(path, status.is_folder):
         return Verdict.EXCLUDED

@@ -13,7 +13,7 @@ from backtrail.capture.cache import Folder, StatCache, doubted, undoubted
 from backtrail.capture.coverage import PRIVATE_FILE_BYTES, RULE_NAMES, Coverage, Scope, Verdict
 from backtrail.platform import failures
 from backtrail.platform.folders import FolderCursor
-from backtrail.platform.stamps import FileType, Status, read_stamp
+from backtrail.platform.stamps import FileStatus, FileType, read_stamp
 from backtrail.platform.watcher import Watcher
 from backtrail.store.fingerprints import data_node, unread_node
 from backtrail.store.nodes import Kind, Node, folder_node
@@ -38,7 +38,7 @@ def uncovered(kind: Kind, stamp: bytes) -> Node:
     return unread_node(kind, read_stamp(stamp))
 
 
-def _is_unsettled(status: Status, now: int) -> bool:
+def _is_unsettled(status: FileStatus, now: int) -> bool:
     """A file can change again within one tick of its clock, and keep its stamp."""
     # A whole-second time means a coarse clock, which FAT ticks every two seconds.
     tick = _SECOND // 20 if status.changed % _SECOND else 2 * _SECOND
@@ -246,7 +246,7 @@ class Scan:
         is_new = is_outermost and name not in parent.children
         return is_new and limits.holds_too_many(self._cursor, paths.join(path, name))
 
-    def _left_out(self, verdict: Verdict, status: Status) -> Node | None:
+    def _left_out(self, verdict: Verdict, status: FileStatus) -> Node | None:
         """The node of something that is neither read nor copied."""
         if verdict is Verdict.WORKTREE:
             return Node(Kind.WORKTREE)
@@ -254,7 +254,7 @@ class Scan:
             return unread_node(Kind[verdict.name], status)
         return Node(Kind.SPECIAL) if status.type is FileType.SPECIAL else None
 
-    def _is_data(self, verdict: Verdict, status: Status) -> bool:
+    def _is_data(self, verdict: Verdict, status: FileStatus) -> bool:
         limit = self._coverage.max_file_bytes
         if verdict is Verdict.PRIVATE:
             limit = min(limit, PRIVATE_FILE_BYTES)

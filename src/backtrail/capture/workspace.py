@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
+from backtrail.capture.coverage import Coverage
 from backtrail.capture.data import DataCopier
 from backtrail.capture.held import HeldData
 from backtrail.capture.snapshotter import Snapshotter
+from backtrail.git.repository import Repository
 from backtrail.platform.holding import Holder
 from backtrail.settings import MB, Places, Settings
 from backtrail.store import contents, user_paths, workspaces
@@ -80,6 +82,14 @@ class OpenWorkspace:
             yield
         finally:
             self.objects.in_memory = False
+
+    @property
+    def coverage(self) -> Coverage:
+        return self.snapshotter.coverage
+
+    def repository(self, top: bytes = b"") -> Repository:
+        """The one whose work tree starts at `top`."""
+        return self.coverage.repository(top)
 
     def registration(self) -> workspaces.Registration | None:
         return workspaces.registration(self.database, self.id)

@@ -28,7 +28,7 @@ class _Saved(msgspec.Struct, Generic[T], array_like=True):
     failed_at: float = 0
 
 
-class Answer(Generic[T]):
+class CachedAnswer(Generic[T]):
     """When git fails, the last value stays, or else `default`, and `failure` says why."""
 
     def __init__(

@@ -73,7 +73,7 @@ def writing_git(repository: Repository) -> Git:
     return repository.git.changed(GIT_CONFIG_COUNT=str(start + len(overrides)), **variables)
 
 
-class Applier:
+class UpdateWriter:
     def __init__(self, repository: Repository, update: Update, present: GitState) -> None:
         self._repository = repository
         self._git = writing_git(repository)

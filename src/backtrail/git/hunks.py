@@ -7,7 +7,7 @@ from typing import NamedTuple
 _CONTEXT = 3
 
 
-class Run(NamedTuple):
+class ChangedLines(NamedTuple):
     """Changed lines with no unchanged one between them, which is the smallest hunk."""
 
     old: slice
@@ -27,7 +27,9 @@ class Comparison:
         patch = pygit2.Patch.create_from(old, new, flag=flags, context_lines=0)
         self.old, self.new = lines_of(old), lines_of(new)
         self.runs = [
-            Run(_span(hunk.old_start, hunk.old_lines), _span(hunk.new_start, hunk.new_lines))
+            ChangedLines(
+                _span(hunk.old_start, hunk.old_lines), _span(hunk.new_start, hunk.new_lines)
+            )
             for hunk in patch.hunks
         ]
 

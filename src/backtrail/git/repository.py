@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from backtrail.git import reflog
-from backtrail.git.answers import Answer, Watch
+from backtrail.git.answers import CachedAnswer, Watch
 from backtrail.git.config import Config, ask_config, user_files
 from backtrail.git.program import WITHOUT_USER_CONFIG, Git, GitError
 from backtrail.git.tracked import Tracked
@@ -74,7 +74,9 @@ class Repository:
         self._head = self.answer("head", list[Head], [], self._ask_head)
         self._tracked = (b"", Tracked())
 
-    def answer(self, name: str, kind: type[T], default: T, ask: Callable[[Watch], T]) -> Answer[T]:
+    def answer(
+        self, name: str, kind: type[T], default: T, ask: Callable[[Watch], T]
+    ) -> CachedAnswer[T]:
         """An answer that is asked for again also when the configuration changes."""
 
         def ask_watching(watch: Watch) -> T:
@@ -82,7 +84,7 @@ class Repository:
             return ask(watch)
 
         key = (name, sorted(self._git.environment.items()))
-        return Answer(self.places.scratch, key, kind, default, ask_watching)
+        return CachedAnswer(self.places.scratch, key, kind, default, ask_watching)
 
     def exists(self) -> bool:
         return os.path.lexists(self.folder + b"/HEAD")

@@ -10,7 +10,7 @@ from bisect import bisect_right
 from typing import NamedTuple
 
 
-class Hunk(NamedTuple):
+class LineEdit(NamedTuple):
     start: int
     end: int
     """The lines of the base that it replaces."""
@@ -38,7 +38,7 @@ def without_ambiguous_edits(base: bytes, current: bytes, wanted: bytes) -> bytes
     return b"".join(kept + lines[at:])
 
 
-def _cross(one: Hunk, other: Hunk) -> bool:
+def _cross(one: LineEdit, other: LineEdit) -> bool:
     """Hunks that meet where they stand are left to the merge, which accepts equal changes."""
     if one.start <= other.end and other.start <= one.end:
         return False
@@ -49,7 +49,7 @@ def _lines_of(text: bytes) -> list[bytes]:
     return io.BytesIO(text).readlines()
 
 
-def _hunks(base: bytes, old: list[bytes], other: bytes) -> list[Hunk]:
+def _hunks(base: bytes, old: list[bytes], other: bytes) -> list[LineEdit]:
     import pygit2
 
     new = _lines_of(other)
@@ -59,7 +59,7 @@ def _hunks(base: bytes, old: list[bytes], other: bytes) -> list[Hunk]:
         (h.old_start - bool(h.old_lines), h.old_lines, h.new_start - bool(h.new_lines), h.new_lines)
         for h in pygit2.Patch.create_from(base, other, flag=flag, context_lines=0).hunks
     ]
-    hunks: list[Hunk] = []
+    hunks: list[LineEdit] = []
     for number, (start, removed, new_start, added) in enumerate(spans):
         end = start + removed
         above = start - (hunks[-1].end if hunks else 0)
@@ -74,5 +74,7 @@ def _hunks(base: bytes, old: list[bytes], other: bytes) -> list[Hunk]:
             up += 1
         while excess and down < below and longer[last + down] == longer[last + down - excess]:
             down += 1
-        hunks.append(Hunk(start, end, new[new_start : new_start + added], start - up, end + down))
+        hunks.append(
+            LineEdit(start, end, new[new_start : new_start + added], start - up, end + down)
+        )
     return hunks

@@ -137,7 +137,7 @@ class Lookups:
 
     def git_hash(self) -> str:
         """The hash by which the workspace's repository names its objects."""
-        head = self._workspace.snapshotter.coverage.repository().head()
+        head = self._workspace.repository().head()
         return "sha256" if head and len(head.commit) == 64 else "sha1"
 
     def locate(self, path: str) -> bytes:

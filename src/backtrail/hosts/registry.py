@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from backtrail.hosts.hooks.adapter import HookAdapter
     from backtrail.hosts.install.installer import Installer
     from backtrail.hosts.plugins.adapter import PluginAdapter
-    from backtrail.hosts.readers.reader import Reader
+    from backtrail.hosts.readers.reader import TranscriptReader
 
 NAMES = ("claude", "codex", "gemini", "opencode", "pi", "dsh")
 
@@ -28,8 +28,8 @@ def installer(name: str, places: Places, environment: Mapping[str, str]) -> "Ins
     return found
 
 
-def reader(name: str) -> "type[Reader]":
-    found: type[Reader] = _module(name, "reader").READER
+def reader(name: str) -> "type[TranscriptReader]":
+    found: type[TranscriptReader] = _module(name, "reader").READER
     return found
 
 

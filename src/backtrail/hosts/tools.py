@@ -123,7 +123,7 @@ class _Diff(_Call):
         [patch] = workspace.history.patches([file])
         withheld = f" (not shown: {patch.withheld})" if patch.withheld else ""
         hunks = patch.hunks.decode(errors="replace")
-        cut = "\n[The rest of this file's diff is cut.]\n" * (len(hunks) > room)
+        cut = "\n[The rest of this file's diff is cut.]\n" if len(hunks) > room else ""
         return f"=== {plain(file.path)}, {file.change}{withheld}\n{hunks[:room]}{cut}"
 
 

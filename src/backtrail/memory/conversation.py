@@ -16,17 +16,17 @@ class _Item(Struct, frozen=True, kw_only=True):
     """The host's own rewind has dropped it from the conversation."""
 
 
-class Prompt(_Item, frozen=True):
+class UserPrompt(_Item, frozen=True):
     text: str
 
 
-class Reply(_Item, frozen=True):
+class AgentReply(_Item, frozen=True):
     """What the agent said to the user. Not its reasoning."""
 
     text: str
 
 
-class Answer(_Item, frozen=True):
+class QuestionAnswered(_Item, frozen=True):
     question: str
     text: str
 
@@ -60,8 +60,8 @@ class TodoChange(_Item, frozen=True):
     todo: Todo
 
 
-class Command(_Item, frozen=True):
-    """Left out if the timeline recorded its turn, as is an `Edit`."""
+class CommandRun(_Item, frozen=True):
+    """Left out if the timeline recorded its turn, as is an `FilesEdited`."""
 
     text: str
     output: str = ""
@@ -70,9 +70,19 @@ class Command(_Item, frozen=True):
     """Where it ran; by default the workspace's root."""
 
 
-class Edit(_Item, frozen=True):
+class FilesEdited(_Item, frozen=True):
     paths: list[str]
     """From the workspace's root."""
 
 
-Item = Prompt | Reply | Answer | Rejection | ApprovedPlan | TodoList | TodoChange | Command | Edit
+Item = (
+    UserPrompt
+    | AgentReply
+    | QuestionAnswered
+    | Rejection
+    | ApprovedPlan
+    | TodoList
+    | TodoChange
+    | CommandRun
+    | FilesEdited
+)

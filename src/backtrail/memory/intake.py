@@ -19,15 +19,15 @@ _CONTEXT_LIMIT = 1_000
 """Characters of the question, or the refused call, that the user's words go with."""
 _HOOK_SECONDS = 3
 _KINDS: dict[type, RecordKind] = {
-    said.Prompt: "prompt",
-    said.Reply: "reply",
-    said.Answer: "answer",
+    said.UserPrompt: "prompt",
+    said.AgentReply: "reply",
+    said.QuestionAnswered: "answer",
     said.Rejection: "rejection",
     said.ApprovedPlan: "plan",
     said.TodoList: "todos",
     said.TodoChange: "todos",
-    said.Command: "command",
-    said.Edit: "edit",
+    said.CommandRun: "command",
+    said.FilesEdited: "edit",
 }
 
 
@@ -80,12 +80,12 @@ class Intake:
     def _filled(self, record: Record, item: said.Item) -> Record:
         tables = self._tables
         match item:
-            case said.Command():
+            case said.CommandRun():
                 record = record._replace(status=item.status)
                 call = ToolCall(tool="shell", command=item.text, cwd=item.folder)
                 is_private = bool(item.output) and printed_private(call, self._workspace)
                 return records.ran(tables, record, item.text, item.output, is_private)
-            case said.Edit():
+            case said.FilesEdited():
                 return record._replace(files=records.listed(item.paths))
             case said.TodoList():
                 return self._with_todos(record, item.todos)
@@ -94,7 +94,7 @@ class Intake:
                 earlier = self._ledger.in_effect(lineage, "todos", 1)
                 known = todos.parse(earlier[0]) if earlier else []
                 return self._with_todos(record, todos.changed(known, item.todo))
-            case said.Answer(context) | said.Rejection(context):
+            case said.QuestionAnswered(context) | said.Rejection(context):
                 detail = both_ends(tables.incoming(context), _CONTEXT_LIMIT)
                 record = record._replace(detail=detail)
         return records.worded(tables, record, item.text)

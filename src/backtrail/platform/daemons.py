@@ -16,7 +16,7 @@ from backtrail.platform.stamps import inode_at
 _LOG_BYTES = 1 << 20
 
 
-class Listener:
+class ListeningSocket:
     """Replaces whatever is at `address`, so only the holder of its lock may make one."""
 
     def __init__(self, address: bytes) -> None:

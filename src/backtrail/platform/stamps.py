@@ -23,7 +23,7 @@ class FileType(Enum):
 _TYPES = {stat.S_IFREG: FileType.FILE, stat.S_IFLNK: FileType.LINK, stat.S_IFDIR: FileType.FOLDER}
 
 
-class Status(msgspec.Struct, gc=False):
+class FileStatus(msgspec.Struct, gc=False):
     """What a stamp says. A folder has no size and no times."""
 
     type: FileType
@@ -79,13 +79,13 @@ def inode_at(path: bytes) -> int:
     return read_stamp(stamp_at(path)).inode
 
 
-def read_stamp(stamp: bytes) -> Status:
+def read_stamp(stamp: bytes) -> FileStatus:
     """An empty stamp reads as a special file with inode 0."""
     if len(stamp) < _FILE.size or stamp[1] & 0xF0 == stat.S_IFDIR >> 8:
         mode, inode = int.from_bytes(stamp[:4], "little"), int.from_bytes(stamp[4:12], "little")
         kind = _TYPES.get(mode & 0o170000, FileType.SPECIAL)
-        return Status(kind, mode & 0o7777, inode, attributes=stamp[13:] if stamp[12:] else None)
+        return FileStatus(kind, mode & 0o7777, inode, attributes=stamp[13:] if stamp[12:] else None)
     mode, size, modified, changed, inode = _unpack_file(stamp)
     links = int.from_bytes(stamp[36:], "little") if len(stamp) > 36 else 1
     kind = _TYPES.get(mode & 0o170000, FileType.SPECIAL)
-    return Status(kind, mode & 0o7777, inode, size, modified, changed, links)
+    return FileStatus(kind, mode & 0o7777, inode, size, modified, changed, links)

@@ -23,7 +23,7 @@ from backtrail.store import workspaces
 from backtrail.store.database import Database
 from backtrail.store.nodes import Kind, Node
 from backtrail.store.objects import Objects
-from backtrail.store.privacy import Source
+from backtrail.store.privacy import SecretSource
 from backtrail.store.trees import Trees
 
 MAX_SOURCES = 256
@@ -64,11 +64,11 @@ class ValueIndex:
         objects, room, found = Objects(self._database), _MAX_READ_BYTES, []
         for path, node, secrecy in islice(self._versions(files, known), _MAX_READS):
             if node.kind is Kind.LINK:
-                found.append(Source(path, b"", secrecy))
+                found.append(SecretSource(path, b"", secrecy))
             elif node.kind is Kind.FILE and node.size <= min(room, MAX_BYTES[secrecy]):
                 room -= node.size
                 if _stored_secrets(objects, path, node.digest):
-                    found.append(Source(path, node.digest, secrecy))
+                    found.append(SecretSource(path, node.digest, secrecy))
         if found:
             queries.add_sources(self._database, self._workspace, reversed(found), MAX_SOURCES)
 

@@ -91,7 +91,7 @@ class Privacy:
     def note_read(self, outside: Iterable[bytes]) -> None:
         """Takes the absolute paths that a command reads. Their content is not stored for this."""
         named = [
-            queries.Source(path, b"", Secrecy.ALL)
+            queries.SecretSource(path, b"", Secrecy.ALL)
             for path in outside
             if is_named_for_secrets(paths.split(path)[1]) and os.path.isfile(path)
         ]

@@ -45,7 +45,7 @@ _MOST_LOOKS = 200
 """Files to look at in one sample. Of the others, it is enough to know the sample."""
 
 
-class Moment(NamedTuple):
+class ChangeTime(NamedTuple):
     """When a file changed."""
 
     first: float
@@ -55,7 +55,7 @@ class Moment(NamedTuple):
     noted: float = 0
     """When the log learned of it. File times are too coarse to say if it preceded a step."""
 
-    def is_near(self, others: Iterable["Moment"], slack: float) -> bool:
+    def is_near(self, others: Iterable["ChangeTime"], slack: float) -> bool:
         return any(m.first - slack < self.last and self.first < m.last + slack for m in others)
 
 
@@ -65,15 +65,15 @@ class Sample(NamedTuple):
     activities: list[Activity]
 
 
-def moment_of(cursor: FolderCursor, path: bytes) -> Moment | None:
+def moment_of(cursor: FolderCursor, path: bytes) -> ChangeTime | None:
     """Of a file's latest change. None for a folder, or if nothing is there."""
     status = read_stamp(cursor.stamp(path))
     if not status.changed:
         return None
     changed, modified = status.changed / 1e9, status.modified / 1e9
     if status.is_file and status.size and 0 <= changed - modified < _ONE_SAVE_SECONDS:
-        return Moment(modified, changed, has_new_bytes=True)
-    return Moment(changed, changed, has_new_bytes=False)
+        return ChangeTime(modified, changed, has_new_bytes=True)
+    return ChangeTime(changed, changed, has_new_bytes=False)
 
 
 class ActivityLog:
@@ -89,7 +89,7 @@ class ActivityLog:
         self._spans: dict[int, tuple[int, float, float]] = {}
         """For each recent step, the agent's process, and when the step began and ended."""
         self._samples: list[Sample] = []
-        self._moments: dict[bytes, list[Moment]] = {}
+        self._moments: dict[bytes, list[ChangeTime]] = {}
         self._is_on = self._is_new = False
         self.since = self._boundary = self._sampled = self._ended = 0.0
 
@@ -172,7 +172,7 @@ class ActivityLog:
         with FolderCursor(self._root) as cursor:
             for count, path in enumerate(changed):
                 moment = moment_of(cursor, path) if count < _MOST_LOOKS else None
-                moment = moment or Moment(self._sampled, now, has_new_bytes=False)
+                moment = moment or ChangeTime(self._sampled, now, has_new_bytes=False)
                 moments = self._moments.setdefault(path, [])
                 earlier = moments[-1] if moments and moments[-1].noted > self._boundary else None
                 if earlier and moment.last - earlier.first < _ONE_SAVE_SECONDS:
@@ -184,16 +184,16 @@ class ActivityLog:
                 moments.append(moment._replace(noted=now))
                 del moments[:-_MOST_MOMENTS]
 
-    def moments(self, path: bytes) -> list[Moment]:
+    def moments(self, path: bytes) -> list[ChangeTime]:
         with self._lock:
             return list(self._moments.get(path, ()))
 
-    def moments_during(self, step: int, path: bytes) -> list[Moment]:
+    def moments_during(self, step: int, path: bytes) -> list[ChangeTime]:
         with self._lock:
             begun = self._spans[step][1] if step in self._spans else 0
             return [moment for moment in self._moments.get(path, ()) if moment.noted > begun]
 
-    def changed_since(self, since: float) -> dict[bytes, list[Moment]]:
+    def changed_since(self, since: float) -> dict[bytes, list[ChangeTime]]:
         with self._lock:
             return {path: list(m) for path, m in self._moments.items() if m[-1].last > since}
 
@@ -232,7 +232,7 @@ class ActivityLog:
     def activities(self, start: float, end: float) -> Iterator[Activity]:
         return (activity for sample in self.samples(start, end) for activity in sample.activities)
 
-    def is_quiet(self, moment: Moment, level: Level, is_of: Callable[[Activity], bool]) -> bool:
+    def is_quiet(self, moment: ChangeTime, level: Level, is_of: Callable[[Activity], bool]) -> bool:
         """Whether some processes seldom reached that level in the time around `moment`."""
         busy = sum(
             sample.end - sample.start
@@ -242,7 +242,7 @@ class ActivityLog:
         )
         return busy < _QUIET_SHARE * 2 * _AROUND
 
-    def is_process_quiet(self, moment: Moment, level: Level, process: Process) -> bool:
+    def is_process_quiet(self, moment: ChangeTime, level: Level, process: Process) -> bool:
         return self.is_quiet(moment, level, lambda activity: activity.process is process)
 
     def step_ended_before(self, moment: float) -> tuple[int, int, float] | None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from backtrail import paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.git.worktrees import admin_folder
-from backtrail.record.model import Part, ToolCall
+from backtrail.record.model import StepShare, ToolCall
 from backtrail.shell.effects import Effects
 from backtrail.store import roots, workspaces
 
@@ -25,7 +25,7 @@ _GENERAL_FOLDERS = frozenset(
 
 
 @dataclass
-class Division:
+class StepDivision:
     effects: Effects
     """What is left for this workspace."""
     confined: bool = False
@@ -40,7 +40,7 @@ def is_meant(effects: Effects, path: str) -> bool:
     return is_certain or (path in effects.removed) != (path in effects.overwritten)
 
 
-def divide(call: ToolCall, cwd: str, effects: Effects, workspace: OpenWorkspace) -> Division:
+def divide(call: ToolCall, cwd: str, effects: Effects, workspace: OpenWorkspace) -> StepDivision:
     """For the workspace where the session began."""
     finder, own = _Finder(workspace), os.fsdecode(workspace.root)
     runs_in: dict[str, None] = {}
@@ -69,7 +69,7 @@ def divide(call: ToolCall, cwd: str, effects: Effects, workspace: OpenWorkspace)
         for root in runs_in | named_in
         if root != own and not paths.is_within(os.fsencode(root), doomed) and finder.records(root)
     ][:_MOST_PARTS]
-    return Division(
+    return StepDivision(
         _only(effects, lambda path: finder.owner(path, effects) not in others)
         if others
         else effects,
@@ -78,11 +78,11 @@ def divide(call: ToolCall, cwd: str, effects: Effects, workspace: OpenWorkspace)
     )
 
 
-def share_of(part: Part, effects: Effects, workspace: OpenWorkspace) -> Division:
+def share_of(part: StepShare, effects: Effects, workspace: OpenWorkspace) -> StepDivision:
     """For one of the other workspaces."""
     finder, own = _Finder(workspace), os.fsdecode(workspace.root)
     mine = _only(effects, lambda path: finder.owner(path, effects) == own)
-    return Division(mine, part.confined, dict.fromkeys(part.others, False))
+    return StepDivision(mine, part.confined, dict.fromkeys(part.others, False))
 
 
 def _only(effects: Effects, is_kept: Callable[[str], bool]) -> Effects:

@@ -11,7 +11,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 from backtrail import paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.folders import FolderCursor
-from backtrail.record.activity_log import ActivityLog, Moment
+from backtrail.record.activity_log import ActivityLog, ChangeTime
 
 _SAVE_SECONDS = 0.25
 _HISTORY_SECONDS = 1.0
@@ -58,7 +58,7 @@ class EditorTraces:
             for mark in (paths.join(folder, pattern % name) for pattern in _WHILE_OPEN)
         )
 
-    def was_saved(self, path: bytes, moment: Moment) -> bool:
+    def was_saved(self, path: bytes, moment: ChangeTime) -> bool:
         for mark in (pattern % path for pattern in _WHILE_SAVING):
             # A backup that stays may as well be from `sed -i~`.
             if moment.is_near(self._log.moments(mark), _SAVE_SECONDS):

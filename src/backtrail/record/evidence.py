@@ -20,7 +20,7 @@ from backtrail.record.activity_log import (
     PERSONAL_PROGRAMS,
     SAME_TIME,
     ActivityLog,
-    Moment,
+    ChangeTime,
     moment_of,
 )
 from backtrail.record.other_writers import written_by_others
@@ -117,7 +117,7 @@ class Evidence:
         found = list(mentioned)
         return written_by_others(self._workspace, found, [self._step]) if found else set()
 
-    def _moments(self, change: Change) -> list[tuple[Moment, bool]]:
+    def _moments(self, change: Change) -> list[tuple[ChangeTime, bool]]:
         """Each time that the path changed for this one change, and whether that time is exact."""
         times = self._times_by_path[change.path]
         earlier = max((at for at in times if at < change.time), default=self._step.started - 0.01)
@@ -137,11 +137,11 @@ class Evidence:
                 break
         if change.origin or change.standing == Standing.ARRIVED:
             # Its bytes may be new too, but a move alone would have brought them here.
-            moments = [Moment(m.last, m.last, has_new_bytes=False) for m in moments]
-        guess = Moment(change.time, change.time, has_new_bytes=False)
+            moments = [ChangeTime(m.last, m.last, has_new_bytes=False) for m in moments]
+        guess = ChangeTime(change.time, change.time, has_new_bytes=False)
         return [(moment, True) for moment in moments] or [(guess, False)]
 
-    def _owner_at(self, change: Change, moment: Moment, is_exact: bool) -> Owner:
+    def _owner_at(self, change: Change, moment: ChangeTime, is_exact: bool) -> Owner:
         step, path, log = self._step, change.path, self._log
         is_sampled = log.covers(moment.first) and log.has_sampled(step.id, moment.first)
         is_plain = self._is_meant(path) and not self._is_long
@@ -157,7 +157,7 @@ class Evidence:
         is_steps = is_likely or _is_ignored(change) or step.writer == "caller"
         return Owner.STEP if is_steps else Owner.UNCERTAIN
 
-    def _owner_by_writers(self, change: Change, moment: Moment) -> Owner:
+    def _owner_by_writers(self, change: Change, moment: ChangeTime) -> Owner:
         path, needed = change.path, self._level_needed(change, moment)
         writers = self._writers(moment, of_ignored=_is_ignored(change))
         others = [process for process, level in writers.others.items() if level >= needed]
@@ -188,7 +188,7 @@ class Evidence:
         return Owner.STEP if is_steps else Owner.UNCERTAIN
 
     def _owner_if_step_did_not_write(
-        self, change: Change, moment: Moment, others: list[Process]
+        self, change: Change, moment: ChangeTime, others: list[Process]
     ) -> Owner:
         """It may still have had a daemon do the work."""
         by_person = any(process.name in PERSONAL_PROGRAMS for process in others)
@@ -200,13 +200,15 @@ class Evidence:
         if by_person or (others and not has_secret_name(paths.split(change.path)[1])):
             return Owner.OUTSIDE
         # A client runs to send its request, and again when the answer comes.
-        around = Moment(moment.first - _ANSWER_SECONDS, moment.last + _ANSWER_SECONDS, False)
+        around = ChangeTime(moment.first - _ANSWER_SECONDS, moment.last + _ANSWER_SECONDS, False)
         near, is_last = self._writers(around, False), self._ended - around.last < _ANSWER_SECONDS
         if near.step and (near.is_step_quiet or is_last or self._is_in_a_rush(moment)):
             return Owner.STEP
         return Owner.OUTSIDE if others else Owner.UNCERTAIN
 
-    def _is_servers(self, change: Change, moment: Moment, writers: Writers, needed: Level) -> bool:
+    def _is_servers(
+        self, change: Change, moment: ChangeTime, writers: Writers, needed: Level
+    ) -> bool:
         """Of an ignored file that changed while both the step and something else were writing."""
         servers = {p for p, n in writers.others.items() if p.is_in_workspace and n >= needed}
         servers = {process for process in servers if process.name not in PERSONAL_PROGRAMS}
@@ -227,7 +229,7 @@ class Evidence:
         )
 
     @cached_property
-    def _moments_of_others_files(self) -> list[list[Moment]]:
+    def _moments_of_others_files(self) -> list[list[ChangeTime]]:
         changed = self._log.changed_since(self._step.started)
         return [
             [moment for moment in moments if moment.has_new_bytes]
@@ -236,7 +238,7 @@ class Evidence:
             if path not in self._times_by_path or self._changed_without_step(path)
         ]
 
-    def _level_needed(self, change: Change, moment: Moment) -> Level:
+    def _level_needed(self, change: Change, moment: ChangeTime) -> Level:
         """The least that whoever made the change must have done."""
         if not moment.has_new_bytes:
             return Level.RAN
@@ -256,13 +258,13 @@ class Evidence:
         is_server = is_earlier and process.name not in PERSONAL_PROGRAMS
         return step.pid in process.below and not (process.is_hook or is_server)
 
-    def _writers(self, moment: Moment, of_ignored: bool) -> Writers:
+    def _writers(self, moment: ChangeTime, of_ignored: bool) -> Writers:
         key = (round(moment.first, 3), round(moment.last, 3), of_ignored)
         if key not in self._writers_at:
             self._writers_at[key] = self._find_writers(moment, of_ignored)
         return self._writers_at[key]
 
-    def _find_writers(self, moment: Moment, of_ignored: bool) -> Writers:
+    def _find_writers(self, moment: ChangeTime, of_ignored: bool) -> Writers:
         own = caller = Level.IDLE
         others: dict[Process, Level] = defaultdict(lambda: Level.IDLE)
         for activity in self._log.activities(moment.first, moment.last):
@@ -304,16 +306,16 @@ class Evidence:
         step = self._step
         return step.edits or paths.is_within(path, step.written)
 
-    def _was_saved(self, path: bytes, moment: Moment) -> bool:
+    def _was_saved(self, path: bytes, moment: ChangeTime) -> bool:
         return (self._is_long or not self._is_meant(path)) and self._traces.was_saved(path, moment)
 
-    def _is_in_a_rush(self, moment: Moment) -> bool:
+    def _is_in_a_rush(self, moment: ChangeTime) -> bool:
         """In a quick step, at either end of a longer one, or in a burst."""
         started, ended = self._step.started, self._ended
         is_inside = started + _EDGE_SECONDS < moment.last < ended - _EDGE_SECONDS
         return not self._is_long or not is_inside or self._is_in_burst(moment)
 
-    def _is_in_burst(self, moment: Moment) -> bool:
+    def _is_in_burst(self, moment: ChangeTime) -> bool:
         first = bisect.bisect_left(self._source_times, moment.first - _BURST_SECONDS)
         last = bisect.bisect_right(self._source_times, moment.last + _BURST_SECONDS)
         return last - first >= _BURST_FILES
@@ -388,7 +390,7 @@ def _settle_moves(found: dict[Change, Owner]) -> None:
             found[source] = found[change] = Owner.UNCERTAIN
 
 
-def _is_persons(process: Process, level: Level, moment: Moment) -> bool:
+def _is_persons(process: Process, level: Level, moment: ChangeTime) -> bool:
     """Merely running says little of an editor or its helpers, which stir at every change."""
     is_young = moment.last - process.born < _YOUNG_SECONDS
     is_known = process.is_in_workspace if is_young else process.name in PERSONAL_PROGRAMS

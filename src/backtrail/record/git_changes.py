@@ -16,7 +16,7 @@ from backtrail.store.trees import Difference
 
 
 def nested_heads(workspace: OpenWorkspace) -> dict[bytes, Head]:
-    coverage = workspace.snapshotter.coverage
+    coverage = workspace.coverage
     return {
         top: head for top in coverage.tops() if top and (head := coverage.repository(top).head())
     }
@@ -33,7 +33,7 @@ class GitWork:
 
     def settle(self, step: Step, changes: list[Change]) -> None:
         """Mark git's part in a step that has ended, and keep the nested heads that concern it."""
-        coverage = self._workspace.snapshotter.coverage
+        coverage = self._workspace.coverage
         by_top: dict[bytes, list[Change]] = defaultdict(list, {b"": []})
         tops = coverage.tops()
         for change in changes:
@@ -54,7 +54,7 @@ class GitWork:
     def _settle_repository(
         self, step: Step, top: bytes, before: Head, after: Head, changes: list[Change]
     ) -> None:
-        repository = self._workspace.snapshotter.coverage.repository(top)
+        repository = self._workspace.repository(top)
         if not changes or (before == after and not repository.merging()):
             return
         start = len(top) + 1 if top else 0

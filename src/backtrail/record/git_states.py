@@ -116,7 +116,7 @@ class GitTracker:
                 )
 
     def _changed_tops(self) -> list[bytes]:
-        known, seen = self.history.sources(), self._workspace.snapshotter.coverage.tops()
+        known, seen = self.history.sources(), self._workspace.coverage.tops()
         return sorted(top for top in {b"", *known, *seen} if not _are_current(known.get(top)))
 
     def _record(self, tops: list[bytes], since: float) -> list[GitChange]:

@@ -132,7 +132,7 @@ def _is_spared(workspace: OpenWorkspace, targets: Targets, top: bytes, path: byt
     """`git clean` leaves what git tracks, and `.git` itself."""
     if top not in targets.cleaned or targets.removed.get(top):
         return False
-    repository = workspace.snapshotter.coverage.repository()
+    repository = workspace.repository()
     return b".git" in path.split(b"/") or repository.tracks(path)
 
 

@@ -11,7 +11,7 @@ from backtrail.record.activity_log import (
     HOOK_SECONDS,
     PERSONAL_PROGRAMS,
     SAME_TIME,
-    Moment,
+    ChangeTime,
     activity_log,
     moment_of,
 )
@@ -70,7 +70,7 @@ def _made_by_hooks(workspace: OpenWorkspace, step: Step) -> Iterator[Change]:
     with FolderCursor(workspace.root) as cursor:
         traces = EditorTraces(workspace, log, cursor, step.ended)
         for change in later:
-            moment = moment_of(cursor, change.path) or Moment(change.time, change.time, False)
+            moment = moment_of(cursor, change.path) or ChangeTime(change.time, change.time, False)
             is_soon = min(moment.last, change.time) < step.ended + HOOK_SECONDS
             writers = (a for a in log.activities(moment.first, moment.last) if a.level > Level.RAN)
             is_users = traces.was_saved(change.path, moment) or any(map(_is_person, writers))
@@ -121,7 +121,7 @@ class _Finder:
             return change._replace(entry=latest.id, step=None)
         return change
 
-    def _moments(self, change: Change) -> list[Moment]:
+    def _moments(self, change: Change) -> list[ChangeTime]:
         for path in (change.path, *paths.ancestors(change.path)):
             moments = [
                 moment
@@ -141,7 +141,7 @@ class _Finder:
             if not earlier or moment.last > earlier[-1].time + SAME_TIME
         ]
 
-    def _owner_at(self, change: Change, moment: Moment) -> tuple[Step, bool] | None:
+    def _owner_at(self, change: Change, moment: ChangeTime) -> tuple[Step, bool] | None:
         """The step, and whether that is certain."""
         log = self._log
         if not log.covers(moment.first) or self._traces.was_saved(change.path, moment):
@@ -163,7 +163,7 @@ class _Finder:
                 return step, step.names(change.path) or (is_alone and is_quiet)
         return None
 
-    def _step_of_hook(self, activity: Activity, change: Change, moment: Moment) -> Step | None:
+    def _step_of_hook(self, activity: Activity, change: Change, moment: ChangeTime) -> Step | None:
         """A formatter is the host's child, and rewrites what the turn has just changed."""
         if not (span := self._log.step_ended_before(moment.last)):
             return None
@@ -176,7 +176,9 @@ class _Finder:
                 return step if self._workspace.entries.get(step.entry).open else None
         return None
 
-    def _step_of_command(self, activity: Activity, change: Change, moment: Moment) -> Step | None:
+    def _step_of_command(
+        self, activity: Activity, change: Change, moment: ChangeTime
+    ) -> Step | None:
         process, node = activity.process, change.before or change.after
         id = self._log.step_that_started(process)
         step: Step | None = self._step(id) if id and id != self._but else None

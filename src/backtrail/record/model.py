@@ -69,7 +69,7 @@ class Hazard(Struct, frozen=True):
     """The count stopped early, so there is at least this much."""
 
 
-class Part(Struct, frozen=True):
+class StepShare(Struct, frozen=True):
     """A step as it is recorded in a workspace other than its session's own."""
 
     root: str
@@ -87,7 +87,7 @@ class Begun(Struct, frozen=True):
     warning: str = ""
     """Why the step is not fully protected. The user should see it."""
     hazards: list[Hazard] = []
-    parts: list[Part] = []
+    parts: list[StepShare] = []
     endangered: list[str] = []
     """The roots of the other workspaces that it may delete."""
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from backtrail import paths
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.identity import birth_time
-from backtrail.platform.stamps import Status, read_stamp
+from backtrail.platform.stamps import FileStatus, read_stamp
 from backtrail.store.fingerprints import identity_of, status_of, unread_node
 from backtrail.store.nodes import Kind, Node, is_folder, is_unwatched
 from backtrail.store.trees import Difference
@@ -74,7 +74,7 @@ class _Finder:
         self._opened: dict[bytes, tuple[bytes, Kind]] = {}
         """Folders that were uncovered until they were moved, with their old paths and kinds."""
 
-    def consider(self, difference: Difference, status: Status) -> None:
+    def consider(self, difference: Difference, status: FileStatus) -> None:
         path, before, after = difference
         assert after
         parent, name = paths.split(path)
@@ -99,7 +99,7 @@ class _Finder:
         ):
             self.origins.unknown.add(path)
 
-    def _origin_of(self, path: bytes, status: Status) -> bytes | None:
+    def _origin_of(self, path: bytes, status: FileStatus) -> bytes | None:
         if (origin := self._by_inode.get(status.inode)) is not None:
             was = self._statuses[origin]
             # File systems hand a deleted file's inode to the next new one.
@@ -115,11 +115,13 @@ class _Finder:
         origin = self._by_time.get((status.size, status.modified))
         return None if origin == path else origin
 
-    def _is_older(self, path: bytes, status: Status) -> bool:
+    def _is_older(self, path: bytes, status: FileStatus) -> bool:
         born = birth_time(os.path.join(self._root, path)) or status.modified
         return _is_before(born, self._since)
 
-    def _imply(self, origin: bytes, kind: Kind, path: bytes, node: Node, status: Status) -> None:
+    def _imply(
+        self, origin: bytes, kind: Kind, path: bytes, node: Node, status: FileStatus
+    ) -> None:
         if not self._is_older(path, status) and (status.is_file or birth_time(self._root)):
             return
         if is_folder(node):
@@ -128,12 +130,14 @@ class _Finder:
             self.origins.moved[path] = origin
             if status.changed >= self._since - _CLOCK_TICK:
                 # It was changed as well as moved, and its old content was never read.
-                node = unread_node(kind, Status(status.type, status.mode, status.inode))
+                node = unread_node(kind, FileStatus(status.type, status.mode, status.inode))
         self.origins.implied.append(Difference(origin, node, None))
 
 
-def _former_status(node: Node, stamp: bytes | None) -> Status | None:
+def _former_status(node: Node, stamp: bytes | None) -> FileStatus | None:
     if identity_of(node):
         inode, modified, changed = status_of(node)
-        return Status(read_stamp(stamp or b"").type, node.mode, inode, node.size, modified, changed)
+        return FileStatus(
+            read_stamp(stamp or b"").type, node.mode, inode, node.size, modified, changed
+        )
     return read_stamp(stamp) if stamp else None

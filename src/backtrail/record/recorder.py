@@ -16,7 +16,14 @@ from backtrail.record.git_states import concerns_git
 from backtrail.record.hazards import hazards_of
 from backtrail.record.later_work import settle_hooks
 from backtrail.record.listener import Listener
-from backtrail.record.model import STANDING_SESSION, Begun, Outcome, Part, RunningCommand, ToolCall
+from backtrail.record.model import (
+    STANDING_SESSION,
+    Begun,
+    Outcome,
+    RunningCommand,
+    StepShare,
+    ToolCall,
+)
 from backtrail.record.observer import Observer
 from backtrail.record.protection import protect
 from backtrail.record.running_commands import stop_commands
@@ -183,7 +190,7 @@ class Recorder:
         """Call just before a tool that can write. It does not wait for a first snapshot."""
         return self.begin_part(call, session, host, None)
 
-    def begin_part(self, call: ToolCall, session: str, host: str, part: Part | None) -> Begun:
+    def begin_part(self, call: ToolCall, session: str, host: str, part: StepShare | None) -> Begun:
         """As `begin_step`. With a `part`, the session began in another workspace."""
         self._check_recording()
         workspace, observer = self._workspace, self._observer
@@ -216,7 +223,7 @@ class Recorder:
             transcript_offset=transcripts.length_of(call.transcript),
             started=time.time(),
             partial=partial,
-            head_before=workspace.snapshotter.coverage.repository().head(),
+            head_before=workspace.repository().head(),
             nested_heads=nested_heads(workspace) if call.paths is None else {},
         )
         if concerns_git(step):
@@ -243,7 +250,7 @@ class Recorder:
         observer.closer.watch(step)
         lead, roots = EntryKey(workspace.id, step.entry), {workspace.root, *targets.others}
         parts = [
-            Part(os.fsdecode(root), lead, confined, tuple(roots - {root}))
+            StepShare(os.fsdecode(root), lead, confined, tuple(roots - {root}))
             for root, confined in targets.others.items()
         ]
         endangered = list(map(os.fsdecode, targets.endangered))

@@ -51,7 +51,7 @@ class StepCloser:
         step.after, step.status = None if step.partial else snapshot, outcome.status
         step.ended = time.time() if ended is None else ended
         step.started = max(step.started, outcome.started or 0)
-        step.head_after = self._workspace.snapshotter.coverage.repository().head()
+        step.head_after = self._workspace.repository().head()
         changes = self._changes_of(step)
         if changes:
             untimely = changes if outcome.denied else self._untimely(step, changes, outcome)

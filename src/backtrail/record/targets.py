@@ -16,7 +16,7 @@ from backtrail.git.worktrees import admin_folder
 from backtrail.platform.identity import birth_time
 from backtrail.privacy.names import has_secret_name
 from backtrail.record.division import divide, share_of, worktree_around
-from backtrail.record.model import Part, ToolCall
+from backtrail.record.model import StepShare, ToolCall
 from backtrail.record.wipes import temporary_folders, wipes_in
 from backtrail.shell.effects import Effects, effects_of
 
@@ -58,7 +58,7 @@ class Targets:
 
 
 def targets_of(
-    call: ToolCall, workspace: OpenWorkspace, *, has_snapshot: bool, part: Part | None = None
+    call: ToolCall, workspace: OpenWorkspace, *, has_snapshot: bool, part: StepShare | None = None
 ) -> Targets:
     cwd = folder_of(call, workspace.root)
     effects = _effects_of(call, cwd, workspace)
@@ -131,9 +131,7 @@ def _watch_worktrees(
         for path, certain in removed.items()
         if certain or (path not in targets.overwritten and (path or may_clean))
     }
-    inside = [
-        top for top in workspace.snapshotter.coverage.worktrees if paths.is_within(top, doomed)
-    ]
+    inside = [top for top in workspace.coverage.worktrees if paths.is_within(top, doomed)]
     tops = {os.path.join(workspace.root, top) for top in (*inside, *filter(os.path.isabs, doomed))}
     for top in sorted(tops - targets.others.keys()):
         if admin := admin_folder(top):

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from backtrail import paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import BacktrailError, explained
-from backtrail.git.apply import Applier, Update, wait_for_locks
+from backtrail.git.apply import Update, UpdateWriter, wait_for_locks
 from backtrail.git.copies import write_below
 from backtrail.git.plan_index import index_difference
 from backtrail.git.questions import GitQuestions
@@ -98,7 +98,7 @@ class GitApplier:
         )
         if not present.exists:
             return [GitCause.REPOSITORY_GONE()]
-        return Applier(repository, update, present).run(self._copies)
+        return UpdateWriter(repository, update, present).run(self._copies)
 
     def rebuild(self, top: bytes, state: GitState, moment: int) -> None:
         """Unless git can read a repository there."""
@@ -119,4 +119,4 @@ class GitApplier:
                 asking.missing({wanted.commit} - {b""})
                 index = index_difference(asking, present, wanted)
             update = Update(top=top, old=present, new=wanted, index=index, borrow_since=moment)
-            Applier(repository, update, present).run(self._copies)
+            UpdateWriter(repository, update, present).run(self._copies)

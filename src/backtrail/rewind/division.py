@@ -36,7 +36,7 @@ class Share(Struct, frozen=True):
     request: Request
 
 
-class Division(Struct, frozen=True):
+class RewindDivision(Struct, frozen=True):
     request: Request
     """With its defaults settled."""
     shares: list[Share]
@@ -76,7 +76,7 @@ class Divider:
         self.related = {*self._spanning, *self._reaching}
         """The other workspaces' entries that concern this one."""
 
-    def divide(self, request: Rollback | Redo | Follow) -> Division | None:
+    def divide(self, request: Rollback | Redo | Follow) -> RewindDivision | None:
         if isinstance(request, Rollback):
             # Each workspace numbers its own steps.
             return self._rollback(request) if request.step is None else None
@@ -108,7 +108,7 @@ class Divider:
         is_own = self._row(key).session == STANDING_SESSION
         return lead if lead and not is_own and self._is_in_place(lead.workspace) else key
 
-    def _rollback(self, request: Rollback) -> Division | None:
+    def _rollback(self, request: Rollback) -> RewindDivision | None:
         here = self._here
         wanted = list(map(self._absolute, request.paths))
         asking = request.asking_turn and EntryKey(here.id, request.asking_turn)
@@ -231,7 +231,7 @@ class Divider:
         selector = UndoSelector(view, GitSelector(view, GitTracker(view)))
         return is_running or selector.has_effect(turn, names)
 
-    def _redo(self, request: Redo) -> Division | None:
+    def _redo(self, request: Redo) -> RewindDivision | None:
         if request.entry is not None:
             rewind = self._named(request.entry, request.workspace)
         else:
@@ -253,7 +253,7 @@ class Divider:
         settled = replace(request, entry=rewind.entry, workspace=rewind.workspace)
         return self._division(settled, [group], requests, forward=True)
 
-    def _follow(self, request: Follow) -> Division | None:
+    def _follow(self, request: Follow) -> RewindDivision | None:
         leave, enter = (
             [
                 self._group(EntryKey(self._here.id, t.id))
@@ -274,7 +274,7 @@ class Divider:
         groups: list[list[EntryKey]],
         requests: dict[int, Request],
         forward: bool,
-    ) -> Division | None:
+    ) -> RewindDivision | None:
         here = self._here.id
         if all(key.workspace == here for group in groups for key in group):
             return None
@@ -296,7 +296,7 @@ class Divider:
                 missing.append(PathReason(path, reason))
             elif view.changes.of_entries(entries[view.id], undone=False):
                 remarks.append(RewindCause.WORKSPACE_GONE(path=path))
-        return Division(request, shares, subjects, missing, remarks)
+        return RewindDivision(request, shares, subjects, missing, remarks)
 
     def _root(self, id: int) -> str:
         return "" if id == self._here.id else os.fsdecode(self._view(id).root)

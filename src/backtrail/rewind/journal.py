@@ -125,7 +125,7 @@ class Journaller:
         with self._observer.observing(durable=True, only_doubted=True, claim=claim) as snapshot:
             if journal.git:
                 self._observer.git.observe_rewind(entry, {u.top: u.new for u in journal.git})
-            if head := workspace.snapshotter.coverage.repository().head():
+            if head := workspace.repository().head():
                 workspace.entries.set_branch(entry, head.branch)
             pending = {at for path in problems for at in (path, *paths.ancestors(path))}
             pending.difference_update(done)

@@ -15,7 +15,7 @@ from backtrail.history.history import History
 from backtrail.record.model import FileDiff, Session
 from backtrail.record.observer import Observer
 from backtrail.rewind.apply import CHANGED
-from backtrail.rewind.division import Divider, Division, relink_worktrees, spare_workspaces
+from backtrail.rewind.division import Divider, RewindDivision, relink_worktrees, spare_workspaces
 from backtrail.rewind.draft import Draft, path_reasons
 from backtrail.rewind.follow_renames import follow_renames
 from backtrail.rewind.hunks import HunkLister
@@ -76,7 +76,7 @@ class Rewinder:
         ]
         return [s for s in live if len(live) == 1 or self._undoing.latest_turn(s.name)]
 
-    def divide(self, request: Request) -> Division | None:
+    def divide(self, request: Request) -> RewindDivision | None:
         """Each workspace's share of `request`. None if it concerns this one alone."""
         if isinstance(request, Restore):
             return None

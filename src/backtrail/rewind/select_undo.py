@@ -258,7 +258,7 @@ class UndoSelector:
     def _with_git(self, selection: Selection, changes: list[Change]) -> list[Change]:
         """What a checkout or pull brought in is the step's own, once HEAD goes back."""
         returning = selection.git.returning
-        tops = {*self._workspace.snapshotter.coverage.tops(), *(top for top, _ in returning)}
+        tops = {*self._workspace.coverage.tops(), *(top for top, _ in returning)}
         return [
             change._replace(standing=Standing.OWNED)
             if change.standing in (Standing.FROM_GIT, Standing.WITH_GIT)
@@ -285,7 +285,7 @@ class UndoSelector:
 
     def _git_obstacle(self, selection: Selection, top: bytes, then: bytes | None) -> str:
         """`then` is the branch that the changes were made on, in the work tree at `top`."""
-        repository = self._workspace.snapshotter.coverage.repository(top)
+        repository = self._workspace.repository(top)
         head = repository.head()
         if head is None:
             return ""

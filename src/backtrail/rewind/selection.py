@@ -39,7 +39,7 @@ def joined(transitions: Iterable[Transition]) -> list[Transition]:
 
 
 @dataclass
-class Part:
+class Exceptions:
     """What a rollback leaves out of its entries, apart from what lies beyond its paths."""
 
     excluded: set[bytes] = field(default_factory=set)
@@ -79,7 +79,7 @@ class Selection:
     merged: set[bytes] = field(default_factory=set)
     """The paths that such edits are carried to."""
     changes: list[Change] = field(default_factory=list)
-    part: Part = field(default_factory=Part)
+    part: Exceptions = field(default_factory=Exceptions)
     flags: list[UndoneFlag] = field(default_factory=list)
     unnamed: set[bytes] = field(default_factory=set)
     uncovered: dict[bytes, str] = field(default_factory=dict)

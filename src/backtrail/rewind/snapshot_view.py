@@ -14,7 +14,7 @@ from backtrail.git.merge import Merger
 from backtrail.git.patches import TEXT_LIMIT
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.running import open_files
-from backtrail.platform.stamps import Status, read_stamp
+from backtrail.platform.stamps import FileStatus, read_stamp
 from backtrail.store import contents
 from backtrail.store.copies import DataFile
 from backtrail.store.fingerprints import identity_of, is_data
@@ -92,7 +92,7 @@ class SnapshotView:
         self._found |= inside
         return [(path, self.find(path) or child) for path, child in inside]
 
-    def status(self, path: bytes) -> Status | None:
+    def status(self, path: bytes) -> FileStatus | None:
         return read_stamp(stamp) if (stamp := self._cursor.stamp(path)) else None
 
     def as_parent(self, path: bytes) -> Node | None:

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 
 from backtrail.engine import Engine
 from backtrail.errors import BacktrailError
-from backtrail.platform.daemons import Listener
+from backtrail.platform.daemons import ListeningSocket
 from backtrail.platform.sockets import Channel
 from backtrail.platform.stamps import inode_at, stamp_at
 from backtrail.service import wire
@@ -49,7 +49,7 @@ class Server:
 
     def __init__(
         self,
-        listener: Listener,
+        listener: ListeningSocket,
         engine: Engine,
         handlers: Mapping[bytes, Handler],
         background: BackgroundWork,

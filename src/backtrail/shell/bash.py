@@ -13,8 +13,8 @@ from tree_sitter import Node
 
 from backtrail.shell import conditions
 from backtrail.shell.collector import Collector
-from backtrail.shell.commands import Commands, Exit, Result, Return
-from backtrail.shell.expansion import Expander, Scope
+from backtrail.shell.commands import CommandResult, Commands, Exit, Return
+from backtrail.shell.expansion import Expander, ShellState
 from backtrail.shell.model import Effects
 from backtrail.shell.syntax import HEREDOCS, Heredoc, parse, text_of
 from backtrail.shell.values import (
@@ -38,7 +38,7 @@ _REDIRECTS = ("file_redirect", "herestring_redirect", "heredoc_redirect")
 
 def evaluate(line: str, cwd: str, home: str, environment: Mapping[str, str] | None) -> Effects:
     cwd, home = without_marks(cwd), without_marks(home)
-    shell = Shell(Collector(home), Scope(os.path.normpath(cwd), {"HOME": home}, environment))
+    shell = Shell(Collector(home), ShellState(os.path.normpath(cwd), {"HOME": home}, environment))
     with suppress(Exit, Return):
         shell.run_source(without_marks(line), unknown_output)
     shell.found.effects.background |= shell.jobs > 0
@@ -46,27 +46,27 @@ def evaluate(line: str, cwd: str, home: str, environment: Mapping[str, str] | No
 
 
 class Shell(Commands):
-    def __init__(self, found: Collector, scope: Scope) -> None:
+    def __init__(self, found: Collector, scope: ShellState) -> None:
         super().__init__(found, scope)
         self._heredocs: list[Heredoc] = []
         self._depth = 0
 
-    def run_source(self, source: str, stdin: Output) -> Result:
+    def run_source(self, source: str, stdin: Output) -> CommandResult:
         root, is_whole = parse(source, self._heredocs)
         self.found.effects.complete &= is_whole
         return self.run(root, stdin)
 
-    def run(self, node: Node, stdin: Output) -> Result:
+    def run(self, node: Node, stdin: Output) -> CommandResult:
         if self._depth >= _MAX_DEPTH:
             self.found.effects.complete = False
-            return Result()
+            return CommandResult()
         self._depth += 1
         try:
             return _STATEMENTS.get(node.type, Shell._block)(self, node, stdin)
         except RecursionError:
             # Each kind of nesting has its limit, but together they can still fill the stack.
             self.found.effects.complete = False
-            return Result()
+            return CommandResult()
         finally:
             self._depth -= 1
 
@@ -77,10 +77,10 @@ class Shell(Commands):
     def _substitute(self, node: Node) -> str:
         return self.in_subshell(partial(self.run, node, unknown_output)).text(self.found)
 
-    def _block(self, node: Node, stdin: Output) -> Result:
+    def _block(self, node: Node, stdin: Output) -> CommandResult:
         return self._sequence(node.children, stdin)
 
-    def _sequence(self, nodes: Iterable[Node], stdin: Output) -> Result:
+    def _sequence(self, nodes: Iterable[Node], stdin: Output) -> CommandResult:
         results = []
         for node in nodes:
             if node.type == "&":
@@ -89,15 +89,15 @@ class Shell(Commands):
                 results.append(self.run(node, stdin))
         if len(results) == 1:
             return results[0]
-        return Result(
+        return CommandResult(
             lambda: "".join(result.text(self.found) for result in results),
             results[-1].succeeds if results else None,
         )
 
-    def _subshell(self, node: Node, stdin: Output) -> Result:
+    def _subshell(self, node: Node, stdin: Output) -> CommandResult:
         return self.in_subshell(partial(self._block, node, stdin))
 
-    def _list(self, node: Node, stdin: Output, redirects: Sequence[Node] = ()) -> Result:
+    def _list(self, node: Node, stdin: Output, redirects: Sequence[Node] = ()) -> CommandResult:
         """`a && b || c`. The tree leans left, and may be deeper than the stack."""
         rest = []
         while node.type == "list":
@@ -113,16 +113,22 @@ class Shell(Commands):
                 result = run()
             elif result.succeeds is None:
                 # Commands mostly succeed, so what follows `&&` goes on in the same state.
-                last = self._unless_it_stops(run) if on_success else self._branches([run, Result])
-                result = Result(last.output, last.succeeds if last.succeeds != on_success else None)
+                last = (
+                    self._unless_it_stops(run)
+                    if on_success
+                    else self._branches([run, CommandResult])
+                )
+                result = CommandResult(
+                    last.output, last.succeeds if last.succeeds != on_success else None
+                )
         return result
 
-    def _unless_it_stops(self, run: Callable[[], Result]) -> Result:
+    def _unless_it_stops(self, run: Callable[[], CommandResult]) -> CommandResult:
         with suppress(Exit, Return):
             return run()
-        return Result()
+        return CommandResult()
 
-    def _branches(self, branches: list[Callable[[], Result]]) -> Result:
+    def _branches(self, branches: list[Callable[[], CommandResult]]) -> CommandResult:
         """One of them runs. A variable that they leave different may have any of the values."""
         before, ends = self.scope, []
         for branch in branches:
@@ -141,24 +147,26 @@ class Shell(Commands):
                 fits = sum(map(len, values)) < _MAX_VARIABLES and SPLIT not in "".join(values)
                 other.variables[name] = each_of(values) + DOUBT if fits else UNKNOWN
                 self.scope.variables[name] = other.variables[name]
-        return Result()
+        return CommandResult()
 
-    def _pipeline(self, node: Node, stdin: Output, redirects: Sequence[Node] = ()) -> Result:
+    def _pipeline(self, node: Node, stdin: Output, redirects: Sequence[Node] = ()) -> CommandResult:
         stages = [child for child in node.named_children if child.type != "comment"]
-        result = Result(stdin)
+        result = CommandResult(stdin)
         for at, stage in enumerate(stages):
             last = redirects if at == len(stages) - 1 else ()
             # Output is worked out through every stage before it.
             piped = partial(result.text, self.found) if at < _MAX_DEPTH else unknown_output
             run = partial(self._redirected, stage, piped, last)
             result = run() if _starts_with_list(stage) else self.in_subshell(run)
-        return Result(result.output)
+        return CommandResult(result.output)
 
-    def _redirected_statement(self, node: Node, stdin: Output) -> Result:
+    def _redirected_statement(self, node: Node, stdin: Output) -> CommandResult:
         redirects = [child for child in node.children if child.type in _REDIRECTS]
         return self._redirected(node.child_by_field_name("body"), stdin, redirects)
 
-    def _redirected(self, node: Node | None, stdin: Output, redirects: Sequence[Node]) -> Result:
+    def _redirected(
+        self, node: Node | None, stdin: Output, redirects: Sequence[Node]
+    ) -> CommandResult:
         if node and not redirects:
             return self.run(node, stdin)
         # The grammar hangs the last command's redirections on the whole list or pipeline.
@@ -169,12 +177,12 @@ class Shell(Commands):
         if node and node.type == "command":
             return self._command(node, stdin, redirects)
         return self._with_redirects(
-            redirects, stdin, lambda source: self.run(node, source) if node else Result(str)
+            redirects, stdin, lambda source: self.run(node, source) if node else CommandResult(str)
         )
 
     def _with_redirects(
-        self, redirects: Sequence[Node], stdin: Output, run: Callable[[Output], Result]
-    ) -> Result:
+        self, redirects: Sequence[Node], stdin: Output, run: Callable[[Output], CommandResult]
+    ) -> CommandResult:
         files: list[tuple[str, Output]] = []
         for redirect in redirects:
             operator = next((c.type for c in redirect.children if not c.is_named), "")
@@ -199,10 +207,12 @@ class Shell(Commands):
         result = run(stdin)
         for path, before in files:
             self.found.write_text(path, partial(self._appended, before, result))
-        return Result(str, result.succeeds) if files else result
+        return CommandResult(str, result.succeeds) if files else result
 
-    def _appended(self, before: Output, result: Result) -> str:
-        return Result(before).text(self.found).removeprefix(UNKNOWN) + result.text(self.found)
+    def _appended(self, before: Output, result: CommandResult) -> str:
+        return CommandResult(before).text(self.found).removeprefix(UNKNOWN) + result.text(
+            self.found
+        )
 
     def _input(self, word: str) -> Output:
         number = word.removeprefix(HEREDOCS)
@@ -219,7 +229,7 @@ class Shell(Commands):
             body = self._expander.text(strings[0]) if strings else UNKNOWN
         return lambda: body
 
-    def _command(self, node: Node, stdin: Output, redirects: Sequence[Node] = ()) -> Result:
+    def _command(self, node: Node, stdin: Output, redirects: Sequence[Node] = ()) -> CommandResult:
         assignments, words, own = [], [], []
         for child in node.named_children:
             if child.type == "variable_assignment":
@@ -257,15 +267,15 @@ class Shell(Commands):
             text = text if self.found.budget.characters > 0 else UNKNOWN
         return name, text
 
-    def _assignment(self, node: Node, stdin: Output) -> Result:
+    def _assignment(self, node: Node, stdin: Output) -> CommandResult:
         name, value = self._assigned(node)
         if len(self.scope.variables) < _MAX_VARIABLES or name in self.scope.variables:
             self.scope.variables[name] = value
         else:
             self.scope.has_unread_source = True
-        return Result(str)
+        return CommandResult(str)
 
-    def _declaration(self, node: Node, stdin: Output) -> Result:
+    def _declaration(self, node: Node, stdin: Output) -> CommandResult:
         names = [text_of(child).partition("=")[0] for child in node.named_children[:_MAX_DEPTH]]
         if len(self.scope.shadowed) + len(self.scope.exported) > _MAX_VARIABLES:
             self.scope.has_unread_source = True
@@ -275,22 +285,22 @@ class Shell(Commands):
             self.scope.exported |= frozenset(names)
         return self._block(node, stdin)
 
-    def _unset(self, node: Node, stdin: Output) -> Result:
+    def _unset(self, node: Node, stdin: Output) -> CommandResult:
         if len(self.scope.variables) < _MAX_VARIABLES:
             self.scope.variables |= dict.fromkeys(map(text_of, node.named_children[:_MAX_DEPTH]))
-        return Result(str)
+        return CommandResult(str)
 
-    def _function(self, node: Node, stdin: Output) -> Result:
+    def _function(self, node: Node, stdin: Output) -> CommandResult:
         name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
         if name and body and len(self.scope.functions) < _MAX_VARIABLES:
             self.scope.functions[text_of(name)] = body
-        return Result(str)
+        return CommandResult(str)
 
-    def _negated(self, node: Node, stdin: Output) -> Result:
+    def _negated(self, node: Node, stdin: Output) -> CommandResult:
         succeeds = self._block(node, stdin).succeeds
-        return Result(succeeds=None if succeeds is None else not succeeds)
+        return CommandResult(succeeds=None if succeeds is None else not succeeds)
 
-    def _test(self, node: Node, stdin: Output) -> Result:
+    def _test(self, node: Node, stdin: Output) -> CommandResult:
         words: list[str] = []
         end = 0
         for word in conditions.words_of(node):
@@ -299,11 +309,11 @@ class Shell(Commands):
             # The grammar takes the `~` of a path for an operator.
             words.append(words.pop() + value if word.start_byte == end and words else value)
             end = word.end_byte
-        return Result(str, conditions.holds(words, self.scope.cwd, self.found))
+        return CommandResult(str, conditions.holds(words, self.scope.cwd, self.found))
 
-    def _if(self, node: Node, stdin: Output) -> Result:
+    def _if(self, node: Node, stdin: Output) -> CommandResult:
         clauses = [child for child in node.children if child.type in ("elif_clause", "else_clause")]
-        branches: list[Callable[[], Result]] = []
+        branches: list[Callable[[], CommandResult]] = []
         for clause in [node, *clauses]:
             parts = [c for c in clause.children if c.type not in ("elif_clause", "else_clause")]
             then = next((at for at, part in enumerate(parts) if part.type == "then"), 0)
@@ -317,12 +327,12 @@ class Shell(Commands):
             if holds:
                 break
         else:
-            branches.append(Result)
+            branches.append(CommandResult)
         return branches[0]() if len(branches) == 1 else self._branches(branches)
 
-    def _case(self, node: Node, stdin: Output) -> Result:
+    def _case(self, node: Node, stdin: Output) -> CommandResult:
         value = self._expander.text(node.child_by_field_name("value"))
-        branches: list[Callable[[], Result]] = []
+        branches: list[Callable[[], CommandResult]] = []
         for item in (child for child in node.children if child.type == "case_item"):
             patterns = item.children_by_field_name("value")
             body = partial(self._sequence, item.named_children[len(patterns) :], stdin)
@@ -330,9 +340,9 @@ class Shell(Commands):
                 branches.append(partial(self.in_doubt, body))
             elif any(fnmatchcase(plain(value), self._expander.pattern(p)) for p in patterns):
                 return body()
-        return self._branches([*branches, Result])
+        return self._branches([*branches, CommandResult])
 
-    def _for(self, node: Node, stdin: Output) -> Result:
+    def _for(self, node: Node, stdin: Output) -> CommandResult:
         variable, listed = (
             node.child_by_field_name("variable"),
             node.children_by_field_name("value"),
@@ -342,7 +352,7 @@ class Shell(Commands):
         )
         return self._repeat(node, text_of(variable) if variable else "", values, stdin)
 
-    def _while(self, node: Node, stdin: Output) -> Result:
+    def _while(self, node: Node, stdin: Output) -> CommandResult:
         for condition in node.children_by_field_name("condition"):
             name = condition.child_by_field_name("name")
             if name and text_of(name) == "read":
@@ -350,9 +360,9 @@ class Shell(Commands):
                 if len(names) == 2:
                     lines = [line for line in stdin().split("\n") if line]
                     return self._repeat(node, names[1], lines, unknown_output)
-        return self._branches([partial(self._block, node, stdin), Result])
+        return self._branches([partial(self._block, node, stdin), CommandResult])
 
-    def _repeat(self, loop: Node, name: str, values: list[str], stdin: Output) -> Result:
+    def _repeat(self, loop: Node, name: str, values: list[str], stdin: Output) -> CommandResult:
         body = loop.child_by_field_name("body") or loop.children[-1]
         for at, value in enumerate(values):
             # Past the budget, one pass stands for the remaining ones.
@@ -361,7 +371,7 @@ class Shell(Commands):
             self._unless_it_stops(partial(self.run, body, stdin))
             if is_last:
                 break
-        return Result()
+        return CommandResult()
 
 
 def _starts_with_list(stage: Node) -> bool:
@@ -371,7 +381,7 @@ def _starts_with_list(stage: Node) -> bool:
     return stage.type == "list"
 
 
-_STATEMENTS: dict[str, Callable[[Shell, Node, Output], Result]] = {
+_STATEMENTS: dict[str, Callable[[Shell, Node, Output], CommandResult]] = {
     "command": Shell._command,
     "list": Shell._list,
     "pipeline": Shell._pipeline,

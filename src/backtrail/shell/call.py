@@ -24,7 +24,7 @@ class Arguments:
 
 
 @dataclass
-class Call:
+class Invocation:
     program: str
     words: list[str]
     cwd: str

@@ -12,8 +12,8 @@ from backtrail.shell.values import (
     MAX_PATH,
     STAR,
     UNKNOWN,
-    Budget,
     Output,
+    WorkLimit,
     is_sure,
     plain,
     without_marks,
@@ -30,7 +30,7 @@ class Collector:
 
     def __init__(self, home: str) -> None:
         self.home = home
-        self.budget = Budget()
+        self.budget = WorkLimit()
         self.effects = Effects()
         self.has_written = False
         """An earlier command may have changed the disk, so what is missing now may exist."""

@@ -10,9 +10,9 @@ from functools import partial
 from tree_sitter import Node
 
 from backtrail.shell import conditions, programs
-from backtrail.shell.call import Call, absolute, parse_arguments
+from backtrail.shell.call import Invocation, absolute, parse_arguments
 from backtrail.shell.collector import Collector
-from backtrail.shell.expansion import Scope
+from backtrail.shell.expansion import ShellState
 from backtrail.shell.tables import SHELLS, WRAPPERS, Wrapper
 from backtrail.shell.values import DOUBT, UNKNOWN, Output, is_sure, plain, unknown_output
 
@@ -32,7 +32,7 @@ class Return(Exception):
 
 
 @dataclass
-class Result:
+class CommandResult:
     output: Output = unknown_output
     succeeds: bool | None = None
 
@@ -49,7 +49,7 @@ class Result:
 
 
 class Commands(ABC):
-    def __init__(self, found: Collector, scope: Scope) -> None:
+    def __init__(self, found: Collector, scope: ShellState) -> None:
         self.found = found
         self.scope = scope
         self.jobs = 0
@@ -58,10 +58,10 @@ class Commands(ABC):
         self._is_guarded = False
 
     @abstractmethod
-    def run(self, node: Node, stdin: Output) -> Result: ...
+    def run(self, node: Node, stdin: Output) -> CommandResult: ...
 
     @abstractmethod
-    def run_source(self, source: str, stdin: Output) -> Result: ...
+    def run_source(self, source: str, stdin: Output) -> CommandResult: ...
 
     def path(self, word: str) -> str:
         return absolute(word, self.scope.cwd)
@@ -75,17 +75,17 @@ class Commands(ABC):
         self.found.budget.source -= size
         return True
 
-    def in_subshell(self, run: Callable[[], Result]) -> Result:
+    def in_subshell(self, run: Callable[[], CommandResult]) -> CommandResult:
         outer, self.scope = self.scope, self.scope.copy()
         was_guarded, self._is_guarded = self._is_guarded, False
         try:
             return run()
         except (Exit, Return):
-            return Result()
+            return CommandResult()
         finally:
             self.scope, self._is_guarded = outer, was_guarded
 
-    def guarded(self, run: Callable[[], Result]) -> Result:
+    def guarded(self, run: Callable[[], CommandResult]) -> CommandResult:
         """What comes next depends on its success."""
         was_guarded, self._is_guarded = self._is_guarded, True
         try:
@@ -93,7 +93,7 @@ class Commands(ABC):
         finally:
             self._is_guarded = was_guarded
 
-    def in_doubt(self, run: Callable[[], Result]) -> Result:
+    def in_doubt(self, run: Callable[[], CommandResult]) -> CommandResult:
         """It probably does not run, so nothing that it does is certain."""
         was_sure, self.found.is_sure = self.found.is_sure, False
         try:
@@ -101,12 +101,14 @@ class Commands(ABC):
         finally:
             self.found.is_sure = was_sure
 
-    def run_command(self, words: list[str], stdin: Output, variables: dict[str, str]) -> Result:
+    def run_command(
+        self, words: list[str], stdin: Output, variables: dict[str, str]
+    ) -> CommandResult:
         if not words:
-            return Result(str)
+            return CommandResult(str)
         if self._nesting >= _MAX_NESTING:
             self.found.effects.complete = False
-            return Result()
+            return CommandResult()
         self._nesting += 1
         try:
             if body := self.scope.functions.get(words[0]):
@@ -117,9 +119,9 @@ class Commands(ABC):
 
     def _function_call(
         self, body: Node, arguments: list[str], stdin: Output, variables: dict[str, str]
-    ) -> Result:
+    ) -> CommandResult:
         if not self.afford(body.end_byte - body.start_byte):
-            return Result()
+            return CommandResult()
         outer = self.scope.arguments
         self.scope.variables |= variables
         self.scope.arguments = [outer[0] if outer else UNKNOWN, *arguments]
@@ -127,12 +129,12 @@ class Commands(ABC):
         try:
             return self.run(body, stdin)
         except Return:
-            return Result()
+            return CommandResult()
         finally:
             self.scope.variables |= self.scope.shadowed
             self.scope.arguments, self.scope.shadowed = outer, shadowed
 
-    def _builtin(self, words: list[str], stdin: Output) -> Result | None:
+    def _builtin(self, words: list[str], stdin: Output) -> CommandResult | None:
         scope, (name, *arguments) = self.scope, words
         match name:
             case "cd" | "pushd" | "popd":
@@ -146,9 +148,9 @@ class Commands(ABC):
             case "return" | "break" | "continue":
                 raise Return
             case "true" | ":" | "false":
-                return Result(str, name != "false")
+                return CommandResult(str, name != "false")
             case "test":
-                return Result(str, conditions.holds(arguments, scope.cwd, self.found))
+                return CommandResult(str, conditions.holds(arguments, scope.cwd, self.found))
             case "trap" if arguments:
                 self.in_subshell(partial(self._script, arguments[0], stdin, later=True))
             case "wait":
@@ -167,14 +169,14 @@ class Commands(ABC):
                     scope.arguments = [scope.get("0") or UNKNOWN, *parsed.operands]
             case _:
                 return None
-        return Result(str)
+        return CommandResult(str)
 
-    def _change_folder(self, name: str, operands: list[str]) -> Result:
+    def _change_folder(self, name: str, operands: list[str]) -> CommandResult:
         scope, found = self.scope, self.found
         if name == "popd":
             *stack, scope.cwd = scope.folder_stack or (scope.cwd,)
             scope.folder_stack = tuple(stack)
-            return Result()
+            return CommandResult()
         word = operands[0] if operands else scope.get("HOME") or ""
         target = self.path((scope.get("OLDPWD") or UNKNOWN) if word == "-" else word or ".")
         is_unchecked = not (self._is_guarded or "e" in scope.options or found.has_written)
@@ -183,22 +185,22 @@ class Commands(ABC):
             target = UNKNOWN
         elif is_unchecked and is_sure(target) and not found.is_folder(target):
             # In `cd gone; rm -rf *` the shell stays where it is.
-            return Result(str, False)
+            return CommandResult(str, False)
         if name == "pushd":
             scope.folder_stack = (*scope.folder_stack[-_MAX_NESTING:], scope.cwd)
         scope.variables["OLDPWD"] = scope.cwd
         scope.cwd = os.path.normpath(plain(target)) + (DOUBT if DOUBT in target else "")
-        return Result(str)
+        return CommandResult(str)
 
-    def _script(self, source: str, stdin: Output, later: bool = False) -> Result:
+    def _script(self, source: str, stdin: Output, later: bool = False) -> CommandResult:
         if source == UNKNOWN or not self.afford(len(source)):
             self.scope.has_unread_source = True
-            return Result()
+            return CommandResult()
         # A trap runs when variables that are unset now have their values.
         self.scope.has_unread_source |= later or source.startswith(UNKNOWN)
         return self.run_source(source, stdin)
 
-    def _source(self, words: list[str], stdin: Output) -> Result:
+    def _source(self, words: list[str], stdin: Output) -> CommandResult:
         path = self.path(words[0])
         self.scope.variables["BASH_SOURCE"], outer = words[0], self.scope.get("BASH_SOURCE")
         # Virtual environments' scripts change only variables, and start many lines.
@@ -206,11 +208,11 @@ class Commands(ABC):
         try:
             return self._script(UNKNOWN if is_activation else self.found.read_text(path)(), stdin)
         except Return:
-            return Result()
+            return CommandResult()
         finally:
             self.scope.variables["BASH_SOURCE"] = outer
 
-    def _program(self, words: list[str], stdin: Output, variables: dict[str, str]) -> Result:
+    def _program(self, words: list[str], stdin: Output, variables: dict[str, str]) -> CommandResult:
         name = programs.program_name(words[0])
         for length in (1, 2):
             if wrapper := WRAPPERS.get(" ".join([name, *words[1:length]])):
@@ -222,16 +224,16 @@ class Commands(ABC):
             is_bare = source != UNKNOWN and not source.startswith("#!")
             if is_bare or _SHEBANG.match(source):
                 return self._new_shell(source, words, stdin, variables)
-        call = Call(name, words[1:], self.scope.cwd, stdin, self.found, self._start)
-        return Result(programs.apply(call))
+        call = Invocation(name, words[1:], self.scope.cwd, stdin, self.found, self._start)
+        return CommandResult(programs.apply(call))
 
     def _start(self, words: list[str], cwd: str) -> Output:
         return self._run_in(cwd, words, unknown_output, {}).output
 
     def _run_in(
         self, cwd: str, words: list[str], stdin: Output, variables: dict[str, str]
-    ) -> Result:
-        def run() -> Result:
+    ) -> CommandResult:
+        def run() -> CommandResult:
             self.scope.cwd, self.scope.functions = cwd, {}
             return self.run_command(words, stdin, variables)
 
@@ -239,11 +241,11 @@ class Commands(ABC):
 
     def _wrapped(
         self, wrapper: Wrapper, words: list[str], stdin: Output, variables: dict[str, str]
-    ) -> Result:
+    ) -> CommandResult:
         valued = f"{wrapper.valued} {wrapper.folder}".split()
         arguments = parse_arguments(words, valued, in_order=True)
         if arguments.has(*wrapper.inert.split()):
-            return Result()
+            return CommandResult()
         self.found.effects.background |= wrapper.detaches
         command = arguments.operands[wrapper.skips :]
         start = next((at for at, word in enumerate(command) if not _ASSIGNMENT.match(word)), 0)
@@ -256,11 +258,11 @@ class Commands(ABC):
         cwd = self.path(folder) if folder else self.scope.cwd
         return self._run_in(cwd, command[start:], stdin, variables)
 
-    def _shell(self, words: list[str], stdin: Output, variables: dict[str, str]) -> Result:
+    def _shell(self, words: list[str], stdin: Output, variables: dict[str, str]) -> CommandResult:
         arguments = parse_arguments(words, ("-o", "-O", "--rcfile"), in_order=True)
         operands = arguments.operands
         if arguments.has("-n", "--version"):
-            return Result()
+            return CommandResult()
         if arguments.has("-c") and operands:
             source, operands = operands[0], operands[1:] or ["sh"]
         elif arguments.has("-s") or operands[:1] in ([], ["-"]):
@@ -277,8 +279,8 @@ class Commands(ABC):
         stdin: Output,
         variables: dict[str, str],
         options: str = "",
-    ) -> Result:
-        def run() -> Result:
+    ) -> CommandResult:
+        def run() -> CommandResult:
             scope = self.scope
             scope.start_program(variables | {"BASH_SOURCE": arguments[0]})
             scope.arguments, scope.options = arguments, options
@@ -289,4 +291,4 @@ class Commands(ABC):
             self.found.has_written = True
             for word in arguments[1:]:
                 self.found.suspect(self.path(word), self.scope.cwd)
-        return Result(self.in_subshell(run).output)
+        return CommandResult(self.in_subshell(run).output)

@@ -20,7 +20,7 @@ from backtrail.shell.values import (
     SPLIT,
     STAR,
     UNKNOWN,
-    Budget,
+    WorkLimit,
     plain,
     without_marks,
 )
@@ -40,7 +40,7 @@ _SUBSTITUTIONS = frozenset({"command_substitution", "process_substitution"})
 
 
 @dataclass
-class Scope:
+class ShellState:
     """The state of one shell process. An array's items have `SPLIT` between them."""
 
     cwd: str
@@ -59,7 +59,7 @@ class Scope:
     has_unread_source: bool = False
     """Something that could not be read may have set any variable."""
 
-    def copy(self) -> "Scope":
+    def copy(self) -> "ShellState":
         return replace(self, variables=dict(self.variables), functions=dict(self.functions))
 
     def start_program(self, variables: dict[str, str]) -> None:
@@ -98,8 +98,8 @@ _SET_BY_SHELL = re.compile(
 
 @dataclass
 class Expander:
-    scope: Scope
-    budget: Budget
+    scope: ShellState
+    budget: WorkLimit
     substitute: Callable[[Node], str]
     """Evaluates `$(...)`, and returns what it prints."""
     _depth: int = 0

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 
-from backtrail.shell.call import Arguments, Call, parse_arguments
+from backtrail.shell.call import Arguments, Invocation, parse_arguments
 from backtrail.shell.globs import list_folder
 from backtrail.shell.tables import COMPRESSORS, DECOMPRESSORS
 from backtrail.shell.values import BELOW, DOUBT, EVERY, UNKNOWN, Output, is_sure, plain
@@ -13,7 +13,7 @@ _COPY_OPTIONS = "-t --target-directory -S --suffix"
 _KEEPING = ("-n", "--no-clobber", "-i", "--interactive", "-u", "--update", "-b", "--backup")
 
 
-def _rm(call: Call) -> None:
+def _rm(call: Invocation) -> None:
     arguments, found = call.parse(), call.found
     if arguments.has("--help", "--version"):
         return
@@ -29,17 +29,17 @@ def _rm(call: Call) -> None:
             found.remove(path if recursive else path.replace(EVERY, ""), certain=not refused)
 
 
-def _rmdir(call: Call) -> None:
+def _rmdir(call: Invocation) -> None:
     for path in map(call.path, call.parse().operands):
         call.found.remove(path, not list_folder(call.found.locate(path), call.found.budget))
 
 
-def _mkdir(call: Call) -> None:
+def _mkdir(call: Invocation) -> None:
     for word in call.parse("-m --mode").operands:
         call.found.make_folder(call.path(word))
 
 
-def _pairs(call: Call, arguments: Arguments) -> Iterator[tuple[str, str]]:
+def _pairs(call: Invocation, arguments: Arguments) -> Iterator[tuple[str, str]]:
     """Each source with the path that it gets, for `cp`, `mv` and their like."""
     sources, target = arguments.operands, arguments.value(*_TARGET)
     into = bool(target)
@@ -54,13 +54,13 @@ def _pairs(call: Call, arguments: Arguments) -> Iterator[tuple[str, str]]:
         yield call.path(source), (os.path.join(target, name) if into else target) + doubt
 
 
-def _mv(call: Call) -> None:
+def _mv(call: Invocation) -> None:
     arguments = call.parse(_COPY_OPTIONS)
     for source, destination in _pairs(call, arguments):
         call.found.move(source.rstrip("/") or "/", destination, not arguments.has(*_KEEPING))
 
 
-def _cp(call: Call) -> None:
+def _cp(call: Invocation) -> None:
     arguments, found = (
         call.parse(_COPY_OPTIONS + " -P" if call.program == "scp" else _COPY_OPTIONS),
         call.found,
@@ -71,7 +71,7 @@ def _cp(call: Call) -> None:
         found.write_text(destination, text)
 
 
-def _copy(call: Call, source: str, destination: str, certain: bool) -> None:
+def _copy(call: Invocation, source: str, destination: str, certain: bool) -> None:
     """Into an existing folder, only the source's own names are at risk."""
     found = call.found
     found.effects.copied.append(found.locate(source, follow=True))
@@ -87,7 +87,7 @@ def _copy(call: Call, source: str, destination: str, certain: bool) -> None:
         found.overwrite(os.path.join(destination, entry.name), certain)
 
 
-def _install(call: Call) -> None:
+def _install(call: Invocation) -> None:
     arguments = call.parse(_COPY_OPTIONS + " -m --mode -o --owner -g --group")
     if arguments.has("-d", "--directory"):
         for word in arguments.operands:
@@ -97,7 +97,7 @@ def _install(call: Call) -> None:
         call.found.remove(destination, certain=not call.found.is_folder(destination))
 
 
-def _ln(call: Call) -> None:
+def _ln(call: Invocation) -> None:
     arguments, found = call.parse(_COPY_OPTIONS), call.found
     operands = arguments.operands
     if len(operands) == 1 and not arguments.has(*_TARGET):
@@ -111,7 +111,7 @@ def _ln(call: Call) -> None:
         found.make_link(link, word if arguments.has("-s", "--symbolic") else source)
 
 
-def _rsync(call: Call) -> None:
+def _rsync(call: Invocation) -> None:
     filters = "--exclude --include --filter -f --exclude-from --include-from --files-from"
     arguments, found = call.parse(f"-e --rsh --chmod --link-dest {filters}"), call.found
     if len(arguments.operands) < 2 or arguments.has("-n", "--dry-run", "--list-only"):
@@ -146,7 +146,7 @@ def _is_remote(word: str) -> bool:
     return ":" in word.partition("/")[0]
 
 
-def _tee(call: Call) -> Output:
+def _tee(call: Invocation) -> Output:
     arguments = call.parse()
     appends = arguments.has("-a", "--append")
     for path in map(call.path, arguments.operands):
@@ -155,13 +155,13 @@ def _tee(call: Call) -> Output:
     return call.stdin
 
 
-def _dd(call: Call) -> None:
+def _dd(call: Invocation) -> None:
     for word in call.words:
         if word.startswith("of="):
             call.found.overwrite(call.path(word[3:]))
 
 
-def _edit_in_place(call: Call) -> None:
+def _edit_in_place(call: Invocation) -> None:
     """`sed -i` and `perl -i` put a new file in the old one's place."""
     scripts = ["-e", "--expression", "-f", "--file"] if call.program == "sed" else ["-e", "-E"]
     # BSD's sed takes the backup's suffix as a word of its own.
@@ -181,14 +181,14 @@ def _edit_in_place(call: Call) -> None:
             call.found.suspect(call.path(word), call.cwd)
 
 
-def _awk(call: Call) -> None:
+def _awk(call: Invocation) -> None:
     arguments = call.parse("-i -F -v -f")
     if arguments.value("-i") == "inplace":
         for word in arguments.operands[0 if arguments.has("-f") else 1 :]:
             call.found.remove(call.path(word), certain=not call.found.is_folder(call.path(word)))
 
 
-def _tar(call: Call) -> None:
+def _tar(call: Invocation) -> None:
     if call.words and not call.words[0].startswith("-"):
         # In the old style, `f` may stand anywhere among the letters.
         letters = call.words[0]
@@ -205,13 +205,13 @@ def _tar(call: Call) -> None:
             found.remove(call.path(os.path.join(folder, word)), certain=False)
 
 
-def _zip(call: Call) -> None:
+def _zip(call: Invocation) -> None:
     arguments = call.parse("-x -i -P")
     for word in arguments.operands[: None if arguments.has("-m", "--move") else 1]:
         call.found.change(call.path(word))
 
 
-def _compress(call: Call) -> None:
+def _compress(call: Invocation) -> None:
     """The content lives on under another name, so the removal is never a certain loss."""
     arguments = call.parse("-S -T -p")
     if arguments.has("-c", "--stdout", "-l", "--list", "-t", "--test"):
@@ -224,7 +224,7 @@ def _compress(call: Call) -> None:
             call.found.remove(path, certain=False)
 
 
-HANDLERS: dict[str, Callable[[Call], Output | None]] = {
+HANDLERS: dict[str, Callable[[Invocation], Output | None]] = {
     "rm": _rm,
     "rmdir": _rmdir,
     "mkdir": _mkdir,

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from itertools import takewhile
 
-from backtrail.shell.call import Call, parse_arguments
+from backtrail.shell.call import Invocation, parse_arguments
 from backtrail.shell.globs import list_folder
 from backtrail.shell.tables import only_reads, prints_files
 from backtrail.shell.values import BELOW, DOUBT, EVERY, MAX_MATCHES, UNKNOWN, Output, plain
@@ -33,7 +33,7 @@ class _Search:
     commands: list[list[str]] = field(default_factory=list)
 
 
-def find(call: Call) -> Output:
+def find(call: Invocation) -> Output:
     words = [word for word in call.words if word not in ("-H", "-L", "-P", "-E")]
     roots = list(takewhile(lambda word: word[:1] not in ("-", "(", "!"), words))
     search = _read_expression(call, words[len(roots) :])
@@ -53,7 +53,7 @@ def find(call: Call) -> Output:
     return lambda: "\n".join(matches())
 
 
-def _read_expression(call: Call, words: list[str]) -> _Search:
+def _read_expression(call: Invocation, words: list[str]) -> _Search:
     search, rest = _Search(), iter(words)
     for word in rest:
         if word in _STARTING:
@@ -80,7 +80,7 @@ def _read_expression(call: Call, words: list[str]) -> _Search:
     return search
 
 
-def _matches(call: Call, root: str, search: _Search) -> list[str]:
+def _matches(call: Invocation, root: str, search: _Search) -> list[str]:
     """A folder stands for all that is below it."""
     found, budget = call.found, call.found.budget
     top = found.locate(call.path(root))
@@ -115,7 +115,7 @@ def _is_match(name: str, patterns: list[str]) -> bool:
     return any(fnmatchcase(name.lower(), pattern) for pattern in patterns)
 
 
-def xargs(call: Call) -> None:
+def xargs(call: Invocation) -> None:
     arguments = parse_arguments(call.words, _XARGS_OPTIONS, in_order=True)
     if arguments.operands and prints_files(arguments.operands[0]):
         call.found.read(UNKNOWN)
@@ -135,7 +135,9 @@ def xargs(call: Call) -> None:
         _start_for_each(call, [*arguments.operands, "{}"], "{}", items)
 
 
-def _start_for_each(call: Call, command: list[str], placeholder: str, items: list[str]) -> None:
+def _start_for_each(
+    call: Invocation, command: list[str], placeholder: str, items: list[str]
+) -> None:
     """One call with all items where that means the same, since it is far cheaper."""
     budget = call.found.budget
     uses = [word for word in command if placeholder in word]

@@ -2,14 +2,14 @@
 
 import os
 
-from backtrail.shell.call import Call, parse_arguments
+from backtrail.shell.call import Invocation, parse_arguments
 from backtrail.shell.tables import GIT_LEAVING_FILES, GIT_READING, GIT_REWRITING
 from backtrail.shell.values import DOUBT, UNKNOWN, Output, plain
 
 _VALUED = "-m --message -b -B -e --exclude --depth --branch -o --output -f --file --source"
 
 
-def git(call: Call) -> Output | None:
+def git(call: Invocation) -> Output | None:
     outer = parse_arguments(call.words, ("-C", "-c", "--git-dir", "--work-tree"), in_order=True)
     for folder in outer.values("-C", "--work-tree"):
         call.cwd = call.path(folder)
@@ -76,7 +76,7 @@ def git(call: Call) -> Output | None:
     return None
 
 
-def _top_level(call: Call) -> str:
+def _top_level(call: Invocation) -> str:
     folder = call.found.locate(call.cwd, follow=True)
     while folder and not os.path.lexists(os.path.join(folder, ".git")):
         folder = os.path.dirname(folder) if folder != "/" else ""

@@ -17,7 +17,7 @@ from backtrail.shell.values import (
     QUESTION,
     STAR,
     UNKNOWN,
-    Budget,
+    WorkLimit,
     plain,
 )
 
@@ -42,7 +42,7 @@ def as_pattern(value: str) -> str:
     return plain(value).translate(_AS_PATTERN)[:_MAX_PATTERN]
 
 
-def expand_braces(word: str, budget: Budget) -> list[str]:
+def expand_braces(word: str, budget: WorkLimit) -> list[str]:
     if OPEN not in word:
         return [word]
     word = _RANGE.sub(lambda found: _numbers(found[1], found[2], budget), word)
@@ -65,7 +65,7 @@ def expand_braces(word: str, budget: Budget) -> list[str]:
     return [word] if groups else words
 
 
-def _numbers(first: str, last: str, budget: Budget) -> str:
+def _numbers(first: str, last: str, budget: WorkLimit) -> str:
     low, high = sorted((int(first), int(last)))
     if high - low > MAX_MATCHES or budget.characters <= 0:
         return UNKNOWN
@@ -75,7 +75,7 @@ def _numbers(first: str, last: str, budget: Budget) -> str:
     return OPEN + COMMA.join(numbers) + CLOSE if low < high else numbers[0]
 
 
-def _product(starts: list[str], ends: list[str], budget: Budget) -> list[str]:
+def _product(starts: list[str], ends: list[str], budget: WorkLimit) -> list[str]:
     count = len(starts) * len(ends)
     size = (
         count * _WORD_COST + sum(map(len, starts)) * len(ends) + sum(map(len, ends)) * len(starts)
@@ -86,7 +86,7 @@ def _product(starts: list[str], ends: list[str], budget: Budget) -> list[str]:
     return [start + end for start in starts for end in ends]
 
 
-def expand_glob(word: str, cwd: str, budget: Budget) -> list[str]:
+def expand_glob(word: str, cwd: str, budget: WorkLimit) -> list[str]:
     """The matches, or else the word. Past the budget, the folder stands in doubt for the rest."""
     wildcard = _WILDCARD.search(word)
     if wildcard is None or UNKNOWN in word or len(word) > MAX_PATH:
@@ -114,14 +114,14 @@ def expand_glob(word: str, cwd: str, budget: Budget) -> list[str]:
     return found or [as_typed(word)]
 
 
-def _names_matching(folder: str, part: str, budget: Budget) -> list[str]:
+def _names_matching(folder: str, part: str, budget: WorkLimit) -> list[str]:
     if not _WILDCARD.search(part):
         return [as_typed(part)]
     names = fnmatch.filter([entry.name for entry in list_folder(folder, budget)], as_pattern(part))
     return [name for name in names if name[0] != "." or part[0] == "."]
 
 
-def list_folder(folder: str, budget: Budget) -> list[os.DirEntry[str]]:
+def list_folder(folder: str, budget: WorkLimit) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as listing:
             entries = list(islice(listing, max(0, budget.names)))

@@ -3,7 +3,7 @@
 import os
 import re
 
-from backtrail.shell.call import Call
+from backtrail.shell.call import Invocation
 from backtrail.shell.globs import list_folder
 from backtrail.shell.tables import LINE_FILTERS
 from backtrail.shell.values import DOUBT, EVERY, UNKNOWN, plain
@@ -11,14 +11,14 @@ from backtrail.shell.values import DOUBT, EVERY, UNKNOWN, plain
 _FORMAT = re.compile(r"%[sbq]")
 
 
-def printed_by(call: Call) -> str:
+def printed_by(call: Invocation) -> str:
     budget = call.found.budget
     text = _text(call) if budget.characters > 0 else UNKNOWN
     budget.characters -= len(text)
     return text
 
 
-def _text(call: Call) -> str:
+def _text(call: Invocation) -> str:
     program, words = call.program, call.words
     if program == "echo":
         text = " ".join(words[1:] if words[:1] in (["-n"], ["-e"]) else words)
@@ -72,7 +72,7 @@ def _format(template: str, values: list[str]) -> str:
     )
 
 
-def _listing(call: Call, operands: list[str], folders_as_names: bool, hidden: bool) -> str:
+def _listing(call: Invocation, operands: list[str], folders_as_names: bool, hidden: bool) -> str:
     lines = []
     for word in operands:
         if folders_as_names or not call.found.is_folder(call.path(word)):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from itertools import islice
 
 from backtrail.shell import file_tools, find, git_commands, outputs, tables
-from backtrail.shell.call import Call, absolute
+from backtrail.shell.call import Invocation, absolute
 from backtrail.shell.values import MAX_PATH, UNKNOWN, Output, plain
 
 _MAX_CODE = 64_000
@@ -18,7 +18,7 @@ _WRITING_CODE = re.compile(
     r"""|dump|save|connect|\.to_|put_contents|['"][wa]b?\+?['"]|['"]rb?\+['"]|system|exec|subproc""",
     re.IGNORECASE,
 )
-_HANDLERS: dict[str, Callable[[Call], Output | None]] = {
+_HANDLERS: dict[str, Callable[[Invocation], Output | None]] = {
     **file_tools.HANDLERS,
     "find": find.find,
     "xargs": find.xargs,
@@ -36,7 +36,7 @@ def is_known(program: str) -> bool:
     return program in _HANDLERS or program in tables.PROGRAMS
 
 
-def apply(call: Call) -> Output:
+def apply(call: Invocation) -> Output:
     """Reports the call's effects, and returns what it prints."""
     found = call.found
     if call.program in tables.DETACHING:
@@ -57,7 +57,7 @@ def apply(call: Call) -> Output:
     return printed or (lambda: outputs.printed_by(call))
 
 
-def _note_reads(call: Call) -> None:
+def _note_reads(call: Invocation) -> None:
     """Patterns and scripts are taken for files too, as a name that no file has does no harm."""
     arguments = call.parse()
     for word in arguments.operands:
@@ -66,7 +66,7 @@ def _note_reads(call: Call) -> None:
         call.found.read(call.cwd)
 
 
-def _apply_table(call: Call, program: tables.Program) -> None:
+def _apply_table(call: Invocation, program: tables.Program) -> None:
     if tables.only_reads(call.program):
         return
     found = call.found
@@ -102,7 +102,7 @@ def _apply_table(call: Call, program: tables.Program) -> None:
             getattr(found, program.operands)(call.path(word))
 
 
-def _suspect_literals(call: Call, code: str) -> None:
+def _suspect_literals(call: Invocation, code: str) -> None:
     """Any quoted path in a program that looks as if it writes."""
     code = code[:_MAX_CODE]
     if not _WRITING_CODE.search(code):

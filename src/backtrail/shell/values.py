@@ -29,7 +29,7 @@ _FOREIGN = re.compile("[\0\ud800-\udc7f\udd00-\udfff\ufdd0-\ufdda]")
 
 
 @dataclass
-class Budget:
+class WorkLimit:
     """What is left for one line."""
 
     names: int = 100_000

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from backtrail.git.describe import in_folder
-from backtrail.rewind.division import Division, Share
+from backtrail.rewind.division import RewindDivision, Share
 from backtrail.rewind.model import Hunk, Plan, PlannedFile, Redo, Rename, Result
 from backtrail.store.spans import EntryKey
 
@@ -24,7 +24,7 @@ class Joiner:
         full = os.path.join(share.root or self._root, "" if path == "." else path)
         return full.removeprefix(self._root + "/") or "."
 
-    def plan(self, division: Division, plans: list[tuple[Share, Plan]]) -> Plan:
+    def plan(self, division: RewindDivision, plans: list[tuple[Share, Plan]]) -> Plan:
         chosen = {
             division.subjects.get(EntryKey(share.workspace, subject.id))
             for share, plan in plans
@@ -55,7 +55,7 @@ class Joiner:
             running=list({command.pid: command for command in whole.running[::-1]}.values()),
         )
 
-    def hunk(self, division: Division, share: Share, hunk: Hunk) -> Hunk:
+    def hunk(self, division: RewindDivision, share: Share, hunk: Hunk) -> Hunk:
         subjects = division.subjects
         return replace(
             hunk,

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from backtrail.door import Call
 from backtrail.errors import BacktrailError, PausedError
 from backtrail.operations import RecorderOperations
-from backtrail.record.model import STANDING_SESSION, Begun, Outcome, Part, ToolCall
+from backtrail.record.model import STANDING_SESSION, Begun, Outcome, StepShare, ToolCall
 from backtrail.spanning.peers import Peers
 from backtrail.text.causes.record import RecordCause
 
@@ -81,7 +81,7 @@ class SpanningRecorder(RecorderOperations):
                 self._peers.recorder(root).observe()
         return replace(begun, warning=warning, hazards=hazards)
 
-    def _begin_part(self, call: ToolCall, session: str, host: str, part: Part) -> Begun:
+    def _begin_part(self, call: ToolCall, session: str, host: str, part: StepShare) -> Begun:
         recorder = self._peers.recorder(part.root)
         # A caller with no deadline can wait for the first snapshot to be taken in its own time.
         if call.deadline:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from backtrail.door import Call
 from backtrail.errors import BacktrailError
 from backtrail.operations import RewinderOperations
-from backtrail.rewind.division import Division, Share
+from backtrail.rewind.division import RewindDivision, Share
 from backtrail.rewind.model import Hunk, OnConflict, PathReason, Plan, Request, Result, Rollback
 from backtrail.rewind.rewinder import check_on_conflict, with_stale_marked
 from backtrail.spanning.joining import Joiner
@@ -28,7 +28,7 @@ class SpanningRewinder(RewinderOperations):
     def _of(self, share: Share) -> RewinderOperations:
         return self._peers.rewinder(share.root) if share.root else RewinderOperations(self._send)
 
-    def _plans(self, division: Division) -> list[tuple[Share, Plan]]:
+    def _plans(self, division: RewindDivision) -> list[tuple[Share, Plan]]:
         return [(share, self._of(share).plan(share.request)) for share in division.shares]
 
     def plan(self, request: Request) -> Plan:

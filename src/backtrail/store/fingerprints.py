@@ -6,21 +6,21 @@ set, so that an edit shows even if the modification time is put back.
 
 import struct
 
-from backtrail.platform.stamps import Status
+from backtrail.platform.stamps import FileStatus
 from backtrail.store.nodes import Kind, Node
 
 _IDENTITY = struct.Struct("<Qqq")
 
 
-def identity_at(status: Status) -> bytes:
+def identity_at(status: FileStatus) -> bytes:
     return _IDENTITY.pack(status.inode, status.size, status.modified)
 
 
-def unread_node(kind: Kind, status: Status) -> Node:
+def unread_node(kind: Kind, status: FileStatus) -> Node:
     return Node(kind, 0, status.size, identity_at(status))
 
 
-def data_node(status: Status, ignored: bool, unsettled_at: int = 0) -> Node:
+def data_node(status: FileStatus, ignored: bool, unsettled_at: int = 0) -> Node:
     """A file may change again within one tick of its clock, and keep its times.
 
     So one that changed a moment ago gets a fingerprint that no later look will share.
@@ -48,6 +48,6 @@ def status_of(node: Node) -> tuple[int, int, int]:
     return inode, modified, int.from_bytes(changed, "little", signed=True)
 
 
-def describes(node: Node, status: Status) -> bool:
+def describes(node: Node, status: FileStatus) -> bool:
     """Whether a data node is of the file as it is now."""
     return node.digest.startswith(data_node(status, False).digest)

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import msgspec
 
-from backtrail.platform.stamps import Status
+from backtrail.platform.stamps import FileStatus
 from backtrail.text.causes.uncovered import UncoveredCause
 
 
@@ -53,7 +53,7 @@ class Node(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return self.attributes == other.attributes or None in (self.attributes, other.attributes)
 
 
-def folder_node(status: Status, ignored: bool = False) -> Node:
+def folder_node(status: FileStatus, ignored: bool = False) -> Node:
     """Of a folder as it is on disk, without what it holds."""
     return Node(Kind.FOLDER, status.mode, ignored=ignored, attributes=status.attributes)
 

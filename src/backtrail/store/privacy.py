@@ -8,7 +8,7 @@ from backtrail.store.nodes import Node, unpack_node
 from backtrail.store.objects import for_blobs
 
 
-class Source(NamedTuple):
+class SecretSource(NamedTuple):
     path: bytes
     digest: bytes
     secrecy: int
@@ -42,16 +42,18 @@ def private_paths(database: Database, workspace: int) -> list[bytes]:
     return database.column("SELECT path FROM private_paths WHERE workspace = ?", workspace)
 
 
-def sources(database: Database, workspace: int) -> list[Source]:
+def sources(database: Database, workspace: int) -> list[SecretSource]:
     """The most secret first, and then the newest."""
     query = (
         "SELECT path, digest, secrecy FROM private_sources WHERE workspace = ?"
         " ORDER BY secrecy DESC, id DESC"
     )
-    return list(map(Source._make, database.rows(query, workspace)))
+    return list(map(SecretSource._make, database.rows(query, workspace)))
 
 
-def add_sources(database: Database, workspace: int, new: Iterable[Source], limit: int) -> None:
+def add_sources(
+    database: Database, workspace: int, new: Iterable[SecretSource], limit: int
+) -> None:
     """Keeps `limit` of each secrecy. The file with the most versions loses its oldest first."""
     with database.transaction():
         database.execute_many(

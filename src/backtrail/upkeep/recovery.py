@@ -34,7 +34,7 @@ _LOOK_BACK = 200
 """How many snapshots are searched for the one before the project was emptied."""
 
 
-class Source(Struct, frozen=True):
+class MissingFiles(Struct, frozen=True):
     """The missing files and folders that one snapshot has."""
 
     snapshot: int
@@ -54,7 +54,7 @@ class Recovery(Struct, frozen=True):
     remarks: list[str]
     displaced: WorkspaceInfo | None
     """What has been recorded in a new folder at that path, which is set aside."""
-    sources: list[Source]
+    sources: list[MissingFiles]
     repositories: list[str]
     """The `.git` folders that are missing."""
     entries: list[int] = []
@@ -201,7 +201,7 @@ class _Project:
                 for top, node in tops.items():
                     nodes |= self._trees.walk(node.digest, top) if is_folder(node) else ()
                 if wanted := [os.fsdecode(top) for top, n in tops.items() if self._is_kept(n)]:
-                    sources.append(Source(state.id, sorted(wanted)))
+                    sources.append(MissingFiles(state.id, sorted(wanted)))
         lost = {path: why for path, node in nodes.items() if (why := self._why_lost(path, node))}
         remarks, without_manifest = _what_to_rebuild(nodes, kept)
         lost |= dict.fromkeys(without_manifest, RewindCause.NO_MANIFEST())

@@ -1,10 +1,12 @@
-from backtrail.memory.conversation import Prompt, Reply
+from backtrail.memory.conversation import AgentReply, UserPrompt
 
 
 def test_searching_correcting_pinning_and_forgetting(local, browse):
     memory = local.ws.memory
-    filler = [Reply(f"Filler {number}.") for number in range(450)]
-    memory.add("s", [Prompt("use [b]tabs[/b] \x1b[2J"), Reply("A stale lockfile."), *filler])
+    filler = [AgentReply(f"Filler {number}.") for number in range(450)]
+    memory.add(
+        "s", [UserPrompt("use [b]tabs[/b] \x1b[2J"), AgentReply("A stale lockfile."), *filler]
+    )
 
     async def scenario(user):
         await user.press("m", "Filler 449")

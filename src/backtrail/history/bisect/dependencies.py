@@ -12,7 +12,7 @@ from backtrail import paths
 from backtrail.platform.files import rewrite
 from backtrail.platform.folders import FolderCursor, open_folder
 from backtrail.platform.isolation import Isolation
-from backtrail.platform.stamps import FileType, Status, read_stamp, stamp_at
+from backtrail.platform.stamps import FileStatus, FileType, read_stamp, stamp_at
 from backtrail.store.nodes import Node
 
 COPIED_BYTES = 2 << 30
@@ -88,7 +88,9 @@ class Dependencies:
             if total > budget and status.size > _SMALL_BYTES and status.is_file:
                 self.shared.add(path)
 
-    def _walk(self, cursor: FolderCursor, tops: Iterable[bytes]) -> Iterator[tuple[bytes, Status]]:
+    def _walk(
+        self, cursor: FolderCursor, tops: Iterable[bytes]
+    ) -> Iterator[tuple[bytes, FileStatus]]:
         is_cache = cache(lambda path: _is_tagged_cache(os.path.join(self._root, path)))
         pending = [top for top in tops if not is_cache(paths.split(top)[0])]
         while pending:
@@ -131,7 +133,7 @@ def _is_tagged_cache(folder: bytes) -> bool:
     return tagged and not os.path.exists(folder + b"/pyvenv.cfg")
 
 
-def _is_unfit(path: bytes, status: Status) -> bool:
+def _is_unfit(path: bytes, status: FileStatus) -> bool:
     """Caches could answer for the present code, and a worktree's `.git` leads to the real one."""
     name = paths.split(path)[1]
     if name == b"__pycache__":

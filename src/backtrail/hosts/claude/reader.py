@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from backtrail.hosts.readers.reader import (
-    Call,
-    Reader,
     Record,
-    Transcript,
+    SavedSession,
+    SavedToolCall,
+    TranscriptReader,
     call_with,
     first_record_with,
     objects_at,
@@ -32,7 +32,7 @@ _USER_SAID = re.compile(r"(?s)the user said:\n(?!The user wants to clarify)(.+)"
 _ANSWERED = re.compile(r'"(.+?)"="(.*?)"(?=, "|\. | user notes)')
 
 
-class ClaudeReader(Reader):
+class ClaudeReader(TranscriptReader):
     host = "claude"
 
     def __init__(self, root: Path, session: str = "", folder: str = "") -> None:
@@ -42,13 +42,13 @@ class ClaudeReader(Reader):
         self._queued: list[tuple[str, float | None]] = []
 
     @classmethod
-    def transcripts(cls, config: Path, environment: Mapping[str, str]) -> Iterator[Transcript]:
+    def transcripts(cls, config: Path, environment: Mapping[str, str]) -> Iterator[SavedSession]:
         for path in config.glob("projects/*/*.jsonl"):
             first = first_record_with(path, "cwd")
             if first and not first.get("isSidechain"):
-                yield Transcript([path], path.stem, first["cwd"])
+                yield SavedSession([path], path.stem, first["cwd"])
             elif not first_record_with(path, "type"):
-                yield Transcript([path], path.stem, "")
+                yield SavedSession([path], path.stem, "")
 
     @property
     def is_between_calls(self) -> bool:
@@ -80,7 +80,7 @@ class ClaudeReader(Reader):
     def _take_reply(self, record: Record) -> None:
         text = text_in(record, "message", "content").strip()
         if text and dig(record, "message", "model") != "<synthetic>":
-            self.add(said.Reply(text))
+            self.add(said.AgentReply(text))
         for block in _blocks(record):
             if block.get("type") == "tool_use":
                 call = call_with(text_at(block, "name"), block.get("input"))
@@ -96,7 +96,7 @@ class ClaudeReader(Reader):
             self.undo(self._prompts.get(parent, len(self.items)))
             self._prompts[parent] = len(self.items)
         plan = text_at(record, "planContent")
-        self.add(said.ApprovedPlan(plan) if plan else said.Prompt(text))
+        self.add(said.ApprovedPlan(plan) if plan else said.UserPrompt(text))
 
     def _take_queued(self, record: Record) -> None:
         """What is typed during a turn, and removed from the queue into it, has no other record."""
@@ -110,15 +110,15 @@ class ClaudeReader(Reader):
             self._queued.clear()
             if record.get("reason") == "absorbed_mid_turn":
                 self.key = text_at(record, "commandUuid") or str(self.time)
-                self.add(said.Prompt(_typed(text_in(record, "content"))))
+                self.add(said.UserPrompt(_typed(text_in(record, "content"))))
         elif self._queued:
             text, typed_at = self._queued.pop(0)
             if text and operation == "remove":
                 self.key = f"{text_at(record, 'sessionId')}:{typed_at}"
-                self.add(said.Prompt(text), _QUEUED)
+                self.add(said.UserPrompt(text), _QUEUED)
 
     def _take_result(self, record: Record, block: Record, part: int) -> None:
-        call = self.calls.pop(text_at(block, "tool_use_id"), Call("", {}))
+        call = self.calls.pop(text_at(block, "tool_use_id"), SavedToolCall("", {}))
         output, result = text_in(block, "content"), dig(record, "toolUseResult", kind=dict) or {}
         path = call.text("file_path") or call.text("notebook_path")
         command, folder = call.text("command"), text_at(record, "cwd")
@@ -127,12 +127,12 @@ class ClaudeReader(Reader):
                 refused = f"{call.tool} {call.text('command') or path}".strip()
                 self.add(said.Rejection(refused, words), part)
             elif call.tool == "Bash" and (code := re.match(r"Exit code (\d{1,3})\n?", output)):
-                self.add(said.Command(command, output[code.end() :], int(code[1]), folder))
+                self.add(said.CommandRun(command, output[code.end() :], int(code[1]), folder))
             return
         match call.tool:
             case "Bash":
                 is_running = result.get("backgroundTaskId") or result.get("interrupted")
-                self.add(said.Command(command, output, None if is_running else 0, folder), part)
+                self.add(said.CommandRun(command, output, None if is_running else 0, folder), part)
             case "Write" | "Edit" | "MultiEdit" | "NotebookEdit":
                 self.add_edit([path], part=part)
             case "AskUserQuestion":
@@ -141,7 +141,7 @@ class ClaudeReader(Reader):
                     answer = text_at(answers, question)
                     notes = text_at(result, "annotations", question, "notes").strip()
                     text = answer if notes in answer else f"{answer}\n{notes}"
-                    self.add(said.Answer(question, text), f"{part}.{number}")
+                    self.add(said.QuestionAnswered(question, text), f"{part}.{number}")
             case "ExitPlanMode":
                 self.add(said.ApprovedPlan(text_at(result, "plan") or call.text("plan")), part)
             case "TodoWrite":

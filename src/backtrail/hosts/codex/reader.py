@@ -6,10 +6,10 @@ from pathlib import Path
 
 from backtrail.hosts.apply_patch import patched_paths
 from backtrail.hosts.readers.reader import (
-    Call,
-    Reader,
     Record,
-    Transcript,
+    SavedSession,
+    SavedToolCall,
+    TranscriptReader,
     call_with,
     first_record_with,
     objects_at,
@@ -28,7 +28,7 @@ _APPROVAL = "Implement the plan."
 _EDITOR_PREAMBLE = "## My request for Codex:"
 
 
-class CodexReader(Reader):
+class CodexReader(TranscriptReader):
     host = "codex"
 
     def __init__(self, root: Path, session: str = "", folder: str = "") -> None:
@@ -39,15 +39,15 @@ class CodexReader(Reader):
         """Proposed, and not yet answered."""
 
     @classmethod
-    def transcripts(cls, config: Path, environment: Mapping[str, str]) -> Iterator[Transcript]:
-        found: dict[str, Transcript] = {}
+    def transcripts(cls, config: Path, environment: Mapping[str, str]) -> Iterator[SavedSession]:
+        found: dict[str, SavedSession] = {}
         paths = (path for name in _FOLDERS for path in (config / name).rglob("rollout-*.jsonl*"))
         for path in sorted(paths, key=lambda path: path.name):
             about = first_record_with(path, "payload", "cwd").get("payload", {})
             if (id := text_at(about, "id")) and not dig(about, "source", kind=dict):
-                found.setdefault(id, Transcript([], id, about["cwd"])).paths.append(path)
+                found.setdefault(id, SavedSession([], id, about["cwd"])).paths.append(path)
             elif not about:
-                yield Transcript([path], path.stem, "")
+                yield SavedSession([path], path.stem, "")
         yield from found.values()
 
     @property
@@ -71,13 +71,13 @@ class CodexReader(Reader):
             case "user_message":
                 self._take_prompt(text_at(payload, "message"), ordinal)
             case "agent_message":
-                self.add(said.Reply(text_at(payload, "message")))
+                self.add(said.AgentReply(text_at(payload, "message")))
             case "item_completed":
                 self._take_item(dig(payload, "item", kind=dict) or {}, ordinal)
             case "function_call":
                 self.calls[self.key] = call_with(text_at(payload, "name"), payload.get("arguments"))
             case "custom_tool_call":
-                self.calls[self.key] = Call(text_at(payload, "name"), payload)
+                self.calls[self.key] = SavedToolCall(text_at(payload, "name"), payload)
             case "function_call_output" | "custom_tool_call_output" if self.key in self.calls:
                 self._take_result(self.calls.pop(self.key), text_in(payload, "output"))
             case "task_complete" | "turn_aborted":
@@ -90,7 +90,7 @@ class CodexReader(Reader):
 
     def _take_prompt(self, text: str, ordinal: int) -> None:
         self._turns.append((ordinal, len(self.items)))
-        self.add(said.Prompt(text.rpartition(_EDITOR_PREAMBLE)[2].strip()))
+        self.add(said.UserPrompt(text.rpartition(_EDITOR_PREAMBLE)[2].strip()))
         if self._plan and text.startswith(_APPROVAL):
             self.add(said.ApprovedPlan(self._plan), "plan")
         self._plan = ""
@@ -100,7 +100,7 @@ class CodexReader(Reader):
             case "UserMessage":
                 self._take_prompt(text_in(item, "content"), ordinal)
             case "AgentMessage":
-                self.add(said.Reply(text_in(item, "content")))
+                self.add(said.AgentReply(text_in(item, "content")))
             case "Plan":
                 self._plan = text_at(item, "text")
             case "CommandExecution" if item.get("status") != "declined":
@@ -109,12 +109,12 @@ class CodexReader(Reader):
                     text_at(item, "aggregated_output"),
                     dig(item, "exit_code", kind=int),
                 )
-                self.add(said.Command(_command_in(item), output, status, text_at(item, "cwd")))
+                self.add(said.CommandRun(_command_in(item), output, status, text_at(item, "cwd")))
             case "FileChange" if item.get("status") == "completed":
                 self.calls.pop(self.key, None)
                 self.add_edit(dig(item, "changes", kind=dict) or ())
 
-    def _take_result(self, call: Call, output: str) -> None:
+    def _take_result(self, call: SavedToolCall, output: str) -> None:
         result = parse(output) if output.startswith("{") else {}
         status = dig(result, "metadata", "exit_code", kind=int)
         if not result and (exited := _EXITED.search(output[:500])):
@@ -122,7 +122,7 @@ class CodexReader(Reader):
         if call.tool in _SHELLS and status is not None:
             printed = text_at(result, "output") if result else output
             self.add(
-                said.Command(_command_in(call.arguments), printed, status, call.text("workdir"))
+                said.CommandRun(_command_in(call.arguments), printed, status, call.text("workdir"))
             )
         elif call.tool == "apply_patch" and status == 0:
             self.add_edit(patched_paths(call.text("input")))

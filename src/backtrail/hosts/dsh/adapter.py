@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from backtrail.hosts.plugins.adapter import SKILL, PluginAdapter
-from backtrail.hosts.plugins.protocol import TokenUsage
+from backtrail.hosts.plugins.protocol import UsageReport
 from backtrail.memory.model import Abilities
 from backtrail.text.catalogue import N_
 
@@ -17,7 +17,7 @@ _HARMLESS = """
 """
 
 
-def _compacts_at(usage: TokenUsage) -> float:
+def _compacts_at(usage: UsageReport) -> float:
     policy = dict(usage.compaction)
     for own in policy.get("modelPolicies", ()):
         if f"{own.get('provider')}/{own.get('model')}" == usage.model:

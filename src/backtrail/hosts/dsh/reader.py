@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from backtrail.hosts.readers.reader import (
-    Call,
-    Reader,
     Record,
-    Transcript,
+    SavedSession,
+    SavedToolCall,
+    TranscriptReader,
     call_with,
     first_record_with,
     objects_at,
@@ -25,11 +25,11 @@ _EXITED = re.compile(r"\s*\[exit code: (\d{1,3})\]\Z")
 _FEEDBACK = re.compile(r"(?s)The user chose to keep planning; their feedback: (.+)")
 
 
-class DshReader(Reader):
+class DshReader(TranscriptReader):
     host = "dsh"
 
     @classmethod
-    def transcripts(cls, config: Path, environment: Mapping[str, str]) -> Iterator[Transcript]:
+    def transcripts(cls, config: Path, environment: Mapping[str, str]) -> Iterator[SavedSession]:
         for folder in config.glob("sessions/*/*/"):
             # An upgrade leaves the log in its older formats beside the new one.
             logs = [
@@ -38,7 +38,7 @@ class DshReader(Reader):
             if logs := [log for log in logs if dig(log[0], "id")]:
                 first, path = max(logs, key=lambda log: dig(log[0], "version", kind=int) or 0)
                 if first.get("origin") != "subagent":
-                    yield Transcript([path], first["id"], first["cwd"])
+                    yield SavedSession([path], first["id"], first["cwd"])
 
     def take(self, record: Record) -> None:
         data = dig(record, "data", kind=dict) or {}
@@ -48,9 +48,9 @@ class DshReader(Reader):
             case "working-directory/change":
                 self.folder = text_at(data, "cwd")
             case "user/message" if dig(data, "source", "kind") == "user":
-                self.add(said.Prompt(text_in(data, "content")))
+                self.add(said.UserPrompt(text_in(data, "content")))
             case "assistant/message":
-                self.add(said.Reply(text_in(data, "message", "content")))
+                self.add(said.AgentReply(text_in(data, "message", "content")))
             case "todo/write":
                 self.add(todo_list(objects_at(data, "todos"), "content"), record.get("seq"))
             case "tool/call":
@@ -63,7 +63,7 @@ class DshReader(Reader):
                     wrapped = (block for block in blocks if block.get("type") == "tool-result")
                     self._take_result(asked, next(wrapped, data["message"]))
 
-    def _take_result(self, call: Call, result: Record) -> None:
+    def _take_result(self, call: SavedToolCall, result: Record) -> None:
         output = text_in(result, "content")
         if result.get("isError"):
             if call.tool == "exit_plan_mode" and (words := _FEEDBACK.search(output)):
@@ -75,7 +75,9 @@ class DshReader(Reader):
                 # A command that was killed, or goes on as a job, ends in a remark in brackets.
                 is_open = output.endswith("]") or call.arguments.get("run_in_background")
                 status = int(exited[1]) if exited else None if is_open else 0
-                self.add(said.Command(call.text("command"), output, status, call.text("workdir")))
+                self.add(
+                    said.CommandRun(call.text("command"), output, status, call.text("workdir"))
+                )
             case "edit" | "write":
                 self.add_edit([call.text("file_path")])
             case "exit_plan_mode" if output.startswith("Plan approved"):

@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from backtrail.hosts.readers.reader import (
-    Call,
-    Reader,
     Record,
-    Transcript,
+    SavedSession,
+    SavedToolCall,
+    TranscriptReader,
     call_with,
     first_record_with,
     objects_at,
@@ -29,7 +29,7 @@ SUMMARY_THANKS = "Got it. Thanks for the additional context!"
 _PLAN_CHARACTERS = 100_000
 
 
-class GeminiReader(Reader):
+class GeminiReader(TranscriptReader):
     """A message is written again whenever one of its tool calls changes."""
 
     host = "gemini"
@@ -40,8 +40,8 @@ class GeminiReader(Reader):
         """Where each message's items begin."""
 
     @classmethod
-    def transcripts(cls, config: Path, environment: Mapping[str, str]) -> Iterator[Transcript]:
-        found: dict[str, Transcript] = {}
+    def transcripts(cls, config: Path, environment: Mapping[str, str]) -> Iterator[SavedSession]:
+        found: dict[str, SavedSession] = {}
         for path in sorted(config.glob("tmp/*/chats/session-*.json*")):
             with suppress(OSError, ValueError):
                 folder = (path.parents[1] / ".project_root").read_text(encoding="utf-8").strip()
@@ -49,7 +49,7 @@ class GeminiReader(Reader):
                     _whole(path) if path.suffix == ".json" else first_record_with(path, "sessionId")
                 )
                 if (id := text_at(about, "sessionId")) and about.get("kind") != "subagent":
-                    found.setdefault(id, Transcript([], id, folder)).paths.append(path)
+                    found.setdefault(id, SavedSession([], id, folder)).paths.append(path)
         yield from found.values()
 
     def read(self, path: Path) -> None:
@@ -66,19 +66,19 @@ class GeminiReader(Reader):
         self._starts.setdefault(self.key, len(self.items))
         text = text_in(record, "displayContent") or text_in(record, "content")
         if record.get("type") == "user" and not _NOT_TYPED.match(text):
-            self.add(said.Prompt(_ATTACHED.split(text)[0]))
+            self.add(said.UserPrompt(_ATTACHED.split(text)[0]))
         elif text == SUMMARY_THANKS and not record.get("model"):
             # The message before it was a compaction's summary, and not the user's.
-            if self.items and isinstance(self.items[-1], said.Prompt):
+            if self.items and isinstance(self.items[-1], said.UserPrompt):
                 self.items.pop()
         # What Gemini CLI itself puts in the model's mouth names no model.
         elif record.get("type") == "gemini" and record.get("model"):
-            self.add(said.Reply(text))
+            self.add(said.AgentReply(text))
             for made in objects_at(record, "toolCalls"):
                 self.key, self.time = text_at(made, "id"), time_of(made) or self.time
                 self._take_call(call_with(text_at(made, "name"), made.get("args")), made)
 
-    def _take_call(self, call: Call, made: Record) -> None:
+    def _take_call(self, call: SavedToolCall, made: Record) -> None:
         result = next(iter(objects_at(made, "result")), {})
         output = text_at(result, "functionResponse", "response", "output")
         output = re.sub(r"</?untrusted_context>|Process Group PGID: \d+", "", output).strip()
@@ -87,7 +87,9 @@ class GeminiReader(Reader):
                 codes = re.findall(r"^Exit Code: (\d{1,3})$", output[-500:], re.M)
                 is_open = not output.startswith(("Output:", "Command:")) or "\nSignal: " in output
                 status = int(codes[-1]) if codes else None if is_open else 0
-                self.add(said.Command(call.text("command"), output, status, call.text("dir_path")))
+                self.add(
+                    said.CommandRun(call.text("command"), output, status, call.text("dir_path"))
+                )
             case "write_file" | "replace":
                 self.add_edit([call.text("file_path")])
             case "write_todos":

@@ -10,7 +10,7 @@ from backtrail.hosts.install.json_file import JsonFile
 from backtrail.hosts.install.toml_file import TomlFile
 
 
-class Setting(NamedTuple):
+class HostSetting(NamedTuple):
     value: Any
     key: str
     path: str
@@ -25,14 +25,14 @@ class Layers:
             with suppress(RefusedError):
                 self._files.append(read(path))
 
-    def every(self, *spellings: str) -> list[Setting]:
+    def every(self, *spellings: str) -> list[HostSetting]:
         """Each file's value of a dotted key, the weakest first."""
         return [
-            Setting(value, key, str(file.path))
+            HostSetting(value, key, str(file.path))
             for file in self._files
             for key in spellings
             if (value := file.get(key.split("."))) is not None
         ]
 
-    def effective(self, *spellings: str) -> Setting:
-        return [Setting(None, "", ""), *self.every(*spellings)][-1]
+    def effective(self, *spellings: str) -> HostSetting:
+        return [HostSetting(None, "", ""), *self.every(*spellings)][-1]

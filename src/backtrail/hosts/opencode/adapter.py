@@ -3,7 +3,7 @@
 from backtrail.hosts import tools
 from backtrail.hosts.apply_patch import patched_paths
 from backtrail.hosts.plugins.adapter import PluginAdapter
-from backtrail.hosts.plugins.protocol import TokenUsage
+from backtrail.hosts.plugins.protocol import UsageReport
 from backtrail.memory.model import Abilities
 
 _MOST_OUTPUT = 32_000
@@ -14,7 +14,7 @@ _HARMLESS = """
 """
 
 
-def _compacts_at(usage: TokenUsage) -> float:
+def _compacts_at(usage: UsageReport) -> float:
     if usage.compaction.get("auto") is False:
         return usage.window
     output = min(usage.output or _MOST_OUTPUT, _MOST_OUTPUT)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from backtrail.hosts.apply_patch import patched_paths
 from backtrail.hosts.readers.reader import (
-    Call,
-    Reader,
     Record,
-    Transcript,
+    SavedSession,
+    SavedToolCall,
+    TranscriptReader,
     call_with,
     objects_at,
     record_in,
@@ -26,19 +26,19 @@ from backtrail.store import opencode as database
 _FEEDBACK = re.compile(r"(?s)The user rejected permission .*? with the following feedback: (.+)")
 
 
-class OpenCodeReader(Reader):
+class OpenCodeReader(TranscriptReader):
     """A fork copies parts under new ids, so the keys are made from their times."""
 
     host = "opencode"
 
     @classmethod
-    def transcripts(cls, config: Path, environment: Mapping[str, str]) -> Iterator[Transcript]:
+    def transcripts(cls, config: Path, environment: Mapping[str, str]) -> Iterator[SavedSession]:
         data = environment.get("XDG_DATA_HOME") or Path(environment.get("HOME", ""), ".local/share")
         folder, named = Path(data, "opencode"), environment.get("OPENCODE_DB")
         for path in [folder / named] if named else folder.glob("opencode*.db"):
             with suppress(database.UnreadableError):
                 for id, directory, time in database.sessions(path):
-                    yield Transcript([path], id, directory, time)
+                    yield SavedSession([path], id, directory, time)
 
     def read(self, path: Path) -> None:
         try:
@@ -73,9 +73,9 @@ class OpenCodeReader(Reader):
             self.time = seconds_at(part, "time", "end") or created or self.time
             self.key = f"{self.time}:{len(text)}"
             if not dig(part, "metadata", "backtrail", kind=bool):
-                self.add(said.Prompt(text) if is_users else said.Reply(text))
+                self.add(said.UserPrompt(text) if is_users else said.AgentReply(text))
 
-    def _take_call(self, call: Call, state: Record) -> None:
+    def _take_call(self, call: SavedToolCall, state: Record) -> None:
         if words := _FEEDBACK.match(text_at(state, "error")):
             subject = call.text("command") or call.text("filePath")
             self.add(said.Rejection(f"{call.tool} {subject}".strip(), words[1]))
@@ -83,7 +83,9 @@ class OpenCodeReader(Reader):
             case "bash":
                 status = dig(state, "metadata", "exit", kind=int)
                 output = text_at(state, "metadata", "output") or text_at(state, "output")
-                self.add(said.Command(call.text("command"), output, status, call.text("workdir")))
+                self.add(
+                    said.CommandRun(call.text("command"), output, status, call.text("workdir"))
+                )
             case "edit" | "write" | "apply_patch":
                 self.add_edit([call.text("filePath"), *patched_paths(call.text("patchText"))])
             case "todowrite":

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from backtrail.hosts.plugins.adapter import PluginAdapter
-from backtrail.hosts.plugins.protocol import TokenUsage
+from backtrail.hosts.plugins.protocol import UsageReport
 from backtrail.memory.model import Abilities
 
 _RESERVED_TOKENS = 16_384
@@ -21,7 +21,7 @@ def _path(given: Mapping[str, Any]) -> list[str]:
     return [os.path.expanduser(path) if path.startswith("~/") else path]
 
 
-def _compacts_at(usage: TokenUsage) -> float:
+def _compacts_at(usage: UsageReport) -> float:
     settings = usage.compaction | usage.compaction.get("modelOverrides", {}).get(usage.model, {})
     reserved: int = settings.get("reserveTokens", _RESERVED_TOKENS)
     return usage.window - reserved if settings.get("enabled", True) else usage.window

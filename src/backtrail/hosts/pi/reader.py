@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from backtrail.hosts.readers.reader import (
-    Call,
-    Reader,
     Record,
-    Transcript,
+    SavedSession,
+    SavedToolCall,
+    TranscriptReader,
     call_with,
     first_record_with,
     objects_at,
@@ -22,7 +22,7 @@ from backtrail.memory import conversation as said
 _EXITED = re.compile(r"\s*Command exited with code (\d{1,3})\Z")
 
 
-class PiReader(Reader):
+class PiReader(TranscriptReader):
     """pi leaves questions and to-dos to extensions. Those of its own examples are understood."""
 
     host = "pi"
@@ -33,13 +33,13 @@ class PiReader(Reader):
         """For each entry, its parent and where its items begin and end."""
 
     @classmethod
-    def transcripts(cls, config: Path, environment: Mapping[str, str]) -> Iterator[Transcript]:
+    def transcripts(cls, config: Path, environment: Mapping[str, str]) -> Iterator[SavedSession]:
         folder = Path(environment.get("PI_CODING_AGENT_SESSION_DIR") or config / "sessions")
         for path in sorted(folder.rglob("*.jsonl")):
             if (first := first_record_with(path, "cwd")).get("type") == "session":
-                yield Transcript([path], text_at(first, "id") or path.stem, first["cwd"])
+                yield SavedSession([path], text_at(first, "id") or path.stem, first["cwd"])
             else:
-                yield Transcript([path], path.stem, "")
+                yield SavedSession([path], path.stem, "")
 
     def read(self, path: Path) -> None:
         """The conversation is the branch of the tree that leads to the last entry."""
@@ -65,25 +65,25 @@ class PiReader(Reader):
         # An extension sees a message before it has an entry's id.
         self.key = f"{self.time}:{role}:{id or len(text)}"
         if role == "user":
-            self.add(said.Prompt(text))
+            self.add(said.UserPrompt(text))
         elif role == "assistant":
-            self.add(said.Reply(text))
+            self.add(said.AgentReply(text))
             for block in objects_at(message, "content"):
                 if block.get("type") == "toolCall":
                     call = call_with(text_at(block, "name"), block.get("arguments"))
                     self.calls[text_at(block, "id")] = call
         elif role == "toolResult":
-            call = self.calls.pop(id, Call(text_at(message, "toolName"), {}))
+            call = self.calls.pop(id, SavedToolCall(text_at(message, "toolName"), {}))
             self._take_result(call, text, message)
 
-    def _take_result(self, call: Call, output: str, message: Record) -> None:
+    def _take_result(self, call: SavedToolCall, output: str, message: Record) -> None:
         details = dig(message, "details", kind=dict) or {}
         if message.get("isError"):
             if call.tool == "bash" and (exited := _EXITED.search(output[-40:])):
                 printed = output.removesuffix(exited[0])
-                self.add(said.Command(call.text("command"), printed, int(exited[1])))
+                self.add(said.CommandRun(call.text("command"), printed, int(exited[1])))
         elif call.tool == "bash":
-            self.add(said.Command(call.text("command"), output, 0))
+            self.add(said.CommandRun(call.text("command"), output, 0))
         elif call.tool in ("edit", "write"):
             self.add_edit([call.text("path")])
         elif "todos" in details:
@@ -93,14 +93,16 @@ class PiReader(Reader):
             ]
             self.add(said.TodoList(listed))
         elif "question" in details:
-            self.add(said.Answer(text_at(details, "question"), text_at(details, "answer")))
+            self.add(
+                said.QuestionAnswered(text_at(details, "question"), text_at(details, "answer"))
+            )
         elif not details.get("cancelled"):
             asked = {
                 text_at(q, "id"): text_at(q, "prompt") for q in objects_at(details, "questions")
             }
             for answer in objects_at(details, "answers"):
                 if question := asked.get(id := text_at(answer, "id")):
-                    self.add(said.Answer(question, text_at(answer, "label")), id)
+                    self.add(said.QuestionAnswered(question, text_at(answer, "label")), id)
 
 
 READER = PiReader

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from backtrail.hosts.plugins.protocol import TokenUsage, ToolStart
+from backtrail.hosts.plugins.protocol import ToolStart, UsageReport
 from backtrail.memory.model import Abilities, ToolSpec
 from backtrail.memory.tools import SKILLS, TOOLS
 from backtrail.record.model import ToolCall
@@ -21,7 +21,7 @@ class PluginAdapter:
     """Tools that write nothing in a workspace themselves."""
     edits: Mapping[str, Callable[[Mapping[str, Any]], Iterable[object]]]
     """For each edit tool, the paths in its input."""
-    compacts_at: Callable[[TokenUsage], float]
+    compacts_at: Callable[[UsageReport], float]
     tools: Sequence[ToolSpec] = tuple(TOOLS)
     """Ours, for its model."""
     commands: tuple[str, ...] = ("rollback",)

@@ -75,7 +75,7 @@ class UserCommandEnded(_Event):
     key: str
 
 
-class TokenUsage(_Message):
+class UsageReport(_Message):
     tokens: int
     window: int
     model: str = ""
@@ -90,7 +90,7 @@ class MessagesQuery(_Event, tag="brief"):
     """The host can append text to the conversation now."""
 
     prompt: str = ""
-    usage: TokenUsage | None = None
+    usage: UsageReport | None = None
     with_block: bool = False
     can_compact: bool = False
 

@@ -10,7 +10,7 @@ from backtrail.api import Workspace
 from backtrail.engine import Engine
 from backtrail.errors import BacktrailError
 from backtrail.hosts import events, registry
-from backtrail.hosts.readers.reader import Reader, Record
+from backtrail.hosts.readers.reader import Record, TranscriptReader
 from backtrail.memory import conversation as said
 from backtrail.store.sessions import SessionState
 
@@ -22,7 +22,7 @@ _MOST_REREAD_BYTES = 4 << 20
 _READ_FIRST = (events.TurnStarted, events.TurnEnded, events.Compacted)
 
 
-class Position(SessionState, tag="transcript"):
+class ReadPosition(SessionState, tag="transcript"):
     host: str = ""
     path: str = ""
     offset: int = 0
@@ -41,7 +41,7 @@ class Follower:
         self._prompted: set[str] = set()
         self._scheduled: set[str] = set()
         self._scheduling = threading.Lock()
-        self._readers: dict[str, Reader] = {}
+        self._readers: dict[str, TranscriptReader] = {}
         """For sessions whose plugin sends the records."""
 
     def prepare_for(self, session: str, batch: Sequence[events.Event]) -> None:
@@ -63,7 +63,7 @@ class Follower:
             if self._paths.get(session) != path:
                 self._note_path(host, session, path)
             if last_reply:
-                self._add(session, [said.Reply(last_reply.strip())])
+                self._add(session, [said.AgentReply(last_reply.strip())])
             if path and self._engine.is_resident:
                 self._schedule(session)
 
@@ -77,12 +77,12 @@ class Follower:
 
     def _note_path(self, host: str, session: str, path: str) -> None:
         recorder = self._workspace.recorder
-        known = recorder.session_state(session, Position)
+        known = recorder.session_state(session, ReadPosition)
         if path and known.path != path and recorder.is_recording():
             self._read(session)
             # What a session said before we saw it is for `import`, which asks.
             start = 0 if known.path else _size_of(path)
-            recorder.save_session_state(session, Position(host, path, start, start))
+            recorder.save_session_state(session, ReadPosition(host, path, start, start))
         if recorder.is_recording():
             self._paths[session] = path
 
@@ -105,7 +105,7 @@ class Follower:
     def _read(self, session: str) -> None:
         """It holds the engine only to look up the position and to store."""
         recorder = self._workspace.recorder
-        known = recorder.session_state(session, Position)
+        known = recorder.session_state(session, ReadPosition)
         if not known.path or (size := _size_of(known.path)) in (0, known.size):
             return
         reader = registry.reader(known.host)(self._workspace.root)
@@ -119,9 +119,11 @@ class Follower:
                 if is_whole and (reader.is_between_calls or end - settled > _MOST_REREAD_BYTES):
                     settled = end
         with self._engine.batch():
-            if recorder.session_state(session, Position) == known and recorder.is_recording():
+            if recorder.session_state(session, ReadPosition) == known and recorder.is_recording():
                 self._add(session, reader.take_unreported())
-                recorder.save_session_state(session, Position(known.host, known.path, settled, end))
+                recorder.save_session_state(
+                    session, ReadPosition(known.host, known.path, settled, end)
+                )
 
     def _add(self, session: str, items: list[said.Item]) -> None:
         if items:

@@ -13,7 +13,7 @@ from backtrail.door import Progress
 from backtrail.errors import BacktrailError, RefusedError, UsageError
 from backtrail.git.repository import Repository
 from backtrail.hosts import registry
-from backtrail.hosts.readers.reader import Transcript
+from backtrail.hosts.readers.reader import SavedSession
 from backtrail.settings import Places
 
 _BATCH = 300
@@ -25,13 +25,13 @@ class Found(NamedTuple):
     time: float
     """When it was last written."""
     host: str
-    transcript: Transcript
+    transcript: SavedSession
     root: Path | None
     """Of its workspace. None if the folder is gone, or cannot be one."""
 
 
 @dataclass
-class Outcome:
+class ImportCounts:
     added: int = 0
     damaged: int = 0
     """Lines that could not be read."""
@@ -68,7 +68,7 @@ def of_project(found: Iterable[Found], root: Path, places: Places) -> list[Found
 
 def run(
     found: list[Found], places: Places, progress: Progress
-) -> Iterator[tuple[Found, Outcome | BacktrailError]]:
+) -> Iterator[tuple[Found, ImportCounts | BacktrailError]]:
     """A workspace that cannot take its sessions, such as a paused one, does not stop the rest."""
     done = 0
     for root in dict.fromkeys(one.root for one in found if one.root):
@@ -86,12 +86,12 @@ def run(
     progress(len(found), len(found))
 
 
-def _read_into(workspace: api.Workspace, found: Found) -> Outcome:
+def _read_into(workspace: api.Workspace, found: Found) -> ImportCounts:
     session, memory = found.transcript.session, workspace.memory
     reader = registry.reader(found.host)(workspace.root, session, found.transcript.folder)
     for path in found.transcript.paths:
         reader.read(path)
-    outcome = Outcome(damaged=reader.damaged)
+    outcome = ImportCounts(damaged=reader.damaged)
     try:
         for start in range(0, len(reader.items), _BATCH):
             items = reader.items[start : start + _BATCH]

@@ -28,7 +28,7 @@ _OPENING_RECORDS = 200
 _decode = msgspec.json.Decoder(dict).decode
 
 
-class Transcript(NamedTuple):
+class SavedSession(NamedTuple):
     """A session that a host has saved."""
 
     paths: list[Path]
@@ -40,7 +40,7 @@ class Transcript(NamedTuple):
     """When it was last written, if its files do not say."""
 
 
-class Call(NamedTuple):
+class SavedToolCall(NamedTuple):
     tool: str
     arguments: Record
 
@@ -52,7 +52,7 @@ class Call(NamedTuple):
         return objects_at(self.arguments, "questions")
 
 
-class Reader:
+class TranscriptReader:
     """Collects `items` from a transcript's records, which it takes in order."""
 
     host: ClassVar[str]
@@ -65,14 +65,14 @@ class Reader:
         self.branch = ""
         self.items: list[said.Item] = []
         self.damaged = 0
-        self.calls: dict[str, Call] = {}
+        self.calls: dict[str, SavedToolCall] = {}
         """The tool calls that have no result yet."""
         self.key = ""
         self.time: float | None = None
         """`take` sets both for the items that it adds."""
 
     @classmethod
-    def transcripts(cls, config: Path, environment: Mapping[str, str]) -> Iterator[Transcript]:
+    def transcripts(cls, config: Path, environment: Mapping[str, str]) -> Iterator[SavedSession]:
         """Every session that the host has saved, bar its sub-agents'. `config` is its folder."""
         raise NotImplementedError
 
@@ -103,12 +103,12 @@ class Reader:
         return [item for item in items if not self.is_on_timeline(item)]
 
     def is_on_timeline(self, item: said.Item) -> bool:
-        return isinstance(item, said.Prompt | said.Command | said.Edit)
+        return isinstance(item, said.UserPrompt | said.CommandRun | said.FilesEdited)
 
     def add(self, item: said.Item, part: object = "") -> None:
         """`part` tells apart the items of one record."""
         key = f"{self.host}:{self.key}:{part}" if self.key else None
-        if isinstance(item, said.Command):
+        if isinstance(item, said.CommandRun):
             item = replace(item, folder=os.path.join(self.folder, item.folder))
         self.items.append(replace(item, key=key, time=self.time))
 
@@ -117,12 +117,12 @@ class Reader:
         # The root has no links in it, but the folder that the host was started in may.
         whole = (Path(os.path.realpath(one.parent), one.name) for one in named if _is_text(one))
         if inside := [p.relative_to(self.root) for p in whole if p.is_relative_to(self.root)]:
-            self.add(said.Edit([path.as_posix() for path in inside]), part)
+            self.add(said.FilesEdited([path.as_posix() for path in inside]), part)
 
-    def add_answers(self, call: Call, answers: Iterable[str]) -> None:
+    def add_answers(self, call: SavedToolCall, answers: Iterable[str]) -> None:
         """To the call's `questions`, in their order."""
         for number, (asked, answer) in enumerate(zip(call.questions, answers, strict=False)):
-            self.add(said.Answer(text_at(asked, "question"), answer), number)
+            self.add(said.QuestionAnswered(text_at(asked, "question"), answer), number)
 
     def undo(self, start: int, end: int | None = None) -> None:
         """The host's own rewind has dropped these items."""
@@ -170,10 +170,10 @@ def todo_list(todos: list[Record], field: str) -> said.TodoList:
     )
 
 
-def call_with(tool: str, arguments: object) -> Call:
+def call_with(tool: str, arguments: object) -> SavedToolCall:
     """Some hosts keep the arguments as JSON text."""
     given = parse(arguments) if isinstance(arguments, str) else arguments
-    return Call(tool, given if isinstance(given, dict) else {})
+    return SavedToolCall(tool, given if isinstance(given, dict) else {})
 
 
 def seconds_at(value: Any, *keys: str) -> float | None:

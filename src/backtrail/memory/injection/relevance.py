@@ -86,7 +86,7 @@ def last_changed(tables: Tables, lineage: Lineage) -> list[str]:
 
 def task_branch(workspace: OpenWorkspace) -> str:
     """The git branch that is checked out, or "" if none is, or its name says that it lasts."""
-    head = workspace.snapshotter.coverage.repository().head()
+    head = workspace.repository().head()
     return branch_name(head.branch or b"") if head else ""
 
 
