@@ -95,7 +95,8 @@ class Coverer:
             elif (to_rescue := to_rescue - size) >= 0:
                 self._uncopied[file.path] = "held", setting
             else:
-                self._uncopied[file.path] = "unheld", "rescue_disk_percent"
+                cause = setting if setting == "min_free_mb" else "rescue_disk_percent"
+                self._uncopied[file.path] = "unheld", cause
 
     def _treatment(self, path: bytes, node: Node) -> tuple[Treatment, str | None]:
         if path in self._links:

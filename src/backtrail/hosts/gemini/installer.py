@@ -75,6 +75,11 @@ class GeminiInstaller(HookInstaller):
     def _without_old_skill(self) -> Contents:
         return {self._rollback_skill: None} if self._is_ours(self._rollback_skill) else {}
 
+    def still_works(self, path: Path, last_turn: float) -> bool:
+        """A skill named rollback does the work of the command and of the other skill."""
+        is_replaced = path.name in ("SKILL.md", "rollback.toml") and self._without_old_skill()
+        return bool(is_replaced) or super().still_works(path, last_turn)
+
     def install(self) -> DesiredFiles:
         files, advice = super().install()
         return DesiredFiles(files | self._without_old_skill(), advice)

@@ -92,7 +92,7 @@ def _check_host(installation: Installation, activity: _Activity) -> HostReport:
             return report
         report.problems += dict.fromkeys(_misdirections(installer) if stale else ())
         last_turn = 0 if report.problems else activity.turns.get(name, 0)
-        broken = [e for e in stale if not (e.before and installer.still_works(e.path, last_turn))]
+        broken = [e for e in stale if not installer.still_works(e.path, last_turn)]
         report.wired = not broken
         if broken:
             report.problems.append(HostsCause.OUTDATED(path=str(broken[0].path), name=name))

@@ -84,7 +84,7 @@ class Installer:
 
     def still_works(self, path: Path, last_turn: float) -> bool:
         """Whether turns are recorded although this file is not as `install` would write it."""
-        return path.name == "SKILL.md"
+        return path.name == "SKILL.md" and path.exists()
 
     def switched_off_by(self, *variables: str) -> Iterator[str]:
         for name in variables:

@@ -47,7 +47,8 @@ class PluginInstaller(Installer):
             yield Target([python], home)
 
     def still_works(self, path: Path, last_turn: float) -> bool:
-        is_proven = path.is_relative_to(self.plugin_folder) and os.path.getmtime(path) < last_turn
+        is_plugin = path.is_relative_to(self.plugin_folder) and path.exists()
+        is_proven = is_plugin and os.path.getmtime(path) < last_turn
         return is_proven or super().still_works(path, last_turn)
 
     def expanded_path_from(self, variable: str, default: str) -> Path:
