@@ -111,7 +111,7 @@ def test_over_budget_safety_snapshots_go_last(local):
     for n in range(4):
         record(local, {"b": random.randbytes(MB)}, f"later{n}")
     let_days_pass(2)
-    configure(store_budget_mb=3.6)
+    configure(store_budget_mb=3.95)
     assert keeper().collect().problem is None
     assert safety in ids(local) and start not in ids(local)
     local.ws.redo()

@@ -43,7 +43,7 @@ def test_wrong_arguments(served):
         (["run"], 2, "Missing argument"),
         (["undo"], 2, "Did you mean 'rollback'"),
         (["-C", "nowhere", "log"], 1, "no folder"),
-        (["-C", "/", "save"], 1, "never takes"),
+        (["-C", "/", "save"], 1, "takes no snapshots"),
         (["config", "max_file", "1"], 2, "Did you mean max_file_mb"),
         (["config", "max_file_mb", "-1"], 2, "no value for"),
     ):

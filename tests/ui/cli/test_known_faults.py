@@ -197,13 +197,13 @@ def test_staged_work_and_other_files_are_untouched(project):
 def test_a_file_that_the_store_could_not_take_is_kept_and_reported_as_lost(project):
     project.cli("config", "data_budget_mb", "1")
     with (project / "huge").open("wb") as file:
-        file.truncate(100_000_001)
+        file.truncate(300_000_001)
     run(project, "echo more >> huge; touch small")
     result = project.json("rollback", "--yes", code=3)
     reason = "overwritten in place, and too large for data_budget_mb"
     assert result["lost"] == result["uncovered"] == [{"path": "huge", "reason": reason}]
     assert os.listdir(project.root) == ["huge"]
-    assert (project / "huge").stat().st_size == 100_000_006
+    assert (project / "huge").stat().st_size == 300_000_006
 
 
 def test_a_file_whose_old_content_is_missing_is_skipped(project):
