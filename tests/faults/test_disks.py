@@ -4,6 +4,7 @@ import errno
 import random
 import shutil
 import subprocess
+import time
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -334,7 +335,14 @@ def test_an_edit_under_a_name_in_another_case_is_the_steps(local, isolated):
     def scenario():
         with ignoring_case(local.root.with_name("exfat")) as project:
             project.write({"Docs/README.md": "old\n"})
-            Agent(project).turn({"docs/readme.md": "agent\n", "docs/new.md": "x\n"})
+            agent, files = Agent(project), {"docs/readme.md": "agent\n", "docs/new.md": "x\n"}
+            agent.prompt()
+            agent.begin(paths=tuple(files))
+            project.write(files)
+            # FUSE caches the status of each spelling apart, for a second.
+            time.sleep(1.1)
+            agent.end()
+            agent.stop()
             project.ws.rollback()
             assert set(project.tree()) == {"Docs", "Docs/README.md"}
             assert project.read("Docs/README.md") == "old\n"

@@ -105,10 +105,12 @@ def test_esc_the_slash_command_and_rewind_on_a_terminal(claude, user, model):
         terminal.wait_for("the rewind left changes in 1 file (shell.txt)")
         assert "Call `rollback_preview`" in model.last
 
-        requests = len(model.requests)
+        terminal.wait_for("Done.")
+        terminal.settled()
+        requests = len(model.of_kind("main"))
         terminal.submit("/rollback history")
         terminal.wait_for("to be interrupted · shell.txt")
-        assert len(model.requests) == requests
+        assert len(model.of_kind("main")) == requests
         model.queue(Say("Heard it."))
         terminal.submit("go on")
         print(terminal.wait_for("Heard it."))
