@@ -142,6 +142,15 @@ def test_a_folder_that_the_turn_excluded_is_mentioned(local):
     assert "notes became excluded" in local.ws.rollback().plan.remarks[0]
 
 
+def test_what_a_turn_does_behind_its_own_exclusion_is_not_passed_over(project):
+    project.write({f"notes/{name}": "mine\n" for name in ("changed", "deleted", "untouched")})
+    project.turn("echo notes/ > .backtrailignore; echo new > notes/changed; rm notes/deleted")
+    assert "notes/changed  it is excluded now" in project.cli("rollback", "--yes", code=3).out
+    assert (project.read("notes/changed"), project.read("notes/deleted")) == ("new\n", "mine\n")
+    project.cli("rollback", "1", "--yes", "--on-conflict", "force")
+    assert project.read("notes/changed") == project.read("notes/untouched") == "mine\n"
+
+
 def test_the_service_copies_data_in_the_background(served):
     served.write({".gitignore": "data/\n"} | {f"data/{n}": str(n) for n in range(450)})
     entry = served.ws.save()

@@ -22,7 +22,7 @@ from backtrail.store.entries import Snapshot
 from backtrail.store.fingerprints import is_data
 from backtrail.store.nodes import Kind, Node, is_folder, is_unwatched, same
 from backtrail.store.steps import Step
-from backtrail.store.trees import Difference
+from backtrail.store.trees import EMPTY, Difference
 from backtrail.text.causes.record import RecordCause
 
 _CLOCK_TICK = 0.01
@@ -56,6 +56,9 @@ def examine(
     """Add the steps' named paths to a snapshot's differences, and see that their data is safe."""
     findings = Findings(uncovered=[d.path for d in in_tree if is_taken_out_of_coverage(d)])
     found = {d.path: d for d in borders.own_in_tree(workspace, in_tree, steps)}
+    since = min((step.started for step in steps), default=0)
+    for difference in filter(is_taken_out_of_coverage, in_tree if steps and not claim else ()):
+        found |= {d.path: d for d in _changed_while_excluded(workspace, difference, since)}
     for step in steps:
         if step.tops and (now := named.look_at(workspace, step.tops)) != step.seen:
             for difference in borders.own_by_name(step, now):
@@ -68,7 +71,6 @@ def examine(
         found |= {d.path: d for d in _unseen_writes(workspace, claim, found)}
         findings.origins = Origins(dict(claim.moved))
     elif found and (steps or any(is_data(d.before) or not d.after for d in found.values())):
-        since = min((step.started for step in steps), default=0)
         former = workspace.snapshotter.former
         findings.origins = find_origins(workspace.root, list(found.values()), former, since)
         for path, before, _ in findings.origins.implied:
@@ -77,6 +79,22 @@ def examine(
     differences = list(_with_rebuildable_folders_whole(workspace, list(found.values()), moved))
     findings.differences = settle_data(workspace, differences, moved)
     return findings
+
+
+def _changed_while_excluded(
+    workspace: OpenWorkspace, excluded: Difference, since: float
+) -> Iterator[Difference]:
+    """What a step deleted or changed behind a rule that it added itself. Nothing is read."""
+    top, was, _ = excluded
+    below = workspace.trees.diff(was.digest, EMPTY, top) if was and is_folder(was) else [excluded]
+    with FolderCursor(workspace.root) as cursor:
+        for path, before, _ in below:
+            if before is None or is_unwatched(before):
+                continue
+            if (now := named.node_at(workspace, cursor, path)) is None:
+                yield Difference(path, before, None)
+            elif not is_folder(before) and cursor.change_time(path) > since - _CLOCK_TICK:
+                yield Difference(path, before, now)
 
 
 def _unseen_writes(

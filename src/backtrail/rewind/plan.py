@@ -117,7 +117,7 @@ def _note_if_out_of_reach(
         return False
     elif current.kind is Kind.REBUILDABLE and wanted is None:
         return True
-    elif wanted is None or current.kind in (Kind.EXCLUDED, Kind.REBUILDABLE, Kind.WORKTREE):
+    elif wanted is None or current.kind in (Kind.REBUILDABLE, Kind.WORKTREE):
         into.uncovered[path] = why_uncovered(current)
     else:
         into.missing[path] = RewindCause.CANNOT_REPLACE(state=why_uncovered(current))
