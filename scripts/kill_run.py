@@ -243,9 +243,9 @@ class Run:
                 for entry, files in self.acknowledged.items():
                     # Data goes back only where it is named.
                     assert ws.restore(entry, paths=[".", "data"]).exit_code == 0
-                    assert inside(tree_of(self.root)) == inside(files), (
-                        f"entry {entry} restored wrongly"
-                    )
+                    now, then = inside(tree_of(self.root)), inside(files)
+                    wrong = {path for path, _ in now.items() ^ then.items()}
+                    assert not wrong, f"entry {entry} restored wrongly: {wrong}"
                 self.counts["acknowledged entries restored"] += len(self.acknowledged)
 
     def go(self, kills):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -211,3 +212,12 @@ def test_an_environment_moves_back_with_its_folder(local):
     assert local.tree() == before
     local.cli("redo", "--yes")
     assert local.tree() == after
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a coarse clock for files")
+def test_a_new_file_is_the_turns_although_the_files_clock_lags(local, monkeypatch):
+    ahead = time.time
+    monkeypatch.setattr(time, "time", lambda: ahead() + 0.5)
+    Agent(local).turn("echo new > made")
+    assert local.ws.rollback().exit_code == 0
+    assert not (local / "made").exists()

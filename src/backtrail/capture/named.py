@@ -13,6 +13,7 @@ from backtrail import paths
 from backtrail.capture import rebuildable
 from backtrail.capture.coverage import Verdict
 from backtrail.capture.workspace import OpenWorkspace
+from backtrail.platform.file_clock import CLOCK_TICK
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.stamps import FileStatus, FileType, read_stamp
 from backtrail.store.fingerprints import data_node, is_data, status_of, unread_node
@@ -22,7 +23,6 @@ from backtrail.store.trees import Difference
 Nodes = dict[bytes, Node]
 MOST_NAMES = 100_000
 """For one call."""
-_CLOCK_TICK = 0.01
 UNSEEN = -1
 """As a number of names: count the folder as too large without opening it."""
 
@@ -46,8 +46,8 @@ def look_at(workspace: OpenWorkspace, tops: Mapping[bytes, int]) -> Nodes:
 def wait_until_settled(nodes: Nodes) -> None:
     """A file that changes twice within one tick of its clock keeps its fingerprint."""
     newest = max((status_of(node)[2] for node in nodes.values() if is_data(node)), default=0)
-    if (left := newest / 1e9 + _CLOCK_TICK - time.time()) > 0:
-        time.sleep(min(left, _CLOCK_TICK))
+    if (left := newest / 1e9 + CLOCK_TICK - time.time()) > 0:
+        time.sleep(min(left, CLOCK_TICK))
 
 
 def _too_large(cursor: FolderCursor, top: bytes) -> Node:

@@ -11,6 +11,7 @@ from backtrail.capture import named
 from backtrail.capture.coverage import Verdict
 from backtrail.capture.rebuildable import MARKERS
 from backtrail.capture.workspace import OpenWorkspace
+from backtrail.platform.file_clock import CLOCK_TICK
 from backtrail.platform.folders import FolderCursor
 from backtrail.record import borders
 from backtrail.record.attribution import Attribution, is_taken_out_of_coverage
@@ -24,8 +25,6 @@ from backtrail.store.nodes import Kind, Node, is_folder, is_unwatched, same
 from backtrail.store.steps import Step
 from backtrail.store.trees import EMPTY, Difference
 from backtrail.text.causes.record import RecordCause
-
-_CLOCK_TICK = 0.01
 
 
 class Claim(NamedTuple):
@@ -93,7 +92,7 @@ def _changed_while_excluded(
                 continue
             if (now := named.node_at(workspace, cursor, path)) is None:
                 yield Difference(path, before, None)
-            elif not is_folder(before) and cursor.change_time(path) > since - _CLOCK_TICK:
+            elif not is_folder(before) and cursor.change_time(path) > since - CLOCK_TICK:
                 yield Difference(path, before, now)
 
 
@@ -214,4 +213,4 @@ def _is_claimed(claim: Claim, difference: Difference) -> bool:
 def _time_of(cursor: FolderCursor, path: bytes, earliest: float) -> float:
     """What was deleted, or arrived inside a moved folder, has only a folder's time."""
     times = (cursor.change_time(at) for at in (path, *paths.ancestors(path), b""))
-    return next((at for at in times if at > earliest - _CLOCK_TICK), earliest)
+    return next((at for at in times if at > earliest - CLOCK_TICK), earliest)

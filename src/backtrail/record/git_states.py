@@ -17,6 +17,7 @@ from backtrail.git.questions import GitQuestions
 from backtrail.git.repository import Repository
 from backtrail.git.state import GitState, as_values, from_values, read_state
 from backtrail.platform.change_stamps import change_stamp, changed_at, settled_stamp
+from backtrail.platform.file_clock import CLOCK_TICK
 from backtrail.platform.identity import birth_time
 from backtrail.record.git_protection import GitProtection
 from backtrail.record.model import Outcome
@@ -26,7 +27,6 @@ from backtrail.text.causes.git import GitCause
 from backtrail.text.message import pack_message
 
 _CLOCK_SLACK = 0.05
-_CLOCK_TICK = 0.01
 _QUICK_SECONDS = 1.0
 _LAST_ACT_SECONDS = 0.5
 """A long command that does not name git owns a change only if it ended this soon afterwards."""
@@ -174,7 +174,7 @@ class GitTracker:
 
     def _is_new(self, top: bytes, since: float) -> bool:
         born = birth_time(os.path.join(self._workspace.root, top, b".git"))
-        return born / 1e9 > since - _CLOCK_TICK
+        return born / 1e9 > since - CLOCK_TICK
 
     def settle(self, step: Step, outcome: Outcome, ended: float | None) -> None:
         """At a step's end: keep what it can have done, in as few changes as possible."""

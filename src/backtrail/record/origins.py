@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from backtrail import paths
+from backtrail.platform.file_clock import CLOCK_TICK
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.identity import birth_time
 from backtrail.platform.stamps import FileStatus, read_stamp
@@ -13,7 +14,7 @@ from backtrail.store.nodes import Kind, Node, is_folder, is_unwatched
 from backtrail.store.trees import Difference
 
 _SECOND = 10**9
-_CLOCK_TICK = _SECOND // 100
+_TICK = int(CLOCK_TICK * _SECOND)
 
 
 @dataclass
@@ -44,7 +45,7 @@ def was_born_before(full: bytes, moment: float) -> bool:
 
 def _is_before(born: int, moment: int) -> bool:
     # A whole-second time means a coarse clock, which FAT ticks every two seconds.
-    return 0 < born < moment - (_CLOCK_TICK if born % _SECOND else 2 * _SECOND)
+    return 0 < born < moment - (_TICK if born % _SECOND else 2 * _SECOND)
 
 
 class _Finder:
@@ -128,7 +129,7 @@ class _Finder:
             self._opened[path] = origin, kind
         else:
             self.origins.moved[path] = origin
-            if status.changed >= self._since - _CLOCK_TICK:
+            if status.changed >= self._since - _TICK:
                 # It was changed as well as moved, and its old content was never read.
                 node = unread_node(kind, FileStatus(status.type, status.mode, status.inode))
         self.origins.implied.append(Difference(origin, node, None))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from backtrail.capture import named
 from backtrail.errors import NotFoundError, PausedError, RefusedError, UsageError
+from backtrail.platform import file_clock
 from backtrail.record import summary, transcripts
 from backtrail.record.git_changes import nested_heads
 from backtrail.record.git_states import concerns_git
@@ -221,7 +222,7 @@ class Recorder:
             pid=call.pid,
             transcript=call.transcript,
             transcript_offset=transcripts.length_of(call.transcript),
-            started=time.time(),
+            started=file_clock.now(),
             partial=partial,
             head_before=workspace.repository().head(),
             nested_heads=nested_heads(workspace) if call.paths is None else {},
@@ -234,7 +235,7 @@ class Recorder:
         hazards = hazards_of(workspace, before.root if before else None, step, targets, unheld)
         durable = partial or observer.unsynced or workspace.data.copied != copied
         with self._database.transaction(durable=durable):
-            step.started = time.time()
+            step.started = file_clock.now()
             step.late = call.deadline is not None and step.started > call.deadline
             self._touch_session(session, host)
             turn = self._part_of(part.lead, step, host) if part else call.turn
