@@ -1,9 +1,9 @@
 """What following git's state costs, and undoing a commit beside `jj undo`.
 
-Usage: python bench/git_state.py TREE
+Usage: python bench/git_state.py LINUX_SOURCE
 
-TREE is copied and made a repository. A step is timed as Backtrail's two calls around the command,
-through the service, with the command's own time left out. jj is left out if it is not installed.
+The tree is copied and made a repository. A step is timed as Backtrail's two calls around the
+command, through the service. jj is left out if it is not installed.
 """
 
 import shutil
@@ -19,6 +19,7 @@ from contestant import Contestant
 from ours import BACKTRAIL, Connection
 from peers import Jujutsu, ShadowGit
 from run import timed
+from shapes import Tree
 
 import backtrail
 
@@ -77,8 +78,7 @@ def report(measures: dict[str, Callable[[], float]]) -> None:
 
 def main(tree: Path, scratch: Path) -> None:
     def copy(name: str) -> tuple[Path, Path]:
-        shutil.copytree(tree, scratch / name, symlinks=True, ignore=shutil.ignore_patterns(".git"))
-        return scratch / name, scratch / f"{name}-state"
+        return Tree("linux", scratch / name, tree).root, scratch / f"{name}-state"
 
     with ExitStack() as stack:
         plain = stack.enter_context(closing(Connection(*copy("plain"))))
