@@ -43,6 +43,9 @@ TURNS = {
     "delete the index": "rm .git/index",
     "delete .git": "rm -rf .git",
     "delete the objects": "rm -rf .git/objects",
+    "start again on another inode": (
+        "mkdir new; rm -rf .git; mv new .git; git init -qb other; git add -A; git commit -qm again"
+    ),
     "start again": "rm -rf .git; git init -qb other; git add -A; git commit -qm again",
 }
 

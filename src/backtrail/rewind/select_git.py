@@ -40,7 +40,7 @@ class GitSelection:
     heads: dict[bytes, bytes] = field(default_factory=dict)
     """For each repository where nothing of anyone else's is in the way, its HEAD afterwards."""
     accounted: set[bytes] = field(default_factory=set)
-    """Each `.git` that came or went, and of which the files' plan is to say nothing."""
+    """Each `.git` whose state is planned here, and of which the files' plan is to say nothing."""
 
     @property
     def removed(self) -> set[bytes]:
@@ -96,8 +96,7 @@ class GitSelector:
         for top in sorted({span.changes[0].top for span in spans}):
             own = [span for span in spans if span.changes[0].top == top]
             dot_git = paths.join(top, b".git")
-            if any(r.source.exists != r.target.exists for r, *_ in own):
-                selection.accounted.add(dot_git)
+            selection.accounted.add(dot_git)
             if files_only:
                 lines = (line for s in own for c in s.changes for line in c.facts.summary)
                 selection.kept += (GitCause.FILES_ONLY(change=unpack_message(m)) for m in lines)
