@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from msgspec.structs import replace
 
+from backtrail import os_path
 from backtrail.door import Call, Door, Progress
 from backtrail.errors import BacktrailError, RefusedError, UsageError, explained
 from backtrail.record.model import STANDING_SESSION, Entry, FileDiff, ToolCall
@@ -125,7 +126,7 @@ class Workspace:
             others := self.history.log_elsewhere(
                 whole_project=whole_project,
                 session=session and self.history.session(session).name,
-                path=text and os.path.join(self.root, text),
+                path=text and os_path.join(self.root, text),
                 steps=steps,
                 limit=limit,
             )
@@ -270,7 +271,7 @@ def workspace_root(path: StrPath, places: Places) -> Path:
 def missing_root(path: StrPath, places: Places) -> Path | None:
     """The root of the deleted project that `path` was in."""
     with explained(), closing(Database(places.home)) as database:
-        root = workspaces.missing_root(database, os.fsencode(os.path.realpath(path)))
+        root = workspaces.missing_root(database, os.fsencode(os_path.realpath(path)))
     return Path(os.fsdecode(root)) if root else None
 
 

@@ -1,10 +1,10 @@
 """The service's process: `python -m backtrail.daemon HOME ROOT`. It wires the layers together."""
 
-import os
 import sys
 import time
 from pathlib import Path
 
+from backtrail import os_path
 from backtrail.platform import daemons, sockets
 from backtrail.service import wire
 from backtrail.service.client import START_SECONDS, lifetime_lock
@@ -14,7 +14,7 @@ from backtrail.settings import Places
 
 def main(home: str, root: str) -> None:
     places = find_places(home)
-    address = wire.address(bytes(places.home), os.fsencode(root))
+    address = wire.address(os_path.to_bytes(places.home), os_path.to_bytes(root))
     lock = lifetime_lock(address)
     deadline = time.monotonic() + START_SECONDS
     while not lock.try_acquire():

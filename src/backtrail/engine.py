@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import backtrail.operations  # noqa: F401  Declares what `call` may run.
+from backtrail import os_path
 from backtrail.capture.background_copy import BackgroundCopy
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.door import Call, Progress
@@ -133,7 +134,7 @@ class Engine:
 
     def _identity_now(self) -> str | None:
         try:
-            return folder_identity(bytes(self.root))
+            return folder_identity(os_path.to_bytes(self.root))
         except OSError:
             return None
 

@@ -1,7 +1,8 @@
 """Workspace paths: bytes, relative to the root, joined by "/". The root itself is empty."""
 
-import os
 from collections.abc import Callable, Container, Iterator
+
+from backtrail import os_path
 
 
 def join(folder: bytes, name: bytes) -> bytes:
@@ -21,7 +22,7 @@ def ancestors(path: bytes) -> Iterator[bytes]:
 
 def is_within(path: bytes, tops: Container[bytes]) -> bool:
     """Whether `path` is one of `tops`, or lies below one. No absolute path is below the root."""
-    is_below_top = (b"/" if path[:1] == b"/" else b"") in tops
+    is_below_top = os_path.anchor(path) in tops
     return path in tops or is_below_top or any(folder in tops for folder in ancestors(path))
 
 
@@ -35,14 +36,14 @@ def relative(root: bytes, path: bytes) -> bytes | None:
 
     Links among its folders are resolved; a link in the last place is the file meant.
     """
-    folder, name = os.path.split(path.rstrip(b"/") or b"/")
+    folder, name = os_path.split(path.rstrip(b"/") or b"/")
     if name in (b".", b".."):
-        full = os.path.realpath(path)
+        full = os_path.realpath(path)
     else:
-        full = os.path.join(os.path.realpath(folder), name)
+        full = os_path.join(os_path.realpath(folder), name)
     if full.startswith(root + b"/"):
         return full[len(root) + 1 :]
-    return b"" if os.path.realpath(full) == root else None
+    return b"" if os_path.realpath(full) == root else None
 
 
 def locate(root: bytes, given: bytes, is_recorded: Callable[[bytes], bool]) -> bytes | None:
@@ -51,20 +52,20 @@ def locate(root: bytes, given: bytes, is_recorded: Callable[[bytes], bool]) -> b
     A folder of then may be a link by now, so a path that history has is taken as written. Any
     other goes through links to folders. Outside the workspace only a recorded path is found.
     """
-    full = os.path.normpath(os.path.join(root, given))
+    full = os_path.normpath(os_path.join(root, given))
     written, resolved = _as_written(root, full), relative(root, full)
     if written is not None:
         is_meant = resolved in (written, None) or is_recorded(written)
         return written if is_meant else resolved
     if resolved is not None:
         return resolved
-    return next(filter(is_recorded, (full, os.path.realpath(full))), None)
+    return next(filter(is_recorded, (full, os_path.realpath(full))), None)
 
 
 def _as_written(root: bytes, full: bytes) -> bytes | None:
     """Follows only the links that lead into the workspace."""
     for folder in reversed([*ancestors(full)]):
-        real = os.path.realpath(folder)
+        real = os_path.realpath(folder)
         if real == root or real.startswith(root + b"/"):
             return (real + full[len(folder) :])[len(root) + 1 :]
     return None

@@ -1,6 +1,5 @@
 """The user's settings, and the places that the engine is told about."""
 
-import os
 import tomllib
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from backtrail import os_path
 from backtrail.errors import RefusedError
 from backtrail.platform.stamps import stamp_at
 from backtrail.text.catalogue import translations_for, using
@@ -44,7 +44,7 @@ class Places:
     @property
     def no_project(self) -> Path:
         """An empty folder: the workspace of sessions that begin in the home folder, or above it."""
-        return Path(os.path.realpath(self.home), "no-project")
+        return Path(os_path.realpath(self.home), "no-project")
 
     @property
     def run(self) -> Path:
@@ -126,7 +126,7 @@ class SettingsFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._name = bytes(path)
+        self._name = os_path.to_bytes(path)
         self._stamp: bytes | None = None
         self._settings = Settings()
 

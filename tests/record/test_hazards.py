@@ -95,7 +95,7 @@ def test_emptying_a_temporary_folder_passes(agent, tmp_path, monkeypatch):
     scratch.mkdir()
     (scratch / "tracked.bin").write_text("x")
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
-    monkeypatch.setattr(os.path, "ismount", lambda path: os.fsdecode(path) == str(scratch))
+    monkeypatch.setattr("backtrail.os_path.ismount", lambda path: os.fsdecode(path) == str(scratch))
     assert announce(agent, f"rm -rf {scratch}/*") == []
     monkeypatch.setattr(tempfile, "tempdir", "/tmp")
     assert [h.is_wipe for h in announce(agent, f"rm -rf {scratch}/*")] == [True]

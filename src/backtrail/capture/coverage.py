@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from hashlib import sha256
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture import rebuildable
 from backtrail.git.ignore import Rules, rules_from
 from backtrail.git.repository import IgnoreConfig, Repository
@@ -72,7 +72,7 @@ class Coverage:
         """The linked worktrees that have been seen inside."""
         self._root = root
         self._places = places
-        home = os.path.realpath(bytes(places.home))
+        home = os_path.realpath(os_path.to_bytes(places.home))
         self._purged = purged | {paths.relative(root, home) or home}
         self._repositories: dict[bytes, tuple[Repository, IgnoreConfig]] = {}
         self.outside_rules: dict[bytes, _Chain | None] = {}
@@ -110,7 +110,7 @@ class Coverage:
         return found | {folder for path in found for folder in paths.ancestors(path)}
 
     def _open_repository(self, top: bytes) -> IgnoreConfig:
-        repository = Repository(os.path.join(self._root, top), self._places)
+        repository = Repository(os_path.join(self._root, top), self._places)
         config = repository.ignore_config()
         self._repositories[top] = (repository, config)
         return config
@@ -125,7 +125,7 @@ class Coverage:
         is_alike = inherited is outer.inherited and is_data == outer.is_data
         if folder and is_alike and not (has_rules or outer.is_environment):
             return outer
-        if folder and b".git" in has_rules and admin_folder(os.path.join(self._root, folder)):
+        if folder and b".git" in has_rules and admin_folder(os_path.join(self._root, folder)):
             self.worktrees.add(folder)
             return Scope(outer.repository, (), (), inherited=Verdict.WORKTREE, key=b"worktree")
         is_environment = bool(folder) and rebuildable.ENVIRONMENT_MARKER in has_rules

@@ -1,10 +1,9 @@
 """Copies data: smallest first within the budget, and whatever a caller must have."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture import databases
 from backtrail.capture.coverage import Verdict
 from backtrail.capture.reader import Progress, read_all
@@ -95,7 +94,7 @@ class DataCopier:
         return self._cutoff[1]
 
     def is_within_budget(self, file: DataFile) -> bool:
-        return not os.path.isabs(file.path) and (file.node.size, file.path) < self.cutoff()
+        return not os_path.isabs(file.path) and (file.node.size, file.path) < self.cutoff()
 
     def copy(
         self, files: Iterable[DataFile], *, rescued: bool = False, progress: Progress | None = None
@@ -152,7 +151,7 @@ class DataCopier:
                 self.copies.add(copies, rescued=rescued)
                 self.files.set_copied(file for file, _ in copies)
                 # A file outside the workspace counts only once a step changes it.
-                self.note_private(copy for copy in copies if not os.path.isabs(copy[0].path))
+                self.note_private(copy for copy in copies if not os_path.isabs(copy[0].path))
 
     def note_private(self, copies: Iterable[tuple[DataFile, Node]]) -> None:
         captured = [

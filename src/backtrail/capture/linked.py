@@ -6,6 +6,7 @@ from contextlib import suppress
 from heapq import nsmallest
 from itertools import islice
 
+from backtrail import os_path
 from backtrail.platform.volumes import is_local
 
 _MOST_LINKS = 16
@@ -26,8 +27,8 @@ def linked_data(root: bytes, links: Iterable[bytes]) -> dict[bytes, bytes | None
     room = MOST_LINKED_NAMES
     found: dict[bytes, bytes | None] = {}
     for link in links:
-        target = os.path.realpath(os.path.join(root, link))
-        if os.path.exists(target) and os.path.commonpath([root, target]) not in (root, target):
+        target = os_path.realpath(os_path.join(root, link))
+        if os_path.exists(target) and os_path.commonpath([root, target]) not in (root, target):
             fits = is_local(target) and (names := _count_names(target, room)) <= room
             found[link] = target if fits else None
             room -= names if fits else 0

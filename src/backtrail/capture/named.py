@@ -4,12 +4,11 @@ Those are the paths outside the workspace, which are absolute, and those inside 
 rebuildable folder. Files become data nodes, which are copied and held like any other data.
 """
 
-import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture import rebuildable
 from backtrail.capture.coverage import Verdict
 from backtrail.capture.workspace import OpenWorkspace
@@ -66,7 +65,7 @@ def _walk(workspace: OpenWorkspace, cursor: FolderCursor, top: bytes, most: int)
             continue
         if len(found) + len(names) > most:
             return None
-        for path in (os.path.join(folder, name) for name in names):
+        for path in (os_path.join(folder, name) for name in names):
             if path != workspace.root and (node := node_at(workspace, cursor, path)):
                 found[path] = node
                 pending += [path] if is_folder(node) else []
@@ -76,7 +75,7 @@ def _walk(workspace: OpenWorkspace, cursor: FolderCursor, top: bytes, most: int)
 def node_at(workspace: OpenWorkspace, cursor: FolderCursor, path: bytes) -> Node | None:
     if not (stamp := cursor.stamp(path)):
         return None
-    status, is_outside = read_stamp(stamp), os.path.isabs(path)
+    status, is_outside = read_stamp(stamp), os_path.isabs(path)
     verdict = (
         _outside_verdict(workspace, cursor, path, status)
         if is_outside
@@ -102,16 +101,16 @@ def _outside_verdict(
 
 
 def _is_rebuildable(cursor: FolderCursor, folder: bytes) -> bool:
-    parent, name = os.path.split(folder)
+    parent, name = os_path.split(folder)
     parts, marker = rebuildable.ENVIRONMENT_PARTS, rebuildable.ENVIRONMENT_MARKER
     if rebuildable.has_rebuildable_name(name):
         return True
-    if name in parts and cursor.stamp(os.path.join(parent, marker)):
+    if name in parts and cursor.stamp(os_path.join(parent, marker)):
         return True
-    if cursor.stamp(os.path.join(folder, marker)):
+    if cursor.stamp(os_path.join(folder, marker)):
         with suppress(OSError):
             return parts.issuperset(cursor.at(folder).names())
-    return any(cursor.stamp(os.path.join(folder, marker)) for marker in rebuildable.MARKERS)
+    return any(cursor.stamp(os_path.join(folder, marker)) for marker in rebuildable.MARKERS)
 
 
 def below(
@@ -120,7 +119,7 @@ def below(
     names: list[bytes] = []
     with suppress(OSError):
         names = cursor.at(folder).names()
-    inside = (os.path.join(folder, name) for name in names)
+    inside = (os_path.join(folder, name) for name in names)
     return [(path, node) for path in inside if (node := node_at(workspace, cursor, path))]
 
 

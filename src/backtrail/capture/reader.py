@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from operator import attrgetter
 
+from backtrail import os_path
 from backtrail.capture.coverage import Verdict
 from backtrail.capture.scanner import Read, uncovered
 from backtrail.platform import failures
@@ -119,12 +120,12 @@ def read_all(
 
     `previous` gives the last stored version at a path, against which a large file is compressed.
     """
-    large = (os.path.join(r.folder, r.name) for r in reads if r.size >= SMALLEST_FILE)
+    large = (os_path.join(r.folder, r.name) for r in reads if r.size >= SMALLEST_FILE)
     earlier = {path: previous(path) for path in large} if previous else {}
     put, included = writer.put, Verdict.INCLUDED
 
     def put_for(read: Read) -> Put:
-        return writer.put_after(earlier.get(os.path.join(read.folder, read.name)))
+        return writer.put_after(earlier.get(os_path.join(read.folder, read.name)))
 
     def read_batch(batch: list[Read]) -> list[Node | None]:
         nodes: list[Node | None] = []

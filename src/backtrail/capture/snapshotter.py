@@ -1,6 +1,5 @@
 """Takes a workspace's snapshots, looking only at what may have changed."""
 
-import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -8,7 +7,7 @@ from contextlib import closing
 from functools import cached_property, partial
 from itertools import filterfalse
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture.cache import Folder, StatCache, doubted, undoubted
 from backtrail.capture.coverage import RULE_NAMES, Coverage, Scope, Verdict
 from backtrail.capture.limits import TooManyFilesError
@@ -228,7 +227,7 @@ class Snapshotter:
 
     def doubt_paths(self, suspects: Iterable[bytes], *, by_stamp: bool = False) -> None:
         """`by_stamp` leaves unread the files whose stamps have not changed."""
-        for path in filterfalse(os.path.isabs, suspects) if self._cache else ():
+        for path in filterfalse(os_path.isabs, suspects) if self._cache else ():
             parent, name = paths.split(path)
             if self._cache and self._cache.top.descend(parent) is None:
                 parent, name = self._cache.top.first_unknown(parent)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
+from backtrail import os_path
 from backtrail.capture.coverage import Coverage
 from backtrail.capture.data import DataCopier
 from backtrail.capture.held import HeldData
@@ -31,7 +32,7 @@ class OpenWorkspace:
         self, root: Path, places: Places, shared: tuple[Database, int] | None = None
     ) -> None:
         """`shared` is a connection to use, and the workspace's id."""
-        self.root = bytes(root)
+        self.root = os_path.to_bytes(root)
         self.places = places
         self.settings = Settings()
         self.database = shared[0] if shared else Database(places.home)
@@ -67,8 +68,10 @@ class OpenWorkspace:
 
     def make_holder(self, name: str) -> Holder:
         """Only the service lives from a step's beginning to its end."""
-        address = bytes(self.places.run / f"{name}-{self.id}")
-        return Holder(self.root, bytes(self.places.scratch), address, lasts=self._resident)
+        address = os_path.to_bytes(self.places.run / f"{name}-{self.id}")
+        return Holder(
+            self.root, os_path.to_bytes(self.places.scratch), address, lasts=self._resident
+        )
 
     @cached_property
     def held(self) -> HeldData:

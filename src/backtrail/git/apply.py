@@ -12,6 +12,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from backtrail import os_path
 from backtrail.errors import RefusedError
 from backtrail.git.copies import GitCopies, write_below
 from backtrail.git.describe import short
@@ -56,7 +57,7 @@ def wait_for_locks(repository: Repository, update: Update) -> None:
     folders = {repository.folder, repository.common}
     locks = sorted(b"%s/%s.lock" % (folder, name) for folder in folders for name in names)
     deadline = time.monotonic() + LOCK_SECONDS
-    while held := next(filter(os.path.lexists, locks), None):
+    while held := next(filter(os_path.lexists, locks), None):
         if time.monotonic() > deadline:
             raise RefusedError(GitCause.LOCKED(path=os.fsdecode(held)))
         time.sleep(0.02)
@@ -168,7 +169,7 @@ class UpdateWriter:
             else:
                 self._problems.append(GitCause.INTERFERED(name=os.fsdecode(b":" + path)))
         git.write("update-index", "-z", "--index-info", input=b"".join(_index_lines(due, planned)))
-        exists = {path: os.path.lexists(os.path.join(self._repository.top, path)) for path in due}
+        exists = {path: os_path.lexists(os_path.join(self._repository.top, path)) for path in due}
         intended = [p for p, new in due.items() if new and new[0][2] == INTENDED and exists[p]]
         self._for_paths(intended, "add", "-Nf", "--pathspec-from-file=-", "--pathspec-file-nul")
         merged = [path for path, new in due.items() if new and new[0][2] == b"0"]
@@ -212,9 +213,9 @@ class UpdateWriter:
             if name in new:
                 write_below(folder, name, Kind.FILE, 0o644, [new[name]])
             else:
-                Path(os.fsdecode(os.path.join(folder, name))).unlink(missing_ok=True)
+                Path(os.fsdecode(os_path.join(folder, name))).unlink(missing_ok=True)
         for name in _top_folders(old) - _top_folders(new) - {b"refs"}:
-            remove_tree(Path(os.fsdecode(os.path.join(folder, name))))
+            remove_tree(Path(os.fsdecode(os_path.join(folder, name))))
 
     def _write_stash(self) -> None:
         old, new, git = self._old.stash, self._new.stash, self._git
@@ -253,7 +254,7 @@ class UpdateWriter:
                 write_below(common, name, Kind.FILE, script[0], [script[1]])
             else:
                 with suppress(FileNotFoundError):
-                    Path(os.fsdecode(os.path.join(common, name))).unlink()
+                    Path(os.fsdecode(os_path.join(common, name))).unlink()
 
 
 def _top_folders(operation: Mapping[bytes, bytes]) -> set[bytes]:

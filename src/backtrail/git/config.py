@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from backtrail import os_path
 from backtrail.git.answers import Watch
 from backtrail.git.program import Git
 
@@ -35,7 +36,7 @@ def ask_config(git: Git, watch: Watch, head_files: list[bytes]) -> Config:
         if key.startswith((b"include.", b"includeif.")):
             home = os.fsencode(git.environment["HOME"])
             included = home + value[1:] if value.startswith(b"~/") else value
-            watch(os.path.join(os.path.dirname(file), included))
+            watch(os_path.join(os_path.dirname(file), included))
         if key.startswith(b"includeif.onbranch:"):
             watch(*head_files)
 

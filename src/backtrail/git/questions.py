@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import closing, suppress
 from functools import cached_property
 
+from backtrail import os_path
 from backtrail.errors import DamagedObjectError
 from backtrail.git.commits import object_id
 from backtrail.git.copies import GitCopies, is_object
@@ -77,7 +78,7 @@ class GitQuestions:
             is_wanted = name == b"shallow" or (
                 name.startswith(b"objects/") and is_object(file.path)
             )
-            is_there = self._present.exists and os.path.exists(repository.common + b"/" + name)
+            is_there = self._present.exists and os_path.exists(repository.common + b"/" + name)
             if file.node and is_wanted and not is_there:
                 with suppress(DamagedObjectError):
                     self._copies.write_out([(name, file.node)], os.fsencode(spare))
@@ -124,10 +125,10 @@ class GitQuestions:
     def _other_worktrees(self) -> dict[bytes, bytes]:
         repository = self._repository
         linked = repository.common + b"/worktrees"
-        if not (self._present.exists and os.path.isdir(linked)):
+        if not (self._present.exists and os_path.isdir(linked)):
             return {}
         found, folder = {}, b""
-        own = os.path.dirname(read_or_empty(repository.folder + b"/gitdir").strip())
+        own = os_path.dirname(read_or_empty(repository.folder + b"/gitdir").strip())
         for line in repository.git.run("worktree", "list", "--porcelain").splitlines():
             key, _, value = line.partition(b" ")
             if key == b"worktree":

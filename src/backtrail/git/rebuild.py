@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.git.copies import GitCopies, is_object
 from backtrail.git.state import GitState, from_values
 from backtrail.platform.files import remove_tree
@@ -22,7 +22,7 @@ _MADE_AGAIN = (b"index", b"FETCH_HEAD", b"ORIG_HEAD", b"COMMIT_EDITMSG")
 def files_to_rebuild(files: GitFiles, root: bytes, state: GitState, moment: int) -> list[GitFile]:
     """A folder that `.git` only points to is left alone if it is still there."""
     pointer, *others = state.folders
-    gone = [name for name in others if not os.path.exists(os.path.join(root, name, b"HEAD"))]
+    gone = [name for name in others if not os_path.exists(os_path.join(root, name, b"HEAD"))]
     return list({f.path: f for top in (pointer, *gone) for f in files.at(top, moment)}.values())
 
 
@@ -31,7 +31,7 @@ def losses_among(files: Iterable[GitFile], root: bytes) -> list[str]:
         file
         for file in files
         if not file.node and paths.split(file.path)[1] not in _MADE_AGAIN
-        if not os.path.lexists(os.path.join(root, file.path))
+        if not os_path.lexists(os_path.join(root, file.path))
     ]
     if not absent:
         return []
@@ -72,5 +72,5 @@ def move_below(root: bytes, source: bytes, destination: bytes) -> None:
 
 
 def finish_removal(top: bytes) -> None:
-    if os.path.isdir(top):
-        remove_tree(Path(os.fsdecode(os.path.join(top, _ASIDE))))
+    if os_path.isdir(top):
+        remove_tree(Path(os.fsdecode(os_path.join(top, _ASIDE))))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
+from backtrail import os_path
 from backtrail.git import reflog
 from backtrail.git.answers import CachedAnswer, Watch
 from backtrail.git.config import Config, ask_config, user_files
@@ -43,7 +44,7 @@ def _read_pointer(path: bytes) -> bytes:
 def read_or_empty(path: bytes) -> bytes:
     """Empty too for a pipe or a device, which could keep the reader waiting."""
     try:
-        if os.path.isfile(path):
+        if os_path.isfile(path):
             with open(path, "rb") as file:
                 return file.read()
     except OSError:
@@ -56,15 +57,15 @@ class Repository:
 
     def __init__(self, top: bytes, places: Places, folder: bytes = b"") -> None:
         self.top = top = top.rstrip(b"/") or top
-        self.folder = folder or os.path.join(top, b".git")
+        self.folder = folder or os_path.join(top, b".git")
         """Where HEAD and the index are."""
-        if os.path.isfile(self.folder):
+        if os_path.isfile(self.folder):
             pointer = _read_pointer(self.folder).removeprefix(b"gitdir:").strip()
-            self.folder = os.path.realpath(os.path.join(top, pointer or b".git"))
-        elif os.path.islink(self.folder):
-            self.folder = os.path.realpath(self.folder)
+            self.folder = os_path.realpath(os_path.join(top, pointer or b".git"))
+        elif os_path.islink(self.folder):
+            self.folder = os_path.realpath(self.folder)
         common = _read_pointer(self.folder + b"/commondir")
-        self.common = os.path.normpath(os.path.join(self.folder, common))
+        self.common = os_path.normpath(os_path.join(self.folder, common))
         """Where the refs and objects are, which worktrees share."""
         self.places = places
         self._git = Git(top, self.folder, places)
@@ -87,7 +88,7 @@ class Repository:
         return CachedAnswer(self.places.scratch, key, kind, default, ask_watching)
 
     def exists(self) -> bool:
-        return os.path.lexists(self.folder + b"/HEAD")
+        return os_path.lexists(self.folder + b"/HEAD")
 
     @property
     def git(self) -> Git:
@@ -105,7 +106,7 @@ class Repository:
         if self.exists() and (reason := self._head.failure or self._index.failure):
             return GitCause.NO_ANSWER(folder=os.fsdecode(self.top), reason=reason)
         reason = self._config.failure
-        is_plain = reason == GitCause.MISSING() or not os.path.isdir(self.top)
+        is_plain = reason == GitCause.MISSING() or not os_path.isdir(self.top)
         return GitCause.BROKEN_CONFIG(reason=reason) if reason and not is_plain else ""
 
     def _config_files(self) -> list[bytes]:
@@ -117,7 +118,7 @@ class Repository:
 
     def _ask_config(self, watch: Watch) -> Config:
         # On a Mac without developer tools, starting git opens a dialog.
-        if not any(map(os.path.exists, self._config_files())):
+        if not any(map(os_path.exists, self._config_files())):
             return Config()
         return ask_config(self._git, watch, self.head_files())
 
@@ -126,7 +127,7 @@ class Repository:
         excludes = config.excludes_file
         if excludes is None:
             excludes = os.fsencode(self._git.environment["XDG_CONFIG_HOME"]) + b"/git/ignore"
-        lists = [os.path.join(self.top, excludes), self.common + b"/info/exclude"]
+        lists = [os_path.join(self.top, excludes), self.common + b"/info/exclude"]
         sources = {file: stamp_at(file) for file in (*self._config.sources, *lists)}
         text = b"\n".join(read_or_empty(file).removeprefix(codecs.BOM_UTF8) for file in lists)
         return IgnoreConfig(text, config.ignore_case, sources)
@@ -162,7 +163,7 @@ class Repository:
         git = self.git
         reference = git.run("symbolic-ref", "-q", "HEAD", absent=1).rstrip(b"\n")
         if reference:
-            watch(os.path.join(self.common, reference))
+            watch(os_path.join(self.common, reference))
         commit = git.text("rev-parse", "-q", "--verify", "HEAD", absent=1)
         branch = reference.removeprefix(b"refs/heads/") or None
         return [Head(branch, commit, reflog.current_mark(git) if commit else 0)]
@@ -179,9 +180,9 @@ class Repository:
 
     def unfinished(self) -> str | None:
         """The operation that git is in the middle of, if any."""
-        present = (v for k, v in UNFINISHED.items() if os.path.exists(self.folder + b"/" + k))
+        present = (v for k, v in UNFINISHED.items() if os_path.exists(self.folder + b"/" + k))
         found = next(present, None)
-        if found or not os.path.isdir(self.folder + b"/reftable"):
+        if found or not os_path.isdir(self.folder + b"/reftable"):
             return found
         # A reftable holds these two, in place of files.
         with suppress(GitError):

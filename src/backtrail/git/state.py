@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.git.answers import Watch
 from backtrail.git.index import INTENDED, Staged, read_staged
 from backtrail.git.repository import Repository, read_or_empty
@@ -115,13 +115,13 @@ def from_values(values: Mapping[bytes, bytes]) -> GitState:
 def read_state(repository: Repository, root: bytes, watch: Watch) -> GitState:
     """Raises GitError. Folders inside `root` are named from there, so that it may move."""
     folder, common = repository.folder, repository.common
-    pointer = os.path.join(repository.top, b".git")
+    pointer = os_path.join(repository.top, b".git")
     watch(pointer, folder, common, *repository.head_files(), folder + b"/index")
     if not repository.exists():
         return GitState()
     names = (b"packed-refs", b"config", b"logs/refs/stash", b"objects", b"objects/pack")
     linked = common + b"/worktrees"
-    watch(linked, *(os.path.join(common, name) for name in names))
+    watch(linked, *(os_path.join(common, name) for name in names))
     for refs_folder in {folder + b"/refs", common + b"/refs"}:
         for _ in _files_below(refs_folder, watch):
             pass
@@ -141,7 +141,7 @@ def read_state(repository: Repository, root: bytes, watch: Watch) -> GitState:
         operation=_read_operation(repository, refs, watch),
         config=_read_config(repository),
         scripts=_read_scripts(common, watch),
-        worktrees=tuple(sorted(os.listdir(linked))) if os.path.isdir(linked) else (),
+        worktrees=tuple(sorted(os.listdir(linked))) if os_path.isdir(linked) else (),
     )
 
 
@@ -152,8 +152,8 @@ def _from(root: bytes, path: bytes) -> bytes:
 def _files_below(folder: bytes, watch: Watch) -> Iterator[bytes]:
     watch(folder)
     for inner, folders, files in os.walk(folder):
-        watch(*(os.path.join(inner, name) for name in folders))
-        yield from (os.path.join(inner, name) for name in files)
+        watch(*(os_path.join(inner, name) for name in folders))
+        yield from (os_path.join(inner, name) for name in files)
 
 
 def _read_operation(
@@ -163,8 +163,8 @@ def _read_operation(
     found = {name: id for name, id in refs.items() if name.startswith(_OPERATION_FOLDERS)}
     present = set(os.listdir(folder))
     for name in present.intersection(_OPERATION_FILES):
-        top = os.path.join(folder, name)
-        for path in _files_below(top, watch) if os.path.isdir(top) else [top]:
+        top = os_path.join(folder, name)
+        for path in _files_below(top, watch) if os_path.isdir(top) else [top]:
             watch(path)
             found[path[len(folder) + 1 :]] = read_or_empty(path)
     if not present.isdisjoint((b"reftable", *_OPERATION_HEADS)):
@@ -178,7 +178,7 @@ def _read_operation(
 
 def _read_config(repository: Repository) -> dict[bytes, tuple[bytes, ...]]:
     config: dict[bytes, tuple[bytes, ...]] = {}
-    if os.path.exists(repository.common + b"/config"):
+    if os_path.exists(repository.common + b"/config"):
         for entry in repository.git.run("config", "--local", "--list", "-z").split(b"\0")[:-1]:
             key, has_value, value = entry.partition(b"\n")
             if not _LAYOUT_KEY.fullmatch(key):
@@ -187,13 +187,13 @@ def _read_config(repository: Repository) -> dict[bytes, tuple[bytes, ...]]:
 
 
 def _read_scripts(common: bytes, watch: Watch) -> dict[bytes, Script]:
-    hooks = [] if os.path.islink(common + b"/hooks") else _files_below(common + b"/hooks", watch)
+    hooks = [] if os_path.islink(common + b"/hooks") else _files_below(common + b"/hooks", watch)
     scripts = {}
     for path in sorted([*hooks, common + b"/info/exclude", common + b"/info/attributes"]):
         if not path.endswith(b".sample"):
             watch(path)
             status = read_stamp(stamp_at(path))
-            if status.is_file and status.size <= _LARGEST_HOOK and not os.path.islink(path):
+            if status.is_file and status.size <= _LARGEST_HOOK and not os_path.islink(path):
                 scripts[path[len(common) + 1 :]] = (status.mode, read_or_empty(path))
     return scripts
 

@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from hashlib import sha256
 from pathlib import Path
 
+from backtrail import os_path
 from backtrail.git.copies import UNPUSHED, GitCopies
 from backtrail.git.program import GitError
 from backtrail.git.questions import lines_of
@@ -44,8 +45,8 @@ def save_unpushed(
     ):
         repository.git.run("pack-objects", "-q", "--revs", f"{scratch}/pack", input=names)
         made = sorted(Path(scratch).iterdir())
-        for file in made if sum(map(os.path.getsize, made)) <= budget else ():
-            size = os.path.getsize(file)
+        for file in made if sum(map(os_path.getsize, made)) <= budget else ():
+            size = os_path.getsize(file)
             if size > contents.WHOLE_BYTES:
                 with open(file, "rb", buffering=0) as stream:
                     digest, _ = contents.put_chunks(stream, writer.put)

@@ -1,15 +1,14 @@
 """Recognises a linked worktree by its `.git` file, without starting git."""
 
-import os
-
+from backtrail import os_path
 from backtrail.git.repository import read_or_empty
 
 
 def worktree_named(common: bytes, name: bytes) -> bytes | None:
     """Its folder, if that is still there."""
     admin = b"%s/worktrees/%s" % (common, name)
-    pointer = os.path.join(admin, read_or_empty(admin + b"/gitdir").strip())
-    top = os.path.dirname(os.path.normpath(pointer))
+    pointer = os_path.join(admin, read_or_empty(admin + b"/gitdir").strip())
+    top = os_path.dirname(os_path.normpath(pointer))
     return top if admin_folder(top) else None
 
 
@@ -18,7 +17,7 @@ def admin_folder(top: bytes) -> bytes | None:
     pointer = read_or_empty(top + b"/.git").partition(b"\0")[0]
     if not pointer.startswith(b"gitdir:"):
         return None
-    folder = os.path.realpath(os.path.join(top, pointer.removeprefix(b"gitdir:").strip()))
+    folder = os_path.realpath(os_path.join(top, pointer.removeprefix(b"gitdir:").strip()))
     # A submodule whose path starts with "worktrees" has a repository of its own there.
-    is_listed = os.path.basename(os.path.dirname(folder)) == b"worktrees"
-    return folder if is_listed and not os.path.exists(folder + b"/config") else None
+    is_listed = os_path.basename(os_path.dirname(folder)) == b"worktrees"
+    return folder if is_listed and not os_path.exists(folder + b"/config") else None

@@ -1,10 +1,10 @@
 """Says who wrote each line of a file, by replaying its recorded versions."""
 
-import os
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
+from backtrail import os_path
 from backtrail.errors import RefusedError
 from backtrail.git.patches import TEXT_LIMIT
 from backtrail.history.model import Edit, Origin
@@ -29,7 +29,7 @@ def blame(lookups: "LookupsOperations", path: str, *, private: bool = False) -> 
     edits, present = lookups.lineage(path, private=private)
     reader = Reader(lookups)
     if is_binary(next(reader.pieces(present))):
-        raise RefusedError(HistoryCause.IS_BINARY(path=os.path.basename(path)))
+        raise RefusedError(HistoryCause.IS_BINARY(path=os_path.basename(path)))
     versions = list(_versions(edits, present))
     streams = reader.streams(node for node, _ in versions if node)
     replay = _Replay()

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import NotFoundError, RefusedError
 from backtrail.history.ignore_rules import has_unseen_rules, notice_new_rules
@@ -57,8 +57,8 @@ class History:
     ) -> list[Entry]:
         """Newest first. `search` looks in each entry's text and in the paths that it changed."""
         # Whoever asks about a missing path wants it back, and may have deleted it just now.
-        is_missing = path and not os.path.lexists(
-            os.path.join(self._workspace.root, os.fsencode(path))
+        is_missing = path and not os_path.lexists(
+            os_path.join(self._workspace.root, os.fsencode(path))
         )
         is_live = (is_missing and self._observer.head) or self._workspace.steps.running()
         if is_live and self._workspace.is_recording() and not self._observer.first.running:
@@ -97,7 +97,7 @@ class History:
                 replace(entry, workspace=root)
                 for entry in _describe(view, newest, steps)
                 if path is None
-                or any(_is_at(os.path.join(root, f.path), path) for f in entry.files)
+                or any(_is_at(os_path.join(root, f.path), path) for f in entry.files)
             ]
         return sorted(found, key=lambda entry: entry.time, reverse=True)[:limit]
 
@@ -108,10 +108,10 @@ class History:
         for key in self._reaching():
             view = view_of(key.workspace)
             for change in view.changes.of_entries([key.entry]):
-                theirs[os.path.join(view.root, change.path)].append(change)
+                theirs[os_path.join(view.root, change.path)].append(change)
 
         def is_theirs(own: Change) -> bool:
-            others = theirs[os.path.join(here.root, own.path)]
+            others = theirs[os_path.join(here.root, own.path)]
             is_end = any(same(own.after, other.after) for other in others)
             return is_end and any(same(own.before, other.before) for other in others)
 
@@ -186,7 +186,7 @@ class History:
         notice_new_rules(self._observer)
         workspace = self._workspace
         if start is None and end is None and not now and (other := self._later_elsewhere()):
-            tops = {os.path.join(workspace.root, workspace.locate(p)).rstrip(b"/") for p in only}
+            tops = {os_path.join(workspace.root, workspace.locate(p)).rstrip(b"/") for p in only}
             return self._changes_in(other, tops)
         first = workspace.entries.get(self._latest_change() if start is None else start)
         last = first if end is None else workspace.entries.get(end)
@@ -201,7 +201,7 @@ class History:
         if is_alone:
             # Snapshots lack what is outside the workspace, and older ones lack ignored files.
             for own in summary.net_covered(workspace.changes.of_entries([first.id])):
-                if os.path.isabs(own.path) or any(node and node.ignored for node in own[1:]):
+                if os_path.isabs(own.path) or any(node and node.ignored for node in own[1:]):
                     found[own.path] = own
         files = self.file_diffs(sorted(found.values(), key=lambda d: d.path), only)
         return files + self._elsewhere(first.id) if is_alone and not only else files
@@ -226,7 +226,7 @@ class History:
         view, prefix = self._workspace.view_of(key.workspace), self._workspace.root + b"/"
         files, may_be_private = [], has_unseen_rules(view)
         for file in _file_diffs(view, summary.net_covered(view.changes.of_entries([key.entry]))):
-            path = os.path.join(view.root, os.fsencode(file.path))
+            path = os_path.join(view.root, os.fsencode(file.path))
             if not tops or paths.is_within(path.rstrip(b"/"), tops):
                 name = os.fsdecode(path.removeprefix(prefix) or path)
                 files.append(replace(file, path=name, private=file.private or may_be_private))
@@ -262,7 +262,7 @@ class History:
 
         def maskers(file: FileDiff) -> Iterator[Masker]:
             """Each workspace knows only its own secrets."""
-            path = os.path.join(here.root, os.fsencode(file.path))
+            path = os_path.join(here.root, os.fsencode(file.path))
             around = {id for id, root in roots if path.startswith(root + b"/")}
             return map(masker_of, sorted({here.id, *around}))
 
@@ -304,7 +304,7 @@ class History:
     def _node_at(self, entry: EntryRow, path: bytes, before: bool) -> Node | None:
         own = self._workspace.changes.of_path_in(entry.id, path)
         node = (own[0].before if before else own[-1].after) if own else None
-        if own and (entry.before is None or os.path.isabs(path) or (node and node.ignored)):
+        if own and (entry.before is None or os_path.isabs(path) or (node and node.ignored)):
             return node
         return self._workspace.trees.find(state_of(self._workspace, entry, before).root, path)
 
@@ -388,7 +388,7 @@ def _parts(
 
 
 def _is_at(path: str, top: str) -> bool:
-    return (path + "/").startswith(os.path.normpath(top) + "/")
+    return (path + "/").startswith(os_path.normpath(top) + "/")
 
 
 def _describe_step(step: Step, changes: list[Change], mask: Callable[[str], str]) -> StepSummary:

@@ -1,7 +1,6 @@
 """Lets an edit of `.gitignore` hide a file at once, and not only from the next snapshot on."""
 
-import os
-
+from backtrail import os_path
 from backtrail.capture.reader import read_path
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.git.patches import TEXT_LIMIT
@@ -24,7 +23,7 @@ def notice_new_rules(observer: Observer) -> None:
 def has_unseen_rules(other: OpenWorkspace) -> bool:
     """Of another workspace, which only its own engine can bring up to date."""
     known = workspaces.registration(other.database, other.id)
-    if not (known and known.head and os.path.isdir(other.root)):
+    if not (known and known.head and os_path.isdir(other.root)):
         return False
     return _differ(other, other.snapshots.root_of(known.head))
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture.reader import read_path
 from backtrail.errors import NotFoundError, RefusedError
 from backtrail.git.patches import TEXT_LIMIT
@@ -120,7 +120,7 @@ class Lookups:
     def tree_with(self, root: bytes, edits: Sequence[Edit]) -> bytes:
         """`root` with only some edits. No snapshot refers to it, so collection frees it."""
         by_folder: dict[bytes, dict[bytes, Node | None]] = {}
-        for edit in (edit for edit in edits if not os.path.isabs(edit.path)):
+        for edit in (edit for edit in edits if not os_path.isabs(edit.path)):
             folder, name = paths.split(edit.path)
             by_folder.setdefault(folder, {})[name] = edit.after
         writer = Writer(self._workspace.objects)

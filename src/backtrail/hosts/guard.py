@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from backtrail import os_path
 from backtrail.errors import BacktrailError
 from backtrail.record.hazards import measured_wipes
 from backtrail.record.model import Hazard, ToolCall
@@ -65,7 +66,7 @@ def _rule(hazards: Sequence[Hazard], places: Places, means: Means) -> Ruling | N
 def on_wipes(call: ToolCall, places: Places, root: Path | None, means: Means) -> Ruling | None:
     """It needs no snapshot, store or workspace. A fault of its own lets the call go on."""
     try:
-        top = bytes(root) if root else None
+        top = os_path.to_bytes(root) if root else None
         effects = shell_effects(call, folder_of(call, top or b"/"), places.user_home)
         return _rule(measured_wipes(wipes_in(effects, places.user_home, top)), places, means)
     except Exception:

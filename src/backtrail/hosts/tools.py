@@ -1,7 +1,6 @@
 """The model's tools for looking at turns and undoing them, the same in every host."""
 
 import hashlib
-import os
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal
@@ -10,6 +9,7 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
+from backtrail import os_path
 from backtrail.api import Workspace
 from backtrail.errors import BacktrailError, RefusedError
 from backtrail.hosts.conversation import Conversation
@@ -134,7 +134,7 @@ def fingerprint_of(plan: Plan) -> str:
 
 def outside_paths(plan: Plan) -> list[str]:
     moved = (path for rename in plan.renames for path in (rename.path, rename.to))
-    return [path for path in (*(file.path for file in plan.files), *moved) if os.path.isabs(path)]
+    return [path for path in (*(file.path for file in plan.files), *moved) if os_path.isabs(path)]
 
 
 def _names_in(plan: Plan) -> list[str]:
@@ -178,7 +178,7 @@ class _Preview(_Call):
         # The host shows this id when it asks the user for permission.
         lost = f", {len(plan.lost):,} lost for good" if plan.lost else ""
         size = count(len(plan.files) + len(plan.renames), "file")
-        names = [one_line(name, 60) for name in _names_in(plan) if not os.path.isabs(name)]
+        names = [one_line(name, 60) for name in _names_in(plan) if not os_path.isabs(name)]
         size += f" ({', '.join(_some(names, _FILES_NAMED))})" if names else ""
         if outside := outside_paths(plan):
             size += f", outside the project too ({', '.join(_some([*map(plain, outside)], 3))})"

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
+from backtrail import os_path
 from backtrail.memory import search
 from backtrail.memory.injection import relevance
 from backtrail.memory.injection.messages import how_to_read
@@ -127,7 +128,7 @@ def purge_path(database: Database, workspace: int, path: bytes, mask: Callable[[
     or changed it. All other text passes through `mask`.
     """
     shown = plain(os.fsdecode(path))
-    name = re.escape(clean(os.fsdecode(os.path.basename(path))))
+    name = re.escape(clean(os.fsdecode(os_path.basename(path))))
     named = re.compile(rf"(?<![\w.-]){name}(?![\w.-])")
     changed = re.compile(rf"^{re.escape(shown)}(?:/.*|$)", re.M)
     tables = Tables(database, workspace, masked=False)

@@ -13,7 +13,7 @@ from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.errors import DamagedObjectError
 from backtrail.platform.stamps import stamp_at
 from backtrail.privacy.masker import Masker, Secret
@@ -111,7 +111,7 @@ class ValueIndex:
         sources = queries.sources(database, workspace)
         # The disk is read too, since a file may have changed since the last snapshot.
         present = dict.fromkeys([*self._unstored(cache, root), *(s.path for s in sources)])
-        on_disk = [(p, stamp_at(os.path.join(root, p))) for p in islice(present, _MAX_ON_DISK)]
+        on_disk = [(p, stamp_at(os_path.join(root, p))) for p in islice(present, _MAX_ON_DISK)]
         stored = [(source.path, source.digest) for source in sources if source.digest]
         known = cache.secrets
         if known.keys() != {*on_disk, *stored}:
@@ -127,7 +127,7 @@ class ValueIndex:
         """Purged private files, and new or excluded ones at the top that have a secret name."""
         database, workspace = self._database, self._workspace
         with suppress(OSError):
-            changed = os.path.getmtime(root)
+            changed = os_path.getmtime(root)
             # A second change within one tick of the clock would leave the time as it is.
             is_recent = abs(time.time() - changed) < _TICK_SECONDS
             if (root, changed) != cache.listing_key:
@@ -169,7 +169,7 @@ def _holds_secrets(folder: bytes) -> bool:
 
 def _find(trees: Trees, root: bytes, path: bytes) -> Node | None:
     with suppress(DamagedObjectError):
-        return trees.find(root, path) if root and not path.startswith(b"/") else None
+        return trees.find(root, path) if root and not os_path.isabs(path) else None
     return None
 
 
@@ -177,7 +177,7 @@ def _files_within(root: bytes, tops: list[bytes]) -> list[bytes]:
     """The first few, however many there are."""
     found = tops[: _MAX_ON_DISK // 2]
     for path in found:
-        with suppress(OSError), os.scandir(os.path.join(root, path)) as entries:
+        with suppress(OSError), os.scandir(os_path.join(root, path)) as entries:
             room = _MAX_ON_DISK // 2 - len(found)
             found += [paths.join(path, entry.name) for entry in islice(entries, room)]
     return found
@@ -200,7 +200,7 @@ def _stored_secrets(objects: Objects, path: bytes, digest: bytes) -> frozenset[S
 
 def _secrets_on_disk(root: bytes, path: bytes) -> frozenset[Secret]:
     # Opening a named pipe would wait for a writer.
-    if os.path.isfile(full := os.path.join(root, path)):
+    if os_path.isfile(full := os_path.join(root, path)):
         with suppress(OSError), open(full, "rb") as file:
             return _secrets(path, file.read(MAX_BYTES[secrecy_of(path)] + 1))
     return frozenset()

@@ -3,7 +3,7 @@
 import re
 from enum import IntEnum
 
-from backtrail import paths
+from backtrail import os_path, paths
 
 _SECRET_NAME = re.compile(
     rb"""\.env(\.(?!(example|sample|template|dist)$).*)? | .*\.env | \.envrc
@@ -61,7 +61,7 @@ def secrecy_of(path: bytes) -> Secrecy:
     folder, name = paths.split(path.lower())
     if has_secret_name(name):
         return Secrecy.ALL
-    if path.startswith(b"/"):
+    if os_path.isabs(path):
         # The folders further up, such as macOS's /private, say nothing about the file.
         folder = paths.split(folder)[1]
     if _NO_SETTINGS.search(name) or _OUTPUT_FOLDER.search(folder + b"/"):

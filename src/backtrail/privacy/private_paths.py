@@ -1,10 +1,9 @@
 """Which paths are private: their content stays out of models, exports and the ledger."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.privacy.index import MAX_SOURCES, ValueIndex
 from backtrail.privacy.masker import Masker
 from backtrail.privacy.names import Secrecy, has_secret_name, is_named_for_secrets
@@ -55,7 +54,7 @@ class Privacy:
         private, others, versions = [], [], {}
         for file in files:
             is_named = has_secret_name(paths.split(file.path)[1])
-            if file.ignored or file.path in known or os.path.isabs(file.path):
+            if file.ignored or file.path in known or os_path.isabs(file.path):
                 # Ignored folders are full of copies of ordinary sources.
                 is_output = file.in_ignored_folder and not is_named
                 private.append((file.path, b"" if is_output else file.node.digest))
@@ -83,7 +82,7 @@ class Privacy:
 
     def note_moved(self, moved: Mapping[bytes, bytes], is_ignored: Callable[[bytes], bool]) -> None:
         """`moved` has each file's earlier path. A private file stays so under its new name."""
-        inside = {new: old for new, old in moved.items() if not os.path.isabs(old)}
+        inside = {new: old for new, old in moved.items() if not os_path.isabs(old)}
         known = self.among(inside.values())
         found = [(new, b"") for new, old in inside.items() if old in known or is_ignored(old)]
         queries.add_private(self._database, self._workspace, found)
@@ -93,7 +92,7 @@ class Privacy:
         named = [
             queries.SecretSource(path, b"", Secrecy.ALL)
             for path in outside
-            if is_named_for_secrets(paths.split(path)[1]) and os.path.isfile(path)
+            if is_named_for_secrets(paths.split(path)[1]) and os_path.isfile(path)
         ]
         if named:
             queries.add_sources(self._database, self._workspace, named, MAX_SOURCES)
@@ -101,7 +100,7 @@ class Privacy:
     def note_ignored(self, is_ignored: Callable[[bytes], bool]) -> None:
         """Call when the ignore rules have changed: they now cover deleted files' history too."""
         changed = queries.changed_paths(self._database, self._workspace)
-        changed = [path for path in changed if not os.path.isabs(path)]
+        changed = [path for path in changed if not os_path.isabs(path)]
         if found := list(filter(is_ignored, set(changed) - self.among(changed))):
             self._index.add(dict.fromkeys(found), known=())
             queries.add_private(self._database, self._workspace, ((path, b"") for path in found))
@@ -127,4 +126,4 @@ class Privacy:
         def is_harmless(path: str) -> bool:
             return masker.text(path) == path and not any(secret in path for secret in secrets)
 
-        return [path for path in named if is_harmless(path) or os.path.lexists(path)]
+        return [path for path in named if is_harmless(path) or os_path.lexists(path)]

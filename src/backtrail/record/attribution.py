@@ -1,12 +1,11 @@
 """Whose change is it, given the steps that were running?"""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture import databases
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.record import spellings
@@ -87,7 +86,7 @@ class Attribution:
             step.id: [
                 target
                 for target in (step.targets if step.edits else ())
-                if not (target in self._by_path or os.path.isabs(target) or find(root, target))
+                if not (target in self._by_path or os_path.isabs(target) or find(root, target))
             ]
             for step in self._steps
         }

@@ -1,9 +1,8 @@
 """Keeps what belongs to another workspace out of this one's record."""
 
-import os
 from collections.abc import Iterable, Iterator
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture import named
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.git.worktrees import admin_folder
@@ -43,7 +42,7 @@ def own_in_tree(
 def own_by_name(step: Step, now: named.Nodes) -> Iterator[Difference]:
     """Of a folder that a step names, leaves out the workspaces within that are still there."""
     differences = list(named.differences(step.seen, now))
-    hidden = {root for root in step.ceded if os.path.isdir(root)}
+    hidden = {root for root in step.ceded if os_path.isdir(root)}
     # A worktree that has been moved goes back by a move, for which both ends must be known.
     has_one_left = any(d.path.endswith(b"/.git") and d.after is None for d in differences)
     for top, admin in _worktrees_among(now):
@@ -59,5 +58,5 @@ def own_by_name(step: Step, now: named.Nodes) -> Iterator[Difference]:
 
 def _worktrees_among(seen: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
     for path in seen:
-        if path.endswith(b"/.git") and os.path.isabs(path) and (admin := admin_folder(path[:-5])):
+        if path.endswith(b"/.git") and os_path.isabs(path) and (admin := admin_folder(path[:-5])):
             yield path[:-5], admin

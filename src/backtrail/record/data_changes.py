@@ -1,8 +1,8 @@
 """Settles what a snapshot's differences mean for data: what to compare, rescue and copy."""
 
-import os
 from collections.abc import Mapping, Sequence
 
+from backtrail import os_path
 from backtrail.capture.data import within
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.folders import stamp_below
@@ -75,7 +75,7 @@ def _still_exists(workspace: OpenWorkspace, file: DataFile, path: bytes, node: N
 def _copy_new_versions(workspace: OpenWorkspace, differences: Sequence[Difference]) -> None:
     copies, to_compare, small, known = workspace.copies, [], [], []
     for path, before, after in differences:
-        if (old := copies.resolve(before)) and before and old.has_content and os.path.isabs(path):
+        if (old := copies.resolve(before)) and before and old.has_content and os_path.isabs(path):
             known.append((DataFile(path, before), old))
         if after is None or not is_data(after):
             continue
@@ -84,7 +84,7 @@ def _copy_new_versions(workspace: OpenWorkspace, differences: Sequence[Differenc
             known.append((file, copy))
         elif before and old and old.has_content and _may_be_equal(before, after):
             to_compare.append(file)
-        elif after.size <= _SMALL_BYTES and (workspace.data.budget or os.path.isabs(path)):
+        elif after.size <= _SMALL_BYTES and (workspace.data.budget or os_path.isabs(path)):
             small.append(file)
     small.sort(key=lambda file: file.node.size)
     workspace.data.copy(to_compare + within(small, *_AT_ONCE))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.git.worktrees import admin_folder
 from backtrail.record.model import StepShare, ToolCall
@@ -108,7 +108,7 @@ class _Finder:
         self._root = os.fsdecode(workspace.root)
         self._plain: list[str] = []
         self.project = cache(self._project)
-        self._real = cache(os.path.realpath)
+        self._real = cache(os_path.realpath)
 
     @property
     def _home(self) -> Path:
@@ -116,8 +116,8 @@ class _Finder:
 
     def owner(self, path: str, effects: Effects) -> str | None:
         """A project that is deleted whole is not there to record it, unless it is this one."""
-        is_inside = path != self._root and (effects.removed.get(path) or not os.path.isdir(path))
-        folder = os.path.dirname(path) if is_inside else path
+        is_inside = path != self._root and (effects.removed.get(path) or not os_path.isdir(path))
+        folder = os_path.dirname(path) if is_inside else path
         return self.project(folder) or self._plain_around(folder)
 
     def _plain_around(self, folder: str) -> str | None:
@@ -130,30 +130,34 @@ class _Finder:
             return folder
         if folder.startswith(self._root + "/"):
             inner = worktree_around(workspace.root, os.fsencode(folder[len(self._root) + 1 :]))
-            return os.path.join(self._root, os.fsdecode(inner)) if inner else self._root
+            return os_path.join(self._root, os.fsdecode(inner)) if inner else self._root
         found = roots.project_at(workspace.database, Path(folder), self._home)
-        if found is None or workspace.snapshotter.excludes_outside(bytes(found), True):
+        if found is None or workspace.snapshotter.excludes_outside(os_path.to_bytes(found), True):
             return None
-        is_checkout = os.path.isdir(found / ".git") and not self._is_hidden(found)
-        is_project = is_checkout or admin_folder(bytes(found)) or self._may_be_project(found)
-        return str(found) if is_project or self.is_known(str(found)) else None
+        is_checkout = os_path.isdir(found / ".git") and not self._is_hidden(found)
+        is_project = (
+            is_checkout or admin_folder(os_path.to_bytes(found)) or self._may_be_project(found)
+        )
+        return (
+            os_path.to_text(found) if is_project or self.is_known(os_path.to_text(found)) else None
+        )
 
     def plain_project(self, folder: str) -> str | None:
         """A folder with no sign of a project counts as one when a program runs in it."""
         path = Path(self._real(folder))
-        if around := self._plain_around(str(path)):
+        if around := self._plain_around(os_path.to_text(path)):
             return around
-        if not (os.path.isdir(path) and self._may_be_project(path)):
+        if not (os_path.isdir(path) and self._may_be_project(path)):
             return None
-        is_excluded = self._workspace.snapshotter.excludes_outside(bytes(path), True)
+        is_excluded = self._workspace.snapshotter.excludes_outside(os_path.to_bytes(path), True)
         if is_excluded or Path(self._root).is_relative_to(path):
             return None
-        self._plain.append(str(path))
-        return str(path)
+        self._plain.append(os_path.to_text(path))
+        return os_path.to_text(path)
 
     def _is_hidden(self, folder: Path) -> bool:
         """Tools keep checkouts of their own in the home's hidden folders."""
-        return str(folder).startswith(f"{self._home}/.")
+        return os_path.to_text(folder).startswith(f"{self._home}/.")
 
     def _may_be_project(self, folder: Path) -> bool:
         """It is where people keep projects: in the home folder, or beside this workspace."""

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.folders import FolderCursor
 from backtrail.record.activity_log import ActivityLog, ChangeTime
@@ -63,7 +63,7 @@ class EditorTraces:
             # A backup that stays may as well be from `sed -i~`.
             if moment.is_near(self._log.moments(mark), _SAVE_SECONDS):
                 return not self._cursor.stamp(mark)
-        saves = self._local_history.get(os.path.join(self._workspace.root, path), ())
+        saves = self._local_history.get(os_path.join(self._workspace.root, path), ())
         return any(-_SAVE_SECONDS < at - moment.last < _HISTORY_SECONDS for at in saves)
 
     @cached_property
@@ -81,7 +81,7 @@ def _saves_in_local_history(home: Path, since: float) -> dict[bytes, list[float]
                 with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
                     if folder.stat().st_mtime >= since:
                         index = json.loads(Path(folder, "entries.json").read_bytes())
-                        path = os.path.realpath(unquote_to_bytes(urlsplit(index["resource"]).path))
+                        path = os_path.realpath(unquote_to_bytes(urlsplit(index["resource"]).path))
                         times = [entry["timestamp"] / 1000 for entry in index["entries"]]
                         saves.setdefault(path, []).extend(times)
     return saves

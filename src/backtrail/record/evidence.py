@@ -1,7 +1,6 @@
 """Weighs the evidence on each change made while a step ran. docs/attribution.md has the rules."""
 
 import bisect
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture import databases
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.folders import FolderCursor
@@ -112,7 +111,7 @@ class Evidence:
         mentioned = (
             Difference(change.path, change.before, change.after)
             for change in self._changes
-            if os.path.isabs(change.path) and change.after and not self._is_meant(change.path)
+            if os_path.isabs(change.path) and change.after and not self._is_meant(change.path)
         )
         found = list(mentioned)
         return written_by_others(self._workspace, found, [self._step]) if found else set()
@@ -234,7 +233,7 @@ class Evidence:
         return [
             [moment for moment in moments if moment.has_new_bytes]
             for path, moments in changed.items()
-            if os.path.lexists(os.path.join(self._workspace.root, path))
+            if os_path.lexists(os_path.join(self._workspace.root, path))
             if path not in self._times_by_path or self._changed_without_step(path)
         ]
 
@@ -245,7 +244,7 @@ class Evidence:
         # Edit tools write whole files. A command may add to a page that is still dirty.
         is_rewritten = change.before and not self._step.edits
         is_repeated = len(self._log.moments(change.path)) > 1 and not self._step.edits
-        if is_rewritten or is_repeated or os.path.isabs(change.path):
+        if is_rewritten or is_repeated or os_path.isabs(change.path):
             return Level.CALLED_WRITE
         return self._log.level_of_new_file
 
@@ -403,4 +402,4 @@ def _is_of_folder(change: Change) -> bool:
 
 def _is_ignored(change: Change) -> bool:
     node = change.before or change.after
-    return node is not None and node.ignored and not os.path.isabs(change.path)
+    return node is not None and node.ignored and not os_path.isabs(change.path)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture import named
 from backtrail.capture.coverage import Verdict
 from backtrail.capture.rebuildable import MARKERS
@@ -118,7 +118,9 @@ def _with_rebuildable_folders_whole(
         is_whole = inside and all(child.kind is Kind.REBUILDABLE for child in inside)
         return Node(Kind.REBUILDABLE) if is_whole else node
 
-    markers = {d.path for d in differences if d.path.endswith(MARKERS) and d.path[:1] != b"/"}
+    markers = {
+        d.path for d in differences if d.path.endswith(MARKERS) and not os_path.isabs(d.path)
+    }
     holders = {paths.split(path)[0] for path in markers.difference(moved, moved.values())}
     wholes = set()
     for path, before, after in differences:

@@ -1,6 +1,5 @@
 """Follows the state of a workspace's repositories, and files each change under its step."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -9,7 +8,7 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.git.describe import describe, in_folder, overwritten, pushed_refs, short
 from backtrail.git.program import GitError
@@ -150,7 +149,7 @@ class GitTracker:
                     # A deletion or a move leaves no time of its own.
                     at = at if state.exists and (old.exists or state.local() not in gone) else 0
                     changes.append(GitChange(0, 0, None, top, before, after, Facts(time=at)))
-                if top and not os.path.lexists(os.path.join(self._workspace.root, top)):
+                if top and not os_path.lexists(os_path.join(self._workspace.root, top)):
                     history.forget_sources(top)
         return changes
 
@@ -173,7 +172,7 @@ class GitTracker:
         return old
 
     def _is_new(self, top: bytes, since: float) -> bool:
-        born = birth_time(os.path.join(self._workspace.root, top, b".git"))
+        born = birth_time(os_path.join(self._workspace.root, top, b".git"))
         return born / 1e9 > since - CLOCK_TICK
 
     def settle(self, step: Step, outcome: Outcome, ended: float | None) -> None:

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture import rebuildable
 from backtrail.capture.coverage import TEMPORARY_PREFIX
 from backtrail.capture.workspace import OpenWorkspace
@@ -79,7 +79,7 @@ def measured_wipes(wipes: Iterable[tuple[bytes, str]]) -> list[Hazard]:
     for path, cause in wipes:
         if cause == RecordCause.HAZARD_DEVICE():
             hazards.append(Hazard(os.fsdecode(path), cause, is_wipe=True))
-        elif os.path.ismount(path):
+        elif os_path.ismount(path):
             used = shutil.disk_usage(os.fsdecode(path)).used
             hazards.append(Hazard(os.fsdecode(path), cause, used, is_wipe=True))
         else:
@@ -96,12 +96,12 @@ class _Counter:
 
     def hazard(self, path: bytes, cause: str, *, is_wipe: bool = False) -> Hazard:
         size = files = 0
-        pending, is_partial = [Path(os.fsdecode(os.path.join(self._root, path)))], False
+        pending, is_partial = [Path(os.fsdecode(os_path.join(self._root, path)))], False
         while pending and self._left > 0:
             self._left -= 1
             try:
                 if (at := pending.pop()).is_symlink() or not at.is_dir():
-                    size += 0 if at.is_symlink() else os.path.getsize(at)
+                    size += 0 if at.is_symlink() else os_path.getsize(at)
                     files += 1
                     continue
                 with os.scandir(at) as listing:
@@ -119,9 +119,9 @@ class _Counter:
 def _parts_of_store(workspace: OpenWorkspace, tops: list[bytes]) -> Iterator[tuple[bytes, str]]:
     if not tops:
         return
-    store = os.path.realpath(bytes(workspace.places.home))
+    store = os_path.realpath(os_path.to_bytes(workspace.places.home))
     for top in tops:
-        full = os.path.join(workspace.root, top).rstrip(b"/")
+        full = os_path.join(workspace.root, top).rstrip(b"/")
         if paths.is_within(store, {full}):
             yield paths.relative(workspace.root, store) or store, RecordCause.HAZARD_STORE()
         elif full.startswith(store + b"/store."):
@@ -143,7 +143,7 @@ def _needs_no_copy(workspace: OpenWorkspace, path: bytes) -> bool:
         return True
 
     def exists(other: bytes) -> bool:
-        return os.path.lexists(os.path.join(workspace.root, other))
+        return os_path.lexists(os_path.join(workspace.root, other))
 
     return rebuildable.is_build_product(names[-1]) or any(
         rebuildable.has_rebuildable_name(paths.split(at)[1])
@@ -167,7 +167,7 @@ def _nodes_within(
             yield top, node
         else:
             yield from (item for item in step.seen.items() if paths.is_within(item[0], {top}))
-    elif not os.path.isabs(top) and (node := workspace.trees.find(root, top)):
+    elif not os_path.isabs(top) and (node := workspace.trees.find(root, top)):
         yield top, node
         if is_folder(node):
             yield from workspace.trees.walk(node.digest, top)

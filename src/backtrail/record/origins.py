@@ -1,10 +1,9 @@
 """Recognises moves by the identity of the file, and not by its name or content."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.platform.file_clock import CLOCK_TICK
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.identity import birth_time
@@ -104,7 +103,7 @@ class _Finder:
         if (origin := self._by_inode.get(status.inode)) is not None:
             was = self._statuses[origin]
             # File systems hand a deleted file's inode to the next new one.
-            born = birth_time(os.path.join(self._root, path))
+            born = birth_time(os_path.join(self._root, path))
             if born and was.changed:
                 if born <= was.changed:
                     return origin
@@ -117,7 +116,7 @@ class _Finder:
         return None if origin == path else origin
 
     def _is_older(self, path: bytes, status: FileStatus) -> bool:
-        born = birth_time(os.path.join(self._root, path)) or status.modified
+        born = birth_time(os_path.join(self._root, path)) or status.modified
         return _is_before(born, self._since)
 
     def _imply(

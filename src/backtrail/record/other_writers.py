@@ -1,11 +1,10 @@
 """Evidence that something other than a step, such as a dev server, is writing an ignored file."""
 
-import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture import databases
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import DamagedObjectError
@@ -50,10 +49,10 @@ def written_by_others(
     if unsure:
         # A database that is open in WAL mode may be written through its sidecars alone.
         units = {p: databases.unit_of(p) for p in unsure}
-        full = {os.path.join(workspace.root, at) for unit in units.values() for at in unit}
+        full = {os_path.join(workspace.root, at) for unit in units.values() for at in unit}
         held = open_for_writing(full, older_than=started)
         for path, unit in units.items() if held else ():
-            if any(os.path.join(workspace.root, at) in held for at in unit):
+            if any(os_path.join(workspace.root, at) in held for at in unit):
                 found.add(path)
     return found
 
@@ -102,7 +101,7 @@ def _suits_a_server(
 ) -> bool:
     """With no samples to go by: a step sent a request, or the file was in use just before it."""
     path, before, _ = difference
-    if os.path.isabs(path) or has_secret_name(paths.split(path)[1]):
+    if os_path.isabs(path) or has_secret_name(paths.split(path)[1]):
         return False
     if any(_REQUEST.search(step.command) for step in steps):
         return True

@@ -1,9 +1,8 @@
 """Before a step: copies or holds what it could destroy, and names what can be neither."""
 
-import os
 from collections.abc import Iterable, Iterator
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture.data import within
 from backtrail.capture.named import wait_until_settled
 from backtrail.capture.workspace import OpenWorkspace
@@ -68,7 +67,7 @@ def _uncopied(workspace: OpenWorkspace, files: list[DataFile]) -> list[DataFile]
 
 def uncopied_within(workspace: OpenWorkspace, step: Step, top: bytes) -> list[DataFile]:
     named = [file for file in _named_data([step]) if paths.is_within(file.path, {top})]
-    in_snapshot = [] if os.path.isabs(top) else workspace.data.files.uncopied_within(top)
+    in_snapshot = [] if os_path.isabs(top) else workspace.data.files.uncopied_within(top)
     return in_snapshot + _uncopied(workspace, named)
 
 
@@ -79,7 +78,9 @@ def _overwritten(
     candidates = list(named)
     if targets.overwritten and workspace.data.files.uncopied(limit=1):
         for top in targets.overwritten:
-            candidates += workspace.data.files.uncopied_within(top) if top[:1] != b"/" else []
+            candidates += (
+                workspace.data.files.uncopied_within(top) if not os_path.isabs(top) else []
+            )
     for file in candidates:
         if paths.is_within(file.path, targets.overwritten):
             yield file, targets.overwritten.get(file.path, False)

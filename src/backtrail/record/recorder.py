@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from backtrail import os_path
 from backtrail.capture import named
 from backtrail.errors import NotFoundError, PausedError, RefusedError, UsageError
 from backtrail.platform import file_clock
@@ -106,7 +107,7 @@ class Recorder:
     def save(self, text: str = "") -> int:
         """A checkpoint of the user's own, which retention never drops."""
         self._check_recording()
-        if self._workspace.root == bytes(self._workspace.places.no_project):
+        if self._workspace.root == os_path.to_bytes(self._workspace.places.no_project):
             raise RefusedError(RecordCause.NOTHING_TO_SAVE())
         self._look_at_git()
         with self._observer.observing(durable=True) as snapshot:

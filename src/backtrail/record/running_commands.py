@@ -1,9 +1,9 @@
 """Which of a turn's commands still run, and so may change files after it is rolled back."""
 
-import os
 import re
 from collections.abc import Iterable
 
+from backtrail import os_path
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.commands_left import Tree, stop_trees, trees_born_after
 from backtrail.record.activity_log import BIRTH_SLACK, activity_log
@@ -56,7 +56,7 @@ def _runs_part_of(tree: Tree, command: str) -> bool:
     words = set(re.findall(r"\w[\w.+-]*", command))
     for line in filter(None, tree.command_lines):
         # Some programs, such as npm, put a whole title in their first argument.
-        programs = map(os.path.basename, " ".join(line[:2]).split()[:2])
+        programs = map(os_path.basename, " ".join(line[:2]).split()[:2])
         if not words.isdisjoint(programs) or command[:40] in " ".join(line):
             return True
     return False

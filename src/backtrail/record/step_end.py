@@ -1,10 +1,9 @@
 """Ends a step: settles which of the changes filed under it are really its own."""
 
-import os
 import time
 from itertools import islice
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.process_activity import can_sample
 from backtrail.record import summary
@@ -61,7 +60,7 @@ class StepCloser:
                 workspace.changes.set_standing(changes, Standing.UNCERTAIN)
         self._log.end(step.id, step.ended, is_shared=outcome.uncertain or outcome.denied)
         if not outcome.denied:
-            self._git_work.settle(step, [c for c in changes if not os.path.isabs(c.path)])
+            self._git_work.settle(step, [c for c in changes if not os_path.isabs(c.path)])
         if concerns_git(step):
             self._git.settle(step, outcome, ended)
         self._mask_command(step)
@@ -142,7 +141,7 @@ class StepCloser:
             change._replace(step=None, standing=Standing.OWNED)
             for change in changes
             if change.standing != Standing.UNCOVERED and change.id not in shared
-            if not os.path.isabs(change.path)
+            if not os_path.isabs(change.path)
         ]
         workspace.changes.delete(changes)
         if not (step.partial or is_denied):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture import rebuildable
 from backtrail.record.model import FileChange, Uncovered, change_kind
 from backtrail.store.changes import Change, Standing
@@ -48,7 +48,7 @@ def net_uncovered(changes: Iterable[Change]) -> list[Uncovered]:
 
 def below(root: bytes, differences: Iterable[Difference]) -> list[Difference]:
     """A workspace's differences as another sees them: by absolute path."""
-    return [d._replace(path=os.path.join(root, d.path)) for d in differences]
+    return [d._replace(path=os_path.join(root, d.path)) for d in differences]
 
 
 def is_plain_folder(difference: Difference) -> bool:

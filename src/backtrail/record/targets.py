@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture import databases
 from backtrail.capture.coverage import Verdict
 from backtrail.capture.linked import linked_data
@@ -76,7 +76,7 @@ def targets_of(
         list(dict.fromkeys([*locate.all(effects.named), *overwritten, *removed])),
         overwritten,
         {path: certain for path, certain in removed.items() if path not in sources},
-        [path for path in locate.all(effects.cleaned) if not os.path.isabs(path)],
+        [path for path in locate.all(effects.cleaned) if not os_path.isabs(path)],
         list(wipes_in(effects, workspace.places.user_home, workspace.root)),
         prints_private=prints_private,
         confined=division.confined,
@@ -103,14 +103,14 @@ def targets_of(
         _watch_worktrees(workspace, targets, removed, "clean" in call.command)
     for source, destination in effects.moves if targets.endangered else ():
         # Snapshots leave out a worktree, and to move it back both of its ends must be known.
-        for start in (os.path.join(workspace.root, path) for path in locate.all([source])):
+        for start in (os_path.join(workspace.root, path) for path in locate.all([source])):
             for top in targets.endangered:
                 for end in locate.all([destination]) if paths.is_within(top, {start}) else ():
-                    targets.tops[os.path.join(workspace.root, end) + top[len(start) :]] = MOST_NAMES
+                    targets.tops[os_path.join(workspace.root, end) + top[len(start) :]] = MOST_NAMES
     is_root_at_stake = b"/" in (*dict(targets.wipes), *removed, *overwritten)
     if is_root_at_stake or (targets.wipes and workspace.settings.guard == "ask"):
         # Copying would hold up the question, and keep private files for a call that may not run.
-        targets.tops = {top: UNSEEN for top in targets.tops if os.path.isabs(top)}
+        targets.tops = {top: UNSEEN for top in targets.tops if os_path.isabs(top)}
     if call.paths is None and not part:
         targets.tops = dict.fromkeys(_user_settings(workspace), 0) | targets.tops
         links = workspace.snapshotter.data_links() if has_snapshot else []
@@ -132,7 +132,7 @@ def _watch_worktrees(
         if certain or (path not in targets.overwritten and (path or may_clean))
     }
     inside = [top for top in workspace.coverage.worktrees if paths.is_within(top, doomed)]
-    tops = {os.path.join(workspace.root, top) for top in (*inside, *filter(os.path.isabs, doomed))}
+    tops = {os_path.join(workspace.root, top) for top in (*inside, *filter(os_path.isabs, doomed))}
     for top in sorted(tops - targets.others.keys()):
         if admin := admin_folder(top):
             targets.endangered.append(top)
@@ -141,19 +141,19 @@ def _watch_worktrees(
 
 
 def folder_of(call: ToolCall, root: bytes) -> str:
-    return os.path.join(os.fsdecode(root), _nameable(call.cwd)).rstrip("/") or "/"
+    return os_path.join(os.fsdecode(root), _nameable(call.cwd)).rstrip("/") or "/"
 
 
 def shell_effects(call: ToolCall, cwd: str, user_home: Path) -> Effects:
-    return effects_of(call.command, cwd, str(user_home), call.environment)
+    return effects_of(call.command, cwd, os_path.to_text(user_home), call.environment)
 
 
 def _effects_of(call: ToolCall, cwd: str, workspace: OpenWorkspace) -> Effects:
     if call.paths is None:
         return shell_effects(call, cwd, workspace.places.user_home)
-    named = [os.path.join(cwd, _nameable(path)) for path in call.paths]
+    named = [os_path.join(cwd, _nameable(path)) for path in call.paths]
     # Writing to a link changes the file that it leads to.
-    real = [path for path in map(os.path.realpath, named) if not os.path.isdir(path)]
+    real = [path for path in map(os_path.realpath, named) if not os_path.isdir(path)]
     return Effects(named=named, overwritten=dict.fromkeys(real, True))
 
 
@@ -181,13 +181,13 @@ class _Locator:
         root = self._workspace.root
         if (inside := paths.relative(root, path)) is not None:
             return root + b"/" + inside if inside and worktree_around(root, inside) else inside
-        folder, name = os.path.split(os.path.normpath(path))
-        return os.path.join(os.path.realpath(folder), name)
+        folder, name = os_path.split(os_path.normpath(path))
+        return os_path.join(os_path.realpath(folder), name)
 
 
 def _is_in_snapshots(workspace: OpenWorkspace, path: bytes) -> bool:
     """Devices count as held by snapshots: there is nothing of them to look at."""
-    if os.path.isabs(path):
+    if os_path.isabs(path):
         return (path + b"/").startswith(_NOT_FILES) and not path.startswith(_SHARED_MEMORY)
     folder = paths.split(path)[0]
     # A repository's own files are recorded as git's state.
@@ -214,13 +214,13 @@ def _note_reads(workspace: OpenWorkspace, effects: Effects, *, is_past: bool) ->
 def _is_private(workspace: OpenWorkspace, absolute: str, is_past: bool) -> bool:
     """A folder, an unknown file or one that has gone may be. Logs repeat what commands print."""
     full = os.fsencode(absolute)
-    if not full or os.path.isdir(full):
+    if not full or os_path.isdir(full):
         return True
     if full.endswith(b".log"):
         return False
-    if not os.path.exists(full):
+    if not os_path.exists(full):
         return is_past
-    is_named = has_secret_name(os.path.basename(full))
+    is_named = has_secret_name(os_path.basename(full))
     if (path := paths.relative(workspace.root, full)) is None:
         return is_named
     verdict = workspace.snapshotter.verdict_on(path)
@@ -232,7 +232,7 @@ def _first_missing(root: bytes, path: bytes) -> bytes | None:
     """What would have to be made first for `path` to exist."""
     missing = None
     for at in (path, *paths.ancestors(path)):
-        if os.path.lexists(os.path.join(root, at)):
+        if os_path.lexists(os_path.join(root, at)):
             break
         missing = at
     return missing
@@ -240,10 +240,13 @@ def _first_missing(root: bytes, path: bytes) -> bytes | None:
 
 def is_temporary(workspace: OpenWorkspace, path: bytes) -> bool:
     """A home or a folder of projects that lies in a temporary folder is not temporary itself."""
-    if not os.path.isabs(path):
+    if not os_path.isabs(path):
         return False
     temporary = temporary_folders()
-    own = {os.path.realpath(bytes(workspace.places.user_home)), os.path.dirname(workspace.root)}
+    own = {
+        os_path.realpath(os_path.to_bytes(workspace.places.user_home)),
+        os_path.dirname(workspace.root),
+    }
     folders = (path, *paths.ancestors(path))
     nearest = next((f for f in folders if f in temporary or f in own), None)
     return nearest in temporary
@@ -251,14 +254,14 @@ def is_temporary(workspace: OpenWorkspace, path: bytes) -> bool:
 
 def _is_new_temporary_file(workspace: OpenWorkspace, path: bytes) -> bool:
     """Agents rewrite such files all the time, and a rollback could only delete them."""
-    if not (is_temporary(workspace, path) and os.path.isfile(path)):
+    if not (is_temporary(workspace, path) and os_path.isfile(path)):
         return False
     turns = workspace.entries.open_turns()
     return bool(turns) and birth_time(path) / 1e9 > max(turn.time for turn in turns)
 
 
 def _user_settings(workspace: OpenWorkspace) -> list[bytes]:
-    home = os.path.realpath(bytes(workspace.places.user_home))
-    files = [os.path.join(home, name) for name in _USER_SETTINGS]
-    files += [os.path.realpath(file) for file in files if os.path.exists(file)]
+    home = os_path.realpath(os_path.to_bytes(workspace.places.user_home))
+    files = [os_path.join(home, name) for name in _USER_SETTINGS]
+    files += [os_path.realpath(file) for file in files if os_path.exists(file)]
     return [file for file in files if not file.startswith(workspace.root + b"/")]

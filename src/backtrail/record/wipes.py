@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.shell.effects import Effects
 from backtrail.text.causes.record import RecordCause
 
@@ -13,12 +13,12 @@ _TEMPORARY = (b"/tmp", b"/var/tmp", b"/dev/shm")
 
 
 def temporary_folders() -> set[bytes]:
-    return set(map(os.path.realpath, (*_TEMPORARY, tempfile.gettempdirb())))
+    return set(map(os_path.realpath, (*_TEMPORARY, tempfile.gettempdirb())))
 
 
 def wipes_in(effects: Effects, user_home: Path, root: bytes | None) -> Iterator[tuple[bytes, str]]:
     """Each absolute path, with what it is. `root` is the workspace's, if there is one."""
-    if root and paths.is_within(os.path.realpath(bytes(user_home)), {root}):
+    if root and paths.is_within(os_path.realpath(os_path.to_bytes(user_home)), {root}):
         root = None
     moved = {source for source, _ in effects.moves}
     removed = [path for path, certain in effects.removed.items() if certain and path not in moved]
@@ -31,12 +31,12 @@ def wipes_in(effects: Effects, user_home: Path, root: bytes | None) -> Iterator[
 
 
 def _what_is_wiped(path: bytes, user_home: Path, root: bytes | None) -> str | None:
-    if not os.path.isdir(path) or os.path.islink(path):
+    if not os_path.isdir(path) or os_path.islink(path):
         return None
-    if path != b"/" and paths.is_within(os.path.realpath(bytes(user_home)), {path}):
+    if path != b"/" and paths.is_within(os_path.realpath(os_path.to_bytes(user_home)), {path}):
         return RecordCause.HAZARD_HOME()
     if root and paths.is_within(path, {root}):
         return None
-    if os.path.ismount(path) and path not in temporary_folders():
+    if os_path.ismount(path) and path not in temporary_folders():
         return RecordCause.HAZARD_DISK()
     return RecordCause.HAZARD_ABOVE() if root and paths.is_within(root, {path}) else None

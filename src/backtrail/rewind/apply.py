@@ -12,7 +12,7 @@ from contextlib import nullcontext, suppress
 from functools import cache
 from typing import NamedTuple
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture.coverage import TEMPORARY_PREFIX
 from backtrail.capture.reader import read_node
 from backtrail.capture.workspace import OpenWorkspace
@@ -153,7 +153,7 @@ class Applier:
 
     def _open(self, path: bytes) -> FolderHandle:
         # Outside the workspace, a repository that a turn deleted comes back whole.
-        if path not in self._checked and not os.path.isabs(path):
+        if path not in self._checked and not os_path.isabs(path):
             for name in path.split(b"/"):
                 check_name(name)
             self._checked.add(path)
@@ -392,7 +392,7 @@ def _attributes_for(action: Action) -> bytes | None:
 
 
 def _checked_name(path: bytes) -> bytes:
-    return split(path)[1] if os.path.isabs(path) else check_name(split(path)[1])
+    return split(path)[1] if os_path.isabs(path) else check_name(split(path)[1])
 
 
 def _folded(path: bytes) -> str:

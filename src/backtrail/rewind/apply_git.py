@@ -1,12 +1,11 @@
 """Carries out a rewind's updates to repositories: removals before the files, the rest after."""
 
-import os
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
 from msgspec.structs import replace
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import BacktrailError, explained
 from backtrail.git.apply import Update, UpdateWriter, wait_for_locks
@@ -87,7 +86,7 @@ class GitApplier:
 
     def _write(self, update: Update) -> list[str]:
         root = self._workspace.root
-        if update.parked and os.path.lexists(os.path.join(root, update.parked)):
+        if update.parked and os_path.lexists(os_path.join(root, update.parked)):
             write_below(root, update.top, Kind.FOLDER, 0o755, ())
             move_below(root, update.parked, paths.join(update.top, b".git"))
         if update.rebuild:
@@ -112,7 +111,7 @@ class GitApplier:
         if state.commit and not present.commit:
             refs = present.refs | {state.head: state.commit}
             wanted = replace(present, commit=state.commit, refs=refs, staged=state.staged)
-        elif not os.path.exists(repository.folder + b"/index"):
+        elif not os_path.exists(repository.folder + b"/index"):
             wanted = replace(present, staged=state.staged if present.commit == state.commit else {})
         if wanted != present:
             with closing(GitQuestions(repository, present, self._copies, state, moment)) as asking:

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import NotFoundError, UsageError
 from backtrail.git.worktrees import admin_folder
@@ -49,7 +49,7 @@ class RewindDivision(Struct, frozen=True):
 
 def spare_workspaces(workspace: OpenWorkspace, selection: Selection) -> None:
     """A folder that a turn made and then worked in stays, as its history is tied to that folder."""
-    if any(map(os.path.isabs, selection.transitions)):
+    if any(map(os_path.isabs, selection.transitions)):
         for id in {key.workspace for key in workspace.spans.all_others()}:
             root = workspaces.path_of(workspace.database, id)
             is_at_stake = root in selection.transitions and not admin_folder(root)
@@ -59,7 +59,7 @@ def spare_workspaces(workspace: OpenWorkspace, selection: Selection) -> None:
 
 def relink_worktrees(database: Database, written: Iterable[bytes]) -> None:
     """A worktree that a rewind has made again gets its history back."""
-    for top in (path[:-5] for path in written if path.endswith(b"/.git") and os.path.isabs(path)):
+    for top in (path[:-5] for path in written if path.endswith(b"/.git") and os_path.isabs(path)):
         old = workspaces.stranded_at(database, top) if admin_folder(top) else None
         if old and not workspaces.is_known(database, Path(os.fsdecode(top))):
             with workspaces.locked(database, old):
@@ -168,7 +168,7 @@ class Divider:
         view, roots = self._view(id), {self._view(other).root for other in shares}
         changed = {change.path for change in view.changes.of_entries(shares[id] if hunks else ())}
         for hunk in hunks:
-            path = os.path.join(self._here.root, os.fsencode(hunk.path)).rstrip(b"/")
+            path = os_path.join(self._here.root, os.fsencode(hunk.path)).rstrip(b"/")
             if path in changed:
                 yield replace(hunk, path=os.fsdecode(path))
             elif next((f for f in paths.ancestors(path) if f in roots), None) == view.root:
@@ -177,9 +177,9 @@ class Divider:
     def _absolute(self, path: str) -> bytes:
         root = self._here.root
         try:
-            return os.path.join(root, self._here.locate(path)).rstrip(b"/")
+            return os_path.join(root, self._here.locate(path)).rstrip(b"/")
         except UsageError:
-            return os.path.realpath(os.path.join(root, os.fsencode(path)))
+            return os_path.realpath(os_path.join(root, os.fsencode(path)))
 
     def _names(self, id: int, entries: list[int], wanted: list[bytes]) -> set[bytes]:
         """A workspace's names for the absolute paths where its `entries` changed anything."""
@@ -302,7 +302,7 @@ class Divider:
         return "" if id == self._here.id else os.fsdecode(self._view(id).root)
 
     def _names_outside(self, id: int, entries: list[int]) -> bool:
-        return any(os.path.isabs(c.path) for c in self._view(id).changes.of_entries(entries))
+        return any(os_path.isabs(c.path) for c in self._view(id).changes.of_entries(entries))
 
     def _deleted_itself(self, view: OpenWorkspace, entries: list[int]) -> bool:
         after = view.entries.get(entries[-1]).after

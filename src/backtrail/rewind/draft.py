@@ -4,7 +4,7 @@ import os
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture import rebuildable
 from backtrail.privacy.private_paths import Privacy
 from backtrail.record import summary
@@ -103,7 +103,7 @@ class Draft:
                 summary.display_path(d),
                 d.before,
                 d.after,
-                d.path in private or os.path.isabs(d.path) or any(n and n.ignored for n in d[1:]),
+                d.path in private or os_path.isabs(d.path) or any(n and n.ignored for n in d[1:]),
                 merged=d.path in known.merged,
                 conflict=known.conflicts.get(d.path),
                 forceable=d.path not in stuck,
@@ -152,7 +152,7 @@ class Draft:
 
     def _nearest_folder(self, path: bytes) -> bytes:
         existing = (f for f in paths.ancestors(path) if is_folder(self.present.as_parent(f)))
-        return next(existing, b"/" if os.path.isabs(path) else b"")
+        return next(existing, b"/" if os_path.isabs(path) else b"")
 
 
 def _is_cache(path: bytes) -> bool:

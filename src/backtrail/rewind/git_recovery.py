@@ -1,9 +1,8 @@
 """Makes the repositories of a deleted or emptied workspace again."""
 
-import os
 from collections.abc import Callable, Iterator
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import BacktrailError, explained
 from backtrail.git.rebuild import files_to_rebuild, losses_among
@@ -51,7 +50,7 @@ def rebuild_git(
     tracker, failed = GitTracker(workspace), dict[bytes, str]()
     for top, state, moment in list(_last_seen(tracker.history, is_wanted, entry)):
         dot_git = paths.join(top, b".git")
-        if not os.path.lexists(os.path.join(workspace.root, dot_git)):
+        if not os_path.lexists(os_path.join(workspace.root, dot_git)):
             try:
                 with explained():
                     GitApplier(workspace, tracker).rebuild(top, state, moment)

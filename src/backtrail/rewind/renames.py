@@ -4,14 +4,13 @@ A deletion and a creation in one entry are a rename if they have the same inode,
 or at least half their text in common, as for git.
 """
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby, product
 from typing import NamedTuple
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import DamagedObjectError
 from backtrail.record import summary
@@ -162,7 +161,7 @@ def _candidates(gone: list[Change], new: list[Change]) -> list[Pair]:
 
 
 def _shared_ending(pair: Pair) -> int:
-    return len(os.path.commonprefix([end.path[::-1] for end in pair]))  # noqa: RUF071
+    return len(os_path.commonprefix([end.path[::-1] for end in pair]))
 
 
 def _size(lines: Counter[bytes]) -> int:

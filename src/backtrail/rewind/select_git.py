@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.git.apply import Update
 from backtrail.git.describe import describe, in_folder, short
@@ -199,7 +199,7 @@ class GitSelector:
     def _survivor(self, like: GitState) -> tuple[Repository | None, GitState]:
         """A submodule's or a worktree's state lies elsewhere, and may have outlived its `.git`."""
         root, (pointer, folder, _) = self._workspace.root, like.folders
-        full = os.path.join(root, folder)
+        full = os_path.join(root, folder)
         repository = Repository(full, self._workspace.places, folder=full)
         if folder == pointer or not repository.exists():
             return None, GitState()
@@ -241,7 +241,7 @@ class GitSelector:
     def _may_remove(self, state: GitState) -> bool:
         """Only what no worktree depends on, and what can be copied first."""
         pointer, files = state.folders[0], self._tracker.protection.copies.files
-        if os.path.isdir(os.path.join(self._workspace.root, pointer, b"worktrees")):
+        if os_path.isdir(os_path.join(self._workspace.root, pointer, b"worktrees")):
             return False
         uncopied = (file for file in files.uncopied() if paths.is_within(file.path, {pointer}))
         return sum(file.size for file in uncopied) <= self._workspace.held.room()

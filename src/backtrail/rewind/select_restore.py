@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture import databases
 from backtrail.capture.coverage import Verdict
 from backtrail.capture.workspace import OpenWorkspace
@@ -66,7 +66,7 @@ class RestoreSelector:
         for path, node in self._own_ignored_files().items():
             found[path] = Difference(path, trees.find(present, path), node)
         # No snapshot holds a path outside the workspace, so the changes to it are undone.
-        for path, before, after in summary.net(c for c in since if os.path.isabs(c.path)):
+        for path, before, after in summary.net(c for c in since if os_path.isabs(c.path)):
             found[path] = Difference(path, after, before)
         for path, node in self._made_and_deleted().items():
             found.setdefault(path, Difference(path, None, node))
@@ -105,7 +105,7 @@ class RestoreSelector:
     def _check_paths_exist(self, present: bytes, found: dict[bytes, Difference]) -> None:
         workspace, entry = self._workspace, self._entry
         for top in self._named - found.keys():
-            if not (os.path.isabs(top) or workspace.trees.find(present, top)):
+            if not (os_path.isabs(top) or workspace.trees.find(present, top)):
                 before = None if self._request.before else entry.before
                 existed = before and workspace.trees.find(workspace.snapshots.root_of(before), top)
                 cause = RewindCause.DELETED_BY_ENTRY if existed else RewindCause.NEVER_EXISTED
@@ -128,7 +128,7 @@ class RestoreSelector:
 
     def _is_wanted(self, difference: Difference) -> bool:
         path, now, then = difference
-        if now is None or os.path.isabs(path):
+        if now is None or os_path.isabs(path):
             return True
         if is_unwatched(now) or is_unwatched(then):
             return False

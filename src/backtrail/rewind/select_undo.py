@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import NotFoundError, UsageError
 from backtrail.record import summary
@@ -228,7 +228,7 @@ class UndoSelector:
             elif (path, change.snapshot) not in moved:
                 # Overlapping steps each have a row for the one change.
                 moved.add((path, change.snapshot))
-                doubt = "" if os.path.isabs(path) else obstacle_to(path)
+                doubt = "" if os_path.isabs(path) else obstacle_to(path)
                 doubt = doubt or _doubt_about(change, step, change.id in shared)
                 selection.transitions[path].append(_transition(change, forward, doubt))
                 if step and not forward and _is_long(step) and not step.names(path):
@@ -250,7 +250,7 @@ class UndoSelector:
             and after.digest not in former
             and (step := steps.get(change.step))
             and change.before is None
-            and was_born_before(os.path.join(self._workspace.root, change.path), step.started)
+            and was_born_before(os_path.join(self._workspace.root, change.path), step.started)
             else change
             for change in changes
         ]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture import databases
 from backtrail.capture.reader import read_path
 from backtrail.capture.workspace import OpenWorkspace
@@ -41,7 +41,7 @@ def review(result: Outline, present: SnapshotView, forced: Container[bytes]) -> 
         links = {
             path: (status.inode, status.links)
             for path, node in files.items()
-            if (node.ignored or node.links or os.path.isabs(path) or path in written)
+            if (node.ignored or node.links or os_path.isabs(path) or path in written)
             and (status := read_stamp(cursor.stamp(path))).links > 1
         }
     names = Counter(links.values())
@@ -49,9 +49,9 @@ def review(result: Outline, present: SnapshotView, forced: Container[bytes]) -> 
 
     def is_shut(path: bytes) -> bool:
         """A file in a read-only folder cannot be replaced, but may be written as the turn did."""
-        full = os.path.join(workspace.root, path)
+        full = os_path.join(workspace.root, path)
         is_opening = paths.split(path)[0] in result.targets
-        return not (is_opening or may_write(os.path.dirname(full))) and may_write(full)
+        return not (is_opening or may_write(os_path.dirname(full))) and may_write(full)
 
     for path, current in files.items():
         if path not in result.targets:

@@ -1,12 +1,11 @@
 """Gives the planner its view of the workspace, from the safety snapshot."""
 
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 
 from msgspec.structs import replace
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture import databases, named
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import DamagedObjectError
@@ -45,9 +44,9 @@ class SnapshotView:
         """As a tree has it. What no snapshot holds is looked up on the disk."""
         if path not in self._found:
             trees, root = self.workspace.trees, self._root
-            node = None if os.path.isabs(path) else trees.find(root, path)
+            node = None if os_path.isabs(path) else trees.find(root, path)
             is_hidden = is_unwatched(node) and is_unwatched(trees.find(root, paths.split(path)[0]))
-            if is_hidden or os.path.isabs(path):
+            if is_hidden or os_path.isabs(path):
                 node = named.node_at(self.workspace, self._cursor, path)
             self._found[path] = node
         return self._found[path]
@@ -83,7 +82,7 @@ class SnapshotView:
     def below(self, folder: bytes) -> Iterable[tuple[bytes, Node]]:
         """What `folder` holds directly."""
         node = self.recorded(folder)
-        if os.path.isabs(folder):
+        if os_path.isabs(folder):
             inside = named.below(self.workspace, self._cursor, folder)
         else:
             listing = self.workspace.trees.listing(node.digest) if node else {}
@@ -104,7 +103,7 @@ class SnapshotView:
     def model_folder(self, path: bytes) -> Node:
         with suppress(DamagedObjectError):
             node = (
-                None if os.path.isabs(path) else self.workspace.trees.find(self._model or b"", path)
+                None if os_path.isabs(path) else self.workspace.trees.find(self._model or b"", path)
             )
             if is_folder(node):
                 return bare(node) or _NEW_FOLDER
@@ -164,7 +163,7 @@ class SnapshotView:
         return False
 
     def open_among(self, candidates: list[bytes]) -> set[bytes]:
-        full = {os.path.join(self.workspace.root, path): path for path in candidates}
+        full = {os_path.join(self.workspace.root, path): path for path in candidates}
         return {full[path] for path in open_files(full)}
 
     def close(self) -> None:

@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from backtrail import os_path
 from backtrail.door import Call, Progress
 from backtrail.errors import ServiceError, explained
 from backtrail.platform import daemons, sockets
@@ -34,7 +35,7 @@ def reach(root: Path, places: Places) -> sockets.Channel | None:
     """None if no service can run here; the caller then does the work itself."""
     if not root.exists():
         return None
-    address = wire.address(bytes(places.home), bytes(root))
+    address = wire.address(os_path.to_bytes(places.home), os_path.to_bytes(root))
     if channel := sockets.connect(address):
         return channel
     with suppress(OSError, subprocess.SubprocessError):

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from backtrail import os_path
 from backtrail.service import wire
 from backtrail.settings import Places
 
@@ -15,7 +16,7 @@ _FOR_GIT = re.compile(
 def find_places(home: str | os.PathLike[str] | None = None) -> Places:
     user_home = Path(os.fsdecode(wire.user_home(os.environb)))
     return Places(
-        home=Path(os.path.abspath(home or os.fsdecode(wire.state_home(os.environb)))),
+        home=Path(os_path.abspath(home or os.fsdecode(wire.state_home(os.environb)))),
         user_home=user_home,
         user_config=Path(os.environ.get("XDG_CONFIG_HOME") or user_home / ".config"),
         git_environment=tuple(sorted(v for v in os.environ.items() if _FOR_GIT.fullmatch(v[0]))),

@@ -3,7 +3,6 @@
 Where a condition is known, only its branch is followed. Otherwise all are.
 """
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -11,6 +10,7 @@ from functools import partial
 
 from tree_sitter import Node
 
+from backtrail import os_path
 from backtrail.shell import conditions
 from backtrail.shell.collector import Collector
 from backtrail.shell.commands import CommandResult, Commands, Exit, Return
@@ -38,7 +38,7 @@ _REDIRECTS = ("file_redirect", "herestring_redirect", "heredoc_redirect")
 
 def evaluate(line: str, cwd: str, home: str, environment: Mapping[str, str] | None) -> Effects:
     cwd, home = without_marks(cwd), without_marks(home)
-    shell = Shell(Collector(home), ShellState(os.path.normpath(cwd), {"HOME": home}, environment))
+    shell = Shell(Collector(home), ShellState(os_path.normpath(cwd), {"HOME": home}, environment))
     with suppress(Exit, Return):
         shell.run_source(without_marks(line), unknown_output)
     shell.found.effects.background |= shell.jobs > 0

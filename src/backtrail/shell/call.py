@@ -1,9 +1,9 @@
 """One start of a program, apart from the syntax of the shell that starts it."""
 
-import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
+from backtrail import os_path
 from backtrail.shell.collector import Collector
 from backtrail.shell.values import UNKNOWN, Output
 
@@ -43,7 +43,7 @@ class Invocation:
 def absolute(word: str, cwd: str) -> str:
     if not word or word.startswith(UNKNOWN):
         return UNKNOWN
-    return os.path.join(cwd, word)
+    return os_path.join(cwd, word)
 
 
 def parse_arguments(words: list[str], valued: Collection[str], in_order: bool = False) -> Arguments:

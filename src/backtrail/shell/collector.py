@@ -4,6 +4,7 @@ import os
 from functools import cache
 from pathlib import Path
 
+from backtrail import os_path
 from backtrail.shell.globs import expand_glob
 from backtrail.shell.model import Effects
 from backtrail.shell.values import (
@@ -41,7 +42,7 @@ class Collector:
         self._moved: dict[str, str] = {}
         """The source of each destination."""
         self._folders_made: set[str] = set()
-        self._real = cache(os.path.realpath)
+        self._real = cache(os_path.realpath)
 
     def finish(self) -> Effects:
         effects = self.effects
@@ -61,7 +62,7 @@ class Collector:
             self.effects.devices.append(plain(value))
         for path in self._candidates(value, follow=True):
             self.effects.named += [] if UNKNOWN in value else [path]
-            sure = certain and self.is_sure and is_sure(value) and not os.path.isdir(path)
+            sure = certain and self.is_sure and is_sure(value) and not os_path.isdir(path)
             self.effects.overwritten[path] = sure or self.effects.overwritten.get(path, False)
             if sure:
                 self._texts.pop(path, None)
@@ -74,7 +75,7 @@ class Collector:
             if sure:
                 self._forget_moves_into(path)
             if sure and EVERY in value and plain(value) == value.removesuffix(EVERY):
-                self.effects.emptied.append(os.path.dirname(path))
+                self.effects.emptied.append(os_path.dirname(path))
 
     def read(self, value: str) -> None:
         if UNKNOWN in value or (path := self.locate(value, follow=True)):
@@ -93,9 +94,9 @@ class Collector:
         """Given to an unknown program. The folders around it, and at the root, are no targets."""
         self.name(value)
         path = self.locate(value, follow=True)
-        if path.count("/") > 1 and os.path.lexists(path):
+        if path.count("/") > 1 and os_path.lexists(path):
             around = (self._real(plain(cwd)) + "/", self._real(self.home) + "/")
-            if not any(folder.startswith(os.path.join(path, "")) for folder in around):
+            if not any(folder.startswith(os_path.join(path, "")) for folder in around):
                 self.change(value)
 
     def move(self, source: str, destination: str, replaces: bool = True) -> None:
@@ -124,7 +125,7 @@ class Collector:
 
     def make_link(self, value: str, target: str) -> None:
         if len(self._links) < _MAX_LINKS and (path := self.locate(value)):
-            self._links[path] = self.locate(os.path.join(os.path.dirname(path), target), True)
+            self._links[path] = self.locate(os_path.join(os_path.dirname(path), target), True)
 
     def write_text(self, value: str, text: Output) -> None:
         """The line may go on to run or read the file."""
@@ -137,7 +138,7 @@ class Collector:
 
     def is_folder(self, value: str) -> bool:
         path = self.locate(value, follow=True)
-        return path in self._folders_made or os.path.isdir(path)
+        return path in self._folders_made or os_path.isdir(path)
 
     def locate(self, value: str, follow: bool = False) -> str:
         """The real path, or "" if it is unknown or no file's. `follow` resolves a last link."""
@@ -146,12 +147,12 @@ class Collector:
             return ""
         if not path.startswith("/") or _is_device(path):
             return ""
-        folder, name = os.path.split(path)
+        folder, name = os_path.split(path)
         if name in ("", ".", ".."):
             path, follow = self._real(path), True
         else:
-            path = os.path.join(self._real(folder), name)
-            path = self._real(path) if follow and os.path.islink(path) else path
+            path = os_path.join(self._real(folder), name)
+            path = self._real(path) if follow and os_path.islink(path) else path
         for link, target in self._links.items():
             if target and (path.startswith(link + "/") or (follow and path == link)):
                 path = target + path[len(link) :]
@@ -162,12 +163,12 @@ class Collector:
         values = [value]
         if UNKNOWN in value:
             start, _, rest = plain(value).partition(UNKNOWN)
-            is_wide = start.endswith("/") and os.path.normpath(start) in ("/", "/tmp", self.home)
+            is_wide = start.endswith("/") and os_path.normpath(start) in ("/", "/tmp", self.home)
             if is_wide or not start.startswith("/"):
                 return []
             pattern = start + STAR + rest.replace(UNKNOWN, STAR)
             values = [
-                v for v in expand_glob(pattern, "/", self.budget) if os.path.lexists(plain(v))
+                v for v in expand_glob(pattern, "/", self.budget) if os_path.lexists(plain(v))
             ]
         return [path for each in values if (path := self.locate(each, follow))]
 
@@ -176,7 +177,7 @@ class Collector:
             return UNKNOWN
         try:
             # Opening a pipe would block.
-            if not os.path.isfile(path) or os.path.getsize(path) > _MAX_FILE:
+            if not os_path.isfile(path) or os_path.getsize(path) > _MAX_FILE:
                 return UNKNOWN
             content = Path(path).read_bytes()
         except OSError:

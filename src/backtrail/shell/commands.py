@@ -1,6 +1,5 @@
 """Runs one command whose words are known: a builtin, a function, a script or a program."""
 
-import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from functools import partial
 
 from tree_sitter import Node
 
+from backtrail import os_path
 from backtrail.shell import conditions, programs
 from backtrail.shell.call import Invocation, absolute, parse_arguments
 from backtrail.shell.collector import Collector
@@ -189,7 +189,7 @@ class Commands(ABC):
         if name == "pushd":
             scope.folder_stack = (*scope.folder_stack[-_MAX_NESTING:], scope.cwd)
         scope.variables["OLDPWD"] = scope.cwd
-        scope.cwd = os.path.normpath(plain(target)) + (DOUBT if DOUBT in target else "")
+        scope.cwd = os_path.normpath(plain(target)) + (DOUBT if DOUBT in target else "")
         return CommandResult(str)
 
     def _script(self, source: str, stdin: Output, later: bool = False) -> CommandResult:

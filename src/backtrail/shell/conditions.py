@@ -1,14 +1,13 @@
 """The outcome of `test` and `[ ]`, where it can be known."""
 
-import os
-
 from tree_sitter import Node
 
+from backtrail import os_path
 from backtrail.shell.call import absolute
 from backtrail.shell.collector import Collector
 from backtrail.shell.values import is_sure, plain
 
-_FILE_TESTS = {"-e": os.path.exists, "-f": os.path.isfile, "-d": os.path.isdir}
+_FILE_TESTS = {"-e": os_path.exists, "-f": os_path.isfile, "-d": os_path.isdir}
 
 
 def words_of(test: Node) -> list[Node]:

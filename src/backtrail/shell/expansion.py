@@ -1,6 +1,5 @@
 """Turns a shell's words into values: quotes, variables, substitutions, braces and globs."""
 
-import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -8,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from tree_sitter import Node
 
+from backtrail import os_path
 from backtrail.shell.globs import as_pattern, as_typed, expand_braces, expand_glob
 from backtrail.shell.syntax import text_of
 from backtrail.shell.values import (
@@ -86,7 +86,7 @@ class ShellState:
         if self.environment is not None and name in self.environment:
             # What names no file may be a secret, which must not become part of a recorded path.
             value = without_marks(self.environment[name])
-            return value if not value or os.path.lexists(os.path.join(self.cwd, value)) else UNKNOWN
+            return value if not value or os_path.lexists(os_path.join(self.cwd, value)) else UNKNOWN
         may_be_set = _SET_BY_SHELL.match(name) or (self.environment is None and not name.islower())
         return UNKNOWN if may_be_set or self.has_unread_source else None
 

@@ -1,8 +1,8 @@
 """Programs whose effect on files takes more than a row of a table."""
 
-import os
 from collections.abc import Callable, Iterator
 
+from backtrail import os_path
 from backtrail.shell.call import Arguments, Invocation, parse_arguments
 from backtrail.shell.globs import list_folder
 from backtrail.shell.tables import COMPRESSORS, DECOMPRESSORS
@@ -20,12 +20,12 @@ def _rm(call: Invocation) -> None:
     recursive = arguments.has("-r", "-R", "--recursive")
     for word in arguments.operands:
         path = call.path(word)
-        is_tree = os.path.isdir(real := found.locate(path)) and not os.path.islink(real)
+        is_tree = os_path.isdir(real := found.locate(path)) and not os_path.islink(real)
         if is_tree and not recursive and is_sure(path) and BELOW not in path:
             found.name(path)
         else:
             # rm refuses these two.
-            refused = os.path.basename(word.rstrip("/")) in (".", "..")
+            refused = os_path.basename(word.rstrip("/")) in (".", "..")
             found.remove(path if recursive else path.replace(EVERY, ""), certain=not refused)
 
 
@@ -49,9 +49,9 @@ def _pairs(call: Invocation, arguments: Arguments) -> Iterator[tuple[str, str]]:
         into = into and not arguments.has("-T", "--no-target-directory")
     target = call.path(target).replace(EVERY, "")
     for source in sources:
-        name = os.path.basename(plain(source).rstrip("/"))
+        name = os_path.basename(plain(source).rstrip("/"))
         doubt = DOUBT if DOUBT in source else ""
-        yield call.path(source), (os.path.join(target, name) if into else target) + doubt
+        yield call.path(source), (os_path.join(target, name) if into else target) + doubt
 
 
 def _mv(call: Invocation) -> None:
@@ -84,7 +84,7 @@ def _copy(call: Invocation, source: str, destination: str, certain: bool) -> Non
         return
     found.name(destination)
     for entry in entries:
-        found.overwrite(os.path.join(destination, entry.name), certain)
+        found.overwrite(os_path.join(destination, entry.name), certain)
 
 
 def _install(call: Invocation) -> None:
@@ -102,12 +102,12 @@ def _ln(call: Invocation) -> None:
     operands = arguments.operands
     if len(operands) == 1 and not arguments.has(*_TARGET):
         operands.append(".")
-    if operands and arguments.has("-n", "-h") and os.path.islink(plain(call.path(operands[-1]))):
+    if operands and arguments.has("-n", "-h") and os_path.islink(plain(call.path(operands[-1]))):
         arguments.options.append(("-T", ""))
     for word, (source, link) in zip(operands, list(_pairs(call, arguments)), strict=False):
         found.name(link)
         if arguments.has("-f", "--force"):
-            found.remove(link, certain=not os.path.isdir(plain(link)))
+            found.remove(link, certain=not os_path.isdir(plain(link)))
         found.make_link(link, word if arguments.has("-s", "--symbolic") else source)
 
 
@@ -127,7 +127,7 @@ def _rsync(call: Invocation) -> None:
         destination = call.path(target)
         is_tree = found.is_folder(call.path(source))
         if not source.endswith("/") and (is_tree or found.is_folder(destination)):
-            destination = os.path.join(destination, os.path.basename(plain(source)))
+            destination = os_path.join(destination, os_path.basename(plain(source)))
         if not deletes:
             _copy(call, call.path(source), destination, certain=False)
             continue
@@ -138,8 +138,8 @@ def _rsync(call: Invocation) -> None:
             entries = entries[: max(0, found.budget.paths)]
             found.budget.paths -= len(entries)
             for entry in entries:
-                if not os.path.lexists(os.path.join(plain(call.path(source)), entry.name)):
-                    found.remove(os.path.join(destination, entry.name))
+                if not os_path.lexists(os_path.join(plain(call.path(source)), entry.name)):
+                    found.remove(os_path.join(destination, entry.name))
 
 
 def _is_remote(word: str) -> bool:
@@ -202,7 +202,7 @@ def _tar(call: Invocation) -> None:
         found.overwrite(call.path(archive), certain=arguments.has("-c", "--create"))
     if arguments.has("--remove-files"):
         for word in arguments.operands:
-            found.remove(call.path(os.path.join(folder, word)), certain=False)
+            found.remove(call.path(os_path.join(folder, word)), certain=False)
 
 
 def _zip(call: Invocation) -> None:

@@ -1,12 +1,12 @@
 """`find` and `xargs`: the paths that they pass on, and the commands that they start."""
 
-import os
 import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache
 from itertools import takewhile
 
+from backtrail import os_path
 from backtrail.shell.call import Invocation, parse_arguments
 from backtrail.shell.globs import list_folder
 from backtrail.shell.tables import only_reads, prints_files
@@ -88,9 +88,9 @@ def _matches(call: Invocation, root: str, search: _Search) -> list[str]:
         return [root + BELOW]
     is_by_name = search.alternatives < len(search.names) <= _MAX_NAMES and not search.negates
     names = search.names if is_by_name else ["*"]
-    if not os.path.isdir(top) or (not is_by_name and search.max_depth is None):
+    if not os_path.isdir(top) or (not is_by_name and search.max_depth is None):
         return [root + DOUBT]
-    matches = [root + DOUBT] if is_by_name and _is_match(os.path.basename(top), names) else []
+    matches = [root + DOUBT] if is_by_name and _is_match(os_path.basename(top), names) else []
     floor = max(0, budget.names - _MAX_WALK)
     pending = [(plain(root), 1)]
     while pending:
@@ -98,7 +98,7 @@ def _matches(call: Invocation, root: str, search: _Search) -> list[str]:
             return [root + DOUBT]
         folder, depth = pending.pop()
         for entry in list_folder(plain(call.path(folder)), budget):
-            path = os.path.join(folder, entry.name)
+            path = os_path.join(folder, entry.name)
             is_folder = entry.is_dir(follow_symlinks=False)
             if _is_match(entry.name, names) and not (is_folder and search.files_only):
                 is_doubtful = search.filters or (is_folder and search.deletes) or DOUBT in root

@@ -1,7 +1,6 @@
 """What git's subcommands do to files."""
 
-import os
-
+from backtrail import os_path
 from backtrail.shell.call import Invocation, parse_arguments
 from backtrail.shell.tables import GIT_LEAVING_FILES, GIT_READING, GIT_REWRITING
 from backtrail.shell.values import DOUBT, UNKNOWN, Output, plain
@@ -44,12 +43,12 @@ def git(call: Invocation) -> Output | None:
         files = [call.path(file) for file in arguments.values("-f", "--file")]
         if arguments.has("--global"):
             files += [
-                os.path.join(found.home, name) for name in (".gitconfig", ".config/git/config")
+                os_path.join(found.home, name) for name in (".gitconfig", ".config/git/config")
             ]
         for file in [] if is_query else files:
             found.change(file)
     elif command == "clone" and operands:
-        name = os.path.basename(plain(operands[0]).rstrip("/")).removesuffix(".git")
+        name = os_path.basename(plain(operands[0]).rstrip("/")).removesuffix(".git")
         found.make_folder(paths[1] if paths[1:] else call.path(name))
     elif command == "worktree":
         if operands[:1] == ["add"] and paths[1:]:
@@ -64,7 +63,7 @@ def git(call: Invocation) -> Output | None:
         for path in [] if arguments.has("--cached", "-n", "--dry-run") else paths:
             found.remove(path, certain=False)
     elif command in GIT_REWRITING and operands[:1] not in (["list"], ["show"]):
-        files = [path for path in paths if os.path.lexists(plain(path))]
+        files = [path for path in paths if os_path.lexists(plain(path))]
         for path in files:
             found.remove(path, certain=False)
         if not files and (top := found.locate(_top_level(call))):
@@ -78,6 +77,6 @@ def git(call: Invocation) -> Output | None:
 
 def _top_level(call: Invocation) -> str:
     folder = call.found.locate(call.cwd, follow=True)
-    while folder and not os.path.lexists(os.path.join(folder, ".git")):
-        folder = os.path.dirname(folder) if folder != "/" else ""
+    while folder and not os_path.lexists(os_path.join(folder, ".git")):
+        folder = os_path.dirname(folder) if folder != "/" else ""
     return (folder or UNKNOWN) + (DOUBT if DOUBT in call.cwd else "")

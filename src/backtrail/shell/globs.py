@@ -5,6 +5,7 @@ import os
 import re
 from itertools import islice
 
+from backtrail import os_path
 from backtrail.shell.values import (
     BRACKET,
     CLOSE,
@@ -102,11 +103,11 @@ def expand_glob(word: str, cwd: str, budget: WorkLimit) -> list[str]:
         path, depth = pending.pop()
         budget.names -= 1
         if depth == len(parts):
-            if os.path.lexists(os.path.join(cwd, path)):
+            if os_path.lexists(os_path.join(cwd, path)):
                 found.append(path + mark)
             continue
-        names = _names_matching(os.path.join(cwd, path), parts[depth], budget)
-        pending += [(os.path.join(path, name), depth + 1) for name in sorted(names, reverse=True)]
+        names = _names_matching(os_path.join(cwd, path), parts[depth], budget)
+        pending += [(os_path.join(path, name), depth + 1) for name in sorted(names, reverse=True)]
     budget.paths -= len(found)
     # In zsh, and with bash's globstar, `**` reaches any depth.
     if pending or budget.names <= 0 or STAR * 2 in parts:

@@ -1,8 +1,8 @@
 """What simple programs print, where a line may use it as paths or as a script."""
 
-import os
 import re
 
+from backtrail import os_path
 from backtrail.shell.call import Invocation
 from backtrail.shell.globs import list_folder
 from backtrail.shell.tables import LINE_FILTERS
@@ -46,9 +46,9 @@ def _text(call: Invocation) -> str:
         return UNKNOWN
     path, doubt = plain(operands[0]), DOUBT if DOUBT in operands[0] else ""
     if program == "dirname":
-        return (os.path.dirname(path.rstrip("/") or path) or ".") + doubt
+        return (os_path.dirname(path.rstrip("/") or path) or ".") + doubt
     if program == "basename":
-        return os.path.basename(path.rstrip("/")).removesuffix("".join(operands[1:2])) + doubt
+        return os_path.basename(path.rstrip("/")).removesuffix("".join(operands[1:2])) + doubt
     if program == "realpath" or (program == "readlink" and arguments.has("-f", "-e", "-m")):
         return (call.found.locate(call.path(path), follow=True) or UNKNOWN) + doubt
     return UNKNOWN

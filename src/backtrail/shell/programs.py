@@ -1,10 +1,10 @@
 """Applies what is known of a program to one call of it."""
 
-import os
 import re
 from collections.abc import Callable
 from itertools import islice
 
+from backtrail import os_path
 from backtrail.shell import file_tools, find, git_commands, outputs, tables
 from backtrail.shell.call import Invocation, absolute
 from backtrail.shell.values import MAX_PATH, UNKNOWN, Output, plain
@@ -27,7 +27,7 @@ _HANDLERS: dict[str, Callable[[Invocation], Output | None]] = {
 
 
 def program_name(word: str) -> str:
-    name = os.path.basename(plain(word))
+    name = os_path.basename(plain(word))
     versioned = _VERSIONED.fullmatch(name)
     return versioned[1] if versioned else name
 
@@ -42,7 +42,7 @@ def apply(call: Invocation) -> Output:
     if call.program in tables.DETACHING:
         found.effects.background = True
     if settings := tables.SETTINGS_FILES.get(" ".join([call.program, *call.words[:1]])):
-        found.change(os.path.join(found.home, settings))
+        found.change(os_path.join(found.home, settings))
     if tables.prints_files(call.program):
         _note_reads(call)
     if handler := _HANDLERS.get(call.program):
@@ -113,7 +113,7 @@ def _suspect_literals(call: Invocation, code: str) -> None:
         literal = found.home + literal[1:] if literal.startswith("~/") else literal
         for path in dict.fromkeys(absolute(literal, folder) for folder in folders):
             is_file_name = (
-                " " not in literal and os.path.splitext(literal)[1] and path == call.path(literal)
+                " " not in literal and os_path.splitext(literal)[1] and path == call.path(literal)
             )
-            if is_file_name or os.path.lexists(plain(path)):
+            if is_file_name or os_path.lexists(plain(path)):
                 found.suspect(path, call.cwd)

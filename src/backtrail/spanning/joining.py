@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from backtrail import os_path
 from backtrail.git.describe import in_folder
 from backtrail.rewind.division import RewindDivision, Share
 from backtrail.rewind.model import Hunk, Plan, PlannedFile, Redo, Rename, Result
@@ -21,7 +22,7 @@ class Joiner:
 
     def path(self, share: Share, path: str) -> str:
         """Relative to the root where it is below that, and otherwise absolute."""
-        full = os.path.join(share.root or self._root, "" if path == "." else path)
+        full = os_path.join(share.root or self._root, "" if path == "." else path)
         return full.removeprefix(self._root + "/") or "."
 
     def plan(self, division: RewindDivision, plans: list[tuple[Share, Plan]]) -> Plan:

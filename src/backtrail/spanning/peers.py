@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from backtrail import os_path
 from backtrail.door import Call, Door
 from backtrail.engine import Engine
 from backtrail.errors import BacktrailError, explained
@@ -26,7 +27,7 @@ def is_any_waiting() -> bool:
 
 class Peers:
     def __init__(self, root: Path, places: Places, own: Door) -> None:
-        self.own_root = str(root)
+        self.own_root = os_path.to_text(root)
         self._places = places
         self._engine = own if isinstance(own, Engine) else None
         self._doors: dict[str, tuple[str | None, Door]] = {}
@@ -52,7 +53,7 @@ class Peers:
     def _door(self, root: str) -> Door:
         identity = None
         with suppress(OSError):
-            identity = folder_identity(bytes(Path(root)))
+            identity = folder_identity(os_path.to_bytes(root))
         known, door = self._doors.pop(root, (None, None))
         if door is None or known != identity:
             if door:

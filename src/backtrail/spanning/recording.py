@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from backtrail import os_path
 from backtrail.door import Call
 from backtrail.errors import BacktrailError, PausedError
 from backtrail.operations import RecorderOperations
@@ -64,7 +65,7 @@ class SpanningRecorder(RecorderOperations):
         if not (begun.parts or begun.endangered):
             return begun
         warning, hazards, endangered = begun.warning, list(begun.hazards), list(begun.endangered)
-        call = replace(call, cwd=os.path.join(self._peers.own_root, call.cwd), turn=None)
+        call = replace(call, cwd=os_path.join(self._peers.own_root, call.cwd), turn=None)
         for part in begun.parts:
             try:
                 there = self._begin_part(call, session, host, part)
@@ -73,7 +74,7 @@ class SpanningRecorder(RecorderOperations):
                 warning = warning or ("" if isinstance(error, PausedError) else cause)
                 continue
             warning = warning or there.warning
-            hazards += [replace(h, path=os.path.join(part.root, h.path)) for h in there.hazards]
+            hazards += [replace(h, path=os_path.join(part.root, h.path)) for h in there.hazards]
             endangered += there.endangered
         for root in endangered:
             # Its files are protected by name in any case.

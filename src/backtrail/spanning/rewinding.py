@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
+from backtrail import os_path
 from backtrail.door import Call
 from backtrail.errors import BacktrailError
 from backtrail.operations import RewinderOperations
@@ -104,4 +105,4 @@ class SpanningRewinder(RewinderOperations):
 
 def _may_change(one: Plan, other: Plan) -> bool:
     """Whether applying one may change the other: through shared refs, or by an absolute path."""
-    return bool(one.git) or any(os.path.isabs(file.path) for file in (*one.files, *other.files))
+    return bool(one.git) or any(os_path.isabs(file.path) for file in (*one.files, *other.files))

@@ -1,7 +1,6 @@
 """Projects: the worktrees of one repository. A project has the id of its main checkout."""
 
-import os
-
+from backtrail import os_path
 from backtrail.store import workspaces
 from backtrail.store.database import Database
 
@@ -23,10 +22,10 @@ def members(database: Database, workspace: int) -> list[int]:
 
 def assign(database: Database, workspace: int, root: bytes, common: bytes) -> None:
     """`common` is git's common folder. One that is missing leaves the project as it was."""
-    if not os.path.isdir(common):
+    if not os_path.isdir(common):
         return
-    parent, name = os.path.split(os.path.realpath(common))
-    main = parent if name == b".git" else os.path.join(parent, name)
+    parent, name = os_path.split(os_path.realpath(common))
+    main = parent if name == b".git" else os_path.join(parent, name)
     project = workspace if main == root else workspaces.register(database, main)
     if project != project_of(database, workspace):
         query = "UPDATE workspaces SET project = nullif(?, id) WHERE id = ?"

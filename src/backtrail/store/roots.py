@@ -4,6 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
+from backtrail import os_path
 from backtrail.errors import RefusedError
 from backtrail.store import workspaces
 from backtrail.store.database import Database
@@ -23,14 +24,14 @@ class NoProjectError(RefusedError):
 
 def find_root(database: Database, start: Path, user_home: Path) -> Path:
     """The root of the project that `start` is in, else `start` itself."""
-    start = Path(os.path.realpath(start))
-    if gone := workspaces.missing_root(database, bytes(start)):
+    start = Path(os_path.realpath(start))
+    if gone := workspaces.missing_root(database, os_path.to_bytes(start)):
         if workspaces.deleted_in_turn(database, gone) is None:
             raise workspaces.why_missing(database, gone)
         return Path(os.fsdecode(gone))
     if not start.is_dir():
         raise RefusedError(StoreCause.NO_FOLDER(path=str(start)))
-    user_home = Path(os.path.realpath(user_home))
+    user_home = Path(os_path.realpath(user_home))
     if user_home.is_relative_to(start):
         cause = StoreCause.IS_HOME if start == user_home else StoreCause.HOLDS_HOME
         raise NoProjectError(cause(path=str(start)))
@@ -45,22 +46,22 @@ def project_at(database: Database, start: Path, user_home: Path) -> Path | None:
     folders = [
         folder
         for folder in (start, *start.parents)
-        if not user_home.is_relative_to(folder) and os.path.isdir(folder)
+        if not user_home.is_relative_to(folder) and os_path.isdir(folder)
     ]
     for folder in folders:
-        if os.path.lexists(folder / ".git") or workspaces.is_known(database, folder):
+        if os_path.lexists(folder / ".git") or workspaces.is_known(database, folder):
             return folder
-    shared = {os.path.realpath(folder) for folder in ("/tmp", "/var/tmp", tempfile.gettempdir())}
+    shared = {os_path.realpath(folder) for folder in ("/tmp", "/var/tmp", tempfile.gettempdir())}
     for folder in folders:
-        if _has_manifest(folder) and str(folder) not in shared:
+        if _has_manifest(folder) and os_path.to_text(folder) not in shared:
             return folder
     return None
 
 
 def is_plain(root: bytes) -> bool:
     """Nothing shows that it is a project: it is a workspace only because a turn ran there."""
-    return not (os.path.lexists(root + b"/.git") or _has_manifest(Path(os.fsdecode(root))))
+    return not (os_path.lexists(root + b"/.git") or _has_manifest(Path(os.fsdecode(root))))
 
 
 def _has_manifest(folder: Path) -> bool:
-    return any(os.path.lexists(f"{folder}/{name}") for name in _MANIFESTS)
+    return any(os_path.lexists(f"{folder}/{name}") for name in _MANIFESTS)

@@ -1,10 +1,9 @@
 """Ties together the entries that one turn, or one rewind, has in several workspaces."""
 
-import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.store.database import Database
 from backtrail.store.parameters import AMONG, among
 from backtrail.store.roots import is_plain
@@ -117,8 +116,8 @@ class Spans:
             if root.startswith(path + b"/"):
                 tops.append(b"" if is_plain(root) else root[len(path) + 1 :])
                 found += self._database.rows(in_git, id, tops[-1])
-            elif path.startswith(root + b"/") and not os.path.lexists(path + b"/.git"):
-                tops += [b""] if os.path.isdir(path) else []
+            elif path.startswith(root + b"/") and not os_path.lexists(path + b"/.git"):
+                tops += [b""] if os_path.isdir(path) else []
             for top in tops:
                 found += self._database.rows(query, id, *paths.bounds_below(top))
         return list(map(EntryKey._make, found))

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from functools import partial
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.errors import DamagedObjectError, UsageError
 from backtrail.store import workspaces
 from backtrail.store.database import Database
@@ -31,7 +31,7 @@ def is_recorded(database: Database, workspace: int, path: bytes) -> bool:
     query = " UNION ALL ".join(f"SELECT 1 FROM {table} {within}" for table in tables)
     if database.value(f"{query} LIMIT 1", workspace, path, *paths.bounds_below(path)):
         return True
-    if os.path.isabs(path):
+    if os_path.isabs(path):
         return False
     trees = Trees(Objects(database))
     query = "SELECT DISTINCT root FROM snapshots WHERE workspace = ?"

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from backtrail import os_path
 from backtrail.errors import RefusedError
 from backtrail.platform.identity import folder_identity
 from backtrail.platform.locks import FileLock
@@ -40,10 +41,10 @@ def is_recording(state: State, settings: Settings) -> bool:
 
 def missing_root(database: Database, path: bytes) -> bytes | None:
     """The root of a recorded workspace that `path` was in, if that folder is gone."""
-    while not os.path.lexists(path):
+    while not os_path.lexists(path):
         if recorded_at(database, path):
             return path
-        path = os.path.dirname(path)
+        path = os_path.dirname(path)
     return None
 
 
@@ -58,10 +59,10 @@ def why_missing(database: Database, root: bytes) -> RefusedError:
 def moved_to(database: Database, workspace: int) -> bytes | None:
     """Where its folder is, if that was renamed within its parent and not used since."""
     path, identity = database.row("SELECT path, identity FROM workspaces WHERE id = ?", workspace)
-    if not os.path.lexists(path):
+    if not os_path.lexists(path):
         with suppress(OSError):
-            for name in os.listdir(parent := os.path.dirname(path)):
-                if folder_identity(other := os.path.join(parent, name)) == identity:
+            for name in os.listdir(parent := os_path.dirname(path)):
+                if folder_identity(other := os_path.join(parent, name)) == identity:
                     return bytes(other)
     return None
 
@@ -73,7 +74,7 @@ def deleted_in_turn(database: Database, root: bytes) -> int | None:
         " AND (EXISTS (SELECT 1 FROM entries WHERE workspace = w.id AND open)"
         "  OR EXISTS (SELECT 1 FROM steps WHERE workspace = w.id AND open)) ORDER BY id DESC"
     )
-    found = None if os.path.lexists(root) else database.value(query, root)
+    found = None if os_path.lexists(root) else database.value(query, root)
     return found if found and not moved_to(database, found) else None
 
 
@@ -84,12 +85,12 @@ def replaced_in_step(database: Database, root: bytes) -> int | None:
         " AND EXISTS (SELECT 1 FROM steps WHERE workspace = w.id AND open) ORDER BY id DESC"
     )
     found = database.value(query, root)
-    return found if found and os.path.isdir(root) and look_up(database, root) is None else None
+    return found if found and os_path.isdir(root) and look_up(database, root) is None else None
 
 
 def is_known(database: Database, folder: Path) -> bool:
     query = f"SELECT 1 FROM workspaces WHERE identity = ? AND {_KNOWN}"
-    return bool(database.value(query, identity_of(database, bytes(folder))))
+    return bool(database.value(query, identity_of(database, os_path.to_bytes(folder))))
 
 
 def identity_of(database: Database, root: bytes) -> str:
@@ -112,9 +113,9 @@ def identity_of(database: Database, root: bytes) -> str:
 def _is_twin(original: bytes, root: bytes, identity: str) -> bool:
     return (
         original != root
-        and os.path.isdir(original)
+        and os_path.isdir(original)
         and folder_identity(original) == identity
-        and not os.path.samefile(original, root)
+        and not os_path.samefile(original, root)
     )
 
 

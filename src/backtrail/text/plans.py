@@ -5,11 +5,11 @@ What is lost comes first everywhere. All text in a view is safe to print.
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, cast
 
+from backtrail import os_path
 from backtrail.text.catalogue import _, counted
 from backtrail.text.display import file_count, listed, one_line, plain, some
 from backtrail.text.entries import kind_name, mode_change, withheld_tag
@@ -116,7 +116,7 @@ def _skipped(notes: Iterable[PathReason]) -> Section:
 
 def _uncovered(plan: Plan, root: Path) -> Section:
     lost = {note.path for note in plan.lost}
-    left = (n for n in plan.uncovered if n.path not in lost and os.path.lexists(root / n.path))
+    left = (n for n in plan.uncovered if n.path not in lost and os_path.lexists(root / n.path))
     return Section("notes", _("Not covered, so left as they are:"), "warning", _rows(left))
 
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from backtrail import os_path
 from backtrail.text.catalogue import N_, _, counted
 from backtrail.text.display import ago, entry_count, listed, padded, plain, size
 from backtrail.upkeep.keeper import Keeper
@@ -16,7 +17,7 @@ _STATES = {
 
 
 def is_at(info: WorkspaceInfo, root: Path) -> bool:
-    return info.path == str(root) and not info.missing
+    return info.path == os_path.to_text(root) and not info.missing
 
 
 def state_of(info: WorkspaceInfo) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from backtrail import os_path
 from backtrail.platform.volumes import disk_space
 from backtrail.settings import Settings
 from backtrail.store import copy_retention, workspaces
@@ -25,7 +26,7 @@ def retain_copies(database: Database, workspace: int, settings: Settings, now: f
         if row.node is None:
             # An old snapshot may still lead here, to learn why there is no copy.
             return row.time < now - settings.keep_days * DAY
-        return not row.path.startswith(b"/") or row.time < now - _OUTSIDE_COPIES_SECONDS
+        return not os_path.isabs(row.path) or row.time < now - _OUTSIDE_COPIES_SECONDS
 
     needs.delete_unneeded(may_go)
     since = now - settings.rescue_days * DAY

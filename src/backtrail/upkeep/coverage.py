@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture.coverage import Verdict, is_off_limits
 from backtrail.capture.linked import linked_data, outermost
 from backtrail.capture.workspace import OpenWorkspace
@@ -153,7 +153,7 @@ class Coverer:
 
     def _files(self, root: bytes, top: bytes) -> Iterator[tuple[bytes, Node]]:
         trees = self._workspace.trees
-        if node := None if os.path.isabs(top) else trees.find(root, top):
+        if node := None if os_path.isabs(top) else trees.find(root, top):
             inside = trees.walk(node.digest, top) if node.kind is Kind.FOLDER else [(top, node)]
             yield from ((path, node) for path, node in inside if node.kind is not Kind.FOLDER)
 
@@ -163,9 +163,9 @@ class Coverer:
             return []
         treatment: Treatment = "outside"
         snapshotter = self._workspace.snapshotter
-        if not os.path.isabs(top):
+        if not os_path.isabs(top):
             treatment = _BY_VERDICT.get(snapshotter.verdict_on(top), "source")
-        elif snapshotter.excludes_outside(top, os.path.isdir(top)):
+        elif snapshotter.excludes_outside(top, os_path.isdir(top)):
             treatment = "excluded"
         return [CoverageGroup(treatment, 0, 0, [os.fsdecode(top)], None)]
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.errors import DamagedObjectError, NotFoundError, RefusedError, UsageError
 from backtrail.git.rebuild import drop_copies
 from backtrail.memory import upkeep as memory
@@ -94,7 +94,7 @@ def _purge(database: Database, workspace: int, path: bytes, copies: bool, dry_ru
     name = os.fsdecode(path)
     history = _History(database, workspace)
     versions = history.versions_within(path)
-    exists = os.path.lexists(os.path.join(workspaces.path_of(database, workspace), path))
+    exists = os_path.lexists(os_path.join(workspaces.path_of(database, workspace), path))
     if not (versions or exists or is_recorded(database, workspace, path)):
         raise NotFoundError(PurgeCause.UNKNOWN_PATH(path=name))
     telltales = {node.digest for node in versions if node.size >= TELLTALE_BYTES}

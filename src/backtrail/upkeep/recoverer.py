@@ -4,6 +4,7 @@ import os
 
 from msgspec.structs import replace
 
+from backtrail import os_path
 from backtrail.errors import NotFoundError
 from backtrail.record.observer import Observer
 from backtrail.rewind.git_recovery import rebuild_git
@@ -40,12 +41,12 @@ class Recoverer:
                 lost = {item.path: item for item in result.skipped} | lost
                 failed += result.failed
         # Data without a copy may have been moved back from where a step had put it.
-        gone = [lost[p] for p in sorted(lost) if not os.path.lexists(os.path.join(plan.path, p))]
+        gone = [lost[p] for p in sorted(lost) if not os_path.lexists(os_path.join(plan.path, p))]
         files = plan.files - len(failed) - (len(gone) - len(plan.lost))
         unmade = rebuild_git(workspace, set(map(os.fsencode, plan.repositories)).__contains__)
         failed += [PathReason(os.fsdecode(path), reason) for path, reason in unmade.items()]
         # A repository that lacks some of its files is there, but not whole.
-        gone += [n for n in plan.lost if n not in gone and os.path.basename(n.path) == ".git"]
+        gone += [n for n in plan.lost if n not in gone and os_path.basename(n.path) == ".git"]
         return replace(plan, lost=gone, failed=failed, files=max(files, 0), entries=entries)
 
     def _restore_of(self, snapshot: int) -> Restore:

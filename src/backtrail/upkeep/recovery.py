@@ -8,7 +8,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture import databases, rebuildable
 from backtrail.errors import DamagedObjectError, NotFoundError, RefusedError
 from backtrail.platform.folders import FolderCursor
@@ -82,13 +82,13 @@ def recoverable(store: OpenStore) -> list[WorkspaceInfo]:
 
 def recovery(store: OpenStore, path: str | os.PathLike[str]) -> Recovery:
     """What recovering the project that `path` is, or was in, would do."""
-    database, given = store.database, os.fsencode(os.path.realpath(path))
+    database, given = store.database, os.fsencode(os_path.realpath(path))
     root = workspaces.missing_root(database, given) or given
     if not (candidates := workspaces.recorded_at(database, root)):
         raise NotFoundError(UpkeepCause.NO_PROJECT_AT(path=os.fsdecode(root)))
-    if os.path.lexists(root) and not os.path.isdir(root):
+    if os_path.lexists(root) and not os_path.isdir(root):
         raise RefusedError(UpkeepCause.IN_THE_WAY(path=os.fsdecode(root)))
-    is_there = os.path.isdir(root)
+    is_there = os_path.isdir(root)
     for workspace in candidates:
         if moved := workspaces.moved_to(database, workspace):
             raise RefusedError(StoreCause.MOVED(path=os.fsdecode(root), to=os.fsdecode(moved)))
@@ -141,7 +141,7 @@ class _Project:
             whole = (s for s in earlier if self._is_gone(s.root, head.root, most_left))
             states = [head, *islice(whole, 1)]
             is_replaced = is_named and not is_in_place
-            if is_replaced or not os.path.isdir(self._root):
+            if is_replaced or not os_path.isdir(self._root):
                 return states
             if any(self._is_gone(state.root, None, most_left) for state in states):
                 return states
@@ -152,7 +152,7 @@ class _Project:
         return Rewinds(self._database, self._workspace).journal() is not None
 
     def _lacks_git(self) -> bool:
-        if os.path.lexists(os.path.join(self._root, b".git")):
+        if os_path.lexists(os_path.join(self._root, b".git")):
             return False
         states = references.latest_states(self._database, self._workspace, _LOOK_BACK)
         with suppress(DamagedObjectError):
@@ -167,7 +167,7 @@ class _Project:
             }
             names = _visible(names) or names
             if later is None:
-                left = [name for name in names if os.path.lexists(os.path.join(self._root, name))]
+                left = [name for name in names if os_path.lexists(os_path.join(self._root, name))]
                 now = _files_on_disk(self._root)
             else:
                 left = [name for name in names if self._trees.find(later, name)]

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
+from backtrail import os_path
 from backtrail.errors import DamagedObjectError, StoreError, UsageError
 from backtrail.history.history import History
 from backtrail.record.model import Entry, Session
@@ -100,7 +101,7 @@ class Overview:
         except UsageError:
             if not path or "\0" in path:
                 raise
-            top = os.path.realpath(os.path.join(self._workspace.root, os.fsencode(path)))
+            top = os_path.realpath(os_path.join(self._workspace.root, os.fsencode(path)))
         root = self._observer.look().root
         return Coverer(self._workspace).report(root, top)
 

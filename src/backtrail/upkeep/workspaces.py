@@ -4,6 +4,7 @@ import os
 from datetime import UTC, datetime
 from pathlib import Path
 
+from backtrail import os_path
 from backtrail.errors import NotFoundError, RefusedError, UsageError
 from backtrail.memory import upkeep as memory
 from backtrail.record.model import STANDING_SESSION
@@ -29,16 +30,16 @@ def find(store: OpenStore, which: Which) -> int:
         if not (0 < which < 2**63 and workspaces.registration(database, which)):
             raise NotFoundError(UpkeepCause.NO_WORKSPACE(id=which))
         return which
-    if os.path.isdir(which):
+    if os_path.isdir(which):
         root = find_root(database, Path(which), store.places.user_home)
-        return workspaces.register(database, bytes(root))
+        return workspaces.register(database, os_path.to_bytes(root))
     if (stranded := _stranded_at(store, which)) is None:
         raise NotFoundError(UpkeepCause.NO_WORKSPACE_AT(path=os.fspath(which)))
     return stranded
 
 
 def _stranded_at(store: OpenStore, path: str | os.PathLike[str]) -> int | None:
-    return workspaces.stranded_at(store.database, os.fsencode(os.path.realpath(path)))
+    return workspaces.stranded_at(store.database, os.fsencode(os_path.realpath(path)))
 
 
 def _path_of(store: OpenStore, workspace: int) -> str:
@@ -108,7 +109,7 @@ def recorded(store: OpenStore, which: Which) -> WorkspaceInfo:
 def removal(store: OpenStore, which: Which, *, delete_data: bool | None = None) -> Removal:
     """What `remove` would do. A folder inside a workspace does not name it here."""
     info, settings = recorded(store, which), store.settings
-    if not isinstance(which, int) and os.path.realpath(which) != info.path:
+    if not isinstance(which, int) and os_path.realpath(which) != info.path:
         raise UsageError(UpkeepCause.INSIDE_WORKSPACE(path=os.fspath(which), root=info.path))
     deleting = settings.delete_data_on_remove if delete_data is None else delete_data
     return Removal(info, deleting, settings.auto_enable and not info.missing)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.platform.files import rewrite
 from backtrail.platform.folders import FolderCursor, open_folder
 from backtrail.platform.isolation import Isolation
@@ -52,22 +52,22 @@ class Relocation:
 
     def file(self, path: bytes) -> None:
         """Rewrite a small text file in the scratch copy."""
-        file = Path(os.fsdecode(os.path.join(self.scratch, path)))
-        status = read_stamp(stamp_at(bytes(file)))
+        file = Path(os.fsdecode(os_path.join(self.scratch, path)))
+        status = read_stamp(stamp_at(os_path.to_bytes(file)))
         text = file.read_bytes() if status.size <= _SMALL_BYTES else b""
         if b"\0" not in text and (moved := self.text(text)) != text:
             rewrite(file, moved)
 
     def link(self, path: bytes, target: bytes) -> bytes:
         """A link must lead neither back into the workspace, nor away from what it meant."""
-        reached = os.path.normpath(os.path.join(paths.split(path)[0], target))
+        reached = os_path.normpath(os_path.join(paths.split(path)[0], target))
         if not reached.startswith((b"/", b"../")) and reached != b"..":
             return target
-        full = os.path.normpath(os.path.join(self.workspace, reached))
+        full = os_path.normpath(os_path.join(self.workspace, reached))
         inside = paths.relative(self.workspace, full)
         if inside is None:
-            inside = paths.relative(self.workspace, os.path.realpath(full))
-        return full if inside is None else os.path.join(self.scratch, inside)
+            inside = paths.relative(self.workspace, os_path.realpath(full))
+        return full if inside is None else os_path.join(self.scratch, inside)
 
 
 class Dependencies:
@@ -91,11 +91,11 @@ class Dependencies:
     def _walk(
         self, cursor: FolderCursor, tops: Iterable[bytes]
     ) -> Iterator[tuple[bytes, FileStatus]]:
-        is_cache = cache(lambda path: _is_tagged_cache(os.path.join(self._root, path)))
+        is_cache = cache(lambda path: _is_tagged_cache(os_path.join(self._root, path)))
         pending = [top for top in tops if not is_cache(paths.split(top)[0])]
         while pending:
             status = read_stamp(cursor.stamp(path := pending.pop()))
-            if os.path.join(self._root, path) == self._home or _is_unfit(path, status):
+            if os_path.join(self._root, path) == self._home or _is_unfit(path, status):
                 continue
             with suppress(OSError):
                 names = cursor.at(path).names() if status.is_folder else []
@@ -105,8 +105,8 @@ class Dependencies:
 
     def place(self, path: bytes) -> bool:
         """Put a file or link in the scratch copy. False if it cannot be had."""
-        source = os.path.join(self._root, path)
-        target = Path(os.fsdecode(os.path.join(self._relocation.scratch, path)))
+        source = os_path.join(self._root, path)
+        target = Path(os.fsdecode(os_path.join(self._relocation.scratch, path)))
         try:
             if self.items[path].type is FileType.LINK:
                 with open_folder(self._root, (place := paths.split(path))[0]) as folder:
@@ -115,13 +115,13 @@ class Dependencies:
                 if (originals := self._relocation.originals) is None:
                     self.missing.add(path)
                     return False
-                target.symlink_to(os.path.join(originals, path))
+                target.symlink_to(os_path.join(originals, path))
             else:
                 shutil.copy2(os.fsdecode(source), target)
                 if _POINTERS.fullmatch(path):
                     self._relocation.file(path)
         except OSError:
-            if os.path.lexists(target):
+            if os_path.lexists(target):
                 raise
             self.missing.add(path)
             return False
@@ -129,8 +129,8 @@ class Dependencies:
 
 
 def _is_tagged_cache(folder: bytes) -> bool:
-    tagged = os.path.exists(folder + b"/CACHEDIR.TAG")
-    return tagged and not os.path.exists(folder + b"/pyvenv.cfg")
+    tagged = os_path.exists(folder + b"/CACHEDIR.TAG")
+    return tagged and not os_path.exists(folder + b"/pyvenv.cfg")
 
 
 def _is_unfit(path: bytes, status: FileStatus) -> bool:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.history.bisect.dependencies import Dependencies, Relocation
 from backtrail.history.reader import Reader
 from backtrail.platform.files import remove_tree, touch
@@ -51,7 +51,7 @@ class Sandbox:
             folder.create_link(name, relocation.link(path, b"".join(data)))
         else:
             folder.create_file(name, relocation.content(node, data), node.mode).close()
-            touch(os.path.join(relocation.scratch, path))
+            touch(os_path.join(relocation.scratch, path))
 
     def _wanted(self, root: bytes) -> dict[bytes, Node]:
         """Parents first."""
@@ -80,7 +80,7 @@ class Sandbox:
             for name, stamp in cursor.at(folder).stamps().items():
                 path = paths.join(folder, name)
                 if self._placed.get(path) != (wanted.get(path), stamp):
-                    remove_tree(Path(os.fsdecode(os.path.join(self._relocation.scratch, path))))
+                    remove_tree(Path(os.fsdecode(os_path.join(self._relocation.scratch, path))))
                     continue
                 yield path
                 if is_folder(wanted[path]):

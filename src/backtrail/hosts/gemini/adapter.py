@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from backtrail import os_path
 from backtrail.hosts import events
 from backtrail.hosts.events import Event, Reply
 from backtrail.hosts.gemini.permission_wait import PermissionWait
@@ -163,7 +164,7 @@ class GeminiAdapter(HookAdapter):
         )
         if self.tool in _EDITS:
             return self.step(self._key, transcript, (self._subject,))
-        folder = os.path.join(self.text("cwd"), self.text("tool_input", "dir_path"))
+        folder = os_path.join(self.text("cwd"), self.text("tool_input", "dir_path"))
         return self.step(self._key, transcript, (), self._subject, folder)
 
     def _end_wait(self) -> float | None:

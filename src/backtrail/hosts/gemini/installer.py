@@ -1,13 +1,13 @@
 """Installs Backtrail in Gemini CLI."""
 
 import json
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from backtrail import os_path
 from backtrail.hosts.gemini.adapter import NOT_STEPS, GeminiAdapter
 from backtrail.hosts.hooks.adapter import SERVER
 from backtrail.hosts.hooks.installer import HARMLESS_TOOLS, OURS, TIMEOUT_SECONDS, HookInstaller
@@ -117,9 +117,9 @@ class GeminiInstaller(HookInstaller):
             return True
         rules, here = JsonFile(self._trust_file).get([]), self.project_folders[-1]
         for path in sorted(rules, key=len, reverse=True):
-            covered = os.path.dirname(path) if rules[path] == "TRUST_PARENT" else path
+            covered = os_path.dirname(path) if rules[path] == "TRUST_PARENT" else path
             with suppress(ValueError):
-                if here.is_relative_to(os.path.realpath(covered)):
+                if here.is_relative_to(os_path.realpath(covered)):
                     return bool(rules[path] != "DO_NOT_TRUST")
         return None
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
+from backtrail import os_path
 from backtrail.api import Workspace
 from backtrail.hosts import events
 from backtrail.hosts.events import Event, Reply
@@ -98,7 +99,7 @@ class HookAdapter:
         """The shell line that `hook` announces, for when there is no workspace."""
         if (hook.get("hook_event_name"), hook.get("tool_name")) != cls.before_shell:
             return None
-        cwd = os.path.join(dig(hook, "cwd") or "", dig(hook, "tool_input", "dir_path") or "")
+        cwd = os_path.join(dig(hook, "cwd") or "", dig(hook, "tool_input", "dir_path") or "")
         command = dig(hook, "tool_input", "command") or ""
         return ToolCall(tool="shell", command=command, cwd=cwd, environment=request.variables())
 

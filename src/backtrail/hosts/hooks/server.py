@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from backtrail import os_path
 from backtrail.errors import BacktrailError, PausedError, UsageError
 from backtrail.hosts import guard, registry
 from backtrail.hosts.conversation import Conversation
@@ -132,11 +133,11 @@ def _serve(dispatcher: Dispatcher, channel: Channel, request: HookRun) -> None:
         hook = read(request)
         root = workspace.root
         if not dispatcher.knows(hook["session_id"]):
-            root = root_of(workspace.places, request, hook, str(root))
+            root = root_of(workspace.places, request, hook, os_path.to_text(root))
         if root == workspace.root:
             ending = wire.DONE, answer(dispatcher, request, hook)
         else:
-            ending = wire.DECLINED, bytes(root)
+            ending = wire.DECLINED, os_path.to_bytes(root)
     except Exception as error:
         ending = wire.DONE, failure(error, request, hook, workspace.places)
     if _heartbeat.end(channel):

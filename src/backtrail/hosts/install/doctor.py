@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from backtrail import os_path
 from backtrail.errors import BacktrailError, RefusedError, explained
 from backtrail.hosts.install.installation import Installation
 from backtrail.hosts.install.installer import Installer
@@ -74,7 +75,7 @@ def _read_store(places: Places, folder: Path, report: Report, activity: _Activit
         with suppress(RefusedError):
             root = find_root(database, folder, places.user_home)
             report.workspace, state = str(root), None
-            if known := workspaces.look_up(database, bytes(root)):
+            if known := workspaces.look_up(database, os_path.to_bytes(root)):
                 id, state = known
                 activity.turns_here = sessions.latest_turns(database, id)
                 activity.sessions_here = sessions.latest_events(database, id)

@@ -1,10 +1,10 @@
 """pi's tools, and where it compacts."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from backtrail import os_path
 from backtrail.hosts.plugins.adapter import PluginAdapter
 from backtrail.hosts.plugins.protocol import UsageReport
 from backtrail.memory.model import Abilities
@@ -18,7 +18,7 @@ def _path(given: Mapping[str, Any]) -> list[str]:
         return []
     if path.startswith("file://"):
         return [unquote(urlsplit(path).path)]
-    return [os.path.expanduser(path) if path.startswith("~/") else path]
+    return [os_path.expanduser(path) if path.startswith("~/") else path]
 
 
 def _compacts_at(usage: UsageReport) -> float:

@@ -1,10 +1,10 @@
 """What a host with a plugin has to say about itself."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from backtrail import os_path
 from backtrail.hosts.plugins.protocol import ToolStart, UsageReport
 from backtrail.memory.model import Abilities, ToolSpec
 from backtrail.memory.tools import SKILLS, TOOLS
@@ -48,7 +48,7 @@ class PluginAdapter:
             key=f"{agent}/{step.key}" if agent else step.key,
             paths=paths,
             command=command if isinstance(command, str) and paths is None else "",
-            cwd=os.path.join(step.cwd, folder) if isinstance(folder, str) else step.cwd,
+            cwd=os_path.join(step.cwd, folder) if isinstance(folder, str) else step.cwd,
             environment=step.environment,
             agent=agent,
             pid=step.pid,

@@ -1,13 +1,13 @@
 """What hosts that load JavaScript are given."""
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 
+from backtrail import os_path
 from backtrail.hosts import registry
 from backtrail.hosts.install.installer import Contents, Installer, Target, read_text
 from backtrail.hosts.plugins.adapter import SKILL
@@ -48,7 +48,7 @@ class PluginInstaller(Installer):
 
     def still_works(self, path: Path, last_turn: float) -> bool:
         is_plugin = path.is_relative_to(self.plugin_folder) and path.exists()
-        is_proven = is_plugin and os.path.getmtime(path) < last_turn
+        is_proven = is_plugin and os_path.getmtime(path) < last_turn
         return is_proven or super().still_works(path, last_turn)
 
     def expanded_path_from(self, variable: str, default: str) -> Path:

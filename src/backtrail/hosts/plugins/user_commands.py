@@ -4,13 +4,13 @@ A step is cut where the overlap begins and ends. In between, the files that the 
 names are outside changes, and any other change is uncertain.
 """
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from backtrail import os_path
 from backtrail.hosts.events import Event, StepEnded, StepStarted
 from backtrail.hosts.guard import Action
 from backtrail.privacy.redaction import redact
@@ -20,9 +20,9 @@ from backtrail.shell.effects import effects_of
 
 def claim_of(key: str, line: str, cwd: str, root: Path, home: Path) -> ToolCall:
     """A step that owns what the user's command names. `pytest src` does not name all of `src`."""
-    effects = effects_of(redact(line), cwd, str(home))
-    named = [path for path in effects.named if effects.removed.get(path) or not os.path.isdir(path)]
-    inside = tuple(path for path in named if root in Path(os.path.realpath(path)).parents)
+    effects = effects_of(redact(line), cwd, os_path.to_text(home))
+    named = [path for path in effects.named if effects.removed.get(path) or not os_path.isdir(path)]
+    inside = tuple(path for path in named if root in Path(os_path.realpath(path)).parents)
     return ToolCall(tool="your command", key=key, paths=inside)
 
 

@@ -1,11 +1,11 @@
 """Gives memory what running sessions say, as their transcripts grow or their plugins report it."""
 
 import logging
-import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from backtrail import os_path
 from backtrail.api import Workspace
 from backtrail.engine import Engine
 from backtrail.errors import BacktrailError
@@ -132,7 +132,7 @@ class Follower:
 
 def _size_of(path: str) -> int:
     with suppress(OSError, ValueError):
-        return os.path.getsize(path)
+        return os_path.getsize(path)
     return 0
 
 

@@ -1,6 +1,5 @@
 """Finds the sessions that hosts have saved, and reads them into their projects' memory."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from backtrail import api
+from backtrail import api, os_path
 from backtrail.door import Progress
 from backtrail.errors import BacktrailError, RefusedError, UsageError
 from backtrail.git.repository import Repository
@@ -45,7 +44,7 @@ def find(hosts: Iterable[str], places: Places, environment: Mapping[str, str]) -
         config = registry.installer(host, places, environment).folder
         for transcript in registry.reader(host).transcripts(config, environment):
             with suppress(OSError):
-                time = transcript.time or os.path.getmtime(transcript.paths[-1])
+                time = transcript.time or os_path.getmtime(transcript.paths[-1])
                 found.append(Found(time, host, transcript, root_of(transcript.folder)))
     return sorted(found, key=lambda one: one.time)
 
@@ -62,7 +61,9 @@ def _root_of(folder: str, places: Places) -> Path | None:
 
 def of_project(found: Iterable[Found], root: Path, places: Places) -> list[Found]:
     """Those in `root` and in its repository's other worktrees."""
-    project_of = cache(lambda top: os.path.realpath(Repository(bytes(top), places).common))
+    project_of = cache(
+        lambda top: os_path.realpath(Repository(os_path.to_bytes(top), places).common)
+    )
     return [one for one in found if one.root and project_of(one.root) == project_of(root)]
 
 

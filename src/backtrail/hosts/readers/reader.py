@@ -1,7 +1,6 @@
 """What the readers of all hosts' transcripts have in common."""
 
 import io
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -12,6 +11,7 @@ import msgspec
 import zstandard
 from msgspec.structs import replace
 
+from backtrail import os_path
 from backtrail.hosts.transcript import dig, parse
 from backtrail.memory import conversation as said
 from backtrail.store.parameters import storable
@@ -109,13 +109,13 @@ class TranscriptReader:
         """`part` tells apart the items of one record."""
         key = f"{self.host}:{self.key}:{part}" if self.key else None
         if isinstance(item, said.CommandRun):
-            item = replace(item, folder=os.path.join(self.folder, item.folder))
+            item = replace(item, folder=os_path.join(self.folder, item.folder))
         self.items.append(replace(item, key=key, time=self.time))
 
     def add_edit(self, paths: Iterable[str], part: object = "") -> None:
         named = (self.root / self.folder / path for path in paths if path and "\0" not in path)
         # The root has no links in it, but the folder that the host was started in may.
-        whole = (Path(os.path.realpath(one.parent), one.name) for one in named if _is_text(one))
+        whole = (Path(os_path.realpath(one.parent), one.name) for one in named if _is_text(one))
         if inside := [p.relative_to(self.root) for p in whole if p.is_relative_to(self.root)]:
             self.add(said.FilesEdited([path.as_posix() for path in inside]), part)
 

@@ -10,6 +10,7 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
+from backtrail import os_path
 from backtrail.errors import BacktrailError
 from backtrail.hosts.heartbeat import Heartbeat
 from backtrail.hosts.plugins import protocol
@@ -48,11 +49,11 @@ def _introduce(root: Path, places: Places, flags: tuple[str, ...]) -> Greeting |
     """None if no service can be had."""
     if not root.exists():
         return None
-    address = wire.address(bytes(places.home), bytes(root))
+    address = wire.address(os_path.to_bytes(places.home), os_path.to_bytes(root))
     if "--replace" in flags and _is_hung(address):
         client.stop(address, patience=0)
     # A service that leaves of its own accord takes its socket along.
-    has_died = "--again" in flags and os.path.exists(address) and not connect(address)
+    has_died = "--again" in flags and os_path.exists(address) and not connect(address)
     channel = client.reach(root, places)
     if channel is None:
         return None

@@ -1,6 +1,5 @@
 """What every command is given, and the pieces that commands are declared with."""
 
-import os
 import shlex
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 import click
 
-from backtrail import api
+from backtrail import api, os_path
 from backtrail.errors import RefusedError, UsageError
 from backtrail.platform.identity import deleted_working_folder
 from backtrail.service.environment import find_places
@@ -42,20 +41,20 @@ class App:
 
     @cached_property
     def root(self) -> Path:
-        if not os.path.isabs(self.folder):
+        if not os_path.isabs(self.folder):
             raise self._deleted_folder_error()
-        if self._served and self.folder == str(self._served.root):
+        if self._served and self.folder == os_path.to_text(self._served.root):
             return self._served.root
         return api.workspace_root(self.folder, self.places)
 
     def _deleted_folder_error(self) -> RefusedError:
         was = deleted_working_folder()
-        if was and os.path.isdir(was):
+        if was and os_path.isdir(was):
             hint = _("It has been made again: run `{command}`.")
             hint = hint.format(command=f"cd {shlex.quote(was)}")
         elif was and (root := api.missing_root(was, self.places)):
             hint = _("`{command}` makes the project again.")
-            hint = hint.format(command=f"backtrail recover {shlex.quote(str(root))}")
+            hint = hint.format(command=f"backtrail recover {shlex.quote(os_path.to_text(root))}")
         else:
             hint = _("Name another with -C. `backtrail recover` lists deleted projects.")
         return RefusedError(_("The current folder no longer exists."), hint)
@@ -77,10 +76,10 @@ class App:
         if not given:
             # An unset shell variable must not come to mean every file.
             raise UsageError(_("A path is empty."), _("Write . for the current folder."))
-        if os.path.isabs(given):
+        if os_path.isabs(given):
             return given
-        if os.path.isabs(self.folder):
-            return os.path.join(os.path.realpath(self.folder), given)
+        if os_path.isabs(self.folder):
+            return os_path.join(os_path.realpath(self.folder), given)
         raise self._deleted_folder_error()
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ import time
 
 import click
 
+from backtrail import os_path
 from backtrail.errors import NotFoundError, UsageError
 from backtrail.history.bisect.search import Bisection
 from backtrail.history.model import Edit, Origin
@@ -68,7 +69,7 @@ def bisect(
 
     def check(root: bytes, snapshot: int | None) -> bool | None:
         started = time.monotonic()
-        runs.append(run := runner.run(root, command, os.path.realpath(app.folder), timeout))
+        runs.append(run := runner.run(root, command, os_path.realpath(app.folder), timeout))
         name = _("now") if snapshot == present.snapshot else snapshot and lookups.name_of(snapshot)
         word, colour = _VERDICTS[run.passed]
         took = _("{seconds:.1f} s").format(seconds=time.monotonic() - started)

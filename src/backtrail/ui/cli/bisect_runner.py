@@ -9,6 +9,7 @@ from pathlib import Path
 from subprocess import SubprocessError
 from typing import NamedTuple
 
+from backtrail import os_path
 from backtrail.api import Workspace
 from backtrail.errors import RefusedError
 from backtrail.history.bisect.dependencies import Relocation
@@ -40,19 +41,19 @@ class Run(NamedTuple):
 
 class Runner:
     def __init__(self, workspace: Workspace, present: bytes, top: bytes, unconfined: bool) -> None:
-        root, self._top = bytes(workspace.root), top
-        scratch = os.path.join(top, os.path.basename(root))
+        root, self._top = os_path.to_bytes(workspace.root), top
+        scratch = os_path.join(top, os_path.basename(root))
         os.makedirs(scratch)
         isolation = Isolation(root) if unconfined else isolate(root, scratch)
         if isolation is None:
             raise RefusedError(HistoryCause.NO_ISOLATION())
         self._isolation, self._relocation = isolation, Relocation(isolation, scratch)
-        home = os.path.realpath(bytes(workspace.places.home))
+        home = os_path.realpath(os_path.to_bytes(workspace.places.home))
         self.sandbox = Sandbox(Reader(workspace.lookups), self._relocation, present, home)
         # Compiled programs may spell out the paths of the libraries that they load.
         found = self.sandbox.dependencies
         readable = found.shared.union(filter(_LIBRARY.search, found.items))
-        isolation.readable = [os.path.join(root, path) for path in sorted(readable)]
+        isolation.readable = [os_path.join(root, path) for path in sorted(readable)]
 
     def run(self, root: bytes, command: Sequence[str], cwd: str, timeout: float | None) -> Run:
         # The collector takes a scratch folder that looks old for a leftover.
@@ -60,7 +61,7 @@ class Runner:
         self.sandbox.set(root)
         isolation, relocation = self._isolation, self._relocation
         folder = relocation.text(os.fsencode(cwd))
-        if not os.path.isdir(folder):
+        if not os_path.isdir(folder):
             return Run(_UNTESTABLE, _("The current folder did not exist then."))
 
         with tempfile.TemporaryFile(dir=self._top) as output:
@@ -73,7 +74,7 @@ class Runner:
             except OSError as error:
                 text = _("Cannot run {command}: {cause}.")
                 return Run(127, text.format(command=command[0], cause=error.strerror))
-            if not os.path.isdir(self._top):
+            if not os_path.isdir(self._top):
                 raise RefusedError(HistoryCause.COPY_REMOVED())
             output.seek(max(output.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
             tail = output.read().replace(relocation.scratch, relocation.workspace)
@@ -87,11 +88,11 @@ class Runner:
             if name not in _REPOSITORY_VARIABLES
         }
         environment[b"GIT_CEILING_DIRECTORIES"] = self._top
-        temporary = os.path.realpath(tempfile.gettempdirb())
+        temporary = os_path.realpath(tempfile.gettempdirb())
         if not self._relocation.mounted and self._relocation.workspace.startswith(temporary + b"/"):
             # Nothing can be added directly to a folder above the workspace.
             environment[b"TMPDIR"] = self._top
-        is_python = any(os.path.exists(os.path.join(scratch, name)) for name in _PYTHON_PROJECT)
+        is_python = any(os_path.exists(os_path.join(scratch, name)) for name in _PYTHON_PROJECT)
         if is_python and not self._relocation.mounted:
             # An environment that lives elsewhere may have the workspace installed as editable.
             folders = [environment.get(b"PYTHONPATH"), scratch + b"/src", scratch]
@@ -102,9 +103,9 @@ class Runner:
 @contextmanager
 def open_runner(workspace: Workspace, present: bytes, unconfined: bool = False) -> Iterator[Runner]:
     """The copy holds private files, so it is removed however the command line ends."""
-    scratch = Path(os.path.realpath(workspace.places.scratch))
+    scratch = Path(os_path.realpath(workspace.places.scratch))
     parent = None if scratch.is_relative_to(workspace.root) else scratch
-    top = os.fsencode(os.path.realpath(tempfile.mkdtemp(prefix="bisect-", dir=parent)))
+    top = os.fsencode(os_path.realpath(tempfile.mkdtemp(prefix="bisect-", dir=parent)))
     with endings_as_interrupts():
         try:
             yield Runner(workspace, present, top, unconfined)

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from backtrail import os_path
 from backtrail.engine import Engine
 from backtrail.errors import explained
 from backtrail.hosts.dispatcher import Dispatcher
@@ -59,7 +60,9 @@ def hook(
             places = find_places(home)
             click.get_current_context().with_resource(in_language(places, request.locale))
             if hung:
-                client.stop(wire.address(bytes(places.home), os.fsencode(hung)), patience=0)
+                client.stop(
+                    wire.address(os_path.to_bytes(places.home), os.fsencode(hung)), patience=0
+                )
             event = hooks.read(request)
             answer = _answer(places, request, event)
     except Exception as error:
@@ -85,7 +88,7 @@ def _ask_service(root: Path, places: Places, request: HookRun) -> bytes | None:
     """None if none could be started, or it was just leaving."""
     if (channel := client.reach(root, places)) is None:
         return None
-    body = marshal.dumps(tuple(request._replace(folder=str(root))))
+    body = marshal.dumps(tuple(request._replace(folder=os_path.to_text(root))))
     with closing(channel), suppress(ConnectionError, EOFError):
         channel.socket.settimeout(client.START_SECONDS)
         try:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from backtrail import os_path
 from backtrail.errors import BacktrailError, RefusedError
 from backtrail.hosts import registry
 from backtrail.hosts.readers import importer
@@ -83,7 +84,7 @@ def _root(app: App) -> Path | None:
     try:
         return app.root
     except RefusedError:
-        if os.path.isabs(app.folder) and os.path.isdir(app.folder):
+        if os_path.isabs(app.folder) and os_path.isdir(app.folder):
             return None
         raise
 

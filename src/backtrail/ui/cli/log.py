@@ -6,6 +6,7 @@ from functools import partial
 
 import click
 
+from backtrail import os_path
 from backtrail.history.patches import QUICK_FILES, is_quick_to_count
 from backtrail.record.model import STANDING_SESSION, Entry, FileChange
 from backtrail.text.catalogue import _
@@ -80,7 +81,7 @@ def log(
 
 def _offer_to_bring_back(app: App, path: str, within: str) -> None:
     """Whatever the filters show, the latest entry to touch a missing path is the one to undo."""
-    if os.path.lexists(full := app.path(path)):
+    if os_path.lexists(full := app.path(path)):
         return
     for entry in app.workspace.log(full, limit=_DEFAULT_LIMIT):
         files = _files_within(entry.files, within)

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from backtrail import os_path
 from backtrail.api import Workspace
 from backtrail.errors import BacktrailError, explained
 from backtrail.platform.sockets import Channel
@@ -45,7 +46,7 @@ def backtrail(context: click.Context, folder: str | None) -> None:
     """
     app: App = context.obj
     if folder is not None:
-        app.folder = os.path.join(app.folder, folder)
+        app.folder = os_path.join(app.folder, folder)
     if context.invoked_subcommand is None:
         if app.terminal.interactive:
             context.invoke(backtrail.commands["ui"])
@@ -123,7 +124,7 @@ def serve(workspace: Workspace, channel: Channel, payload: bytes) -> None:
         # Click prints these straight to its own process's output.
         if {*_HELP, "--version"}.intersection(own):
             raise Declined
-        if wire.user_home(app.terminal.environment) != bytes(workspace.places.user_home):
+        if wire.user_home(app.terminal.environment) != os_path.to_bytes(workspace.places.user_home):
             raise Declined
         code = _run(arguments, app)
     except Declined:

@@ -6,6 +6,7 @@ import shlex
 import click
 from msgspec.structs import replace
 
+from backtrail import os_path
 from backtrail.errors import FileSystemError, PausedError, RefusedError, ServiceError, StoreError
 from backtrail.hosts import guard
 from backtrail.record.model import STANDING_SESSION, Outcome, ToolCall
@@ -35,7 +36,7 @@ _FAULTS = (FileSystemError, StoreError, ServiceError)
 def run(app: App, session: str, message: str | None, command: tuple[str, ...]) -> None:
     """Record a command as one turn, and exit as it does."""
     line, afterwards = shlex.join(command), []
-    folder = os.path.realpath(app.folder) if app.root else ""
+    folder = os_path.realpath(app.folder) if app.root else ""
     terminal = app.terminal
     variables = {os.fsdecode(key): os.fsdecode(text) for key, text in terminal.environment.items()}
     cwd = folder or terminal.cwd
@@ -66,7 +67,13 @@ def run(app: App, session: str, message: str | None, command: tuple[str, ...]) -
             _obey(app, ruling)
         if begun.warning:
             terminal.warn(begun.warning)
-        afterwards = ["-C", str(app.root), "finish-run", f"--session={session}", f"--turn={turn}"]
+        afterwards = [
+            "-C",
+            os_path.to_text(app.root),
+            "finish-run",
+            f"--session={session}",
+            f"--turn={turn}",
+        ]
     except (PausedError, *_FAULTS) as error:
         app.terminal.warn(
             _("This command runs unprotected. {cause}").format(cause=error_text(error))

@@ -1,12 +1,11 @@
 """`recover`."""
 
-import os
 import shlex
 from collections.abc import Callable
 
 import click
 
-from backtrail import api
+from backtrail import api, os_path
 from backtrail.platform.identity import deleted_working_folder
 from backtrail.rewind.model import PathReason
 from backtrail.text.catalogue import _, counted
@@ -37,8 +36,8 @@ def recover(app: App, path: str | None, dry_run: bool, yes: bool, as_json: bool)
     if path is None:
         _list(app, as_json)
         return 0
-    if not os.path.isabs(app.folder) and (was := deleted_working_folder()):
-        app.folder = os.path.join(was, app.folder)
+    if not os_path.isabs(app.folder) and (was := deleted_working_folder()):
+        app.folder = os_path.join(was, app.folder)
     plan = api.plan_recovery(app.path(path))
     if not as_json or not (yes or dry_run):
         _preview(plan, terminal.aside if as_json else terminal.say)
@@ -62,7 +61,7 @@ def recover(app: App, path: str | None, dry_run: bool, yes: bool, as_json: bool)
     else:
         said = _("Recovered {path}.")
     terminal.say(said.format(path=plain(done.path)))
-    if not os.path.isabs(terminal.cwd):
+    if not os_path.isabs(terminal.cwd):
         command = f"cd {plain(shlex.quote(done.path))}"
         terminal.say(
             _("Your shell is in the deleted folder: run `{command}`.").format(command=command)

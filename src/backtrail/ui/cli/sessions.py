@@ -1,9 +1,9 @@
 """What sessions are called on the command line."""
 
-import os
 from collections.abc import Iterable
 from itertools import pairwise
 
+from backtrail import os_path
 from backtrail.api import Workspace
 from backtrail.errors import UsageError
 from backtrail.text.catalogue import _
@@ -26,7 +26,7 @@ def shortened(sessions: Iterable[str]) -> dict[str, str]:
     names = sorted(sessions)
     lengths = dict.fromkeys(names, _SHORTEST_CUT)
     for pair in pairwise(names):
-        shared = len(os.path.commonprefix(pair))  # noqa: RUF071 - these are not paths
+        shared = len(os_path.commonprefix(pair))
         for name in pair:
             lengths[name] = max(lengths[name], shared + 1)
     return {name: name[: lengths[name]] if len(name) > _LONGEST_WHOLE else name for name in names}

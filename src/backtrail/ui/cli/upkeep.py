@@ -4,6 +4,7 @@ from itertools import groupby
 
 import click
 
+from backtrail import os_path
 from backtrail.errors import UsageError
 from backtrail.text.catalogue import _, counted
 from backtrail.text.display import listed, plain
@@ -145,7 +146,7 @@ def _describe(app: App, purged: Purge, sentence: str) -> str:
 
 
 def _copies(app: App, copies: list[Copy]) -> list[str]:
-    here = str(app.root)
+    here = os_path.to_text(app.root)
     names = [c.path if c.workspace == here else f"{c.workspace}/{c.path}" for c in copies]
     return _indented([plain(name) for name in names])
 
@@ -162,7 +163,7 @@ def clear(app: App, session: str | None, everything: bool, yes: bool, as_json: b
     if everything and session is not None:
         raise UsageError(_("Give either --session or --all."))
     name = None if everything else keeper.session(app.root, session)
-    what = str(app.root) if name is None else _("session {name}").format(name=name)
+    what = os_path.to_text(app.root) if name is None else _("session {name}").format(name=name)
     if not (yes or app.terminal.agrees(upkeep.clearing_question(what))):
         return 1
     entries = keeper.clear_all(app.root) if name is None else keeper.clear(app.root, name)

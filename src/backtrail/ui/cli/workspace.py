@@ -1,9 +1,8 @@
 """`workspace`: list, enable, pause, remove and relink."""
 
-import os
-
 import click
 
+from backtrail import os_path
 from backtrail.errors import UsageError
 from backtrail.text.catalogue import _
 from backtrail.text.display import padded, plain
@@ -21,7 +20,7 @@ def _resolve(app: App, which: str | None) -> Which:
         return app.root
     number = which.removeprefix("#")
     if is_id(number):
-        if os.path.isdir(app.path(which)):
+        if os_path.isdir(app.path(which)):
             raise UsageError(
                 _("{which} is both a folder and an id.").format(which=which),
                 _("Write './{which}' for the folder, or '#{id}' for the id.").format(
@@ -29,7 +28,7 @@ def _resolve(app: App, which: str | None) -> Which:
                 ),
             )
         return int(number)
-    return os.path.normpath(app.path(which))
+    return os_path.normpath(app.path(which))
 
 
 @click.group()
