@@ -242,14 +242,10 @@ class Run:
             if everything:
                 for entry, files in self.acknowledged.items():
                     # Data goes back only where it is named.
-                    result = ws.restore(entry, paths=[".", "data"])
-                    assert result.exit_code == 0
+                    assert ws.restore(entry, paths=[".", "data"]).exit_code == 0
                     now, then = inside(tree_of(self.root)), inside(files)
                     wrong = {path for path, _ in now.items() ^ then.items()}
-                    # After a kill, a file can look moved in. It then stays, and the plan says so.
-                    kept = wrong & {note.path for note in result.plan.kept}
-                    self.counts["files that a restore kept, and named"] += len(kept)
-                    assert wrong == kept, f"entry {entry} restored wrongly: {wrong}"
+                    assert not wrong, f"entry {entry} restored wrongly: {wrong}"
                 self.counts["acknowledged entries restored"] += len(self.acknowledged)
 
     def go(self, kills):

@@ -3,6 +3,7 @@ import random
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from store_support import keeper, sql, wait_for
@@ -44,3 +45,19 @@ def test_eight_snapshots_at_once_and_the_one_at_work_is_killed(local):
     saves = [entry.id for entry in local.ws.log() if entry.kind == "save"]
     assert len(saves) >= 8 and local.ws.show(saves[0], "large") == content
     assert keeper().verify().ok
+
+
+def test_a_file_replaced_just_before_a_killed_turn_is_not_taken_for_one_moved_in(local):
+    local.write({"file": "first"})
+    local.cli("save")
+    saved = local.json("log")[0]["id"]
+    local.write({"new": "second"})
+    (local / "new").replace(local / "file")
+    time.sleep(0.1)
+    killed = """import backtrail, os, pathlib
+with backtrail.open(".", service=False).turn():
+    pathlib.Path("file").write_text("third")
+    os._exit(0)"""
+    subprocess.run([sys.executable, "-c", killed], cwd=local.root, check=True)
+    assert local.ws.restore(saved).plan.kept == []
+    assert local.read("file") == "first"

@@ -94,10 +94,11 @@ class Snapshotter:
     def is_local(self) -> bool:
         return is_local(self.root)
 
-    def take(self, *, only_doubted: bool = False) -> bytes:
+    def take(self, *, only_doubted: bool = False, last: bytes | None = None) -> bytes:
         """The root of a tree of the workspace as it is now, with all its source stored.
 
         `only_doubted` spares a second scan to a caller that took a snapshot a moment ago.
+        `last` is the tree that `former` is to describe.
         """
         if self._refusal and time.monotonic() < self._refusal[0]:
             raise self._refusal[1].with_traceback(None)
@@ -106,10 +107,10 @@ class Snapshotter:
             return EMPTY
         try:
             try:
-                return self._take(only_doubted)
+                return self._take(only_doubted, last)
             except DamagedObjectError:
                 self.start_over()
-                return self._take(only_doubted)
+                return self._take(only_doubted, last)
         except BaseException as error:
             self.reset()
             if isinstance(error, TooManyFilesError):
@@ -127,14 +128,14 @@ class Snapshotter:
         self._trees.drop_cache()
         self._cache = StatCache(self.coverage.max_file_bytes)
 
-    def _take(self, only_doubted: bool) -> bytes:
+    def _take(self, only_doubted: bool, last: bytes | None) -> bytes:
         if self.coverage.is_outdated():
             self._coverage, self._must_scan = None, True
         coverage = self.coverage
         coverage.outside_rules.clear()
         if self._cache is None:
             self._cache = StatCache.load(self._saved, coverage.max_file_bytes)
-        cache = self._cache
+        cache, cached_root = self._cache, self._cache.root
         if self._may_watch and not self._tried_watcher and self.is_local:
             self._tried_watcher = True
             self._watcher = Watcher.start(self.root, self._places.scratch)
@@ -143,6 +144,10 @@ class Snapshotter:
         self._must_scan = False
         if self._doubt_what_git_now_tracks():
             self._capture(everything=False)
+        if self.former and last and last != cached_root:
+            # A process that was killed had not saved its cache, so these stamps are older still.
+            for difference in self._trees.diff(cached_root, last):
+                self.former.pop(difference.path, None)
         return cache.root
 
     def _drain(self) -> None:

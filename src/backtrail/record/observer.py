@@ -82,10 +82,11 @@ class Observer:
         # With recording off, a rewind still needs a snapshot, but copies only what it replaces.
         workspace.snapshotter.restrict_reading(None if workspace.is_recording() else _nothing)
         try:
-            root = workspace.snapshotter.take(only_doubted=only_doubted)
+            head = self.head
+            last = head.root if head else None
+            root = workspace.snapshotter.take(only_doubted=only_doubted, last=last)
             in_tree = self._differences(root)
             findings = examine(workspace, in_tree or [], steps, claim)
-            head = self.head
             moved = head is None or root != head.root or bool(claim or findings.differences)
             self.unsynced |= moved and durable is False
             with workspace.database.transaction(durable=moved if durable is None else durable):
