@@ -67,10 +67,6 @@ class Engine:
             self._must_rescue = False
             self._open()
 
-    @property
-    def resident(self) -> bool:
-        return self.is_resident
-
     def _open(self) -> None:
         self._workspace = workspace = OpenWorkspace(self.root, self.places)
         self._holding = ExitStack()

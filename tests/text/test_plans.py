@@ -3,7 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from backtrail.rewind.model import PathReason, Rename, Result, Rollback
+from backtrail.record.model import PathReason
+from backtrail.rewind.model import Rename, Result, Rollback
 from backtrail.text.plans import outcome, plan_sections, result_line
 
 

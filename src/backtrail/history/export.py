@@ -13,7 +13,7 @@ from backtrail.history.model import Edit, Origin
 from backtrail.history.reader import Reader, batches
 from backtrail.privacy.masker import Masker
 from backtrail.record import summary
-from backtrail.record.model import FileDiff, Uncovered
+from backtrail.record.model import FileDiff, PathReason
 from backtrail.store.nodes import Node, is_uncovered
 from backtrail.store.trees import Difference
 from backtrail.text.causes.history import HistoryCause
@@ -52,7 +52,7 @@ class Export:
         tops = set(map(lookups.locate, only)) or {b""}
         differences = self.reader.differences(self._first.root, last.root)
         net = [d for d in differences if paths.is_within(d.path, tops)]
-        edits = lookups.edits(self._first.snapshot, last.snapshot)
+        edits = lookups.edits(self._first.id, last.id)
         edits = [edit for edit in edits if paths.is_within(edit.path, tops)]
         trees = self.reader.trees()
         ends = [
@@ -70,7 +70,7 @@ class Export:
         for difference in summary.worth_listing(sorted(net, key=lambda d: d.path)):
             if summary.is_plain_folder(difference) and difference.before is None:
                 reasons.setdefault(difference.path, HistoryCause.LEFT_OUT_EMPTY())
-        self.left_out = [Uncovered(os.fsdecode(p), why) for p, why in sorted(reasons.items())]
+        self.left_out = [PathReason(os.fsdecode(p), why) for p, why in sorted(reasons.items())]
 
     def _showing_secrets(self, masker: Masker) -> set[bytes]:
         """The files whose patches would show a private value. Masked, they would not apply."""

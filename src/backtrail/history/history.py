@@ -52,10 +52,8 @@ class History:
         path: str | None = None,
         steps: bool = False,
         limit: int | None = None,
-        older_than: int | None = None,
-        search: str = "",
     ) -> list[Entry]:
-        """Newest first. `search` looks in each entry's text and in the paths that it changed."""
+        """Newest first."""
         # Whoever asks about a missing path wants it back, and may have deleted it just now.
         is_missing = path and not os_path.lexists(
             os_path.join(self._workspace.root, os.fsencode(path))
@@ -63,10 +61,7 @@ class History:
         is_live = (is_missing and self._observer.head) or self._workspace.steps.running()
         if is_live and self._workspace.is_recording() and not self._observer.first.running:
             self._observer.observe()
-        found = self.ids(
-            session=session, path=path, limit=limit, older_than=older_than, search=search
-        )
-        return self.entries(found, steps=steps)
+        return self.entries(self.ids(session=session, path=path, limit=limit), steps=steps)
 
     def log_elsewhere(
         self,
@@ -87,7 +82,7 @@ class History:
             wanted[key.workspace].add(key.entry)
         for id in projects.members(here.database, here.id) if whole_project else ():
             queries = HistoryQueries(here.database, id)
-            wanted[id] |= set(queries.entry_ids(None, None, None, "", -1) if id != here.id else ())
+            wanted[id] |= set(queries.entry_ids(None, None, "", -1) if id != here.id else ())
         found: list[Entry] = []
         for id, ids in wanted.items():
             view = here.view_of(id)
@@ -130,15 +125,12 @@ class History:
         session: str | None = None,
         path: str | None = None,
         limit: int | None = None,
-        older_than: int | None = None,
         search: str = "",
     ) -> list[int]:
-        """As `log`, but cheap for any number of entries."""
+        """As `log`, but cheap for any number of entries. `search` looks in texts and paths."""
         name = None if session is None else self.session(session).name
         top = None if path is None else self._workspace.locate(path)
-        return self._queries.entry_ids(
-            name, top, older_than, search, -1 if limit is None else limit
-        )
+        return self._queries.entry_ids(name, top, search, -1 if limit is None else limit)
 
     def entries(self, ids: Sequence[int], *, steps: bool = False) -> list[Entry]:
         """Those of `ids` that exist, newest first."""

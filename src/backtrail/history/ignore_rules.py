@@ -22,10 +22,10 @@ def notice_new_rules(observer: Observer) -> None:
 
 def has_unseen_rules(other: OpenWorkspace) -> bool:
     """Of another workspace, which only its own engine can bring up to date."""
-    known = workspaces.registration(other.database, other.id)
-    if not (known and known.head and os_path.isdir(other.root)):
+    head = workspaces.head_of(other.database, other.id)
+    if not (head and os_path.isdir(other.root)):
         return False
-    return _differ(other, other.snapshots.root_of(known.head))
+    return _differ(other, other.snapshots.root_of(head))
 
 
 def _differ(workspace: OpenWorkspace, root: bytes) -> bool:

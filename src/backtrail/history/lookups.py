@@ -9,12 +9,13 @@ from backtrail.errors import NotFoundError, RefusedError
 from backtrail.git.patches import TEXT_LIMIT
 from backtrail.history.history import time_at
 from backtrail.history.ignore_rules import notice_new_rules
-from backtrail.history.model import Edit, Moment, Origin
+from backtrail.history.model import Edit, Origin
 from backtrail.platform.folders import FolderCursor
 from backtrail.privacy.masker import Masker
 from backtrail.record.observer import Observer
 from backtrail.record.states import state_of
 from backtrail.store.changes import Change, Standing
+from backtrail.store.entries import Snapshot
 from backtrail.store.history import HistoryQueries
 from backtrail.store.nodes import Node, is_uncovered, same, why_uncovered
 from backtrail.store.objects import digest_of
@@ -46,16 +47,16 @@ class Lookups:
         """Each data file's node is replaced with its copy's, if it has one."""
         return [self._workspace.copies.resolve(node) or node for node in nodes]
 
-    def present(self, look: bool = True) -> Moment:
+    def present(self, look: bool = True) -> Snapshot:
         """The latest snapshot. With `look` it is taken now, and stored only if recording is on."""
         observer, workspace = self._observer, self._workspace
         if observer.head is None:
             raise NotFoundError(HistoryCause.NOTHING_RECORDED())
         is_fresh = look and workspace.state() != "removed"
-        return Moment(*(observer.look() if is_fresh else observer.head))
+        return observer.look() if is_fresh else observer.head
 
-    def moment(self, entry: int, *, before: bool = False, step: int | None = None) -> Moment:
-        return Moment(*state_of(self._workspace, self._workspace.entries.get(entry), before, step))
+    def moment(self, entry: int, *, before: bool = False, step: int | None = None) -> Snapshot:
+        return state_of(self._workspace, self._workspace.entries.get(entry), before, step)
 
     def entry_boundaries(self, start: int, end: int) -> list[int]:
         """The snapshots between two others at which an entry began or ended, oldest first."""

@@ -8,11 +8,6 @@ from backtrail.store.entries import EntryKind
 from backtrail.store.nodes import Node
 
 
-class Moment(Struct, frozen=True):
-    snapshot: int
-    root: bytes
-
-
 class Origin(Struct, frozen=True):
     """The entry, and the step in it, that made an edit."""
 

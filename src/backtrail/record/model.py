@@ -106,7 +106,7 @@ class FileChange(Struct, frozen=True):
     change: ChangeKind
 
 
-class Uncovered(Struct, frozen=True):
+class PathReason(Struct, frozen=True):
     path: str
     reason: str
 
@@ -135,7 +135,7 @@ class Entry(Struct, frozen=True):
     running: bool = False
     pending: list[str] = []
     """Files that a rollback of this entry skipped."""
-    uncovered: list[Uncovered] = []
+    uncovered: list[PathReason] = []
     remarks: list[str] = []
     steps: list[StepSummary] | None = None
     partly_undone: bool = False

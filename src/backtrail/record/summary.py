@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from backtrail import os_path, paths
 from backtrail.capture import rebuildable
-from backtrail.record.model import FileChange, Uncovered, change_kind
+from backtrail.record.model import FileChange, PathReason, change_kind
 from backtrail.store.changes import Change, Standing
 from backtrail.store.nodes import Kind, is_folder, same, why_uncovered
 from backtrail.store.trees import Difference
@@ -35,7 +35,7 @@ def net_covered(changes: Iterable[Change]) -> list[Difference]:
     return net(change for change in changes if change.standing != Standing.UNCOVERED)
 
 
-def net_uncovered(changes: Iterable[Change]) -> list[Uncovered]:
+def net_uncovered(changes: Iterable[Change]) -> list[PathReason]:
     found = {
         change.path: why_uncovered(change.after, change.before)
         for change in changes
@@ -43,7 +43,7 @@ def net_uncovered(changes: Iterable[Change]) -> list[Uncovered]:
         if not rebuildable.comes_back_by_itself(change.path)
         if paths.split(change.path)[1] != b".git"
     }
-    return [Uncovered(os.fsdecode(path), reason) for path, reason in sorted(found.items())]
+    return [PathReason(os.fsdecode(path), reason) for path, reason in sorted(found.items())]
 
 
 def below(root: bytes, differences: Iterable[Difference]) -> list[Difference]:

@@ -16,8 +16,8 @@ from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import NotFoundError, UsageError
 from backtrail.git.worktrees import admin_folder
 from backtrail.record.git_states import GitTracker
-from backtrail.record.model import STANDING_SESSION
-from backtrail.rewind.model import Follow, HunkId, PathReason, Redo, Request, Rollback, Subject
+from backtrail.record.model import STANDING_SESSION, PathReason
+from backtrail.rewind.model import Follow, HunkId, Redo, Request, Rollback, Subject
 from backtrail.rewind.select_git import GitSelector
 from backtrail.rewind.select_undo import UndoSelector
 from backtrail.rewind.selection import Selection

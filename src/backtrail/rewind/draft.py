@@ -8,9 +8,10 @@ from backtrail import os_path, paths
 from backtrail.capture import rebuildable
 from backtrail.privacy.private_paths import Privacy
 from backtrail.record import summary
+from backtrail.record.model import PathReason
 from backtrail.rewind.apply import Action
 from backtrail.rewind.journal import Journal
-from backtrail.rewind.model import PathReason, Plan, PlannedFile, Rename, Subject
+from backtrail.rewind.model import Plan, PlannedFile, Rename, Subject
 from backtrail.rewind.outline import Outline
 from backtrail.rewind.partial import partial_undos
 from backtrail.rewind.plan import outline

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from backtrail.record.model import FileDiff, Patch, RunningCommand
+from backtrail.record.model import FileDiff, Patch, PathReason, RunningCommand
 from backtrail.store.entries import EntryKind
 
 OnConflict = Literal["abort", "skip", "force"]
@@ -94,11 +94,6 @@ class PlannedFile(FileDiff, frozen=True):
     """It changed during a long command that did not name it, so it may be someone else's."""
     renamed: bool = False
     """It is one end of a move in `Plan.renames`, and nothing else happens to its path."""
-
-
-class PathReason(Struct, frozen=True):
-    path: str
-    reason: str
 
 
 class Rename(Struct, frozen=True):

@@ -67,7 +67,7 @@ class Peers:
     def _open(self, root: Path) -> Door:
         engine = self._engine
         places = engine.places if engine else self._places
-        may_serve = engine is None or (engine.resident and service_allowed())
+        may_serve = engine is None or (engine.is_resident and service_allowed())
         if may_serve and (channel := client.reach(root, places)):
             return client.Remote(root, places, channel)
         return Engine(root, places)

@@ -11,8 +11,9 @@ from backtrail import os_path
 from backtrail.door import Call
 from backtrail.errors import BacktrailError
 from backtrail.operations import RewinderOperations
+from backtrail.record.model import PathReason
 from backtrail.rewind.division import RewindDivision, Share
-from backtrail.rewind.model import Hunk, OnConflict, PathReason, Plan, Request, Result, Rollback
+from backtrail.rewind.model import Hunk, OnConflict, Plan, Request, Result, Rollback
 from backtrail.rewind.rewinder import check_on_conflict, with_stale_marked
 from backtrail.spanning.joining import Joiner
 from backtrail.spanning.peers import Peers

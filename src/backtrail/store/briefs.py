@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from backtrail.store.database import Database
+from backtrail.store.database import WorkspaceQueries
 from backtrail.store.projects import MEMBERS
 
 
@@ -16,12 +16,8 @@ class BriefRow(NamedTuple):
     branch: bytes
 
 
-class Briefs:
+class Briefs(WorkspaceQueries):
     """Of the whole project. Triggers on the ledger add the rows, and mark them as out of date."""
-
-    def __init__(self, database: Database, workspace: int) -> None:
-        self._database = database
-        self._workspace = workspace
 
     def _select(self, condition: str, *values: Any) -> list[BriefRow]:
         query = (

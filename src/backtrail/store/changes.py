@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from backtrail.store.database import Database
+from backtrail.store.database import WorkspaceQueries
 from backtrail.store.nodes import Node, bare, is_unwatched, pack_node, unpack_node
 from backtrail.store.parameters import AMONG, among
 from backtrail.store.trees import Difference
@@ -50,12 +50,8 @@ def as_change(
     return Change(0, entry, step, snapshot, path, bare(before), bare(after), at, standing)
 
 
-class Changes:
+class Changes(WorkspaceQueries):
     """Of one workspace. Every list is in the order in which the changes happened."""
-
-    def __init__(self, database: Database, workspace: int) -> None:
-        self._database = database
-        self._workspace = workspace
 
     def _select(self, condition: str, *values: Any) -> list[Change]:
         query = f"SELECT {', '.join(Change._fields)} FROM changes WHERE workspace = ? AND "

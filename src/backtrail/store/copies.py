@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from backtrail.store.database import Database
+from backtrail.store.database import WorkspaceQueries
 from backtrail.store.nodes import Kind, Node, pack_node, unpack_node
 from backtrail.text.message import pack_message, unpack_message
 
@@ -18,12 +18,8 @@ class DataFile(NamedTuple):
     node: Node
 
 
-class Copies:
+class Copies(WorkspaceQueries):
     """Of one workspace. Writers are called inside a transaction."""
-
-    def __init__(self, database: Database, workspace: int) -> None:
-        self._database = database
-        self._workspace = workspace
 
     def _follow(self, node: Node) -> tuple[bytes, bytes | None, bytes | None]:
         """The last fingerprint of the same content, its copy, and the cause of having none."""

@@ -1,11 +1,11 @@
 """What refers to a workspace's copies of data, and the deletion of them."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from backtrail.store.copies import DataFile
-from backtrail.store.database import Database
+from backtrail.store.database import Database, WorkspaceQueries
 from backtrail.store.entries import EntryKind
 from backtrail.store.nodes import Node, pack_node, unpack_node
 from backtrail.store.parameters import AMONG, among
@@ -39,12 +39,8 @@ class FiledChange(NamedTuple):
     after: Node | None
 
 
-class CopyRetention:
+class CopyRetention(WorkspaceQueries):
     """Of one workspace. Writers are called inside a transaction, with the workspace's lock."""
-
-    def __init__(self, database: Database, workspace: int) -> None:
-        self._database = database
-        self._workspace = workspace
 
     def _copies(self, condition: str) -> list[CopyRow]:
         query = f"SELECT {', '.join(CopyRow._fields)} FROM copies WHERE workspace = ? {condition}"
@@ -57,15 +53,15 @@ class CopyRetention:
     def rescued(self) -> list[CopyRow]:
         return self._copies("AND rescued AND node IS NOT NULL")
 
-    def changes_after(self, id: int) -> list[FiledChange]:
-        """The next page, oldest first."""
-        rows = self._database.rows(
+    def changes_after(self, id: int) -> Iterator[FiledChange]:
+        """Oldest first."""
+        query = (
             "SELECT c.id, entry, kind, c.time, path, c.before, c.after FROM changes c NOT INDEXED"
             " JOIN entries e ON e.workspace = c.workspace AND e.id = entry"
-            f" WHERE c.workspace = ? AND c.id > ? ORDER BY c.id LIMIT {_PAGE}",
-            *(self._workspace, id),
+            f" WHERE c.id > ? AND c.workspace = ? ORDER BY c.id LIMIT {_PAGE}"
         )
-        return [FiledChange._make((*row, unpack_node(a), unpack_node(b))) for *row, a, b in rows]
+        for *row, before, after in self._database.pages(query, id, self._workspace):
+            yield FiledChange._make((*row, unpack_node(before), unpack_node(after)))
 
     def present(self) -> list[DataFile]:
         """The data of the latest snapshot, smallest first."""
@@ -93,11 +89,9 @@ class CopyRetention:
             *(pack_message(cause), time.time(), among(row.id for row in rows)),
         )
 
-    def set_uncopied(self, files: Iterable[DataFile]) -> None:
-        self._database.execute_many(
-            "UPDATE data_files SET copied = 0 WHERE workspace = ? AND path = ?",
-            ((self._workspace, file.path) for file in files),
-        )
+    def set_uncopied(self, paths: Iterable[bytes]) -> None:
+        query = "UPDATE data_files SET copied = 0 WHERE workspace = ? AND path = ?"
+        self._database.execute_many(query, ((self._workspace, path) for path in paths))
 
     def replace_nodes(self, roots: Mapping[int, bytes], changes: Iterable[FiledChange]) -> None:
         query = "UPDATE snapshots SET root = ?2 WHERE id = ?1"

@@ -5,7 +5,7 @@ from typing import Any
 
 from backtrail import paths
 from backtrail.store.copies import DataFile
-from backtrail.store.database import Database
+from backtrail.store.database import WorkspaceQueries
 from backtrail.store.nodes import pack_node, unpack_node
 
 Cutoff = tuple[int, bytes]
@@ -13,12 +13,8 @@ Cutoff = tuple[int, bytes]
 NO_CUTOFF: Cutoff = (2**62, b"")
 
 
-class DataFiles:
+class DataFiles(WorkspaceQueries):
     """Writers are called inside a transaction. Lists have the smallest file first."""
-
-    def __init__(self, database: Database, workspace: int) -> None:
-        self._database = database
-        self._workspace = workspace
 
     def _uncopied(self, condition: str, *values: Any, limit: int = -1) -> list[DataFile]:
         rows = self._database.rows(

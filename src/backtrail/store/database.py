@@ -93,6 +93,12 @@ class Database:
         """Rows one at a time, for a result that is too large to hold. Not beside other threads."""
         return self._connection.execute(sql, parameters)
 
+    def pages(self, sql: str, after: int, *parameters: Any) -> Iterator[Any]:
+        """Every row of a query for the page after an id. That id is its first column."""
+        while page := self.rows(sql, after, *parameters):
+            yield from page
+            after = page[-1][0]
+
     def row(self, sql: str, *parameters: Any) -> Any:
         """The only row of a query, or None."""
         rows = self.rows(sql, *parameters)
@@ -189,3 +195,11 @@ class Database:
     def close(self) -> None:
         self._connection.close(True)
         self._collection_lock.close()
+
+
+class WorkspaceQueries:
+    """The base of each area's queries on one workspace."""
+
+    def __init__(self, database: Database, workspace: int) -> None:
+        self._database = database
+        self._workspace = workspace

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from backtrail.errors import NotFoundError
 from backtrail.store.changes import PENDING
-from backtrail.store.database import Database
+from backtrail.store.database import WorkspaceQueries
 from backtrail.store.parameters import AMONG, among
 from backtrail.text.causes.record import RecordCause
 from backtrail.text.message import pack_message, unpack_message
@@ -39,12 +39,8 @@ class EntryRow(NamedTuple):
     branch: bytes | None
 
 
-class Entries:
+class Entries(WorkspaceQueries):
     """Of one workspace. Lists are oldest first, unless their method says otherwise."""
-
-    def __init__(self, database: Database, workspace: int) -> None:
-        self._database = database
-        self._workspace = workspace
 
     def _select(self, condition: str, *values: Any) -> list[EntryRow]:
         query = f"SELECT {', '.join(EntryRow._fields)} FROM entries WHERE workspace = ? AND "
@@ -190,11 +186,7 @@ class Snapshot(NamedTuple):
     root: bytes
 
 
-class Snapshots:
-    def __init__(self, database: Database, workspace: int) -> None:
-        self._database = database
-        self._workspace = workspace
-
+class Snapshots(WorkspaceQueries):
     def add(self, root: bytes) -> int:
         query = "INSERT INTO snapshots (workspace, root) VALUES (?, ?)"
         return self._database.insert(query, self._workspace, root)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from backtrail.store.blobs import BlobFormat
-from backtrail.store.database import Database
+from backtrail.store.database import WorkspaceQueries
 from backtrail.store.parameters import AMONG, among
 
 NOW = 2**62
@@ -42,11 +42,7 @@ _FACTS = BlobFormat(Facts, version=1)
 _SOURCES = BlobFormat(dict[bytes, bytes], version=1)
 
 
-class GitHistory:
-    def __init__(self, database: Database, workspace: int) -> None:
-        self._database = database
-        self._workspace = workspace
-
+class GitHistory(WorkspaceQueries):
     def sources(self) -> dict[bytes, dict[bytes, bytes]]:
         """For each known repository, the stamps that its latest state was read at."""
         query = "SELECT top, sources FROM git_repositories WHERE workspace = ?"

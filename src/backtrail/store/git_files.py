@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from backtrail.store.database import Database
+from backtrail.store.database import WorkspaceQueries
 from backtrail.store.git import NOW
 from backtrail.store.nodes import Node, pack_node, unpack_node
 
@@ -18,11 +18,7 @@ class GitFile(NamedTuple):
     node: Node | None
 
 
-class GitFiles:
-    def __init__(self, database: Database, workspace: int) -> None:
-        self._database = database
-        self._workspace = workspace
-
+class GitFiles(WorkspaceQueries):
     def _select(self, condition: str, *values: Any) -> list[GitFile]:
         query = "SELECT id, path, stamp, size, node FROM git_files WHERE workspace = ?1 AND "
         rows = self._database.rows(query + condition, self._workspace, *values)

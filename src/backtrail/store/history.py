@@ -3,7 +3,7 @@
 from typing import Any
 
 from backtrail import paths
-from backtrail.store.database import Database
+from backtrail.store.database import WorkspaceQueries
 from backtrail.store.parameters import storable
 
 _SEARCH_LIMIT = 4_000
@@ -13,26 +13,19 @@ SessionRow = tuple[str, str, str | None, float, int]
 """Name, host, parent, when it was last active, and whether it has ended."""
 
 
-class HistoryQueries:
-    def __init__(self, database: Database, workspace: int) -> None:
-        self._database = database
-        self._workspace = workspace
-
-    def entry_ids(
-        self, session: str | None, top: bytes | None, below: int | None, text: str, limit: int
-    ) -> list[int]:
+class HistoryQueries(WorkspaceQueries):
+    def entry_ids(self, session: str | None, top: bytes | None, text: str, limit: int) -> list[int]:
         """Newest first. None and "" match any entry, and a negative `limit` is no limit."""
         # The outer range lets SQLite use the index on paths.
         within = _CHANGED.format("path >= ?3 AND path < ?5 AND (path = ?3 OR path > ?4)")
         filters = {
             "session = ?2": session,
             within: top,
-            "id < ?6": below,
-            f"(text GLOB ?7 OR {_CHANGED.format('CAST(path AS TEXT) GLOB ?7')})": text or None,
+            f"(text GLOB ?6 OR {_CHANGED.format('CAST(path AS TEXT) GLOB ?6')})": text or None,
         }
         where = "".join(f" AND {sql}" for sql, value in filters.items() if value is not None)
-        query = f"SELECT id FROM entries WHERE workspace = ?1{where} ORDER BY id DESC LIMIT ?8"
-        values = (session, top, *paths.bounds_below(top or b""), below, _containing(text), limit)
+        query = f"SELECT id FROM entries WHERE workspace = ?1{where} ORDER BY id DESC LIMIT ?7"
+        values = (session, top, *paths.bounds_below(top or b""), _containing(text), limit)
         return self._database.column(query, self._workspace, *values)
 
     def entry_boundaries(self, start: int, end: int) -> list[int]:

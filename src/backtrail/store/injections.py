@@ -1,15 +1,11 @@
 """What each session has been told, and what is still due, packed by `memory.injection_state`."""
 
-from backtrail.store.database import Database
+from backtrail.store.database import WorkspaceQueries
 from backtrail.store.projects import PROJECT
 
 
-class Injections:
+class Injections(WorkspaceQueries):
     """Of the whole project, since a session may move between worktrees."""
-
-    def __init__(self, database: Database, workspace: int) -> None:
-        self._database = database
-        self._workspace = workspace
 
     def get(self, session: str) -> bytes | None:
         query = f"SELECT data FROM injections WHERE workspace = {PROJECT} AND session = ?2"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from backtrail import paths
 from backtrail.store.changes import Standing
-from backtrail.store.database import Database
+from backtrail.store.database import WorkspaceQueries
 from backtrail.store.entries import Snapshots
 from backtrail.store.nodes import Kind, Node, pack_node, unpack_node
 
@@ -12,15 +12,7 @@ ChangedPath = tuple[int, bytes, Node | None, Node | None]
 """A change's id, its path, and its nodes before and after."""
 
 
-def workspace_ids(database: Database) -> list[int]:
-    return database.column("SELECT id FROM workspaces")
-
-
-class PurgeQueries:
-    def __init__(self, database: Database, workspace: int) -> None:
-        self._database = database
-        self._workspace = workspace
-
+class PurgeQueries(WorkspaceQueries):
     def add_purged(self, tops: Iterable[bytes]) -> None:
         with self._database.transaction(durable=True):
             query = "INSERT OR IGNORE INTO purged_paths VALUES (?, ?)"
@@ -50,20 +42,6 @@ class PurgeQueries:
         )
         rows = self._database.rows(query, self._workspace)
         return [(path, Node(Kind.FILE, 0, size, digest)) for path, size, digest in rows]
-
-    def copies(self) -> list[tuple[int, bytes, Node | None]]:
-        """Of data: each row's id, its path, and the content if it has any."""
-        query = "SELECT id, path, node FROM copies WHERE workspace = ?"
-        rows = self._database.rows(query, self._workspace)
-        return [(id, path, unpack_node(node)) for id, path, node in rows]
-
-    def delete_copies(self, ids: Iterable[int]) -> None:
-        self._database.execute_many("DELETE FROM copies WHERE id = ?", ((id,) for id in ids))
-
-    def copy_again(self, kept: Iterable[bytes]) -> None:
-        """A file that was moved out of a purged path had its copy under that path."""
-        query = "UPDATE data_files SET copied = 0 WHERE workspace = ? AND path = ?"
-        self._database.execute_many(query, ((self._workspace, path) for path in kept))
 
     def moves(self) -> dict[int, bytes]:
         """Where each change that is a move came from."""

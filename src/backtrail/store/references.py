@@ -1,11 +1,14 @@
 """Everything that refers to objects or snapshots. Collection frees what is not found here."""
 
+from typing import Any
+
 from backtrail.store.database import Database
 from backtrail.store.parameters import AMONG, among
 
 Nodes = tuple[bytes | None, bytes | None]
 """A change's packed nodes, before and after."""
 
+NODE_COLUMNS = {"changes": "before, after", "copies": "node", "git_files": "node"}
 _SNAPSHOT_REFERENCES = (
     ("entries", "before"),
     ("entries", "after"),
@@ -29,18 +32,10 @@ def snapshots_after(database: Database, id: int) -> list[tuple[int, bytes]]:
     return database.rows("SELECT id, root FROM snapshots WHERE id > ? ORDER BY id LIMIT 1000", id)
 
 
-def changes_after(database: Database, id: int) -> list[tuple[int, *Nodes]]:
-    query = "SELECT id, before, after FROM changes WHERE id > ? ORDER BY id LIMIT 10000"
+def nodes_after(database: Database, table: str, id: int) -> list[Any]:
+    """The next page of ids and packed nodes from one of `NODE_COLUMNS`, for all workspaces."""
+    query = f"SELECT id, {NODE_COLUMNS[table]} FROM {table} WHERE id > ? ORDER BY id LIMIT 10000"
     return database.rows(query, id)
-
-
-def copies_after(database: Database, id: int) -> list[tuple[int, bytes | None]]:
-    """The next page of ids and packed nodes."""
-    return database.rows("SELECT id, node FROM copies WHERE id > ? ORDER BY id LIMIT 10000", id)
-
-
-def git_files_after(database: Database, id: int) -> list[tuple[int, bytes | None]]:
-    return database.rows("SELECT id, node FROM git_files WHERE id > ? ORDER BY id LIMIT 10000", id)
 
 
 def workspace_git_files(database: Database, workspace: int, since: int = 0) -> list[tuple[bytes]]:

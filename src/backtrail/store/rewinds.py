@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from backtrail.store.database import Database
+from backtrail.store.database import WorkspaceQueries
 from backtrail.store.parameters import AMONG, among
 
 
@@ -30,11 +30,7 @@ class PartialUndo(NamedTuple):
     """False if none of those hunks was this entry's."""
 
 
-class Rewinds:
-    def __init__(self, database: Database, workspace: int) -> None:
-        self._database = database
-        self._workspace = workspace
-
+class Rewinds(WorkspaceQueries):
     def add_journal(self, snapshot: int, data: bytes) -> None:
         query = "INSERT INTO journals VALUES (?, ?, ?)"
         self._database.execute(query, self._workspace, snapshot, data)

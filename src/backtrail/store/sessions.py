@@ -5,7 +5,7 @@ from typing import ClassVar, TypeVar
 
 import msgspec
 
-from backtrail.store.database import Database
+from backtrail.store.database import Database, WorkspaceQueries
 
 
 class SessionState(msgspec.Struct, omit_defaults=True):
@@ -42,11 +42,7 @@ def latest_events(database: Database, workspace: int) -> dict[str, float]:
     return dict(database.rows(query, workspace))
 
 
-class Sessions:
-    def __init__(self, database: Database, workspace: int) -> None:
-        self._database = database
-        self._workspace = workspace
-
+class Sessions(WorkspaceQueries):
     def touch(self, name: str, host: str, parent: str | None) -> bool:
         """Note that it is in use. True if it is new."""
         now = time.time()

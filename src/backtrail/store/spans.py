@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from backtrail import os_path, paths
-from backtrail.store.database import Database
+from backtrail.store.database import WorkspaceQueries
 from backtrail.store.parameters import AMONG, among
 from backtrail.store.roots import is_plain
 
@@ -17,12 +17,8 @@ class EntryKey(NamedTuple):
 _LED_FROM_HERE = "s.lead_workspace = ?1 AND s.workspace != ?1"
 
 
-class Spans:
+class Spans(WorkspaceQueries):
     """As seen from one workspace."""
-
-    def __init__(self, database: Database, workspace: int) -> None:
-        self._database = database
-        self._workspace = workspace
 
     def _keys(self, query: str, *values: object) -> list[EntryKey]:
         return list(map(EntryKey._make, self._database.rows(query, self._workspace, *values)))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from backtrail.store.database import Database
+from backtrail.store.database import WorkspaceQueries
 
 
 class SavedCache(NamedTuple):
@@ -16,11 +16,7 @@ class SavedCache(NamedTuple):
     """By path, parents first."""
 
 
-class StatCaches:
-    def __init__(self, database: Database, workspace: int) -> None:
-        self._database = database
-        self._workspace = workspace
-
+class StatCaches(WorkspaceQueries):
     def token(self) -> bytes | None:
         query = "SELECT token FROM caches WHERE workspace = ?"
         token: bytes | None = self._database.value(query, self._workspace)

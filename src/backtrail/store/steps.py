@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from backtrail import paths
 from backtrail.store.blobs import BlobFormat
-from backtrail.store.database import Database
+from backtrail.store.database import Database, WorkspaceQueries
 from backtrail.store.nodes import Node
 from backtrail.store.parameters import AMONG, among
 from backtrail.text.causes.record import RecordCause
@@ -121,12 +121,8 @@ def running_anywhere(database: Database) -> list[Step]:
     ]
 
 
-class Steps:
+class Steps(WorkspaceQueries):
     """Of one workspace. Lists are oldest first."""
-
-    def __init__(self, database: Database, workspace: int) -> None:
-        self._database = database
-        self._workspace = workspace
 
     def _select(self, condition: str, *values: Any) -> list[Step]:
         query = f"SELECT id, number, data FROM steps WHERE {condition}"

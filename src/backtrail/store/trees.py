@@ -1,7 +1,7 @@
 """Merkle trees of folders. A crowded folder is split by name hash, so edits stay small."""
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, cast
 from zlib import crc32
 
@@ -77,6 +77,13 @@ class Trees:
         if isinstance(part, dict):
             return part
         return {name: node for child, _ in part for name, node in self.listing(child).items()}
+
+    def children(self, digest: bytes) -> Iterable[Node]:
+        """What one object leads to. The buckets of a crowded folder come as folders."""
+        part = self.load(digest)
+        if isinstance(part, dict):
+            return part.values()
+        return [Node(Kind.FOLDER, digest=bucket) for bucket, _ in part]
 
     def _child(self, digest: bytes, name: bytes) -> Node | None:
         part, level = self.load(digest), 0

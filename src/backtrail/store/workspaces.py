@@ -155,6 +155,11 @@ def registration(database: Database, workspace: int) -> Registration | None:
     return Registration(*row) if row else None
 
 
+def head_of(database: Database, workspace: int) -> int:
+    """Its latest snapshot, or 0."""
+    return database.value("SELECT head FROM workspaces WHERE id = ?", workspace) or 0
+
+
 def set_state(database: Database, workspace: int, state: State) -> None:
     database.execute("UPDATE workspaces SET state = ? WHERE id = ?", state, workspace)
 
@@ -234,7 +239,8 @@ def session_names(database: Database, workspace: int) -> list[str]:
 
 def hand_over(database: Database, here: int, source: int) -> None:
     """Give `source` the folder of `here`, which keeps its own history but has no folder."""
-    with database.transaction(durable=True):
+    first, second = sorted((here, source))
+    with locked(database, first), locked(database, second), database.transaction(durable=True):
         folder = database.row("SELECT identity, path FROM workspaces WHERE id = ?", here)
         database.execute("UPDATE workspaces SET identity = 'none:' || id WHERE id = ?", here)
         query = (
@@ -256,13 +262,9 @@ def delete_unrecorded(database: Database, workspace: int) -> None:
     database.execute(f"{query} AND {unused}", workspace)
 
 
-def lock_path(database: Database, workspace: int) -> Path:
-    return database.home / "run" / f"workspace-{workspace}.lock"
-
-
 def lock_of(database: Database, workspace: int) -> FileLock:
     """Whoever reads or changes a workspace's timeline holds this, before the objects' lock."""
-    return FileLock(lock_path(database, workspace))
+    return FileLock(database.home / "run" / f"workspace-{workspace}.lock")
 
 
 def holding_lock_path(database: Database, workspace: int) -> Path:

@@ -16,16 +16,8 @@ from backtrail.text.entries import kind_name, mode_change, withheld_tag
 from backtrail.text.message import translated
 
 if TYPE_CHECKING:
-    from backtrail.rewind.model import (
-        Hunk,
-        PathReason,
-        Plan,
-        PlannedFile,
-        Restore,
-        Result,
-        Rollback,
-        Subject,
-    )
+    from backtrail.record.model import PathReason
+    from backtrail.rewind.model import Hunk, Plan, PlannedFile, Restore, Result, Rollback, Subject
 
 _IDS_LISTED = 4
 

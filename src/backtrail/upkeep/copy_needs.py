@@ -51,7 +51,7 @@ class CopyNeeds:
         self._needs: dict[bytes, Need] = {}
         self._followed: set[bytes] = set()
         self._last_change = 0
-        self._head: int | None = -1
+        self._head = -1
         if self.rows:
             self._catch_up()
 
@@ -71,19 +71,17 @@ class CopyNeeds:
         return list(found.values())
 
     def _catch_up(self) -> None:
-        known = workspaces.registration(self._database, self.workspace)
-        if (head := known and known.head) != self._head:
+        if (head := workspaces.head_of(self._database, self.workspace)) != self._head:
             self._head, self.present = head, self.queries.present()
             for need in (need for file in self.present for need in self._along(file.node)):
                 need.present = True
         deleted: dict[bytes, Node | None] = {}
-        while changes := self.queries.changes_after(self._last_change):
-            self._last_change = changes[-1].id
-            for change in changes:
-                self._note(change)
-                deleted.pop(change.path, None)
-                if change.after is None:
-                    deleted[change.path] = change.before
+        for change in self.queries.changes_after(self._last_change):
+            self._last_change = change.id
+            self._note(change)
+            deleted.pop(change.path, None)
+            if change.after is None:
+                deleted[change.path] = change.before
         for node in deleted.values():
             self._keep_for_history(node)
         for root in self.queries.whole_roots():
@@ -114,11 +112,7 @@ class CopyNeeds:
                 continue
             self._followed.add(tree)
             with suppress(DamagedObjectError):
-                part = self._trees.load(tree)
-                if isinstance(part, list):
-                    pending += [bucket for bucket, _ in part]
-                    continue
-                for node in part.values():
+                for node in self._trees.children(tree):
                     if node.kind is Kind.FOLDER:
                         pending.append(node.digest)
                     elif node.kind is Kind.DATA:
@@ -142,7 +136,7 @@ class CopyNeeds:
             for row in going:
                 self.rows[row.fingerprint] = row._replace(node=None, time=time.time())
             fingerprints = {row.fingerprint for row in going}
-            if uncopied := [file for file in self.present if file.node.digest in fingerprints]:
+            if uncopied := [file.path for file in self.present if file.node.digest in fingerprints]:
                 self.queries.set_uncopied(uncopied)
                 # A service remembers which files it need not hold.
                 workspaces.reload(self._database, self.workspace)

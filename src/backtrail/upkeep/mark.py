@@ -28,8 +28,8 @@ class Marker:
         self._unreadable: list[Node] = []
         self._copies: Copies | None = None
         """While one workspace is measured, its data counts with the copies that it has."""
-        self._last_git_file = 0
-        self._last_snapshot = self._last_change = self._last_copy = 0
+        self._last_snapshot = 0
+        self._last_rows = dict.fromkeys(references.NODE_COLUMNS, 0)
 
     def catch_up(self) -> None:
         """Mark from every root that is new since the last call."""
@@ -42,15 +42,10 @@ class Marker:
         while snapshots := references.snapshots_after(database, self._last_snapshot):
             self._last_snapshot = snapshots[-1][0]
             self._mark_roots(root for _, root in snapshots)
-        while changes := references.changes_after(database, self._last_change):
-            self._last_change = changes[-1][0]
-            self._mark_changes(change[1:] for change in changes)
-        while copies := references.copies_after(database, self._last_copy):
-            self._last_copy = copies[-1][0]
-            self._mark_changes(copy[1:] for copy in copies)
-        while git_files := references.git_files_after(database, self._last_git_file):
-            self._last_git_file = git_files[-1][0]
-            self._mark_changes(file[1:] for file in git_files)
+        for table in references.NODE_COLUMNS:
+            while rows := references.nodes_after(database, table, self._last_rows[table]):
+                self._last_rows[table] = rows[-1][0]
+                self._mark_changes(row[1:] for row in rows)
 
     def mark_workspace(self, workspace: int) -> None:
         self._mark_changes(references.workspace_git_files(self._database, workspace))
@@ -102,7 +97,7 @@ class Marker:
             try:
                 if node.kind is Kind.FOLDER:
                     if digest not in self._followed_trees:
-                        pending += self._children(digest)
+                        pending += self._trees.children(digest)
                         self._followed_trees.add(digest)
                 elif node.size > contents.WHOLE_BYTES and digest not in self._followed_lists:
                     for chunk in contents.chunk_digests(self._objects, node):
@@ -115,9 +110,3 @@ class Marker:
         if digest not in self.live:
             self.live.add(digest)
             self.fresh.append(digest)
-
-    def _children(self, digest: bytes) -> Iterable[Node]:
-        part = self._trees.load(digest)
-        if isinstance(part, dict):
-            return part.values()
-        return [Node(Kind.FOLDER, digest=bucket) for bucket, _ in part]

@@ -21,13 +21,14 @@ from backtrail.privacy.private_paths import TELLTALE_BYTES, Privacy
 from backtrail.privacy.quotes import quote_masker
 from backtrail.store import contents, workspaces
 from backtrail.store.copies import Copies
+from backtrail.store.copy_retention import CopyRetention
 from backtrail.store.data_files import DataFiles
 from backtrail.store.database import Database
 from backtrail.store.entries import Entries
 from backtrail.store.nodes import Kind, Node, is_unwatched
 from backtrail.store.objects import Objects, digest_of
 from backtrail.store.privacy import add_private, latest_root, purged_paths
-from backtrail.store.purging import ChangedPath, PurgeQueries, workspace_ids
+from backtrail.store.purging import ChangedPath, PurgeQueries
 from backtrail.store.rewinds import Rewinds
 from backtrail.store.steps import Step, Steps
 from backtrail.store.trees import Fork, Leaf, Trees
@@ -107,7 +108,7 @@ def _purge(database: Database, workspace: int, path: bytes, copies: bool, dry_ru
     going: list[Copy] = []
     remaining: list[Copy] = []
     plans = []
-    for id in workspace_ids(database) if telltales else [workspace]:
+    for id in workspaces.all_ids(database) if telltales else [workspace]:
         other = history if id == workspace else _History(database, id)
         plan = other.plan(telltales, path if id == workspace else None, copies)
         if id == workspace:
@@ -150,6 +151,7 @@ class _History:
         self._trees = Trees(self._objects)
         self._queries = PurgeQueries(database, workspace)
         self._copies = Copies(database, workspace)
+        self._copy_rows = CopyRetention(database, workspace)
 
     def _content_of(self, node: Node | None) -> Node | None:
         """Without its mode, so that equal contents are equal."""
@@ -177,9 +179,9 @@ class _History:
         files = self._files(self._queries.roots(), in_changes=True)
         for path, node in self._queries.private_sources():
             files[path].add(node)
-        for _, path, copy in self._queries.copies():
-            if file := self._content_of(copy):
-                files[path].add(file)
+        for row in self._copy_rows.all():
+            if file := self._content_of(row.node):
+                files[row.path].add(file)
         return files
 
     def versions_within(self, top: bytes) -> dict[Node, bytes]:
@@ -263,15 +265,17 @@ class _History:
         with self._database.transaction(durable=True):
             queries.replace_roots(roots)
             queries.uncover_changes(changes)
-            queries.delete_copies(
-                id
-                for id, path, copy in queries.copies()
-                if paths.is_within(path, plan.tops) or (copy and copy.digest in plan.digests)
+            self._copy_rows.delete(
+                row
+                for row in self._copy_rows.all()
+                if paths.is_within(row.path, plan.tops)
+                or (row.node and row.node.digest in plan.digests)
             )
             for top in plan.tops:
                 data_files.remove(top, below=True)
             drop_copies(self._database, self._workspace)
-            queries.copy_again(plan.remaining)
+            # A file that was moved out of a purged path had its copy under that path.
+            self._copy_rows.set_uncopied(plan.remaining)
             queries.forget_private(plan.tops, plan.digests)
 
     def _mask_timeline(self, mask: Callable[[str], str], tops: set[bytes]) -> None:

@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from backtrail import os_path
 from backtrail.errors import NotFoundError
+from backtrail.record.model import PathReason
 from backtrail.record.observer import Observer
 from backtrail.rewind.git_recovery import rebuild_git
-from backtrail.rewind.model import PathReason, Restore
+from backtrail.rewind.model import Restore
 from backtrail.rewind.rewinder import Rewinder
 from backtrail.text.causes.record import RecordCause
 from backtrail.upkeep.recovery import Recovery

@@ -13,8 +13,8 @@ from backtrail.capture import databases, rebuildable
 from backtrail.errors import DamagedObjectError, NotFoundError, RefusedError
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.stamps import read_stamp
+from backtrail.record.model import PathReason
 from backtrail.rewind.git_recovery import git_losses
-from backtrail.rewind.model import PathReason
 from backtrail.store import contents, references, retention, workspaces
 from backtrail.store.copies import Copies
 from backtrail.store.entries import Snapshot
@@ -112,9 +112,7 @@ def make_folder(store: OpenStore, workspace: int) -> None:
     root = workspaces.path_of(database, workspace)
     os.makedirs(root, exist_ok=True)
     if (here := workspaces.register(database, root)) != workspace:
-        first, second = sorted((here, workspace))
-        with workspaces.locked(database, first), workspaces.locked(database, second):
-            workspaces.hand_over(database, here, workspace)
+        workspaces.hand_over(database, here, workspace)
 
 
 class _Project:

@@ -76,5 +76,5 @@ def drop_snapshots(database: Database, workspace: int, unused_since: float = 0) 
         # An operation may refer to a snapshot that it took a moment ago, but none runs now.
         newest = references.newest_snapshot(database)
         GitHistory(database, workspace).prune()
-        known = workspaces.registration(database, workspace)
-    references.delete_unused_snapshots(database, workspace, newest, (known and known.head) or 0)
+        head = workspaces.head_of(database, workspace)
+    references.delete_unused_snapshots(database, workspace, newest, head)

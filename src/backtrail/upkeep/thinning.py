@@ -7,7 +7,6 @@ ignored file is in the trees themselves, where its node becomes that of data wit
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from backtrail import paths
 from backtrail.errors import DamagedObjectError
 from backtrail.store import references, workspaces
 from backtrail.store.copies import Copies, DataFile
-from backtrail.store.copy_retention import CopyRow, FiledChange
+from backtrail.store.copy_retention import CopyRow
 from backtrail.store.database import Database
 from backtrail.store.nodes import Kind, Node
 from backtrail.store.objects import Objects
@@ -68,16 +67,9 @@ class _Thinner:
         self._workspace = workspace
         self._objects = Objects(database)
         self._trees = Trees(self._objects)
-        known = workspaces.registration(database, workspace)
-        self._head = (known and known.head) or 0
+        self._head = workspaces.head_of(database, workspace)
         self._needs = CopyNeeds(database, workspace)
         self._queries = self._needs.queries
-
-    def _changes(self) -> Iterator[FiledChange]:
-        last = 0
-        while changes := self._queries.changes_after(last):
-            last = changes[-1].id
-            yield from changes
 
     def old_versions(self) -> list[_Version]:
         needs, found = self._needs, self._old_versions_in_trees()
@@ -91,7 +83,7 @@ class _Thinner:
         versions: dict[tuple[bytes, bytes], _Version] = {}
         needed: set[bytes] = set()
         deleted: dict[bytes, bytes] = {}
-        for _, _, kind, at, path, before, after in self._changes():
+        for _, _, kind, at, path, before, after in self._queries.changes_after(0):
             deleted.pop(path, None)
             if kind != "outside":
                 needed.update(node.digest for node in (before, after) if node and node.ignored)
@@ -145,7 +137,7 @@ class _Thinner:
             writer.flush()
         changes = [
             c._replace(before=thinned(c.path, c.before), after=thinned(c.path, c.after))
-            for c in self._changes()
+            for c in self._queries.changes_after(0)
             if c.kind == "outside" and c.path in thinned_paths
         ]
         lost = [DataFile(v.path, thinned(v.path, v.node) or v.node) for v in versions]
@@ -163,7 +155,7 @@ class _Thinner:
                 node.kind is Kind.DATA and copies.why_missing(node) == UpkeepCause.THINNED()
             )
 
-        for change in self._changes():
+        for change in self._queries.changes_after(0):
             if change.kind == "outside" and is_spent.get(change.entry, True):
                 is_spent[change.entry] = is_thinned(change.before) and is_thinned(change.after)
         going = [entry for entry in sorted(is_spent)[:-_OUTSIDE_ENTRIES_KEPT] if is_spent[entry]]

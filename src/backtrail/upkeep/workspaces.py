@@ -144,11 +144,8 @@ def relink(
 
     `force` takes it even from a folder that is still in place.
     """
-    database = store.database
     here, source = _relinked(store, folder, old, force)
-    first, second = sorted((here, source))
-    with workspaces.locked(database, first), workspaces.locked(database, second):
-        workspaces.hand_over(database, here, source)
+    workspaces.hand_over(store.database, here, source)
     return describe(store, source)
 
 

@@ -5,7 +5,8 @@ from itertools import islice, pairwise
 from typing import TYPE_CHECKING, TypeVar
 
 from backtrail.errors import NotFoundError
-from backtrail.history.model import Edit, Moment
+from backtrail.history.model import Edit
+from backtrail.store.entries import Snapshot
 from backtrail.text.causes.history import HistoryCause
 
 if TYPE_CHECKING:
@@ -27,16 +28,16 @@ class Bisection:
         self._check = check
         self._verdicts: dict[bytes, bool | None] = {}
 
-    def run(self, bad: Moment, good: Moment | None = None) -> list[list[Edit]]:
+    def run(self, bad: Snapshot, good: Snapshot | None = None) -> list[list[Edit]]:
         """The edits of the step to blame; of several steps, if some states could not be tested."""
-        if (verdict := self._passes(bad.snapshot)) is not False:
+        if (verdict := self._passes(bad.id)) is not False:
             cause = HistoryCause.PASSES_NOW if verdict else HistoryCause.UNTESTABLE_NOW
             raise NotFoundError(cause())
-        if good and not self._passes(good.snapshot):
+        if good and not self._passes(good.id):
             raise NotFoundError(HistoryCause.GOOD_FAILS())
-        start = good.snapshot if good else self._find_passing(bad.snapshot)
+        start = good.id if good else self._find_passing(bad.id)
         while True:
-            low, high = start, bad.snapshot
+            low, high = start, bad.id
             for between in (self._lookups.entry_boundaries, self._lookups.step_boundaries):
                 low, high = _narrow([low, *between(low, high), high], self._passes)
             suspects = self._among_edits(low, high)
@@ -44,7 +45,7 @@ class Bisection:
             entries = self._history.entries([edits[0].origin.entry for edits in suspects])
             undone = entries and all(entry.undone for entry in entries)
             rewinds = self._lookups.rewinds_since(high) if undone else []
-            start = next((at for at in rewinds if at < bad.snapshot and self._passes(at)), 0)
+            start = next((at for at in rewinds if at < bad.id and self._passes(at)), 0)
             if not start:
                 return suspects
 

@@ -62,7 +62,7 @@ def bisect(
     first = None if good is None else lookups.moment(good)
     present = lookups.present()
     last = present if bad is None else lookups.moment(bad)
-    if first and first.snapshot >= last.snapshot:
+    if first and first.id >= last.id:
         problem = _("No file changed between entry {entry} and the failing state.")
         raise UsageError(problem.format(entry=good))
     runs: list[Run] = []
@@ -70,7 +70,7 @@ def bisect(
     def check(root: bytes, snapshot: int | None) -> bool | None:
         started = time.monotonic()
         runs.append(run := runner.run(root, command, os_path.realpath(app.folder), timeout))
-        name = _("now") if snapshot == present.snapshot else snapshot and lookups.name_of(snapshot)
+        name = _("now") if snapshot == present.id else snapshot and lookups.name_of(snapshot)
         word, colour = _VERDICTS[run.passed]
         took = _("{seconds:.1f} s").format(seconds=time.monotonic() - started)
         took = _("timed out") if run.status is None else took

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import click
 
 from backtrail.api import Workspace
-from backtrail.rewind.model import PathReason, Plan, PlannedFile, Result
+from backtrail.record.model import PathReason
+from backtrail.rewind.model import Plan, PlannedFile, Result
 from backtrail.text.catalogue import _
 from backtrail.text.display import one_line
 from backtrail.text.plans import Section, file_remark, outcome, plan_sections, result_sections

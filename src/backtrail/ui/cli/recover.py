@@ -7,7 +7,7 @@ import click
 
 from backtrail import api, os_path
 from backtrail.platform.identity import deleted_working_folder
-from backtrail.rewind.model import PathReason
+from backtrail.record.model import PathReason
 from backtrail.text.catalogue import _, counted
 from backtrail.text.display import ago, and_more, entry_count, plain, size, some
 from backtrail.text.message import translated

@@ -5,10 +5,10 @@ import time
 from itertools import islice
 
 from backtrail.api import Workspace
-from backtrail.history.model import Moment
 from backtrail.history.reader import Reader
 from backtrail.record import summary
 from backtrail.record.model import FileDiff
+from backtrail.store.entries import Snapshot
 from backtrail.store.fingerprints import is_data
 from backtrail.store.nodes import Node, same
 
@@ -22,7 +22,7 @@ class ComparisonWithNow:
         self._reader = Reader(workspace.lookups)
         self._next_look = 0.0
 
-    def _look(self) -> Moment:
+    def _look(self) -> Snapshot:
         started = time.monotonic()
         now = self._lookups.present()
         self._next_look = started + (time.monotonic() - started) / _SHARE_SPENT_LOOKING
