@@ -71,7 +71,7 @@ def test_sql_is_only_in_the_store():
 
 
 def test_system_calls_are_only_in_the_platform_layer_and_the_launcher():
-    assert offenders(system_calls_in, ("platform/", *LAUNCHER)) == {}
+    assert offenders(system_calls_in, ("platform/", "os_path.py", *LAUNCHER)) == {}
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
 """Stamps for the files and folders that another program keeps its state in."""
 
-import os
 import struct
 import time
+
+from backtrail.platform import status
 
 _pack = struct.Struct("<qqQ").pack
 _CLOCK_TICK = 0.011
@@ -12,7 +13,7 @@ _CLOCK_TICK = 0.011
 def change_stamp(path: bytes) -> bytes:
     """Changes with a file, or with the names in a folder. Empty if there is nothing."""
     try:
-        info = os.stat(path)
+        info = status.stat(path)
     except (OSError, ValueError):
         return b""
     return _pack(info.st_ctime_ns, info.st_size, info.st_ino)

@@ -1,7 +1,6 @@
 """A process that runs in the background, and the socket that it listens on."""
 
 import os
-import select
 import signal
 import socket
 import sys
@@ -11,48 +10,26 @@ from pathlib import Path
 from typing import cast
 
 from backtrail.platform import sockets
-from backtrail.platform.stamps import inode_at
+
+if sys.platform == "win32":
+    from backtrail.platform.windows.daemons import ListeningSocket as ListeningSocket
+    from backtrail.platform.windows.daemons import leave_parent as leave_parent
+    from backtrail.platform.windows.daemons import lower_priority as lower_priority
+    from backtrail.platform.windows.daemons import start as start
+    from backtrail.platform.windows.daemons import start_unattended as start_unattended
+else:
+    from backtrail.platform.posix.daemons import ListeningSocket as ListeningSocket
+    from backtrail.platform.posix.daemons import leave_parent as leave_parent
+    from backtrail.platform.posix.daemons import lower_priority as lower_priority
+    from backtrail.platform.posix.daemons import start as start
+    from backtrail.platform.posix.daemons import start_unattended as start_unattended
 
 _LOG_BYTES = 1 << 20
 
 
-class ListeningSocket:
-    """Replaces whatever is at `address`, so only the holder of its lock may make one."""
-
-    def __init__(self, address: bytes) -> None:
-        with suppress(FileNotFoundError):
-            os.unlink(address)
-        self._socket = socket.socket(fileno=sockets.listen(address).detach())
-        self._address, self._inode = address, inode_at(address)
-        self._wake, self._waker = os.pipe()
-
-    def accept(self, seconds: float) -> sockets.Channel | None:
-        """None if nobody came in time, or once `withdraw` has been called."""
-        listening = self._socket.fileno()
-        if listening in select.select([listening, self._wake], [], [], seconds)[0]:
-            with suppress(OSError):
-                return sockets.Channel(self._socket.accept()[0])
-        return None
-
-    def is_reachable(self) -> bool:
-        return inode_at(self._address) == self._inode
-
-    def withdraw(self) -> None:
-        """Give up the address. Any thread or signal handler may call it."""
-        with suppress(OSError):
-            if self.is_reachable():
-                os.unlink(self._address)
-        os.write(self._waker, b".")
-
-    def close(self) -> None:
-        self._socket.close()
-
-
 def detach(log: Path) -> None:
-    """Go on in a child, with standard error in `log`. Whoever started this process sees it exit."""
-    if os.fork():
-        exit_at_once()
-    os.chdir("/")
+    """Go on alone, with standard error in `log`. The caller of `start` goes on too."""
+    leave_parent()
     os.umask(0o077)
     fresh = os.O_TRUNC if log.exists() and log.stat().st_size > _LOG_BYTES else 0
     os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND | fresh, 0o600), 2)
@@ -79,10 +56,6 @@ def exit_at_once() -> None:
 
 def on_termination(action: Callable[[], None]) -> None:
     signal.signal(signal.SIGTERM, lambda *_: action())
-
-
-def lower_priority(steps: int) -> None:
-    os.nice(steps)
 
 
 def kill_if_running(pid: int, module: str) -> None:

@@ -7,6 +7,8 @@ from enum import Enum, auto
 
 import msgspec
 
+from backtrail.platform import status
+
 _FILE = struct.Struct("<IqqqQ")
 _FOLDER = struct.Struct("<IQ")
 _pack_file, _unpack_file = _FILE.pack, _FILE.unpack_from
@@ -65,7 +67,7 @@ def with_attributes(stamp: bytes, attributes: bytes | None) -> bytes:
 def stamp_at(path: bytes) -> bytes:
     """The stamp of the file that `path` leads to; empty if there is none."""
     try:
-        return stamp_of(os.stat(path))
+        return stamp_of(status.stat(path))
     except OSError:
         return b""
 

@@ -9,7 +9,8 @@ from contextlib import suppress
 from functools import cache
 from typing import Generic, TypeVar
 
-from backtrail.platform.folders import FolderHandle, Handle
+from backtrail.platform.folders import FolderHandle
+from backtrail.platform.handles import Handle
 
 Owner = TypeVar("Owner")
 

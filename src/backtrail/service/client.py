@@ -42,17 +42,8 @@ def reach(root: Path, places: Places) -> sockets.Channel | None:
         for folder in (places.home, places.run):
             make_private_folder(folder)
         # It returns once the socket is bound. -P keeps the project's modules from shadowing ours.
-        subprocess.run(
-            [sys.executable, "-P", "-m", _DAEMON, places.home, root],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            # Otherwise glibc keeps each thread's freed memory apart, and the service only grows.
-            env=os.environ | {"MALLOC_ARENA_MAX": "1"},
-            start_new_session=True,
-            timeout=START_SECONDS + 2,
-            check=False,
-        )
+        command = [sys.executable, "-P", "-m", _DAEMON, str(places.home), str(root)]
+        daemons.start(command, START_SECONDS + 2)
     return sockets.connect(address)
 
 

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from backtrail.errors import BacktrailError, explained
-from backtrail.platform.daemons import lower_priority
+from backtrail.platform.daemons import lower_priority, start_unattended
 from backtrail.platform.files import make_private_file, modified_at
 from backtrail.platform.locks import FileLock
 from backtrail.settings import Places
@@ -45,17 +45,9 @@ class Schedule:
             return False
 
     def _start(self) -> None:
-        import subprocess
         import threading
 
-        child = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, self._places.home],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            cwd="/",
-            start_new_session=True,
-        )
+        child = start_unattended([sys.executable, "-P", "-m", __name__, str(self._places.home)])
         threading.Thread(target=child.wait, daemon=True).start()
 
 

@@ -12,8 +12,10 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 
-from backtrail.platform import attributes
 from backtrail.platform.folders import FileHandle, FolderCursor, split
+from backtrail.platform.posix import metadata
+
+assert sys.platform != "win32"
 
 _SPARE_DESCRIPTORS = 128
 _MOST_DESCRIPTORS = 1 << 20
@@ -64,7 +66,7 @@ class OpenFiles:
                 except OSError:
                     os.close(clone)
                     raise
-                attributes.write(clone, 0o600, FileHandle(file).attributes())
+                metadata.write(clone, 0o600, FileHandle(file).attributes())
                 return clone
         return None
 
