@@ -124,8 +124,7 @@ class Database:
         Every commit survives a crash of the process. A durable one also survives a power cut,
         and so does everything committed before it.
         """
-        connection = self._connection
-        if connection.in_transaction:
+        if self._is_in_transaction():
             yield
             return
         if durable != self._durable:
@@ -136,8 +135,12 @@ class Database:
             yield
             self.rows("COMMIT")
         finally:
-            if connection.in_transaction:
+            if self._is_in_transaction():
                 self.rows("ROLLBACK")
+
+    def _is_in_transaction(self) -> bool:
+        with self._statement:
+            return self._connection.in_transaction
 
     def size(self) -> int:
         return int(self.value("PRAGMA page_count") * self.value("PRAGMA page_size"))
