@@ -109,20 +109,31 @@ class Objects:
         """While set, writers put new objects in `unstored` and leave the store as it is."""
         self.unstored: dict[bytes, bytes] = {}
         self._packs: dict[int, bytes] = {}
+        self._places: dict[bytes, tuple[int, int, int]] = {}
         self._decompressor = zstandard.ZstdDecompressor()
 
     def get(self, digest: bytes, depth: int = 0) -> bytes:
         """The object's bytes, checked against their hash."""
-        row = self.database.row("SELECT pack, start, size FROM objects WHERE digest = ?", digest)
+        data = self.unchecked(digest, depth)
+        if digest_of(data) != digest:
+            raise DamagedObjectError
+        return data
+
+    def unchecked(self, digest: bytes, depth: int = 0) -> bytes:
+        """For comparing with a second copy, which shows damage as surely as the hash does."""
+        query = "SELECT pack, start, size FROM objects WHERE digest = ?"
+        row = self._places.pop(digest, None) or self.database.row(query, digest)
         if row is None:
             if digest in self.unstored:
                 return self.unstored[digest]
             raise DamagedObjectError
         pack, start, size = row
-        data = self.unpack(pack, depth)[start : start + size]
-        if digest_of(data) != digest:
-            raise DamagedObjectError
-        return data
+        return self.unpack(pack, depth)[start : start + size]
+
+    def locate(self, digests: list[bytes]) -> None:
+        """Spare the next read of each its query. The collector must be kept out until then."""
+        query = "SELECT digest, pack, start, size FROM objects WHERE digest IN ({})"
+        self._places = {row[0]: row[1:] for row in _rows_for_blobs(self.database, query, digests)}
 
     def unpack(self, pack: int, depth: int = 0) -> bytes:
         if pack not in self._packs:
