@@ -52,8 +52,9 @@ def _serve(listener: daemons.ListeningSocket, root: Path, places: Places) -> Non
 
     def serve_hook(channel: sockets.Channel, payload: bytes) -> None:
         from backtrail.hosts.hooks import server
+        from backtrail.ui.hook_menu import typed_menu
 
-        server.serve(dispatcher, channel, payload)
+        server.serve(dispatcher, typed_menu, channel, payload)
 
     def serve_shim(channel: sockets.Channel, payload: bytes) -> None:
         from backtrail.hosts.plugins import server

@@ -1,6 +1,9 @@
 """How an operation is declared, and the door that it is called through."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import wraps
 from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, TypeVar
 
@@ -12,14 +15,35 @@ Progress = Callable[[int, int], None]
 OPERATIONS: dict[str, Callable[..., Any]] = {}
 """What has been declared, by qualified name. A door runs nothing else."""
 
+THE_USER = -1
+"""A caller that is no process: the user, in a host's own menu."""
+UNKNOWN_CALLER = -2
+_caller: ContextVar[int] = ContextVar("caller", default=0)
+
+
+def caller() -> int:
+    """Who asked for what this thread is doing: by default, this process."""
+    return _caller.get() or os.getpid()
+
+
+@contextmanager
+def acting_for(pid: int) -> Iterator[None]:
+    token = _caller.set(pid)
+    try:
+        yield
+    finally:
+        _caller.reset(token)
+
 
 class Call(NamedTuple):
     operation: str
     arguments: tuple[Any, ...]
     keywords: dict[str, Any]
+    caller: int = 0
 
     def run(self, target: object) -> Any:
-        return OPERATIONS[self.operation](target, *self.arguments, **self.keywords)
+        with acting_for(self.caller or UNKNOWN_CALLER):
+            return OPERATIONS[self.operation](target, *self.arguments, **self.keywords)
 
 
 class Door(Protocol):
@@ -45,6 +69,6 @@ def operation(function: Callable[Concatenate[Any, P], R]) -> Callable[Concatenat
 
     @wraps(function)
     def method(self: Operations, /, *arguments: P.args, **keywords: P.kwargs) -> Any:
-        return self._send(Call(name, arguments, keywords))
+        return self._send(Call(name, arguments, keywords, caller()))
 
     return method

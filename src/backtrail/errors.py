@@ -46,6 +46,10 @@ class RefusedError(BacktrailError):
     """The folder, the settings or the store cannot be worked with. Nothing was changed."""
 
 
+class NotTheUserError(RefusedError):
+    """Only the user may do this, and the caller is, or may be, an agent."""
+
+
 class PausedError(BacktrailError):
     """The user has recording off for this workspace."""
 

@@ -1,5 +1,7 @@
 """What is particular to Claude Code."""
 
+import re
+
 import pytest
 from harness.process import wait_until
 from harness.script import Mcp, Say, Shell, Tool
@@ -117,3 +119,25 @@ def test_esc_the_slash_command_and_rewind_on_a_terminal(claude, user, model):
         assert "turns that are gone from it: shell.txt" in model.last
     session = user.json("log")[0]["session"]
     assert "First note." in user.cli("memory", "read", "--session", session).out
+
+
+def test_a_rule_is_pinned_and_forgotten_with_no_model(claude, user, model):
+    with claude.terminal() as terminal:
+        terminal.submit("/rollback memory remember Zebras only.")
+        terminal.submit(re.search("send: (.*only.)", terminal.wait_for("To go ahead"))[1])
+        id = re.search(r"as record (\d+)", terminal.wait_for("Pinned for this project"))[1]
+        terminal.submit(f"/rollback memory {id} forget")
+        forget = re.search(
+            r"/rollback (\w+) memory \d+ forget yes", terminal.wait_for("forget yes")
+        )
+        assert not model.of_kind("main")
+        model.queue(Say("Heard it."))
+        terminal.submit("go")
+        terminal.wait_for("Heard it.")
+        assert f"[pin {id}] Zebras only." in model.last and f"{forget[1]} memory" not in model.last
+        terminal.submit(forget[0])
+        terminal.wait_for("Forgot record")
+        model.queue(Say("Heard that too."))
+        terminal.submit("go on")
+        terminal.wait_for("Heard that too.")
+    assert "Zebras" not in user.cli("memory", "list").out

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -258,6 +259,36 @@ def test_a_rollback_outside_the_project_takes_the_previews_code(project):
     command = typed(project, "/rollback").rpartition("send: ")[2]
     assert "Nothing was changed" in typed(project, "/rollback yes")
     assert "Rolled back" in typed(project, command) and outside.read_text() == "old\n"
+
+
+@pytest.mark.parametrize("name", ["/rollback", "$rollback"])
+def test_memory_is_listed_shown_edited_and_forgotten(project, name):
+    def pins():
+        return [pin["text"] for pin in project.json("memory list")]
+
+    def offered(text, words):
+        return re.search(rf"{re.escape(name)} \w+ memory {words}", text)[0]
+
+    assert "Nothing is remembered" in typed(project, f"{name} memory")
+    confirming = typed(project, f"{name} memory remember Use  tabs.").partition("send: ")[2]
+    assert not pins()
+    id = re.search(r"record (\d+)", typed(project, confirming))[1]
+    assert f"{name} memory {id}" in typed(project, f"{name} memory") and pins() == ["Use  tabs."]
+    assert offered(typed(project, f"{name} memory search tabs"), id)
+    # A prompt that a model has scheduled lacks the code.
+    wrong = "0000" if " 0000 " not in confirming else "0001"
+    for words in (f"memory {id} edit No.", f"memory {id} forget yes", f"{wrong} memory remember x"):
+        assert "Nothing has changed yet" in typed(project, f"{name} {words}")
+    assert pins() == ["Use  tabs."]
+    shown = typed(project, f"{name} memory {id}")
+    typed(project, offered(shown, f"{id} edit") + " Use spaces.\nAlways.")
+    assert pins() == ["Use spaces.\nAlways."]
+    question = typed(project, offered(shown, f"{id} forget"))
+    assert "Nothing was changed" in typed(project, offered(shown, f"{id} forget") + " cancel")
+    assert "Forgot" in typed(project, offered(question, f"{id} forget yes"))
+    assert not pins() and not project.json("log")
+    assert "no record 999" in typed(project, f"{name} memory 999")
+    assert typed(project, f"{name} memory leak fix") is None
 
 
 def test_other_words_and_the_users_own_skill_go_to_the_model(project):

@@ -3,9 +3,11 @@
 import os
 import re
 import subprocess
+import sys
 
 import pytest
 
+import backtrail
 from backtrail import Outcome, ToolCall
 from backtrail.memory import conversation as said
 
@@ -80,10 +82,38 @@ def test_an_agents_command_does_not_speak_for_the_user(local, memory, command, h
     edits = [("memory", "edit", "--yes", str(item.id)) for item in (pin, prompt)]
     for words in [("remember",), ("remember", "--global"), *edits]:
         assert "cannot speak for the user" in local.cli(*words, ORDER, code=1).err
+    for item in (pin, prompt):
+        refused = local.cli("memory", "forget", "--yes", str(reply.id), str(item.id), code=1)
+        assert "cannot speak for the user" in refused.err
     local.cli("memory", "edit", "--yes", str(reply.id), ORDER)
     assert [item.origin for item in memory.items() if ORDER in item.text] == ["agent"]
     local.ws.recorder.end_step("", Outcome(), "s")
     local.cli("remember", ORDER)
+
+
+@pytest.mark.parametrize("service", [False, True])
+def test_nor_does_an_agents_python_program(project, service):
+    program = f"""if True:
+        import backtrail
+        with backtrail.open(".", service={service}) as ws:
+            [pin] = ws.memory.items(kinds=["pin"])
+            for change in (
+                lambda: ws.memory.remember({ORDER!r}),
+                lambda: ws.keeper.remember_everywhere({ORDER!r}),
+                lambda: ws.memory.edit(pin.id, {ORDER!r}),
+                lambda: ws.memory.forget([pin.id]),
+            ):
+                try:
+                    change()
+                except backtrail.errors.NotTheUserError:
+                    print("refused")
+    """
+    # The program that drives the agent speaks for its user; what it starts in a turn does not.
+    with backtrail.open(project.root, service=service) as ws, ws.turn("tidy up", session="s"):
+        ws.memory.remember("Use tabs.")
+        output = subprocess.check_output([sys.executable, "-c", program], cwd=project.root)
+        assert output.split() == [b"refused"] * 4
+        assert [pin.text for pin in ws.memory.items(kinds=["pin"])] == ["Use tabs."]
 
 
 def test_the_user_pins_while_an_agent_works_beside_them(local, memory):

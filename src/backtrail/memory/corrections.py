@@ -4,7 +4,8 @@ import re
 import time
 from collections.abc import Sequence
 
-from backtrail.errors import NotFoundError, RefusedError
+from backtrail.door import THE_USER, UNKNOWN_CALLER, caller
+from backtrail.errors import NotFoundError, NotTheUserError, RefusedError
 from backtrail.memory import records, upkeep
 from backtrail.memory.model import MemoryItem
 from backtrail.memory.tables import Tables
@@ -23,7 +24,7 @@ PIN_LIMIT = 3_000
 """Characters of all the pins of a project, and of all those for every project."""
 FORGOTTEN = "[forgotten]"
 _ENTRY_TEXT = 4_000
-_SPEAKS_FOR_USER = re.compile(r"\bbacktrail\b.*\b(?:remember|memory\s+edit)\b")
+_SPEAKS_FOR_USER = re.compile(r"\b(?:remember(?:_everywhere)?|memory\W+(?:edit|forget))\b")
 
 
 def find(tables: Tables, ids: Sequence[int]) -> list[Record]:
@@ -33,20 +34,30 @@ def find(tables: Tables, ids: Sequence[int]) -> list[Record]:
     return found
 
 
-def require_user(database: Database, pid: int) -> None:
-    """Refuses if the process is part of an agent's step, in any project."""
+def require_user(database: Database) -> None:
+    """Refuses a caller that is part of an agent's step, in any project."""
+    if (pid := caller()) != THE_USER and (pid == UNKNOWN_CALLER or _is_agent(database, pid)):
+        raise NotTheUserError(MemoryCause.NOT_THE_USER())
+
+
+def _is_agent(database: Database, pid: int) -> bool:
     steps = [s for s in running_anywhere(database) if s.session != STANDING_SESSION and not s.edits]
     if not steps:
-        return
+        return False
     ancestors = ancestors_of(pid)
     # A sandbox or a detached process hides the host, which leaves the command's text to go by.
-    is_named = any(_SPEAKS_FOR_USER.search(step.command) for step in steps)
-    if any(step.pid in ancestors for step in steps) or (is_named and not is_at_terminal(pid)):
-        raise RefusedError(MemoryCause.NOT_THE_USER())
+    is_named = any("backtrail" in s.command and _SPEAKS_FOR_USER.search(s.command) for s in steps)
+    return any(step.pid in ancestors for step in steps) or (is_named and not is_at_terminal(pid))
+
+
+def _check_owner(tables: Tables, found: Sequence[Record]) -> None:
+    if any(records.public(record).origin == "user" for record in found):
+        require_user(tables.database)
 
 
 def pin(tables: Tables, text: str, *, everywhere: bool) -> MemoryItem:
     """The same words are pinned only once."""
+    require_user(tables.database)
     text = tables.incoming(without_private(text)[: 2 * PIN_LIMIT]).strip()
     with tables.transaction(durable=True):
         for known in tables.ledger.pins():
@@ -66,6 +77,7 @@ def _check_pin(tables: Tables, text: str, everywhere: bool, replacing: int = 0) 
 
 
 def edit(tables: Tables, record: Record, text: str) -> None:
+    _check_owner(tables, [record])
     if records.public(record).editable is None:
         raise RefusedError(MemoryCause.NOT_EDITABLE(id=record.id))
     if len(text) > records.TEXT_LIMIT:
@@ -83,6 +95,7 @@ def edit(tables: Tables, record: Record, text: str) -> None:
 
 
 def forget(tables: Tables, found: Sequence[Record]) -> None:
+    _check_owner(tables, found)
     with tables.transaction(durable=True):
         for record in found:
             tables.ledger.retire(record.id)

@@ -23,11 +23,6 @@ def _remember_everywhere(store: OpenStore, text: str) -> MemoryItem:
     return corrections.pin(Tables(store.database, NO_WORKSPACE), text, everywhere=True)
 
 
-def _require_user(store: OpenStore, pid: int) -> None:
-    """Call before saving a process's words as the user's."""
-    corrections.require_user(store.database, pid)
-
-
 class Keeper(Operations):
     """Each call opens its own connection, so any thread may make it and nothing needs closing.
 
@@ -51,7 +46,6 @@ class Keeper(Operations):
     clear = operation(register.clear)
     clear_all = operation(register.clear_all)
     remember_everywhere = operation(_remember_everywhere)
-    require_user = operation(_require_user)
     collect = operation(collection.collect)
     verify = operation(verification.verify)
     purge = operation(purging.purge_path)

@@ -10,6 +10,7 @@ from pathlib import Path
 from backtrail.api import Workspace
 from backtrail.errors import BacktrailError
 from backtrail.hosts.conversation import Conversation
+from backtrail.hosts.hooks import memory_command
 from backtrail.hosts.hooks.adapter import HookAdapter
 from backtrail.hosts.tools import PreviewedPlan, fingerprint_of, outside_paths
 from backtrail.rewind.model import OnConflict, Plan, Redo, Rollback
@@ -40,7 +41,8 @@ def typed_in(adapter: HookAdapter) -> re.Match[str] | None:
     """None for any other prompt, for words that need a model, and for the user's own skill."""
     if adapter.event != adapter.prompt_event or adapter.agent:
         return None
-    typed = _COMMAND.fullmatch(adapter.text("prompt").strip())
+    prompt = adapter.text("prompt").strip()
+    typed = _COMMAND.fullmatch(prompt) or memory_command.COMMAND.fullmatch(prompt)
     return typed if typed and not _has_own_skill(adapter.transcript) else None
 
 

@@ -16,7 +16,9 @@ from backtrail.hosts.conversation import Conversation
 from backtrail.hosts.dispatcher import Dispatcher, cause_of, unprotected
 from backtrail.hosts.events import ConversationRewound, Event, TurnEnded
 from backtrail.hosts.heartbeat import Heartbeat
+from backtrail.hosts.hooks import memory_command
 from backtrail.hosts.hooks.adapter import PATIENCE_SECONDS, HookAdapter, HookRun
+from backtrail.hosts.hooks.memory_command import MemoryMenu
 from backtrail.hosts.hooks.rollback_command import RollbackCommand, typed_in
 from backtrail.hosts.routing import root_for
 from backtrail.hosts.state import HookState
@@ -63,7 +65,9 @@ def failure(
     return warning(cause_of(error))
 
 
-def answer(dispatcher: Dispatcher, request: HookRun, hook: dict[str, Any]) -> bytes:
+def answer(
+    dispatcher: Dispatcher, menu: MemoryMenu, request: HookRun, hook: dict[str, Any]
+) -> bytes:
     workspace, session = dispatcher.workspace, hook["session_id"]
     with dispatcher.together(session):
         stored = workspace.recorder.session_state(session, HookState)
@@ -82,7 +86,10 @@ def answer(dispatcher: Dispatcher, request: HookRun, hook: dict[str, Any]) -> by
         output = adapter.output(reply)
         ruled = adapter.carry(reply.ruling) if reply.ruling else ({}, {})
         if typed:
-            text = RollbackCommand(workspace, session, typed).run()
+            if typed.re is memory_command.COMMAND:
+                text = memory_command.run(menu, workspace, session, typed)
+            else:
+                text = RollbackCommand(workspace, session, typed).run()
             ruled = {"decision": "block", "reason": text}, {}
         elif not (adapter.agent or reply.ruling):
             _tell_of_rewind(adapter, output, is_found_now=bool(span))
@@ -118,13 +125,13 @@ def _encode(
     return json.dumps(whole).encode() if whole else b""
 
 
-def serve(dispatcher: Dispatcher, channel: Channel, payload: bytes) -> None:
+def serve(dispatcher: Dispatcher, menu: MemoryMenu, channel: Channel, payload: bytes) -> None:
     request = HookRun(*marshal.loads(payload))
     with in_language(dispatcher.workspace.places, request.locale):
-        _serve(dispatcher, channel, request)
+        _serve(dispatcher, menu, channel, request)
 
 
-def _serve(dispatcher: Dispatcher, channel: Channel, request: HookRun) -> None:
+def _serve(dispatcher: Dispatcher, menu: MemoryMenu, channel: Channel, request: HookRun) -> None:
     workspace = dispatcher.workspace
     hook: dict[str, Any] = {}
     too_late = warning(_("A snapshot is taking too long."))
@@ -135,7 +142,7 @@ def _serve(dispatcher: Dispatcher, channel: Channel, request: HookRun) -> None:
         if not dispatcher.knows(hook["session_id"]):
             root = root_of(workspace.places, request, hook, os_path.to_text(root))
         if root == workspace.root:
-            ending = wire.DONE, answer(dispatcher, request, hook)
+            ending = wire.DONE, answer(dispatcher, menu, request, hook)
         else:
             ending = wire.DECLINED, os_path.to_bytes(root)
     except Exception as error:

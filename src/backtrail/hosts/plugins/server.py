@@ -6,6 +6,7 @@ from functools import cache
 
 import msgspec
 
+from backtrail.door import THE_USER, acting_for
 from backtrail.hosts import events, registry
 from backtrail.hosts.conversation import Conversation
 from backtrail.hosts.dispatcher import Dispatcher, cause_of, remember, unprotected
@@ -190,7 +191,8 @@ class PluginServer:
 
     def _advance(self, caller: Caller, flow: Flow[Response], choice: int | None) -> Response:
         try:
-            dialog = flow.send(choice)
+            with acting_for(THE_USER):
+                dialog = flow.send(choice)
         except StopIteration as finished:
             response: Response = finished.value
             response.status = self._status()

@@ -40,7 +40,7 @@ class MemoryCause(Cause):
         N_("`backtrail memory forget {id}` removes it."),
     )
     NOT_THE_USER = (
-        N_("An agent's command cannot speak for the user, so nothing was saved."),
+        N_("An agent's command cannot speak for the user, so nothing was changed."),
         N_("The user can run it in a terminal of their own."),
     )
     TEXT_EMPTY = N_("The text is empty, so nothing was saved.")

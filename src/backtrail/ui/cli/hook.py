@@ -21,6 +21,7 @@ from backtrail.service.environment import find_places, service_allowed
 from backtrail.settings import Places, in_language
 from backtrail.text.catalogue import _
 from backtrail.ui.cli.app import App, home_option
+from backtrail.ui.hook_menu import typed_menu
 
 _ATTEMPTS = 3
 _INPUT_BYTES = 64 << 20
@@ -81,7 +82,7 @@ def _answer(places: Places, request: HookRun, event: dict[str, Any]) -> bytes:
         if (answer := _ask_service(root, places, request)) is not None:
             return answer
     with closing(Engine(root, places)) as engine:
-        return hooks.answer(Dispatcher(engine), request, event)
+        return hooks.answer(Dispatcher(engine), typed_menu, request, event)
 
 
 def _ask_service(root: Path, places: Places, request: HookRun) -> bytes | None:

@@ -13,6 +13,7 @@ import click
 
 from backtrail import os_path
 from backtrail.api import Workspace
+from backtrail.door import acting_for
 from backtrail.errors import BacktrailError, explained
 from backtrail.platform.sockets import Channel
 from backtrail.service import wire
@@ -55,7 +56,7 @@ def backtrail(context: click.Context, folder: str | None) -> None:
 
 
 def _run(arguments: list[str], app: App) -> int:
-    with in_language(app.places, locale_in(app.terminal.environment)):
+    with in_language(app.places, locale_in(app.terminal.environment)), acting_for(app.terminal.pid):
         return _run_reporting(arguments, app)
 
 

@@ -96,10 +96,8 @@ def recall(app: App, query: tuple[str, ...], limit: int, opens: bool, as_json: b
 @click.pass_obj
 def remember(app: App, text: tuple[str, ...], everywhere: bool, as_json: bool) -> None:
     """Pin a standing rule. Every session of the project is told it, in every agent."""
-    keeper = keeper_of(app)
-    keeper.require_user(app.terminal.pid)
     if everywhere:
-        pin = keeper.remember_everywhere(" ".join(text))
+        pin = keeper_of(app).remember_everywhere(" ".join(text))
         report = _("Pinned for all projects as record {id}: {text}")
     else:
         pin = app.workspace.memory.remember(" ".join(text))
@@ -180,10 +178,8 @@ def edit(app: App, id: int, text: str | None, yes: bool, as_json: bool) -> int:
 
     The new ones are TEXT, or standard input, or what you save in your editor.
     """
-    keeper, memory, terminal = keeper_of(app), app.workspace.memory, app.terminal
+    memory, terminal = app.workspace.memory, app.terminal
     item = memory.show(id).item
-    if item.origin == "user":
-        keeper.require_user(terminal.pid)
     if item.editable is None:
         memory.edit(id, "")  # It says why not.
     if text is None and not (text := _piped_text(app)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from backtrail.api import Workspace
 from backtrail.errors import RefusedError, UsageError
 from backtrail.hosts.conversation import Conversation
 from backtrail.hosts.plugins.menus import Caller, Flow
@@ -23,15 +24,15 @@ class UnaskedError(Exception):
         self.text = text
 
 
-class Menu:
-    """One use of a command, from its first dialog to its outcome."""
+class TypedMenu:
+    """One use of a command, from its first question to its outcome, in a host with no dialogs."""
 
-    def __init__(self, caller: Caller, command: Command | None = None) -> None:
-        self._caller = caller
-        self.workspace, self.host, self.session = caller.workspace, caller.host, caller.session
-        self.conversation = Conversation(self.workspace, self.session)
-        self.command = command or Command(name="")
-        self.words = self.command.line.split()
+    def __init__(self, workspace: Workspace, name: str, line: str) -> None:
+        self.workspace = workspace
+        self.name = name
+        """As it is typed, such as `/rollback`."""
+        self._line = line
+        self.words = line.split()
         """The arguments that no dialog has taken yet."""
         self.chosen: list[str] = []
 
@@ -49,9 +50,9 @@ class Menu:
                 )
         else:
             page = MenuPage(title, list(body), list(choices))
-            index = (yield page) if self._caller.can_ask else None
+            index = (yield page) if self.can_ask else None
             # A host may find out only by trying that it has no dialogs.
-            if not self._caller.can_ask:
+            if not self.can_ask:
                 raise UnaskedError(self._as_text(title, choices, body))
             if index is None or not 0 <= index < len(choices):
                 return None
@@ -68,13 +69,13 @@ class Menu:
 
     def take_rest(self) -> str:
         """The arguments that are left, as one text, spaced as they were typed."""
-        taken = len(self.command.line.split()) - len(self.words)
-        rest, self.words = self.command.line.split(maxsplit=taken)[taken:], []
+        taken = len(self._line.split()) - len(self.words)
+        rest, self.words = self._line.split(maxsplit=taken)[taken:], []
         return "".join(rest).strip()
 
     @property
     def can_ask(self) -> bool:
-        return self._caller.can_ask
+        return False
 
     def take_number(self) -> int | None:
         """An id given as an argument need not be among those listed."""
@@ -82,14 +83,8 @@ class Menu:
         is_id = word.isascii() and word.isdigit() and len(word) < 16
         return int(self.take_word()) if is_id else None
 
-    def require_idle(self) -> None:
-        if self._caller.busy:
-            raise RefusedError(
-                _("The agent is still working."), _("Stop it first, or let it finish.")
-            )
-
     def _as_text(self, title: str, choices: Sequence[Choice], body: Sequence[Line]) -> str:
-        start = " ".join([f"/{self.command.name}", *self.chosen])
+        start = " ".join([self.name, *self.chosen])
         offered = [choice for choice in choices if choice.word != _CANCEL]
         width = max((len(choice.word) for choice in offered), default=0)
         commands = [
@@ -98,6 +93,26 @@ class Menu:
             for choice in offered
         ]
         return "\n".join([title, *(line.text for line in body), "", *commands])
+
+
+class Menu(TypedMenu):
+    """In a plugin, whose host may have dialogs."""
+
+    def __init__(self, caller: Caller, command: Command | None = None) -> None:
+        self._caller, self.host, self.session = caller, caller.host, caller.session
+        self.command = command or Command(name="")
+        super().__init__(caller.workspace, f"/{self.command.name}", self.command.line)
+        self.conversation = Conversation(self.workspace, self.session)
+
+    @property
+    def can_ask(self) -> bool:
+        return self._caller.can_ask
+
+    def require_idle(self) -> None:
+        if self._caller.busy:
+            raise RefusedError(
+                _("The agent is still working."), _("Stop it first, or let it finish.")
+            )
 
 
 def reply(*sentences: str) -> Response:

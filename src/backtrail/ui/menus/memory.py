@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 
+from backtrail.api import Workspace
 from backtrail.hosts.plugins.menus import Flow
 from backtrail.hosts.plugins.protocol import Choice, Line, Response
 from backtrail.memory.model import Match, MemoryItem
 from backtrail.text.catalogue import _
 from backtrail.text.display import and_more, one_line
 from backtrail.ui import memory
-from backtrail.ui.menus.dialogs import Menu, reply
+from backtrail.ui.menus.dialogs import TypedMenu, UnaskedError, reply
 
 _LISTED = 15
 _LABEL_CELLS = 56
 _LINES_SHOWN = 12
 
 
-def browse(menu: Menu) -> Flow[Response | None]:
+def browse(menu: TypedMenu) -> Flow[Response | None]:
     if (id := menu.take_number()) is not None:
         return (yield from _record(menu, id))
     items = memory.page(menu.workspace, _LISTED)
@@ -37,6 +38,20 @@ def browse(menu: Menu) -> Flow[Response | None]:
             return response
 
 
+def without_dialogs(workspace: Workspace, name: str, line: str) -> str:
+    """The outcome of `line`, which starts with "memory", or else the commands that lead on."""
+    menu = TypedMenu(workspace, name, line)
+    menu.take_word()
+    try:
+        next(browse(menu))
+    except UnaskedError as unasked:
+        return unasked.text
+    except StopIteration as finished:
+        for notice in (finished.value or Response()).notices:
+            return notice.text
+    return _("Nothing was changed.")
+
+
 def _listed(items: Sequence[Match | MemoryItem]) -> list[Choice]:
     return [
         Choice(
@@ -46,11 +61,11 @@ def _listed(items: Sequence[Match | MemoryItem]) -> list[Choice]:
     ]
 
 
-def _type(menu: Menu, sentence: str, words: str) -> Response:
-    return reply(sentence.format(command=f"/{menu.command.name} memory {words}"))
+def _type(menu: TypedMenu, sentence: str, words: str) -> Response:
+    return reply(sentence.format(command=f"{menu.name} memory {words}"))
 
 
-def _remember(menu: Menu) -> Response:
+def _remember(menu: TypedMenu) -> Response:
     everywhere = menu.words[:1] == ["--global"] and bool(menu.take_word())
     if text := menu.take_rest():
         return reply(memory.pin(menu.workspace, text, everywhere=everywhere))
@@ -58,7 +73,7 @@ def _remember(menu: Menu) -> Response:
     return _type(menu, how, "remember")
 
 
-def _search(menu: Menu) -> Flow[Response | None]:
+def _search(menu: TypedMenu) -> Flow[Response | None]:
     if not (query := menu.take_rest()):
         return _type(menu, _("Type `{command} WORDS`."), "search")
     if not (matches := menu.workspace.memory.recall(query, limit=_LISTED)):
@@ -71,7 +86,7 @@ def _search(menu: Menu) -> Flow[Response | None]:
     return None
 
 
-def _record(menu: Menu, id: int) -> Flow[Response | None]:
+def _record(menu: TypedMenu, id: int) -> Flow[Response | None]:
     item = menu.workspace.memory.show(id).item
     lines = [one_line(line) for line in item.text.split("\n") if line.strip()]
     body = [Line(line, "text") for line in lines[:_LINES_SHOWN]]
