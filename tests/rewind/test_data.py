@@ -335,3 +335,33 @@ def test_own_work_inside_a_virtual_environment_comes_back(local, folder):
     local.cli("rollback", "--yes")
     assert {path: local.read(path) for path in own} == own
     assert not (local / folder / "lib").exists()
+
+
+TAG = "echo 'Signature: 8a477f597d28d172789f06886806bc55' > {0}/CACHEDIR.TAG"
+
+
+@pytest.mark.parametrize(
+    ("folder", "script"),
+    [
+        *((folder, TAG) for folder in ("data", "notes", "../photos")),
+        *((folder, "mkdir {0}/conda-meta") for folder in ("data", "../photos")),
+        *((folder, "touch {0}/pyvenv.cfg") for folder in ("data", "notes")),
+        ("dist", "echo {{}} > package.json; chmod 750 dist"),
+    ],
+)
+def test_a_marker_that_comes_later_does_not_end_protection(project, folder, script):
+    project.write({".gitignore": "data/\ndist/\n", f"{folder}/lib/a": "a"})
+    project.turn("sleep 0.05; " + script.format(folder))
+    project.write({f"{folder}/lib/b": "b"})
+    for _ in range(2):
+        project.turn(f"rm -r {folder}")
+        project.cli("rollback", "--yes")
+        assert [project.read(f"{folder}/lib/{name}") for name in "ab"] == ["a", "b"]
+        project.cli("stop")
+
+
+def test_data_that_was_tagged_for_backup_tools_long_ago_is_protected(data):
+    Agent(data).run("sleep 0.05; " + TAG.format("data"))
+    data.turn("rm -r data")
+    data.cli("rollback", "--yes")
+    assert data.read("data/a.csv") == "1,2\n"

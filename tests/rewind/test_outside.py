@@ -127,3 +127,11 @@ def test_a_service_that_starts_during_a_step_is_not_its_command(served, scratch_
     Project(scratch_home / "app").write({".gitignore": "", "Makefile": "it:\n\ttouch made\n"})
     served.cli("run", "--", "sh", "-c", "cd app && make -s; python -V", cwd=scratch_home)
     assert "Still running" not in served.cli("rollback", "--dry-run", cwd=scratch_home).out
+
+
+def test_what_an_unknown_program_deletes_in_a_large_folder_that_it_is_given(project):
+    project.write({f"../photos/{n % 7}/{n}": str(n) for n in range(2100)})
+    project.write({"prune.py": "import os, sys\nos.remove(sys.argv[1] + '/3/2054')\n"})
+    project.turn(f"{sys.executable} prune.py ../photos")
+    project.cli("rollback", "--yes")
+    assert project.read("../photos/3/2054") == "2054"

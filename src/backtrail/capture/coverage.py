@@ -9,6 +9,7 @@ from hashlib import sha256
 
 from backtrail import os_path, paths
 from backtrail.capture import rebuildable
+from backtrail.capture.earlier import EarlierCoverage
 from backtrail.git.ignore import Rules, rules_from
 from backtrail.git.repository import IgnoreConfig, Repository
 from backtrail.git.worktrees import admin_folder
@@ -65,8 +66,14 @@ class Scope:
 
 class Coverage:
     def __init__(
-        self, root: bytes, places: Places, settings: Settings, purged: frozenset[bytes]
+        self,
+        root: bytes,
+        places: Places,
+        settings: Settings,
+        purged: frozenset[bytes],
+        earlier: EarlierCoverage | None = None,
     ) -> None:
+        self._earlier = earlier
         self.max_file_bytes = int(settings.max_file_mb * MB)
         self.worktrees: set[bytes] = set()
         """The linked worktrees that have been seen inside."""
@@ -128,8 +135,9 @@ class Coverage:
         if folder and b".git" in has_rules and admin_folder(os_path.join(self._root, folder)):
             self.worktrees.add(folder)
             return Scope(outer.repository, (), (), inherited=Verdict.WORKTREE, key=b"worktree")
-        is_environment = bool(folder) and rebuildable.ENVIRONMENT_MARKER in has_rules
-        if folder and not is_environment and any(m in has_rules for m in rebuildable.MARKERS):
+        marker = self.marker_in(folder, has_rules) if folder else None
+        is_environment = marker == rebuildable.ENVIRONMENT_MARKER
+        if marker and not is_environment:
             inherited = Verdict.REBUILDABLE
         scope = Scope(outer.repository, outer.git, outer.own, outer.ignore_case, inherited, is_data)
         scope.is_environment = is_environment
@@ -149,8 +157,20 @@ class Coverage:
             texts.append(self._read_rules(folder, b".backtrailignore"))
             scope.own = ((start, rules_from(texts[-1])), *scope.own)
         facts = (outer.key, folder, has_rules, texts, scope.ignore_case, int(inherited), is_data)
-        scope.key = sha256(repr(facts).encode()).digest()[:16]
+        scope.key = sha256(repr((facts, marker)).encode()).digest()[:16]
         return scope
+
+    def marker_in(self, folder: bytes, names: Container[bytes]) -> bytes | None:
+        """The marker among `names` that counts in `folder`, which may be absolute."""
+        marker = parts = None
+        if rebuildable.ENVIRONMENT_MARKER in names:
+            marker, parts = rebuildable.ENVIRONMENT_MARKER, rebuildable.ENVIRONMENT_PARTS
+        elif any(name in names for name in rebuildable.MARKERS):
+            marker = rebuildable.marker_of(os_path.join(self._root, folder))
+        if marker and self._earlier:
+            is_late = self._earlier.outweighs_marker(paths.join(folder, marker), parts)
+            return None if is_late else marker
+        return marker
 
     def _inheritance(self, outer: Scope, folder: bytes, verdict: Verdict) -> Verdict:
         """What becomes of the untracked things in a folder."""
@@ -161,8 +181,10 @@ class Coverage:
         return Verdict.INCLUDED if outer.inherited is Verdict.INCLUDED else Verdict.DATA
 
     def _is_rebuildable_folder(self, ignored: bytes) -> bool:
-        by_name = rebuildable.has_rebuildable_name(paths.split(ignored)[1])
-        return by_name or rebuildable.is_build_folder(ignored, self._exists)
+        return rebuildable.has_rebuildable_name(paths.split(ignored)[1]) or (
+            rebuildable.is_build_folder(ignored, self._exists)
+            and not (self._earlier and self._earlier.outweighs_manifest(ignored))
+        )
 
     def _exists(self, path: bytes) -> bool:
         return bool(stamp_below(self._root, path))
@@ -206,7 +228,9 @@ class Coverage:
     def excludes_outside(self, path: bytes, is_folder: bool) -> bool:
         """For an absolute path: Backtrail's own folder, purged paths, and the user's own rules."""
         chain: _Chain | None = self.outermost.own
-        for folder in reversed(list(paths.ancestors(path))):
+        parent = paths.split(path)[0]
+        above = [parent] if parent in self.outside_rules else reversed([*paths.ancestors(path)])
+        for folder in above:
             if folder not in self.outside_rules:
                 self.outside_rules[folder] = self._rules_inside(folder, chain)
             chain = self.outside_rules[folder]
@@ -215,7 +239,7 @@ class Coverage:
     def _excludes(self, chain: _Chain | None, path: bytes, is_folder: bool) -> bool:
         if chain is None or path in self._purged:
             return True
-        return bool(_decide(chain, path[1:], paths.split(path)[1], is_folder))
+        return bool(chain and _decide(chain, path[1:], paths.split(path)[1], is_folder))
 
     def _rules_inside(self, folder: bytes, outer: _Chain | None) -> _Chain | None:
         if outer is None or self._excludes(outer, folder, True):

@@ -55,27 +55,35 @@ def _too_large(cursor: FolderCursor, top: bytes) -> Node:
 
 def _walk(workspace: OpenWorkspace, cursor: FolderCursor, top: bytes, most: int) -> Nodes | None:
     found: Nodes = {}
-    pending = [top]
+    pending, is_outside = [top], os_path.isabs(top)
     while pending:
         folder = pending.pop()
         try:
-            names = cursor.at(folder).names()
+            names = (handle := cursor.at(folder)).names()
+            if len(found) + len(names) > most:
+                return None
+            stamps = handle.stamps(names)
         except OSError:
             found[folder] = unread_node(Kind.UNREADABLE, read_stamp(cursor.stamp(folder)))
             continue
-        if len(found) + len(names) > most:
-            return None
-        for path in (os_path.join(folder, name) for name in names):
-            if path != workspace.root and (node := node_at(workspace, cursor, path)):
-                found[path] = node
-                pending += [path] if is_folder(node) else []
+        prefix = os_path.join(folder, b"")
+        for name, stamp in stamps.items():
+            if (path := prefix + name) != workspace.root:
+                found[path] = node = _node(workspace, cursor, path, stamp, is_outside)
+                if node.kind is Kind.FOLDER:
+                    pending.append(path)
     return found
 
 
 def node_at(workspace: OpenWorkspace, cursor: FolderCursor, path: bytes) -> Node | None:
-    if not (stamp := cursor.stamp(path)):
-        return None
-    status, is_outside = read_stamp(stamp), os_path.isabs(path)
+    stamp = cursor.stamp(path)
+    return _node(workspace, cursor, path, stamp, os_path.isabs(path)) if stamp else None
+
+
+def _node(
+    workspace: OpenWorkspace, cursor: FolderCursor, path: bytes, stamp: bytes, is_outside: bool
+) -> Node:
+    status = read_stamp(stamp)
     verdict = (
         _outside_verdict(workspace, cursor, path, status)
         if is_outside
@@ -95,12 +103,11 @@ def _outside_verdict(
 ) -> Verdict:
     if workspace.snapshotter.excludes_outside(path, status.is_folder):
         return Verdict.EXCLUDED
-    return (
-        Verdict.REBUILDABLE if status.is_folder and _is_rebuildable(cursor, path) else Verdict.DATA
-    )
+    is_rebuildable = status.is_folder and _is_rebuildable(workspace, cursor, path)
+    return Verdict.REBUILDABLE if is_rebuildable else Verdict.DATA
 
 
-def _is_rebuildable(cursor: FolderCursor, folder: bytes) -> bool:
+def _is_rebuildable(workspace: OpenWorkspace, cursor: FolderCursor, folder: bytes) -> bool:
     parent, name = os_path.split(folder)
     parts, marker = rebuildable.ENVIRONMENT_PARTS, rebuildable.ENVIRONMENT_MARKER
     if rebuildable.has_rebuildable_name(name):
@@ -110,7 +117,7 @@ def _is_rebuildable(cursor: FolderCursor, folder: bytes) -> bool:
     if cursor.stamp(os_path.join(folder, marker)):
         with suppress(OSError):
             return parts.issuperset(cursor.at(folder).names())
-    return any(cursor.stamp(os_path.join(folder, marker)) for marker in rebuildable.MARKERS)
+    return workspace.coverage.marker_in(folder, rebuildable.FOLDER_MARKERS) is not None
 
 
 def below(

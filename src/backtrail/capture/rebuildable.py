@@ -1,14 +1,21 @@
 """Knows dependencies, caches and build output by evidence, and how to make them again."""
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
 
-from backtrail import paths
+from backtrail import os_path, paths
+from backtrail.platform.file_clock import CLOCK_TICK
+from backtrail.platform.identity import birth_time
 
 Exists = Callable[[bytes], bool]
 
 ENVIRONMENT_MARKER = b"pyvenv.cfg"
-MARKERS = (ENVIRONMENT_MARKER, b"CACHEDIR.TAG", b"conda-meta")
-"""A folder that holds one of these is rebuildable, whatever it is called."""
+FOLDER_MARKERS = (b"CACHEDIR.TAG", b"conda-meta")
+MARKERS = (ENVIRONMENT_MARKER, *FOLDER_MARKERS)
+"""A folder that holds one of these may be rebuildable, whatever it is called."""
+_NEIGHBOURS_COMPARED = 200
 ENVIRONMENT_PARTS = frozenset(
     {b"bin", b"etc", b"include", b"lib", b"lib64", b"man", b"share", b"Include", b"Lib", b"Scripts"}
     | {b".gitignore", b".lock", *MARKERS}
@@ -75,6 +82,22 @@ _DECIDING = frozenset(name for files in _INSTALLERS.values() for name in files)
 
 def has_rebuildable_name(name: bytes) -> bool:
     return name in _BY_NAME
+
+
+def marker_of(folder: bytes) -> bytes | None:
+    """The marker that speaks for all of an absolute `folder`.
+
+    A tool writes its marker first. One that came later says nothing of what was there already:
+    people tag their own data to keep it out of backups.
+    """
+    for name in FOLDER_MARKERS:
+        if os_path.lexists(marker := paths.join(folder, name)):
+            earliest = birth_time(marker) - CLOCK_TICK * 1e9
+            with suppress(OSError), os.scandir(folder) as listing:
+                neighbours = islice(listing, _NEIGHBOURS_COMPARED)
+                if all(birth_time(entry.path) >= earliest for entry in neighbours):
+                    return name
+    return None
 
 
 def is_build_folder(path: bytes, exists: Exists) -> bool:

@@ -10,6 +10,7 @@ from itertools import filterfalse
 from backtrail import os_path, paths
 from backtrail.capture.cache import Folder, StatCache, doubted, undoubted
 from backtrail.capture.coverage import RULE_NAMES, Coverage, Scope, Verdict
+from backtrail.capture.earlier import EarlierCoverage
 from backtrail.capture.limits import TooManyFilesError
 from backtrail.capture.linked import outermost
 from backtrail.capture.reader import Progress, read_all
@@ -87,7 +88,8 @@ class Snapshotter:
     def coverage(self) -> Coverage:
         if self._coverage is None:
             purged = frozenset(purged_paths(self._objects.database, self._workspace))
-            self._coverage = Coverage(self.root, self._places, self._settings, purged)
+            earlier = EarlierCoverage(self._objects.database, self._workspace, self._trees)
+            self._coverage = Coverage(self.root, self._places, self._settings, purged, earlier)
         return self._coverage
 
     @cached_property

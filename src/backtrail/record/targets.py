@@ -23,7 +23,6 @@ from backtrail.shell.effects import Effects, effects_of
 _IN_NO_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 _NOT_FILES = (b"/dev/", b"/proc/", b"/sys/")
 _SHARED_MEMORY = b"/dev/shm/"
-_MOST_NAMES_OF_A_MENTION = 2_000
 # Installers edit these without naming them.
 _USER_SETTINGS = (
     *(b".bashrc", b".bash_profile", b".profile", b".zshrc", b".zshenv", b".zprofile"),
@@ -94,8 +93,7 @@ def targets_of(
         if top is None:
             if path not in moved and _is_new_temporary_file(workspace, path):
                 continue
-            is_mentioned = _MOST_NAMES_OF_A_MENTION if path in removed else 0
-            targets.tops[path] = MOST_NAMES if is_meant else is_mentioned
+            targets.tops[path] = MOST_NAMES if is_meant or path in removed else 0
         elif path in destinations or not is_temporary(workspace, top):
             targets.tops[top] = MOST_NAMES
     targets.tops.pop(b"", None)
