@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from backtrail import os_path
 from backtrail.door import Call, Door, Progress
 from backtrail.errors import BacktrailError, RefusedError, UsageError, explained
+from backtrail.paths import StrPath
 from backtrail.record.model import STANDING_SESSION, Entry, FileDiff, ToolCall
 from backtrail.rewind.model import Hunk, OnConflict, Plan, Redo, Request, Restore, Result, Rollback
 from backtrail.service import client
@@ -29,8 +30,6 @@ if TYPE_CHECKING:
     from backtrail.upkeep.keeper import Keeper
     from backtrail.upkeep.recovery import Recovery
     from backtrail.upkeep.status import Status
-
-StrPath = str | os.PathLike[str]
 
 
 class ConflictError(BacktrailError):

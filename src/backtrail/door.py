@@ -11,6 +11,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 Progress = Callable[[int, int], None]
+"""Takes how much is done, and how much there is to do in all."""
 
 OPERATIONS: dict[str, Callable[..., Any]] = {}
 """What has been declared, by qualified name. A door runs nothing else."""

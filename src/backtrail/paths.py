@@ -1,8 +1,12 @@
 """Workspace paths: bytes, relative to the root, joined by "/". The root itself is empty."""
 
+import os
 from collections.abc import Callable, Container, Iterator
 
 from backtrail import os_path
+
+StrPath = str | os.PathLike[str]
+"""A path as a user gives it."""
 
 
 def join(folder: bytes, name: bytes) -> bytes:

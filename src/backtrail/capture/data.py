@@ -6,8 +6,9 @@ from contextlib import closing
 from backtrail import os_path, paths
 from backtrail.capture import databases
 from backtrail.capture.coverage import Verdict
-from backtrail.capture.reader import Progress, read_all
+from backtrail.capture.reader import read_all
 from backtrail.capture.scanner import Read
+from backtrail.door import Progress
 from backtrail.platform.folders import FolderCursor, split
 from backtrail.platform.stamps import read_stamp
 from backtrail.privacy.private_paths import CapturedFile, Privacy

@@ -9,6 +9,7 @@ from operator import attrgetter
 from backtrail import os_path
 from backtrail.capture.coverage import Verdict
 from backtrail.capture.scanner import Read, uncovered
+from backtrail.door import Progress
 from backtrail.platform import failures
 from backtrail.platform.folders import FolderCursor, FolderHandle, split
 from backtrail.platform.stamps import FileType, read_stamp
@@ -16,9 +17,6 @@ from backtrail.store.contents import WHOLE_BYTES, Put, put_chunks
 from backtrail.store.deltas import SMALLEST_FILE
 from backtrail.store.nodes import Kind, Node, folder_node
 from backtrail.store.writer import Writer
-
-Progress = Callable[[int, int], None]
-"""Takes the bytes read so far, and the bytes to read in all."""
 
 _ATTEMPTS = 3
 _BATCH_BYTES = 4 << 20

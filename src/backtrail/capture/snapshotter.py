@@ -13,8 +13,9 @@ from backtrail.capture.coverage import RULE_NAMES, Coverage, Scope, Verdict
 from backtrail.capture.earlier import EarlierCoverage
 from backtrail.capture.limits import TooManyFilesError
 from backtrail.capture.linked import outermost
-from backtrail.capture.reader import Progress, read_all
+from backtrail.capture.reader import read_all
 from backtrail.capture.scanner import Read, Scan, stale_names
+from backtrail.door import Progress
 from backtrail.errors import DamagedObjectError
 from backtrail.platform.folders import stamp_below
 from backtrail.platform.stamps import is_link, read_stamp

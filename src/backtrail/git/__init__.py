@@ -9,5 +9,5 @@ when one of them has changed. A read takes no lock and writes nothing in `.git`.
 files of `.git` in the store, from which `questions` borrows pruned objects and `rebuild` makes a
 deleted repository again.
 
-Ignore patterns (`ignore`), merges (`merge`) and patches (`patches`, `headers`) need no repository.
+Ignore patterns (`ignore`), merges (`merge`) and patches (`patches`, `hunks`) need no repository.
 """

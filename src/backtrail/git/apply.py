@@ -16,9 +16,9 @@ from backtrail import os_path
 from backtrail.errors import RefusedError
 from backtrail.git.copies import GitCopies, write_below
 from backtrail.git.describe import short
-from backtrail.git.index import INTENDED, Entries, Staged, read_entries
-from backtrail.git.program import Git
-from backtrail.git.questions import GitQuestions, lines_of
+from backtrail.git.index import INTENDED, Staged, Stages, read_entries
+from backtrail.git.program import Git, as_input
+from backtrail.git.questions import GitQuestions
 from backtrail.git.repository import Repository
 from backtrail.git.state import OPERATION_REFS, STASH, GitState, changed_keys, object_ids
 from backtrail.platform.files import remove_tree
@@ -108,7 +108,7 @@ class UpdateWriter:
         with closing(questions):
             wanted -= questions.missing(wanted)
             if questions.has_borrowed:
-                names = lines_of(wanted) + lines_of([*present.refs.values(), present.commit], b"^")
+                names = as_input(wanted) + as_input([*present.refs.values(), present.commit], b"^")
                 pack = self._repository.common + b"/objects/pack/pack"
                 questions.git.write("pack-objects", "-q", "--revs", pack, input=names)
 
@@ -154,7 +154,7 @@ class UpdateWriter:
     def _transact(self, commands: list[bytes]) -> None:
         if commands:
             options = ("-m", _REASON, "--no-deref", "--stdin")
-            self._git.write("update-ref", *options, input=lines_of(commands))
+            self._git.write("update-ref", *options, input=as_input(commands))
 
     def _write_index(self) -> None:
         planned, git = self._update.index, self._git
@@ -261,12 +261,12 @@ def _top_folders(operation: Mapping[bytes, bytes]) -> set[bytes]:
     return {name.partition(b"/")[0] for name in operation if b"/" in name}
 
 
-def _as_listed(entries: Entries) -> Entries:
+def _as_listed(entries: Stages) -> Stages:
     """`ls-files` shows an intended entry as an ordinary one."""
     return tuple((mode, id, stage.replace(INTENDED, b"0")) for mode, id, stage in entries)
 
 
-def _index_lines(due: Mapping[bytes, Entries], planned: Staged) -> Iterator[bytes]:
+def _index_lines(due: Mapping[bytes, Stages], planned: Staged) -> Iterator[bytes]:
     """All removals come first, as a file may take the place of a folder."""
     for path in due:
         old, new = planned[path]

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from backtrail.git.program import Git, GitError
+from backtrail.git.program import Git, GitError, as_input
 from backtrail.git.state import BRANCHES, REMOTES, TAGS, GitState, changed_keys
 from backtrail.text.causes.git import GitCause
 
@@ -98,7 +98,7 @@ def pushed_refs(git: Git, old: GitState, new: GitState, command: str, since: flo
     """The remote-tracking refs that moved by a push. Where no reflog tells, the command does."""
     moved = changed_keys(old.remote_refs(), new.remote_refs())
     lines = []
-    if present := b"".join(name + b"\n" for name in moved if name in new.refs):
+    if present := as_input(name for name in moved if name in new.refs):
         with suppress(GitError):
             options = ("-g", f"--since=@{int(since) - 1}", "--format=%H %gD %gs", "--stdin")
             lines = git.run("log", *options, input=present).splitlines()

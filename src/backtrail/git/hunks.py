@@ -19,19 +19,22 @@ def lines_of(text: bytes) -> list[bytes]:
     return BytesIO(text).readlines()
 
 
+def changed_lines(old: bytes, new: bytes, *, readable: bool = False) -> list[ChangedLines]:
+    """If `readable`, a run that could stand at several places follows the indentation."""
+    import pygit2
+    from pygit2.enums import DiffOption
+
+    flags = DiffOption.FORCE_TEXT | (DiffOption.INDENT_HEURISTIC if readable else 0)
+    return [
+        ChangedLines(_span(hunk.old_start, hunk.old_lines), _span(hunk.new_start, hunk.new_lines))
+        for hunk in pygit2.Patch.create_from(old, new, flag=flags, context_lines=0).hunks
+    ]
+
+
 class Comparison:
     def __init__(self, old: bytes, new: bytes) -> None:
-        import pygit2
-
-        flags = pygit2.enums.DiffOption.FORCE_TEXT | pygit2.enums.DiffOption.INDENT_HEURISTIC
-        patch = pygit2.Patch.create_from(old, new, flag=flags, context_lines=0)
         self.old, self.new = lines_of(old), lines_of(new)
-        self.runs = [
-            ChangedLines(
-                _span(hunk.old_start, hunk.old_lines), _span(hunk.new_start, hunk.new_lines)
-            )
-            for hunk in patch.hunks
-        ]
+        self.runs = changed_lines(old, new, readable=True)
 
     def groups(self) -> list[range]:
         """The numbers of the runs, grouped as `git diff` would show them."""

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterator
 from backtrail.git.commits import object_id
 from backtrail.git.program import Git
 
-Entries = tuple[tuple[bytes, bytes, bytes], ...]
+Stages = tuple[tuple[bytes, bytes, bytes], ...]
 """A path's mode, id and stage: none if it is absent, several if it is unmerged."""
-Staged = dict[bytes, tuple[Entries, Entries]]
+Staged = dict[bytes, tuple[Stages, Stages]]
 """For each path that differs, its entries on one side and on the other."""
 
 INTENDED = b"N"
@@ -46,11 +46,11 @@ def tree_difference(git: Git, old: bytes, new: bytes) -> Staged:
 
 def read_entries(
     git: Git, paths: Collection[bytes]
-) -> tuple[dict[bytes, Entries], dict[bytes, bytes]]:
+) -> tuple[dict[bytes, Stages], dict[bytes, bytes]]:
     """The entries that the index has for `paths`, and the letter that `ls-files -v` gives each."""
     wanted = set(paths)
     limits = paths if len(paths) <= _MOST_PATHSPECS else ()
-    entries: dict[bytes, Entries] = defaultdict(tuple)
+    entries: dict[bytes, Stages] = defaultdict(tuple)
     letters = {}
     for line in git.run("ls-files", "-z", "-v", "--stage", "--", *limits).split(b"\0")[:-1]:
         fields, _, path = line.partition(b"\t")
@@ -60,16 +60,16 @@ def read_entries(
     return dict(entries), letters
 
 
-def is_unmerged(entries: Entries) -> bool:
+def is_unmerged(entries: Stages) -> bool:
     return any(stage in (b"1", b"2", b"3") for _, _, stage in entries)
 
 
-def _raw_lines(output: bytes) -> Iterator[tuple[bytes, bytes, Entries, Entries]]:
+def _raw_lines(output: bytes) -> Iterator[tuple[bytes, bytes, Stages, Stages]]:
     fields = output.split(b"\0")
     for line, path in zip(fields[::2], fields[1::2], strict=False):
         old_mode, new_mode, old_id, new_id, status = line[1:].split()
         yield path, status, _entries(old_mode, old_id), _entries(new_mode, new_id)
 
 
-def _entries(mode: bytes, id: bytes) -> Entries:
+def _entries(mode: bytes, id: bytes) -> Stages:
     return ((mode, id, b"0"),) if int(mode) else ()

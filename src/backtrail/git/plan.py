@@ -2,14 +2,14 @@
 
 import os
 import shlex
-from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import NamedTuple, Protocol, TypeVar
+from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
 from backtrail.git.describe import short
-from backtrail.git.index import Entries, Staged
 from backtrail.git.plan_index import IndexPlanner
+from backtrail.git.questions import GitQuestions
 from backtrail.git.state import BRANCHES, REMOTES, GitState, Stash, changed_keys, object_ids
 from backtrail.text.causes.git import GitCause
 
@@ -26,20 +26,10 @@ class Reversal(NamedTuple):
     certain: bool = True
 
 
-class Questions(Protocol):
-    """What planning needs to know beyond the states."""
-
-    def commits_only_in(self, tip: bytes, others: Iterable[bytes]) -> int: ...
-    def missing(self, ids: Collection[bytes]) -> set[bytes]: ...
-    def checked_out_elsewhere(self) -> Mapping[bytes, bytes]: ...
-    def tree_difference(self, old: bytes, new: bytes) -> Staged: ...
-    def merge(self, base: Entries, current: Entries, wanted: Entries) -> Entries | None: ...
-
-
 class Planner:
     """Applies reversals, newest first, to `state`. It changes nothing on disk."""
 
-    def __init__(self, present: GitState, questions: Questions) -> None:
+    def __init__(self, present: GitState, questions: GitQuestions) -> None:
         self.state = present
         self.stays: list[str] = []
         self.lost: list[str] = []
@@ -126,7 +116,7 @@ class Planner:
             return GitCause.CHANGED_SINCE(name=short(name)) if any(in_the_way) else ""
         if not name.startswith(BRANCHES):
             return ""
-        if folder := self._questions.checked_out_elsewhere().get(name):
+        if folder := self._questions.checked_out_elsewhere.get(name):
             return GitCause.CHECKED_OUT(name=short(name), folder=os.fsdecode(folder))
         if state.operation and state.operation not in (source.operation, target.operation):
             return GitCause.IN_USE(name=short(name))
@@ -173,7 +163,7 @@ class Planner:
         arrives = (refs.get(target.head, b"") if is_branch else target.head) == target.commit
         if is_untouched and arrives and not missing & {source.commit, target.commit}:
             is_switch = is_branch and target.head != state.head
-            folder = is_switch and self._questions.checked_out_elsewhere().get(target.head)
+            folder = is_switch and self._questions.checked_out_elsewhere.get(target.head)
             if not folder:
                 return target.head
             self.stays.append(

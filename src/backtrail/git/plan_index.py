@@ -2,21 +2,18 @@
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from backtrail import paths
-from backtrail.git.index import Entries, Staged, is_unmerged
+from backtrail.git.index import Staged, Stages, is_unmerged
+from backtrail.git.questions import GitQuestions
 from backtrail.git.state import GitState, changed_keys
 from backtrail.text.causes.git import GitCause
-
-if TYPE_CHECKING:
-    from backtrail.git.plan import Questions
 
 
 class IndexPlanner:
     def __init__(
         self,
-        questions: "Questions",
+        questions: GitQuestions,
         missing: set[bytes],
         stays: list[str],
         lost: list[str],
@@ -81,7 +78,7 @@ class IndexPlanner:
             staged |= {path: (committed, wanted)} if wanted != committed else {}
         return staged
 
-    def _choose(self, path: bytes, source: Entries, present: Entries, target: Entries) -> Entries:
+    def _choose(self, path: bytes, source: Stages, present: Stages, target: Stages) -> Stages:
         if target in (source, present):
             return present
         if any(id in self._missing for _, id, _ in target):
@@ -95,7 +92,7 @@ class IndexPlanner:
         return present if merged is None else merged
 
 
-def index_difference(questions: "Questions", old: GitState, new: GitState) -> Staged:
+def index_difference(questions: GitQuestions, old: GitState, new: GitState) -> Staged:
     """Each path's entries in the two indexes, where they differ."""
     moved = questions.tree_difference(old.commit, new.commit)
     difference = {}
@@ -107,5 +104,5 @@ def index_difference(questions: "Questions", old: GitState, new: GitState) -> St
     return difference
 
 
-def _entries(state: GitState, path: bytes, committed: Entries) -> Entries:
+def _entries(state: GitState, path: bytes, committed: Stages) -> Stages:
     return state.staged[path][1] if path in state.staged else committed

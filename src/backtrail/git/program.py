@@ -1,7 +1,7 @@
 """Runs git so that it cannot prompt, fetch, hang, or start a program that a repository names."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from typing import Any
 
@@ -33,6 +33,11 @@ _OPTIONS = (
     *("-c", "log.showSignature=false"),
 )
 WITHOUT_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+
+
+def as_input(names: Iterable[bytes], prefix: bytes = b"") -> bytes:
+    """For `--stdin`: a line for each, sorted."""
+    return b"".join(prefix + name + b"\n" for name in sorted(names) if name)
 
 
 class GitError(BacktrailError):

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from contextlib import closing, suppress
 from functools import cached_property
 
@@ -10,21 +10,17 @@ from backtrail import os_path
 from backtrail.errors import DamagedObjectError
 from backtrail.git.commits import object_id
 from backtrail.git.copies import GitCopies, is_object
-from backtrail.git.index import Entries, Staged, tree_difference
+from backtrail.git.index import Staged, Stages, tree_difference
 from backtrail.git.merge import Merger
 from backtrail.git.patches import TEXT_LIMIT
-from backtrail.git.program import Git, GitError
+from backtrail.git.program import Git, GitError, as_input
 from backtrail.git.repository import Repository, read_or_empty
 from backtrail.git.state import GitState
 from backtrail.store.contents import is_binary
 
 
-def lines_of(names: Iterable[bytes], prefix: bytes = b"") -> bytes:
-    return b"".join(prefix + name + b"\n" for name in sorted(names) if name)
-
-
 def absent_among(git: Git, ids: Collection[bytes]) -> set[bytes]:
-    listed = git.run("cat-file", "--batch-check=%(objectname)", input=lines_of(ids)) if ids else b""
+    listed = git.run("cat-file", "--batch-check=%(objectname)", input=as_input(ids)) if ids else b""
     return {line.split()[0] for line in listed.splitlines() if line.endswith(b" missing")}
 
 
@@ -107,7 +103,7 @@ class GitQuestions:
         if any(key.endswith(b".promisor") for key in self._like.config):
             options.append("--missing=allow-promisor")
         try:
-            self.git.run("rev-list", *options, input=lines_of(ids) + lines_of(present, b"^"))
+            self.git.run("rev-list", *options, input=as_input(ids) + as_input(present, b"^"))
         except GitError as error:
             if error.is_verdict:
                 return False
@@ -115,14 +111,11 @@ class GitQuestions:
         return True
 
     def commits_only_in(self, tip: bytes, others: Iterable[bytes]) -> int:
-        names = lines_of([tip]) + lines_of(others, b"^")
+        names = as_input([tip]) + as_input(others, b"^")
         return int(self.git.run("rev-list", "--count", "--ignore-missing", "--stdin", input=names))
 
-    def checked_out_elsewhere(self) -> Mapping[bytes, bytes]:
-        return self._other_worktrees
-
     @cached_property
-    def _other_worktrees(self) -> dict[bytes, bytes]:
+    def checked_out_elsewhere(self) -> dict[bytes, bytes]:
         repository = self._repository
         linked = repository.common + b"/worktrees"
         if not (self._present.exists and os_path.isdir(linked)):
@@ -148,7 +141,7 @@ class GitQuestions:
             self._differences[old, new] = tree_difference(self.git, old, new)
         return self._differences.get((old, new), {})
 
-    def merge(self, base: Entries, current: Entries, wanted: Entries) -> Entries | None:
+    def merge(self, base: Stages, current: Stages, wanted: Stages) -> Stages | None:
         """The entry of `current` with the change from `base` to `wanted`, if they are all text."""
         sides = (base, current, wanted)
         if not all(len(s) == 1 and s[0][0].startswith(b"100") and s[0][2] == b"0" for s in sides):
@@ -159,17 +152,14 @@ class GitQuestions:
             return None
         if any(len(text) > TEXT_LIMIT or is_binary(text) for text in texts):
             return None
-        merged = self._merge_texts(*texts)
+        with closing(Merger(self._repository.places.scratch)) as merger:
+            merged = merger.merge(texts[0], texts[1], texts[2], force=False)
         if merged is None:
             return None
         id = object_id(b"blob", merged, base[0][1].decode()).encode()
         self._merged[id] = merged
         self.blobs.append(merged)
         return ((wanted[0][0] if current[0][0] == base[0][0] else current[0][0], id, b"0"),)
-
-    def _merge_texts(self, base: bytes, current: bytes, wanted: bytes) -> bytes | None:
-        with closing(Merger(self._repository.places.scratch)) as merger:
-            return merger.merge(base, current, wanted, force=False)
 
     def _read(self, id: bytes) -> bytes:
         return self._merged[id] if id in self._merged else self.git.run("cat-file", "blob", id)

@@ -5,9 +5,10 @@ at several places: the hunk can slide. An edit to one of those lines then belong
 and a merge would pick one without saying so.
 """
 
-import io
 from bisect import bisect_right
 from typing import NamedTuple
+
+from backtrail.git.hunks import changed_lines, lines_of
 
 
 class LineEdit(NamedTuple):
@@ -22,7 +23,7 @@ class LineEdit(NamedTuple):
 
 def without_ambiguous_edits(base: bytes, current: bytes, wanted: bytes) -> bytes:
     """`current`, less each edit that can slide over, or be slid over by, a change to `wanted`."""
-    lines = _lines_of(base)
+    lines = lines_of(base)
     changes = _hunks(base, lines, wanted)
     reaches = [change.highest for change in changes]
     kept, at = [], 0
@@ -45,36 +46,21 @@ def _cross(one: LineEdit, other: LineEdit) -> bool:
     return any(a.lowest < b.end and b.start < a.highest for a, b in ((one, other), (other, one)))
 
 
-def _lines_of(text: bytes) -> list[bytes]:
-    return io.BytesIO(text).readlines()
-
-
 def _hunks(base: bytes, old: list[bytes], other: bytes) -> list[LineEdit]:
-    import pygit2
-
-    new = _lines_of(other)
-    flag = pygit2.enums.DiffOption.FORCE_TEXT
-    # An empty side is numbered by the line before it.
-    spans = [
-        (h.old_start - bool(h.old_lines), h.old_lines, h.new_start - bool(h.new_lines), h.new_lines)
-        for h in pygit2.Patch.create_from(base, other, flag=flag, context_lines=0).hunks
-    ]
+    new, runs = lines_of(other), changed_lines(base, other)
     hunks: list[LineEdit] = []
-    for number, (start, removed, new_start, added) in enumerate(spans):
-        end = start + removed
+    for number, (was, now) in enumerate(runs):
+        start, end = was.start, was.stop
         above = start - (hunks[-1].end if hunks else 0)
-        below = (spans[number + 1][0] if number + 1 < len(spans) else len(old)) - end
+        below = (runs[number + 1].old.start if number + 1 < len(runs) else len(old)) - end
         # What slides is the lines that one side has more than the other.
-        longer, first, last = (
-            (old, start, end) if removed > added else (new, new_start, new_start + added)
-        )
-        excess = abs(removed - added)
+        growth = (now.stop - now.start) - (end - start)
+        longer, first, last = (old, start, end) if growth < 0 else (new, now.start, now.stop)
+        excess = abs(growth)
         up = down = 0
         while excess and up < above and longer[first - up - 1] == longer[first - up - 1 + excess]:
             up += 1
         while excess and down < below and longer[last + down] == longer[last + down - excess]:
             down += 1
-        hunks.append(
-            LineEdit(start, end, new[new_start : new_start + added], start - up, end + down)
-        )
+        hunks.append(LineEdit(start, end, new[now], start - up, end + down))
     return hunks

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from backtrail import os_path
 from backtrail.git.copies import UNPUSHED, GitCopies
-from backtrail.git.program import GitError
-from backtrail.git.questions import lines_of
+from backtrail.git.program import GitError, as_input
 from backtrail.git.repository import Repository
 from backtrail.git.state import GitState, object_ids
 from backtrail.store import contents
@@ -30,14 +29,14 @@ def save_unpushed(
 ) -> None:
     """Adds a pack of it to the copy, once for each set of `packs`. Later work is loose at first."""
     folder = state.folders[-1] + b"/objects/pack"
-    stamp = UNPUSHED + sha256(lines_of(pack.path for pack in packs)).digest()
+    stamp = UNPUSHED + sha256(as_input(pack.path for pack in packs)).digest()
     known = copies.files.stamps(folder)
     mark = folder + b"/.backtrail-tmp-unpushed"
     if known.get(mark) == stamp or not state.remote_refs():
         return
     # The mark is added even if git fails, so that a slow attempt is not repeated.
     files = [GitFile(0, mark, stamp, 0, Node(Kind.SPECIAL))]
-    names = lines_of(object_ids(state)) + lines_of(state.remote_refs().values(), b"^")
+    names = as_input(object_ids(state)) + as_input(state.remote_refs().values(), b"^")
     with (
         tempfile.TemporaryDirectory(dir=repository.places.scratch) as scratch,
         closing(Writer(objects)) as writer,

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from backtrail import os_path
 from backtrail.errors import RefusedError
+from backtrail.git.hunks import changed_lines
 from backtrail.git.patches import TEXT_LIMIT
-from backtrail.history.model import Edit, Origin
+from backtrail.history.model import Edit, EditOrigin
 from backtrail.history.reader import Reader
 from backtrail.store.contents import is_binary
 from backtrail.store.entries import REWIND_KINDS
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 class BlamedLine(NamedTuple):
     content: bytes
     """Without its line feed."""
-    origin: Origin | None
+    origin: EditOrigin | None
     """None if it is older than the history."""
 
 
@@ -39,7 +40,7 @@ def blame(lookups: "LookupsOperations", path: str, *, private: bool = False) -> 
     return list(map(BlamedLine, lines, replay.origins))
 
 
-def _versions(edits: list[Edit], present: Node) -> Iterator[tuple[Node | None, Origin | None]]:
+def _versions(edits: list[Edit], present: Node) -> Iterator[tuple[Node | None, EditOrigin | None]]:
     """Where two edits do not meet, history was dropped, and nobody is named for the gap."""
     states = [state for edit in edits for state in ((edit.before, None), (edit.after, edit.origin))]
     last = None
@@ -57,12 +58,12 @@ class _Replay:
 
     def __init__(self) -> None:
         self.lines: list[bytes] = []
-        self.origins: list[Origin | None] = []
+        self.origins: list[EditOrigin | None] = []
         self._content = b""
         # By text, and more exactly by the text with that of the line above.
-        self._removed: dict[bytes | tuple[bytes, bytes], Origin | None] = {}
+        self._removed: dict[bytes | tuple[bytes, bytes], EditOrigin | None] = {}
 
-    def advance(self, content: bytes, origin: Origin | None) -> None:
+    def advance(self, content: bytes, origin: EditOrigin | None) -> None:
         if content and not content.endswith(b"\n"):
             content += b"\n"
         # Backwards, so that the numbers of the hunks still to come stay true.
@@ -77,7 +78,7 @@ class _Replay:
             self.lines[gone], self.origins[gone] = written, authors
         self._content = content
 
-    def _author(self, pair: tuple[bytes, bytes], origin: Origin | None) -> Origin | None:
+    def _author(self, pair: tuple[bytes, bytes], origin: EditOrigin | None) -> EditOrigin | None:
         if origin is None or origin.kind not in REWIND_KINDS:
             return origin
         return self._removed.get(pair, self._removed.get(pair[1]))
@@ -95,18 +96,8 @@ def _hunks(old: bytes, new: bytes) -> list[tuple[int, int, list[bytes]]]:
     written = new.split(b"\n")[:-1]
     if not (old and new):
         return [(skipped, old.count(b"\n"), written)]
-    import pygit2
-
-    flag = pygit2.enums.DiffOption.FORCE_TEXT
-    return [
-        # An empty side gives the number of the line before it.
-        (
-            skipped + hunk.old_start - bool(hunk.old_lines),
-            hunk.old_lines,
-            written[hunk.new_start - 1 : hunk.new_start - 1 + hunk.new_lines],
-        )
-        for hunk in pygit2.Patch.create_from(old, new, flag=flag, context_lines=0).hunks
-    ]
+    runs = changed_lines(old, new)
+    return [(skipped + was.start, was.stop - was.start, written[now]) for was, now in runs]
 
 
 def _longest(one: bytes, other: bytes, agree: Callable[[int, int], bool]) -> int:

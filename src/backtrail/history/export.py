@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from backtrail import paths
 from backtrail.errors import UsageError
-from backtrail.git.headers import git_mode
 from backtrail.git.patches import TEXT_LIMIT, compare
-from backtrail.history.model import Edit, Origin
+from backtrail.history.headers import git_mode
+from backtrail.history.model import Edit, EditOrigin
 from backtrail.history.reader import Reader, batches
 from backtrail.privacy.masker import Masker
 from backtrail.record import summary
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Commit:
-    origin: Origin | None
+    origin: EditOrigin | None
     """None for changes whose entries are no longer kept."""
     continued: bool = False
     """Someone else changed one of the turn's files in the middle of it."""

@@ -19,7 +19,7 @@ from backtrail.record import summary
 from backtrail.record.attribution import is_real
 from backtrail.record.model import Entry, FileDiff, Patch, Session, StepSummary
 from backtrail.record.observer import Observer
-from backtrail.record.states import state_of
+from backtrail.record.states import moment_of, state_of
 from backtrail.store import contents, projects, workspaces
 from backtrail.store.changes import PENDING, Change
 from backtrail.store.entries import EntryRow
@@ -31,7 +31,6 @@ from backtrail.store.spans import EntryKey
 from backtrail.store.steps import Step
 from backtrail.store.trees import Difference
 from backtrail.text.causes.history import HistoryCause
-from backtrail.text.causes.record import RecordCause
 from backtrail.text.message import unpack_message
 
 
@@ -278,8 +277,7 @@ class History:
         located = self._workspace.locate(path)
         node = self._node_at(self._workspace.entries.get(entry), located, before)
         node = self._workspace.copies.resolve(node)
-        moment = (RecordCause.BEFORE_ENTRY if before else RecordCause.AFTER_ENTRY)(entry=entry)
-        about = {"path": os.fsdecode(located) or ".", "moment": moment}
+        about = {"path": os.fsdecode(located) or ".", "moment": moment_of(entry, before)}
         if node is None:
             raise NotFoundError(HistoryCause.DID_NOT_EXIST(**about))
         if not node.captured:
@@ -328,8 +326,13 @@ def _describe(workspace: OpenWorkspace, rows: list[EntryRow], with_steps: bool) 
     git: dict[int, list[str]] = defaultdict(list)
     for in_git in GitHistory(workspace.database, workspace.id).changes_of(ids):
         git[in_git.entry] += map(unpack_message, in_git.facts.summary)
+    elsewhere: dict[int, list[Difference]] = defaultdict(list)
+    view_of = cache(workspace.view_of)
     for entry, other in workspace.spans.others(ids):
-        for in_git in GitHistory(workspace.database, other.workspace).changes_of([other.entry]):
+        view = view_of(other.workspace)
+        there = summary.net_covered(view.changes.of_entries([other.entry]))
+        elsewhere[entry] += summary.below(view.root, there)
+        for in_git in GitHistory(workspace.database, view.id).changes_of([other.entry]):
             git[entry] += map(unpack_message, in_git.facts.summary)
     steps: dict[int, list[StepSummary]] = defaultdict(list)
     by_step: dict[int | None, list[Change]] = defaultdict(list)
@@ -343,9 +346,6 @@ def _describe(workspace: OpenWorkspace, rows: list[EntryRow], with_steps: bool) 
             own = by_step[step.id]
             undone = all(c.undone for c in own) if own else any(p.step == step.id for p in partial)
             steps[step.entry].append(replace(_describe_step(step, own, mask), undone=undone))
-    elsewhere: dict[int, list[Difference]] = defaultdict(list)
-    for entry, _, differences in _parts(workspace, ids):
-        elsewhere[entry] += differences
     return [
         Entry(
             row.id,
@@ -366,17 +366,6 @@ def _describe(workspace: OpenWorkspace, rows: list[EntryRow], with_steps: bool) 
         )
         for row in rows
     ]
-
-
-def _parts(
-    workspace: OpenWorkspace, ids: list[int]
-) -> Iterator[tuple[int, OpenWorkspace, list[Difference]]]:
-    """What those entries changed in other workspaces, by absolute path."""
-    view_of = cache(workspace.view_of)
-    for entry, other in workspace.spans.others(ids):
-        view = view_of(other.workspace)
-        differences = summary.net_covered(view.changes.of_entries([other.entry]))
-        yield entry, view, summary.below(view.root, differences)
 
 
 def _is_at(path: str, top: str) -> bool:

@@ -9,7 +9,7 @@ from backtrail.errors import NotFoundError, RefusedError
 from backtrail.git.patches import TEXT_LIMIT
 from backtrail.history.history import time_at
 from backtrail.history.ignore_rules import notice_new_rules
-from backtrail.history.model import Edit, Origin
+from backtrail.history.model import Edit, EditOrigin
 from backtrail.platform.folders import FolderCursor
 from backtrail.privacy.masker import Masker
 from backtrail.record.observer import Observer
@@ -97,14 +97,14 @@ class Lookups:
         steps = {s.id: s for s in workspace.steps.with_ids({c.step for c in unique if c.step})}
         mask = self._workspace.privacy.text_masker()
         texts = {id: mask(entry.text) for id, entry in entries.items()}
-        origins: dict[tuple[int, int | None, bool], Origin] = {}
+        origins: dict[tuple[int, int | None, bool], EditOrigin] = {}
 
-        def origin_of(change: Change) -> Origin:
+        def origin_of(change: Change) -> EditOrigin:
             from_git = change.standing == Standing.FROM_GIT
             key = change.entry, change.step, from_git
             if key not in origins:
                 entry, step = entries[change.entry], steps.get(change.step or 0)
-                origins[key] = Origin(
+                origins[key] = EditOrigin(
                     entry.id,
                     entry.kind,
                     entry.session,
@@ -160,10 +160,8 @@ class Lookups:
             raise RefusedError(HistoryCause.IS_PRIVATE(path=name))
         if node.size > TEXT_LIMIT:
             raise RefusedError(HistoryCause.TOO_LARGE(path=name, limit=TEXT_LIMIT >> 20))
-        edits, resolve = (
-            self._edits(self._changes_through_renames(located)),
-            workspace.copies.resolve,
-        )
+        edits = self._edits(self._changes_through_renames(located))
+        resolve = workspace.copies.resolve
         return [Edit(e.path, resolve(e.before), resolve(e.after), e.origin) for e in edits], node
 
     def _node_now(self, path: bytes) -> Node | None:

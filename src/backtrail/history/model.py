@@ -8,7 +8,7 @@ from backtrail.store.entries import EntryKind
 from backtrail.store.nodes import Node
 
 
-class Origin(Struct, frozen=True):
+class EditOrigin(Struct, frozen=True):
     """The entry, and the step in it, that made an edit."""
 
     entry: int
@@ -26,4 +26,4 @@ class Edit(Struct, frozen=True):
     path: bytes
     before: Node | None
     after: Node | None
-    origin: Origin
+    origin: EditOrigin

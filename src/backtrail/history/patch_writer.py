@@ -6,8 +6,8 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from string import ascii_lowercase, ascii_uppercase
 
-from backtrail.git import headers
 from backtrail.git.patches import TEXT_LIMIT, compare
+from backtrail.history import headers
 from backtrail.history.reader import Reader
 from backtrail.record.model import FileDiff
 from backtrail.store.nodes import Node

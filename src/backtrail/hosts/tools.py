@@ -3,6 +3,7 @@
 import hashlib
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -92,7 +93,7 @@ class _List(_Call):
             other = plain(f"{entry.host or 'other'} session {entry.session[:8]}")
             facts.append("this session" if entry.session == session else other)
         undone = "rolled back" if entry.kind in ("turn", "outside") else "taken back"
-        facts += [undone] * entry.undone + ["running"] * entry.running
+        facts += compress((undone, "running"), (entry.undone, entry.running))
         yield ", ".join(facts) + (f': "{one_line(entry.text, 120)}"' if entry.text else "")
         if entry.git:
             yield "  git: " + ", ".join(_some([plain(change) for change in entry.git], 8))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-Setting = tuple[str, str]
+Assignment = tuple[str, str]
 """A name and its value. A line that assigns nothing has an empty name."""
 
 _LINE = re.compile(
@@ -35,7 +35,7 @@ def text_of(data: bytes) -> str:
     return "" if "\0" in text else text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def settings_in(name: bytes, text: str) -> list[Setting]:
+def settings_in(name: bytes, text: str) -> list[Assignment]:
     """A file that its own format's parser refuses is read line by line."""
     with suppress(ValueError, RecursionError):
         if text.lstrip().startswith(("{", "[")) and not name.endswith(b".toml"):
@@ -49,7 +49,7 @@ def settings_in(name: bytes, text: str) -> list[Setting]:
     return list(_lines(text))
 
 
-def _leaves(name: str, value: Any) -> Iterator[Setting]:
+def _leaves(name: str, value: Any) -> Iterator[Assignment]:
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _leaves(key or name, inner)
@@ -60,7 +60,7 @@ def _leaves(name: str, value: Any) -> Iterator[Setting]:
         yield name, str(value)
 
 
-def _yaml_scalars(text: str) -> Iterator[Setting]:
+def _yaml_scalars(text: str) -> Iterator[Assignment]:
     """From the parser's events, since loading would expand aliases and refuse unknown tags."""
     import yaml
 
@@ -86,7 +86,7 @@ def _yaml_scalars(text: str) -> Iterator[Setting]:
         raise ValueError from error
 
 
-def _lines(text: str) -> Iterator[Setting]:
+def _lines(text: str) -> Iterator[Assignment]:
     for found in _LINE.finditer(text):
         name, quoted, bare = found["name"], found["quoted"], found["bare"]
         if quoted is not None:

@@ -166,7 +166,7 @@ class GitTracker:
         with suppress(GitError):
             if moved:
                 asked = GitQuestions(self.repository(top), state, self.protection.copies, old, 0)
-                if theirs := {n: moved[n] for n in asked.checked_out_elsewhere() if n in moved}:
+                if theirs := {n: moved[n] for n in asked.checked_out_elsewhere if n in moved}:
                     old = replace(old, refs=old.refs | theirs)
                     self.history.set_values(top, self.history.add_moment(), as_values(old))
         return old

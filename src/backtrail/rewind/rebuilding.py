@@ -1,7 +1,7 @@
 """Says what the user must install or build again after a rewind. Caches earn no word."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from backtrail.capture import rebuildable
 from backtrail.rewind.outline import Outline
@@ -18,14 +18,22 @@ def what_to_rebuild(
     def will_exist(path: bytes) -> bool:
         return (targets[path] if path in targets else present.find(path)) is not None
 
-    out_of_line = {
-        folder: False
+    outdated = (
+        folder
         for path in targets
         for folder in rebuildable.dependencies_decided_by(path)
         if present.is_rebuildable(folder)
-    }
+    )
+    return how_to_rebuild(outline.rebuildable, will_exist, outdated)
+
+
+def how_to_rebuild(
+    damaged: Iterable[bytes], will_exist: Callable[[bytes], bool], outdated: Iterable[bytes] = ()
+) -> tuple[list[str], dict[bytes, str]]:
+    """The same for these rebuildable paths. `outdated` dependencies have a changed manifest."""
+    out_of_line = dict.fromkeys(outdated, False)
     remarks, lost = [], {}
-    for path in sorted(outline.rebuildable):
+    for path in sorted(damaged):
         if dependencies := rebuildable.dependencies_holding(path):
             out_of_line[dependencies] = True
         elif not rebuildable.comes_back_by_itself(path):

@@ -5,7 +5,7 @@ from typing import Any
 from backtrail.store.database import Database
 from backtrail.store.parameters import AMONG, among
 
-Nodes = tuple[bytes | None, bytes | None]
+PackedNodes = tuple[bytes | None, bytes | None]
 """A change's packed nodes, before and after."""
 
 NODE_COLUMNS = {"changes": "before, after", "copies": "node", "git_files": "node"}
@@ -61,7 +61,7 @@ def workspace_copies(database: Database, workspace: int) -> list[bytes | None]:
     return database.column("SELECT node FROM copies WHERE workspace = ?", workspace)
 
 
-def workspace_changes(database: Database, workspace: int) -> list[tuple[int, bytes, *Nodes]]:
+def workspace_changes(database: Database, workspace: int) -> list[tuple[int, bytes, *PackedNodes]]:
     """Each with its entry and its path."""
     query = "SELECT entry, path, before, after FROM changes WHERE workspace = ?"
     return database.rows(query, workspace)
@@ -101,7 +101,7 @@ def entry_roots(database: Database, workspace: int, entry: int) -> list[bytes]:
     )
 
 
-def entry_changes(database: Database, workspace: int, entry: int) -> list[Nodes]:
+def entry_changes(database: Database, workspace: int, entry: int) -> list[PackedNodes]:
     query = "SELECT before, after FROM changes WHERE workspace = ? AND entry = ?"
     return database.rows(query, workspace, entry)
 

@@ -6,6 +6,7 @@ from functools import partial
 
 from backtrail import os_path, paths
 from backtrail.errors import DamagedObjectError, UsageError
+from backtrail.paths import StrPath
 from backtrail.store import workspaces
 from backtrail.store.database import Database
 from backtrail.store.objects import Objects
@@ -13,7 +14,7 @@ from backtrail.store.trees import Trees
 from backtrail.text.causes.privacy import PathCause
 
 
-def locate(database: Database, workspace: int, path: str | os.PathLike[str]) -> bytes:
+def locate(database: Database, workspace: int, path: StrPath) -> bytes:
     """Every command that takes a path calls this. `paths.locate` has the rule."""
     root, given = workspaces.path_of(database, workspace), os.fsencode(path)
     if b"\0" in given:

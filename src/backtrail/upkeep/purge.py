@@ -15,6 +15,7 @@ from backtrail import os_path, paths
 from backtrail.errors import DamagedObjectError, NotFoundError, RefusedError, UsageError
 from backtrail.git.rebuild import drop_copies
 from backtrail.memory import upkeep as memory
+from backtrail.paths import StrPath
 from backtrail.privacy.index import masker_of
 from backtrail.privacy.masker import Masker
 from backtrail.privacy.private_paths import TELLTALE_BYTES, Privacy
@@ -61,12 +62,7 @@ class _Plan(NamedTuple):
 
 
 def purge_path(
-    store: OpenStore,
-    which: Which,
-    path: str | os.PathLike[str],
-    *,
-    copies: bool = False,
-    dry_run: bool = False,
+    store: OpenStore, which: Which, path: StrPath, *, copies: bool = False, dry_run: bool = False
 ) -> Purge:
     """Remove every version of a file or folder from the store, and never capture it again.
 
@@ -78,7 +74,7 @@ def purge_path(
         return _purge(database, workspace, locate(database, workspace, path), copies, dry_run)
 
 
-def unpurge_path(store: OpenStore, which: Which, path: str | os.PathLike[str]) -> None:
+def unpurge_path(store: OpenStore, which: Which, path: StrPath) -> None:
     """Capture a purged path again from now on."""
     database, workspace = store.database, find(store, which)
     top = locate(database, workspace, path)

@@ -4,17 +4,19 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import filterfalse, islice
 
 from msgspec import Struct
 
 from backtrail import os_path, paths
 from backtrail.capture import databases, rebuildable
 from backtrail.errors import DamagedObjectError, NotFoundError, RefusedError
+from backtrail.paths import StrPath
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.stamps import read_stamp
 from backtrail.record.model import PathReason
 from backtrail.rewind.git_recovery import git_losses
+from backtrail.rewind.rebuilding import how_to_rebuild
 from backtrail.store import contents, references, retention, workspaces
 from backtrail.store.copies import Copies
 from backtrail.store.entries import Snapshot
@@ -23,7 +25,6 @@ from backtrail.store.objects import Objects
 from backtrail.store.rewinds import Rewinds
 from backtrail.store.trees import Trees
 from backtrail.text.causes.capture import CaptureCause
-from backtrail.text.causes.rewind import RewindCause
 from backtrail.text.causes.store import StoreCause
 from backtrail.text.causes.upkeep import UpkeepCause
 from backtrail.upkeep.model import WorkspaceInfo
@@ -80,7 +81,7 @@ def recoverable(store: OpenStore) -> list[WorkspaceInfo]:
     return [describe(store, id) for id in ids]
 
 
-def recovery(store: OpenStore, path: str | os.PathLike[str]) -> Recovery:
+def recovery(store: OpenStore, path: StrPath) -> Recovery:
     """What recovering the project that `path` is, or was in, would do."""
     database, given = store.database, os.fsencode(os_path.realpath(path))
     root = workspaces.missing_root(database, given) or given
@@ -201,8 +202,11 @@ class _Project:
                 if wanted := [os.fsdecode(top) for top, n in tops.items() if self._is_kept(n)]:
                     sources.append(MissingFiles(state.id, sorted(wanted)))
         lost = {path: why for path, node in nodes.items() if (why := self._why_lost(path, node))}
-        remarks, without_manifest = _what_to_rebuild(nodes, kept)
-        lost |= dict.fromkeys(without_manifest, RewindCause.NO_MANIFEST())
+        rebuilt = (path for path, node in nodes.items() if node.kind is Kind.REBUILDABLE)
+        remarks, without_manifest = how_to_rebuild(
+            filterfalse(rebuildable.comes_back_by_itself, rebuilt), {*nodes, *kept}.__contains__
+        )
+        lost |= without_manifest
         repositories = {path for path in nodes if paths.split(path)[1] == b".git"}
         repositories |= {b".git"} if self._lacks_git() else set()
         lost |= git_losses(self._database, self._workspace, repositories)
@@ -283,22 +287,3 @@ def _files_on_disk(root: bytes) -> Iterator[bytes]:
                     pending.append(paths.join(folder, name))
                 else:
                     yield name
-
-
-def _what_to_rebuild(nodes: dict[bytes, Node], kept: set[bytes]) -> tuple[list[str], set[bytes]]:
-    """The remarks, and the dependencies that nothing says how to install."""
-    remarks: dict[str, None] = {}
-    without_manifest = set()
-    for path, node in sorted(nodes.items()):
-        if node.kind is not Kind.REBUILDABLE or rebuildable.comes_back_by_itself(path):
-            continue
-        folder = rebuildable.dependencies_holding(path)
-        if folder and (
-            command := rebuildable.install_command(folder, lambda at: at in nodes or at in kept)
-        ):
-            remarks[RewindCause.REINSTALL(command=command, path=os.fsdecode(folder))] = None
-        elif folder:
-            without_manifest.add(folder)
-        else:
-            remarks[RewindCause.REBUILD(path=os.fsdecode(path))] = None
-    return list(remarks), without_manifest

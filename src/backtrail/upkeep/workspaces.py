@@ -7,6 +7,7 @@ from pathlib import Path
 from backtrail import os_path
 from backtrail.errors import NotFoundError, RefusedError, UsageError
 from backtrail.memory import upkeep as memory
+from backtrail.paths import StrPath
 from backtrail.record.model import STANDING_SESSION
 from backtrail.store import retention, workspaces
 from backtrail.store.parameters import storable
@@ -20,7 +21,7 @@ from backtrail.upkeep.open_store import OpenStore
 from backtrail.upkeep.retention import drop_entries, drop_snapshots
 from backtrail.upkeep.sweep import sweep
 
-Which = int | str | os.PathLike[str]
+Which = int | StrPath
 """A workspace's id, a folder in it, or the path that it had."""
 
 
@@ -38,7 +39,7 @@ def find(store: OpenStore, which: Which) -> int:
     return stranded
 
 
-def _stranded_at(store: OpenStore, path: str | os.PathLike[str]) -> int | None:
+def _stranded_at(store: OpenStore, path: StrPath) -> int | None:
     return workspaces.stranded_at(store.database, os.fsencode(os_path.realpath(path)))
 
 
@@ -134,11 +135,7 @@ def remove(store: OpenStore, which: Which, *, delete_data: bool | None = None) -
 
 
 def relink(
-    store: OpenStore,
-    folder: str | os.PathLike[str],
-    old: Which | None = None,
-    *,
-    force: bool = False,
+    store: OpenStore, folder: StrPath, old: Which | None = None, *, force: bool = False
 ) -> WorkspaceInfo:
     """Give `folder` the history of `old`: by default, of the folder that had its path.
 
@@ -150,20 +147,14 @@ def relink(
 
 
 def displaced(
-    store: OpenStore,
-    folder: str | os.PathLike[str],
-    old: Which | None = None,
-    *,
-    force: bool = False,
+    store: OpenStore, folder: StrPath, old: Which | None = None, *, force: bool = False
 ) -> WorkspaceInfo | None:
     """The history that `relink` would take `folder` away from, if it has one."""
     info = describe(store, _relinked(store, folder, old, force)[0])
     return info if info.entries else None
 
 
-def _relinked(
-    store: OpenStore, folder: str | os.PathLike[str], old: Which | None, force: bool
-) -> tuple[int, int]:
+def _relinked(store: OpenStore, folder: StrPath, old: Which | None, force: bool) -> tuple[int, int]:
     """The workspace that has the folder, and the one that is to get it."""
     database, here = store.database, find(store, folder)
     named = _path_of(store, here) if old is None else old

@@ -64,7 +64,6 @@ class Sandbox:
         nodes |= zip(changed, self._reader.with_copies(changed.values()), strict=True)
         wanted = {path: bare(node) or node for path, node in nodes.items() if node.captured}
         for path, status in self.dependencies.items.items():
-            folder = paths.split(path)[0]
             if path in self._data_now and path not in nodes:
                 # It is newer than this state.
                 continue

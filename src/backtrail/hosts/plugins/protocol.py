@@ -144,7 +144,7 @@ class Reverted(_Event):
     key: str | None = None
 
 
-Event = (
+PluginEvent = (
     Ping
     | SessionStart
     | events.SessionEnded
@@ -172,7 +172,7 @@ Event = (
 class PluginRequest(_Message):
     host: str
     session: str
-    event: Event
+    event: PluginEvent
     agent: str = ""
     deadline: float | None = None
     locale: str = ""

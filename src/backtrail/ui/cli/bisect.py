@@ -10,7 +10,7 @@ import click
 from backtrail import os_path
 from backtrail.errors import NotFoundError, UsageError
 from backtrail.history.bisect.search import Bisection
-from backtrail.history.model import Edit, Origin
+from backtrail.history.model import Edit, EditOrigin
 from backtrail.text.catalogue import N_, _
 from backtrail.text.display import one_line, plain, some
 from backtrail.text.entries import kind_name
@@ -120,7 +120,7 @@ def _print_output(app: App, runs: list[Run]) -> None:
             app.terminal.aside(dim("│ " + plain(line, keep="\t")))
 
 
-def _name(origin: Origin) -> str:
+def _name(origin: EditOrigin) -> str:
     if origin.kind == "outside":
         name = _("entry {entry}, an edit made outside the agent")
     else:
@@ -128,7 +128,7 @@ def _name(origin: Origin) -> str:
     return name.format(kind=kind_name(origin.kind), entry=origin.entry, step=origin.step)
 
 
-def _print_finding(app: App, suspects: list[Origin]) -> None:
+def _print_finding(app: App, suspects: list[EditOrigin]) -> None:
     history, say, width = app.workspace.history, app.terminal.say, app.terminal.columns - 4
     say()
     if len(suspects) > 1:
@@ -158,7 +158,7 @@ def _print_finding(app: App, suspects: list[Origin]) -> None:
     say("  " + click.style(_remedy(first), bold=True))
 
 
-def _remedy(origin: Origin) -> str:
+def _remedy(origin: EditOrigin) -> str:
     if origin.from_git:
         return f"backtrail restore {origin.entry} --before --step {origin.step}"
     return f"backtrail rollback {origin.entry}"

@@ -3,7 +3,7 @@
 import click
 
 from backtrail.history import blame as blaming
-from backtrail.history.model import Origin
+from backtrail.history.model import EditOrigin
 from backtrail.text.catalogue import ENGLISH, _, using
 from backtrail.text.display import ago, cells, one_line, padded, plain
 from backtrail.ui.cli.app import PATH, App, json_option, private_option
@@ -31,7 +31,7 @@ def blame(app: App, path: str, private: bool, as_json: bool) -> None:
     labels = {origin: _label(origin, id_cells, prompt_cells) for origin in origins}
     label_cells, digits = max(map(cells, labels.values()), default=0), len(str(len(lines)))
 
-    def margin(origin: Origin | None) -> str:
+    def margin(origin: EditOrigin | None) -> str:
         label = padded(labels[origin], label_cells)
         if origin is None:
             return dim(label)
@@ -57,7 +57,7 @@ def blame(app: App, path: str, private: bool, as_json: bool) -> None:
             )
 
 
-def _author(origin: Origin | None) -> str:
+def _author(origin: EditOrigin | None) -> str:
     if origin is None:
         return _("before recording")
     if origin.from_git:
@@ -65,7 +65,7 @@ def _author(origin: Origin | None) -> str:
     return _("you") if origin.kind == "outside" else plain(origin.host or "")
 
 
-def _label(origin: Origin | None, id_cells: int, prompt_cells: int) -> str:
+def _label(origin: EditOrigin | None, id_cells: int, prompt_cells: int) -> str:
     if origin is None:
         return _author(origin)
     return f"{origin.entry:>{id_cells}} {_author(origin)} {one_line(origin.text, prompt_cells)}"

@@ -7,7 +7,7 @@ import click
 
 from backtrail.api import Workspace
 from backtrail.errors import UsageError
-from backtrail.git import headers
+from backtrail.history import headers
 from backtrail.record.model import FileDiff, Patch
 from backtrail.text.catalogue import N_, _
 from backtrail.text.display import plain

@@ -1,20 +1,11 @@
 """Writes file headers as `git diff` does, so that git and other tools can read our patches."""
 
 import os
-from typing import Protocol
 
+from backtrail.record.model import FileDiff
 from backtrail.store.nodes import Kind, Node
 
 _ESCAPES = {7: rb"\a", 8: rb"\b", 9: rb"\t", 10: rb"\n", 13: rb"\r", 34: rb"\"", 92: rb"\\"}
-
-
-class TwoVersions(Protocol):
-    @property
-    def path(self) -> str: ...
-    @property
-    def before(self) -> Node | None: ...
-    @property
-    def after(self) -> Node | None: ...
 
 
 def quote(path: bytes) -> bytes:
@@ -33,7 +24,7 @@ def git_mode(node: Node | None) -> bytes | None:
     return b"120000" if node.kind is Kind.LINK else b"100755" if node.mode & 0o100 else b"100644"
 
 
-def header(file: TwoVersions) -> bytes:
+def header(file: FileDiff) -> bytes:
     """The `diff --git` line and the modes."""
     path = os.fsencode(file.path)
     lines = [b"diff --git %s %s" % (quote(b"a/" + path), quote(b"b/" + path))]
@@ -47,7 +38,7 @@ def header(file: TwoVersions) -> bytes:
     return b"\n".join(lines) + b"\n"
 
 
-def file_names(file: TwoVersions) -> bytes:
+def file_names(file: FileDiff) -> bytes:
     """The `---` and `+++` lines that go before hunks."""
     path, lines = os.fsencode(file.path), b""
     for mark, side, node in ((b"---", b"a/", file.before), (b"+++", b"b/", file.after)):
