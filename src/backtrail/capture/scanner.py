@@ -68,6 +68,30 @@ def stale_names(root: bytes, top: Folder) -> Iterator[tuple[bytes, set[bytes]]]:
                 yield path, {name for name, _ in stamps.items() ^ known.items()}
 
 
+def compare_path(root: bytes, top: Folder, path: bytes) -> tuple[bytes, int, int] | None:
+    """The first name on `path` that is no cached folder, with its inode then and now, or 0.
+
+    None for a folder, or if a folder or a rule on the way has changed.
+    """
+    folder, inner = top, b""
+    with FolderCursor(root) as cursor:
+        for name in path.split(b"/"):
+            try:
+                stamps = list_folder(cursor, inner, {name, *RULE_NAMES})
+            except OSError:
+                break
+            known, inner = folder.stamps, paths.join(inner, name)
+            if any(stamps.get(rule) != known.get(rule) for rule in RULE_NAMES):
+                break
+            if name not in folder.children:
+                was, now = undoubted(known.get(name, b"")), stamps.get(name, b"")
+                return inner, read_stamp(was).inode, read_stamp(now).inode
+            if stamps.get(name) != known[name]:
+                break
+            folder = folder.children[name]
+    return None
+
+
 class Scan:
     """One pass. It updates the cache as it goes, so the cache is void if the capture fails."""
 

@@ -14,7 +14,7 @@ from backtrail.capture.earlier import EarlierCoverage
 from backtrail.capture.limits import TooManyFilesError
 from backtrail.capture.linked import outermost
 from backtrail.capture.reader import read_all
-from backtrail.capture.scanner import Read, Scan, stale_names
+from backtrail.capture.scanner import Read, Scan, compare_path, stale_names
 from backtrail.door import Progress
 from backtrail.errors import DamagedObjectError
 from backtrail.platform.folders import stamp_below
@@ -100,7 +100,7 @@ class Snapshotter:
     def take(self, *, only_doubted: bool = False, last: bytes | None = None) -> bytes:
         """The root of a tree of the workspace as it is now, with all its source stored.
 
-        `only_doubted` spares a second scan to a caller that took a snapshot a moment ago.
+        `only_doubted` spares a scan to a caller that needs only the paths in doubt to be current.
         `last` is the tree that `former` is to describe.
         """
         if self._refusal and time.monotonic() < self._refusal[0]:
@@ -243,6 +243,10 @@ class Snapshotter:
                 self._doubted[parent].add(name)
             else:
                 self.doubt_names([(parent, [name])])
+
+    def compare_path(self, path: bytes) -> tuple[bytes, int, int] | None:
+        """As `scanner.compare_path`."""
+        return compare_path(self.root, self._cache.top, path) if self._cache else None
 
     def doubt_watcher(self) -> None:
         """Have the next snapshot scan every folder."""

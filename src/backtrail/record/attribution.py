@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from backtrail import os_path, paths
 from backtrail.capture import databases
 from backtrail.capture.workspace import OpenWorkspace
+from backtrail.platform.file_clock import CLOCK_TICK
+from backtrail.platform.folders import FolderCursor
 from backtrail.record import spellings
 from backtrail.record.other_writers import written_by_others
 from backtrail.store.fingerprints import identity_of
@@ -67,7 +69,8 @@ class Attribution:
             if step.edits and (step.names(path) or _is_made_for(step, difference)):
                 return [step]
         for step in reversed(self._steps):
-            if any(_may_stand_for(target, difference) for target in self._misspelled[step.id]):
+            is_meant = any(_may_stand_for(at, difference) for at in self._misspelled[step.id])
+            if is_meant and self._has_changed_during(step, path):
                 return [step]
         candidates: dict[tuple[str, int | None], Step] = {}
         for step in self._steps:
@@ -90,6 +93,12 @@ class Attribution:
             ]
             for step in self._steps
         }
+
+    def _has_changed_during(self, step: Step, path: bytes) -> bool:
+        """An edit step's first snapshot may have looked only at what it names."""
+        with FolderCursor(self._workspace.root) as cursor:
+            changed = cursor.change_time(path) or cursor.change_time(paths.split(path)[0])
+        return changed > step.started - CLOCK_TICK
 
     def _may_own(self, step: Step, difference: Difference) -> bool:
         path = difference.path

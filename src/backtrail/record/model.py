@@ -23,6 +23,8 @@ class ToolCall(Struct, frozen=True, kw_only=True):
     key: str = ""
     """The host's id for the call, to find it again when it ends."""
     paths: tuple[str, ...] | None = None
+    searches: bool = False
+    """It may look through other folders for a path that does not exist."""
     command: str = ""
     """A shell line. What it names outside the workspace is protected too."""
     cwd: str = ""

@@ -1,7 +1,7 @@
 """Moves the timeline up to the present: takes a snapshot, and has its changes filed."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from backtrail import paths
@@ -16,6 +16,7 @@ from backtrail.record.filing import Claim, Filer, examine
 from backtrail.record.git_states import GitTracker
 from backtrail.record.listener import Listener
 from backtrail.record.model import Outcome
+from backtrail.record.narrowing import narrow_to
 from backtrail.record.step_end import StepCloser
 from backtrail.record.transcripts import Ending, find_ending
 from backtrail.store import notices
@@ -50,9 +51,16 @@ class Observer:
             self.head = None if head is None else Snapshot(head, workspace.snapshots.root_of(head))
 
     def observe(self, *, only_doubted: bool = False) -> Snapshot:
-        """`only_doubted` spares a second scan to a caller that observed a moment ago."""
+        """`only_doubted` is as in `Snapshotter.take`."""
         with self.observing(only_doubted=only_doubted) as snapshot:
             return snapshot
+
+    def narrow_to(self, wanted: Iterable[bytes] = ()) -> bool:
+        """For `only_doubted`, around edit tools and hooks: whether a scan can be spared."""
+        workspace = self.workspace
+        return not workspace.snapshotter.watching and narrow_to(
+            workspace, self.closer.awaiting_hooks.union(wanted)
+        )
 
     def look(self) -> Snapshot:
         """The present, for those who only look. With recording off, it is held in memory only."""
@@ -133,7 +141,7 @@ class Observer:
             log, since = activity_log(self.workspace), self._followed
             due = due or any(log.has_change_during_wait(step, since) for step in steps)
             if due or any(map(_ending_of, steps)):
-                self.observe()
+                self.observe(only_doubted=self.narrow_to())
                 self.git.observe()
                 self._followed = time.time()
                 self._follow_cost = self._followed - now

@@ -12,6 +12,7 @@ from backtrail import os_path
 from backtrail.capture import named
 from backtrail.errors import NotFoundError, PausedError, RefusedError, UsageError
 from backtrail.platform import file_clock
+from backtrail.platform.folders import stamp_below
 from backtrail.record import summary, transcripts
 from backtrail.record.git_changes import nested_heads
 from backtrail.record.git_states import concerns_git
@@ -129,13 +130,14 @@ class Recorder:
         return self._workspace.privacy.mask(storable(text[: _TEXT_LIMIT * 4]))[:_TEXT_LIMIT]
 
     @contextmanager
-    def _at_boundary(self, durable: bool = True) -> Iterator[int | None]:
+    def _at_boundary(self, durable: bool = True, may_narrow: bool = False) -> Iterator[int | None]:
         """A transaction, with a snapshot unless that would mean waiting for the first."""
         if self._observer.first.running:
             with self._observer.observing_named_paths(durable=durable):
                 yield None
         else:
-            with self._observer.observing(durable=durable) as snapshot:
+            is_narrow = may_narrow and self._resident and self._observer.narrow_to()
+            with self._observer.observing(durable=durable, only_doubted=is_narrow) as snapshot:
                 yield snapshot.id
 
     def begin_turn(self, prompt: str, session: str = STANDING_SESSION, host: str = "api") -> int:
@@ -197,7 +199,7 @@ class Recorder:
         self._check_recording()
         workspace, observer = self._workspace, self._observer
         partial = observer.first.running
-        before = None if partial else observer.observe()
+        before = None if partial else observer.observe(only_doubted=self._narrow_to(call, part))
         command = self._clean(call.command)
         targets = targets_of(call, workspace, has_snapshot=not partial, part=part)
         step = Step(
@@ -257,6 +259,15 @@ class Recorder:
         ]
         endangered = list(map(os.fsdecode, targets.endangered))
         return Begun(step.entry, step.number, warning, hazards, parts, endangered)
+
+    def _narrow_to(self, call: ToolCall, part: StepShare | None) -> bool:
+        workspace = self._workspace
+        if call.paths is None or not self._resident or workspace.snapshotter.watching:
+            return False
+        # They are worked out again after the snapshot, which may find new rules.
+        named = targets_of(call, workspace, has_snapshot=True, part=part).named
+        is_unclear = call.searches and not all(stamp_below(workspace.root, at) for at in named)
+        return not is_unclear and self._observer.narrow_to(named)
 
     def _part_of(self, lead: EntryKey, step: Step, host: str) -> int:
         """The entry that holds what a turn of another workspace does here."""
@@ -322,7 +333,7 @@ class Recorder:
         if (step := self._open_step(session, key)) is None:
             return
         # Nothing can be lost before the next tool runs, and the service syncs in the meantime.
-        with self._at_boundary(durable=step.partial or not self._resident) as snapshot:
+        with self._at_boundary(step.partial or not self._resident, may_narrow=True) as snapshot:
             # The snapshot may have shown the step to be over already.
             if step := self._open_step(session, key, step.id):
                 self._observer.closer.close(step, snapshot, outcome or Outcome(), time.time())
@@ -338,7 +349,7 @@ class Recorder:
             turn.id for turn in workspace.entries.open_turns(session)
         )
         if steps := [s for s in steps if s.has_hooks and s.after and not s.are_hooks_settled]:
-            with self._at_boundary(durable=not self._resident):
+            with self._at_boundary(not self._resident, may_narrow=True):
                 settle_hooks(workspace, steps)
 
     def stop_commands(self, commands: list[RunningCommand]) -> None:

@@ -35,10 +35,13 @@ class StepCloser:
         self._git = git
         self._git_work = GitWork(workspace)
         self._log = activity_log(workspace)
+        self.awaiting_hooks: set[bytes] = set()
+        """The files that the user's hooks may rewrite, until the next step begins."""
 
     def watch(self, step: Step) -> None:
         """Gather evidence on a step that has just begun."""
         workspace = self._workspace
+        self.awaiting_hooks.clear()
         if step.pid and step.writer != "anyone" and workspace.settings.watch and can_sample():
             self._log.begin(step.id, step.pid, step.started, workspace.snapshotter.watcher)
 
@@ -64,6 +67,8 @@ class StepCloser:
         if concerns_git(step):
             self._git.settle(step, outcome, ended)
         self._mask_command(step)
+        if step.has_hooks:
+            self.awaiting_hooks.update(c.path for c in changes if not is_folder(c.after))
         if not step.edits:
             changed = {at for c in changes for at in (c.path, *paths.ancestors(c.path))}
             # A command that goes on in the background may yet write these.

@@ -41,6 +41,7 @@ class GeminiAdapter(HookAdapter):
     abilities = Abilities(max_characters=90_000)
     own_tools = f"mcp_{SERVER}_"
     prompt_event = "BeforeAgent"
+    searches_for_files = True
     before_shell = ("BeforeTool", _SHELL)
 
     def events(self) -> Iterator[Event]:

@@ -59,6 +59,8 @@ class HookAdapter:
     own_tools: ClassVar[str] = f"mcp__{SERVER}__"
     """How the names of our MCP tools start."""
     prompt_event: ClassVar[str] = "UserPromptSubmit"
+    searches_for_files: ClassVar[bool] = False
+    """Its edit tools do, as in `ToolCall.searches`."""
     before_shell: ClassVar[tuple[str, str]] = ("PreToolUse", "Bash")
     """The event and the tool that announce a shell line."""
 
@@ -157,6 +159,7 @@ class HookAdapter:
             tool=self.tool or key,
             key=key,
             paths=tuple(filter(None, paths)) or None,
+            searches=self.searches_for_files,
             command=command,
             cwd=cwd or self.text("cwd"),
             environment=self.request.variables() if command else None,
