@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from backtrail.shell.model import Language
 from backtrail.store.entries import EntryKind
 from backtrail.store.nodes import Node
 from backtrail.store.spans import EntryKey
@@ -27,6 +28,8 @@ class ToolCall(Struct, frozen=True, kw_only=True):
     """It may look through other folders for a path that does not exist."""
     command: str = ""
     """A shell line. What it names outside the workspace is protected too."""
+    shell: Language = "bash"
+    """The language of `command`."""
     cwd: str = ""
     """What relative paths start from; by default the workspace's root."""
     environment: dict[str, str] | None = None

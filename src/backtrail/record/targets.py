@@ -19,6 +19,7 @@ from backtrail.record.division import divide, share_of, worktree_around
 from backtrail.record.model import StepShare, ToolCall
 from backtrail.record.wipes import temporary_folders, wipes_in
 from backtrail.shell.effects import Effects, effects_of
+from backtrail.shell.path_forms import root_of, without_mounts
 
 _IN_NO_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 _NOT_FILES = (b"/dev/", b"/proc/", b"/sys/")
@@ -105,7 +106,10 @@ def targets_of(
             for top in targets.endangered:
                 for end in locate.all([destination]) if paths.is_within(top, {start}) else ():
                     targets.tops[os_path.join(workspace.root, end) + top[len(start) :]] = MOST_NAMES
-    is_root_at_stake = b"/" in (*dict(targets.wipes), *removed, *overwritten)
+    is_root_at_stake = any(
+        path and path == os_path.anchor(path)
+        for path in (*dict(targets.wipes), *removed, *overwritten)
+    )
     if is_root_at_stake or (targets.wipes and workspace.settings.guard == "ask"):
         # Copying would hold up the question, and keep private files for a call that may not run.
         targets.tops = {top: UNSEEN for top in targets.tops if os_path.isabs(top)}
@@ -139,25 +143,26 @@ def _watch_worktrees(
 
 
 def folder_of(call: ToolCall, root: bytes) -> str:
-    return os_path.join(os.fsdecode(root), _nameable(call.cwd)).rstrip("/") or "/"
+    folder = _full_path(call.cwd, os.fsdecode(root))
+    return folder if folder == root_of(folder) else folder.rstrip("/") or "/"
 
 
 def shell_effects(call: ToolCall, cwd: str, user_home: Path) -> Effects:
-    return effects_of(call.command, cwd, os_path.to_text(user_home), call.environment)
+    return effects_of(call.command, cwd, os_path.to_text(user_home), call.environment, call.shell)
 
 
 def _effects_of(call: ToolCall, cwd: str, workspace: OpenWorkspace) -> Effects:
     if call.paths is None:
         return shell_effects(call, cwd, workspace.places.user_home)
-    named = [os_path.join(cwd, _nameable(path)) for path in call.paths]
+    named = [_full_path(path, cwd) for path in call.paths]
     # Writing to a link changes the file that it leads to.
     real = [path for path in map(os_path.realpath, named) if not os_path.isdir(path)]
     return Effects(named=named, overwritten=dict.fromkeys(real, True))
 
 
-def _nameable(text: str) -> str:
+def _full_path(text: str, cwd: str) -> str:
     """A host's JSON can carry characters that no file name has. Node writes U+FFFD for them."""
-    return _IN_NO_NAME.sub("\ufffd", text)
+    return os_path.join(cwd, without_mounts(_IN_NO_NAME.sub("\ufffd", text)))
 
 
 class _Locator:

@@ -33,7 +33,9 @@ def wipes_in(effects: Effects, user_home: Path, root: bytes | None) -> Iterator[
 def _what_is_wiped(path: bytes, user_home: Path, root: bytes | None) -> str | None:
     if not os_path.isdir(path) or os_path.islink(path):
         return None
-    if path != b"/" and paths.is_within(os_path.realpath(os_path.to_bytes(user_home)), {path}):
+    if path != os_path.anchor(path) and paths.is_within(
+        os_path.realpath(os_path.to_bytes(user_home)), {path}
+    ):
         return RecordCause.HAZARD_HOME()
     if root and paths.is_within(path, {root}):
         return None

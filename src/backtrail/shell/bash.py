@@ -11,14 +11,14 @@ from functools import partial
 from tree_sitter import Node
 
 from backtrail import os_path
-from backtrail.shell import conditions
+from backtrail.shell import cmd, conditions, powershell
 from backtrail.shell.collector import Collector
 from backtrail.shell.commands import CommandResult, Commands, Exit, Return
 from backtrail.shell.expansion import Expander, ShellState
-from backtrail.shell.model import Effects
+from backtrail.shell.model import Effects, Language
+from backtrail.shell.path_forms import IS_WINDOWS
 from backtrail.shell.syntax import HEREDOCS, Heredoc, parse, text_of
 from backtrail.shell.values import (
-    DOUBT,
     SPLIT,
     UNKNOWN,
     Output,
@@ -36,11 +36,26 @@ _APPENDING = (">>", "&>>")
 _REDIRECTS = ("file_redirect", "herestring_redirect", "heredoc_redirect")
 
 
-def evaluate(line: str, cwd: str, home: str, environment: Mapping[str, str] | None) -> Effects:
-    cwd, home = without_marks(cwd), without_marks(home)
-    shell = Shell(Collector(home), ShellState(os_path.normpath(cwd), {"HOME": home}, environment))
+def evaluate(
+    line: str, cwd: str, home: str, environment: Mapping[str, str] | None, language: Language
+) -> Effects:
+    cwd, home = without_marks(cwd), os_path.to_text(without_marks(home))
+    variables: dict[str, str | None] = {"HOME": home}
+    if IS_WINDOWS and environment is None:
+        variables["USERPROFILE"] = home
+    elif IS_WINDOWS and environment:
+        environment = {name.upper(): value for name, value in environment.items()} | {**environment}
+    if IS_WINDOWS and language != "bash" and environment is not None:
+        # Only Git Bash sets it.
+        variables["HOME"] = environment.get("HOME")
+    shell = Shell(Collector(home), ShellState(os_path.normpath(cwd), variables, environment))
     with suppress(Exit, Return):
-        shell.run_source(without_marks(line), unknown_output)
+        if language == "bash":
+            shell.run_source(without_marks(line), unknown_output)
+        elif language == "cmd":
+            cmd.Cmd(shell).run_source(without_marks(line))
+        else:
+            powershell.PowerShell(shell).run_source(without_marks(line))
     shell.found.effects.background |= shell.jobs > 0
     return shell.found.finish()
 
@@ -55,6 +70,11 @@ class Shell(Commands):
         root, is_whole = parse(source, self._heredocs)
         self.found.effects.complete &= is_whole
         return self.run(root, stdin)
+
+    def run_other_shell(self, name: str, words: list[str], stdin: Output) -> CommandResult:
+        if name in ("powershell", "pwsh"):
+            return powershell.start(self, words[1:], stdin)
+        return cmd.start(self, words[1:]) if name == "cmd" else cmd.start_batch(self, words)
 
     def run(self, node: Node, stdin: Output) -> CommandResult:
         if self._depth >= _MAX_DEPTH:
@@ -116,7 +136,7 @@ class Shell(Commands):
                 last = (
                     self._unless_it_stops(run)
                     if on_success
-                    else self._branches([run, CommandResult])
+                    else self.branches([run, CommandResult])
                 )
                 result = CommandResult(
                     last.output, last.succeeds if last.succeeds != on_success else None
@@ -126,27 +146,6 @@ class Shell(Commands):
     def _unless_it_stops(self, run: Callable[[], CommandResult]) -> CommandResult:
         with suppress(Exit, Return):
             return run()
-        return CommandResult()
-
-    def _branches(self, branches: list[Callable[[], CommandResult]]) -> CommandResult:
-        """One of them runs. A variable that they leave different may have any of the values."""
-        before, ends = self.scope, []
-        for branch in branches:
-            self.scope = before.copy()
-            with suppress(Exit, Return):
-                branch()
-                ends.append(self.scope)
-        self.scope = ends[0] if ends else before
-        for other in ends[1:]:
-            self.scope.functions |= other.functions
-            self.scope.has_unread_source |= other.has_unread_source
-            if other.cwd != self.scope.cwd:
-                self.scope.cwd = plain(self.scope.cwd) + DOUBT
-            for name, _ in self.scope.variables.items() ^ other.variables.items():
-                values = [self.scope.get(name) or "", other.get(name) or ""]
-                fits = sum(map(len, values)) < _MAX_VARIABLES and SPLIT not in "".join(values)
-                other.variables[name] = each_of(values) + DOUBT if fits else UNKNOWN
-                self.scope.variables[name] = other.variables[name]
         return CommandResult()
 
     def _pipeline(self, node: Node, stdin: Output, redirects: Sequence[Node] = ()) -> CommandResult:
@@ -328,7 +327,7 @@ class Shell(Commands):
                 break
         else:
             branches.append(CommandResult)
-        return branches[0]() if len(branches) == 1 else self._branches(branches)
+        return branches[0]() if len(branches) == 1 else self.branches(branches)
 
     def _case(self, node: Node, stdin: Output) -> CommandResult:
         value = self._expander.text(node.child_by_field_name("value"))
@@ -340,7 +339,7 @@ class Shell(Commands):
                 branches.append(partial(self.in_doubt, body))
             elif any(fnmatchcase(plain(value), self._expander.pattern(p)) for p in patterns):
                 return body()
-        return self._branches([*branches, CommandResult])
+        return self.branches([*branches, CommandResult])
 
     def _for(self, node: Node, stdin: Output) -> CommandResult:
         variable, listed = (
@@ -360,7 +359,7 @@ class Shell(Commands):
                 if len(names) == 2:
                     lines = [line for line in stdin().split("\n") if line]
                     return self._repeat(node, names[1], lines, unknown_output)
-        return self._branches([partial(self._block, node, stdin), CommandResult])
+        return self.branches([partial(self._block, node, stdin), CommandResult])
 
     def _repeat(self, loop: Node, name: str, values: list[str], stdin: Output) -> CommandResult:
         body = loop.child_by_field_name("body") or loop.children[-1]

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
-from backtrail import os_path
 from backtrail.shell.collector import Collector
-from backtrail.shell.values import UNKNOWN, Output
+from backtrail.shell.path_forms import absolute
+from backtrail.shell.values import Output
 
 
 @dataclass
@@ -38,12 +38,6 @@ class Invocation:
 
     def parse(self, valued: str = "") -> Arguments:
         return parse_arguments(self.words, valued.split())
-
-
-def absolute(word: str, cwd: str) -> str:
-    if not word or word.startswith(UNKNOWN):
-        return UNKNOWN
-    return os_path.join(cwd, word)
 
 
 def parse_arguments(words: list[str], valued: Collection[str], in_order: bool = False) -> Arguments:

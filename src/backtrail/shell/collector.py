@@ -7,6 +7,7 @@ from pathlib import Path
 from backtrail import os_path
 from backtrail.shell.globs import expand_glob
 from backtrail.shell.model import Effects
+from backtrail.shell.path_forms import IS_WINDOWS, root_of
 from backtrail.shell.values import (
     BELOW,
     EVERY,
@@ -145,14 +146,16 @@ class Collector:
         path = plain(value)
         if UNKNOWN in path or len(path) > MAX_PATH or path.count("/") > _MAX_DEPTH:
             return ""
-        if not path.startswith("/") or _is_device(path):
+        if not root_of(path) or _is_device(path):
             return ""
         folder, name = os_path.split(path)
         if name in ("", ".", ".."):
             path, follow = self._real(path), True
         else:
             path = os_path.join(self._real(folder), name)
-            path = self._real(path) if follow and os_path.islink(path) else path
+            # On Windows this also gives the name its true case and length.
+            is_resolved = follow if os_path.islink(path) else IS_WINDOWS
+            path = self._real(path) if is_resolved else path
         for link, target in self._links.items():
             if target and (path.startswith(link + "/") or (follow and path == link)):
                 path = target + path[len(link) :]
@@ -163,12 +166,12 @@ class Collector:
         values = [value]
         if UNKNOWN in value:
             start, _, rest = plain(value).partition(UNKNOWN)
-            is_wide = start.endswith("/") and os_path.normpath(start) in ("/", "/tmp", self.home)
-            if is_wide or not start.startswith("/"):
+            wide = (root_of(start), "/tmp", self.home)
+            if not wide[0] or (start.endswith("/") and os_path.normpath(start) in wide):
                 return []
             pattern = start + STAR + rest.replace(UNKNOWN, STAR)
             values = [
-                v for v in expand_glob(pattern, "/", self.budget) if os_path.lexists(plain(v))
+                v for v in expand_glob(pattern, start, self.budget) if os_path.lexists(plain(v))
             ]
         return [path for each in values if (path := self.locate(each, follow))]
 

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,14 +11,25 @@ from tree_sitter import Node
 
 from backtrail import os_path
 from backtrail.shell import conditions, programs
-from backtrail.shell.call import Invocation, absolute, parse_arguments
+from backtrail.shell.call import Invocation, parse_arguments
 from backtrail.shell.collector import Collector
 from backtrail.shell.expansion import ShellState
-from backtrail.shell.tables import SHELLS, WRAPPERS, Wrapper
-from backtrail.shell.values import DOUBT, UNKNOWN, Output, is_sure, plain, unknown_output
+from backtrail.shell.path_forms import absolute
+from backtrail.shell.tables import OTHER_SHELLS, SHELLS, WRAPPERS, Wrapper
+from backtrail.shell.values import (
+    DOUBT,
+    SPLIT,
+    UNKNOWN,
+    Output,
+    each_of,
+    is_sure,
+    plain,
+    unknown_output,
+)
 
 _MAX_NESTING = 12
 _MAX_READERS = 50
+_MAX_CHOICES = 500
 _CALL_COST = 50
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _SHEBANG = re.compile(r"#![^\n]{0,80}\b(ba|z|da|k|a)?sh\b")
@@ -63,6 +75,10 @@ class Commands(ABC):
     @abstractmethod
     def run_source(self, source: str, stdin: Output) -> CommandResult: ...
 
+    @abstractmethod
+    def run_other_shell(self, name: str, words: list[str], stdin: Output) -> CommandResult:
+        """`name` is one of `OTHER_SHELLS`, or a batch file."""
+
     def path(self, word: str) -> str:
         return absolute(word, self.scope.cwd)
 
@@ -101,6 +117,27 @@ class Commands(ABC):
         finally:
             self.found.is_sure = was_sure
 
+    def branches(self, branches: list[Callable[[], CommandResult]]) -> CommandResult:
+        """One of them runs. A variable that they leave different may have any of the values."""
+        before, ends = self.scope, []
+        for branch in branches:
+            self.scope = before.copy()
+            with suppress(Exit, Return):
+                branch()
+                ends.append(self.scope)
+        self.scope = ends[0] if ends else before
+        for other in ends[1:]:
+            self.scope.functions |= other.functions
+            self.scope.has_unread_source |= other.has_unread_source
+            if other.cwd != self.scope.cwd:
+                self.scope.cwd = plain(self.scope.cwd) + DOUBT
+            for name, _ in self.scope.variables.items() ^ other.variables.items():
+                values = [self.scope.get(name) or "", other.get(name) or ""]
+                fits = sum(map(len, values)) < _MAX_CHOICES and SPLIT not in "".join(values)
+                other.variables[name] = each_of(values) + DOUBT if fits else UNKNOWN
+                self.scope.variables[name] = other.variables[name]
+        return CommandResult()
+
     def run_command(
         self, words: list[str], stdin: Output, variables: dict[str, str]
     ) -> CommandResult:
@@ -113,7 +150,7 @@ class Commands(ABC):
         try:
             if body := self.scope.functions.get(words[0]):
                 return self._function_call(body, words[1:], stdin, variables)
-            return self._builtin(words, stdin) or self._program(words, stdin, variables)
+            return self._builtin(words, stdin) or self.run_program(words, stdin, variables)
         finally:
             self._nesting -= 1
 
@@ -138,7 +175,7 @@ class Commands(ABC):
         scope, (name, *arguments) = self.scope, words
         match name:
             case "cd" | "pushd" | "popd":
-                return self._change_folder(name, parse_arguments(arguments, ()).operands)
+                return self.change_folder(name, parse_arguments(arguments, ()).operands)
             case "eval":
                 return self._script(" ".join(arguments), stdin)
             case "source" | "." if arguments:
@@ -171,7 +208,7 @@ class Commands(ABC):
                 return None
         return CommandResult(str)
 
-    def _change_folder(self, name: str, operands: list[str]) -> CommandResult:
+    def change_folder(self, name: str, operands: list[str]) -> CommandResult:
         scope, found = self.scope, self.found
         if name == "popd":
             *stack, scope.cwd = scope.folder_stack or (scope.cwd,)
@@ -212,22 +249,29 @@ class Commands(ABC):
         finally:
             self.scope.variables["BASH_SOURCE"] = outer
 
-    def _program(self, words: list[str], stdin: Output, variables: dict[str, str]) -> CommandResult:
+    def run_program(
+        self, words: list[str], stdin: Output, variables: dict[str, str]
+    ) -> CommandResult:
         name = programs.program_name(words[0])
         for length in (1, 2):
             if wrapper := WRAPPERS.get(" ".join([name, *words[1:length]])):
                 return self._wrapped(wrapper, words[length:], stdin, variables)
         if name in SHELLS:
             return self._shell(words[1:], stdin, variables)
+        is_batch = words[0].lower().endswith((".bat", ".cmd")) and not programs.is_known(name)
+        if name in OTHER_SHELLS or is_batch:
+            self.scope.variables |= variables
+            run = partial(self.run_other_shell, name, words, stdin)
+            return self.in_subshell(run) if self.afford(sum(map(len, words))) else CommandResult()
         if "/" in words[0] and not programs.is_known(name):
             source = self.found.read_text(self.path(words[0]))()
             is_bare = source != UNKNOWN and not source.startswith("#!")
             if is_bare or _SHEBANG.match(source):
                 return self._new_shell(source, words, stdin, variables)
-        call = Invocation(name, words[1:], self.scope.cwd, stdin, self.found, self._start)
+        call = Invocation(name, words[1:], self.scope.cwd, stdin, self.found, self.start)
         return CommandResult(programs.apply(call))
 
-    def _start(self, words: list[str], cwd: str) -> Output:
+    def start(self, words: list[str], cwd: str) -> Output:
         return self._run_in(cwd, words, unknown_output, {}).output
 
     def _run_in(
@@ -282,6 +326,7 @@ class Commands(ABC):
     ) -> CommandResult:
         def run() -> CommandResult:
             scope = self.scope
+            scope.variables["HOME"] = scope.get("HOME") or self.found.home
             scope.start_program(variables | {"BASH_SOURCE": arguments[0]})
             scope.arguments, scope.options = arguments, options
             return self._script(source, stdin)

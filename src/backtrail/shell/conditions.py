@@ -3,8 +3,8 @@
 from tree_sitter import Node
 
 from backtrail import os_path
-from backtrail.shell.call import absolute
 from backtrail.shell.collector import Collector
+from backtrail.shell.path_forms import absolute
 from backtrail.shell.values import is_sure, plain
 
 _FILE_TESTS = {"-e": os_path.exists, "-f": os_path.isfile, "-d": os_path.isdir}

@@ -2,22 +2,26 @@
 
 from collections.abc import Mapping
 
-from backtrail.shell.model import Effects
+from backtrail.shell.model import Effects, Language
 
-__all__ = ["Effects", "effects_of", "preload"]
+__all__ = ["Effects", "Language", "effects_of", "preload"]
 
 
 def effects_of(
-    line: str, cwd: str, home: str, environment: Mapping[str, str] | None = None
+    line: str,
+    cwd: str,
+    home: str,
+    environment: Mapping[str, str] | None = None,
+    language: Language = "bash",
 ) -> Effects:
-    """What `line` may do when a POSIX shell runs it in `cwd`.
+    """What `line` may do when a shell of that `language` runs it in `cwd`.
 
     Given the shell's `environment`, a variable that is missing from it is empty. Without it, any
     name with a capital letter may be set, and its value is unknown.
     """
     from backtrail.shell.bash import evaluate
 
-    return evaluate(line, cwd, home, environment)
+    return evaluate(line, cwd, home, environment, language)
 
 
 def preload() -> None:

@@ -9,6 +9,7 @@ from tree_sitter import Node
 
 from backtrail import os_path
 from backtrail.shell.globs import as_pattern, as_typed, expand_braces, expand_glob
+from backtrail.shell.path_forms import absolute
 from backtrail.shell.syntax import text_of
 from backtrail.shell.values import (
     BRACKET,
@@ -86,7 +87,9 @@ class ShellState:
         if self.environment is not None and name in self.environment:
             # What names no file may be a secret, which must not become part of a recorded path.
             value = without_marks(self.environment[name])
-            return value if not value or os_path.lexists(os_path.join(self.cwd, value)) else UNKNOWN
+            is_user = name in ("USER", "USERNAME")
+            is_path = os_path.lexists(absolute(value, self.cwd))
+            return os_path.to_text(value) if not value or is_user or is_path else UNKNOWN
         may_be_set = _SET_BY_SHELL.match(name) or (self.environment is None and not name.islower())
         return UNKNOWN if may_be_set or self.has_unread_source else None
 

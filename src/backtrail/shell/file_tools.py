@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from backtrail import os_path
 from backtrail.shell.call import Arguments, Invocation, parse_arguments
 from backtrail.shell.globs import list_folder
+from backtrail.shell.path_forms import root_of, windows_path
 from backtrail.shell.tables import COMPRESSORS, DECOMPRESSORS
 from backtrail.shell.values import BELOW, DOUBT, EVERY, UNKNOWN, Output, is_sure, plain
 
@@ -57,7 +58,11 @@ def _pairs(call: Invocation, arguments: Arguments) -> Iterator[tuple[str, str]]:
 def _mv(call: Invocation) -> None:
     arguments = call.parse(_COPY_OPTIONS)
     for source, destination in _pairs(call, arguments):
-        call.found.move(source.rstrip("/") or "/", destination, not arguments.has(*_KEEPING))
+        call.found.move(
+            source if source == root_of(source) else source.rstrip("/"),
+            destination,
+            not arguments.has(*_KEEPING),
+        )
 
 
 def _cp(call: Invocation) -> None:
@@ -142,8 +147,23 @@ def _rsync(call: Invocation) -> None:
                     found.remove(os_path.join(destination, entry.name))
 
 
+def _robocopy(call: Invocation) -> None:
+    """And xcopy. Both copy what is in the first folder, and not the folder itself."""
+    switches = {
+        word.lower().lstrip("/").partition(":")[0] for word in call.words if word[:1] == "/"
+    }
+    paths = [windows_path(word, call.cwd) for word in call.words if word[:1] != "/"]
+    if len(paths) < 2 or "l" in switches:
+        return
+    options = ["--delete"] if switches & {"mir", "purge"} else []
+    options += ["--remove-source-files"] if switches & {"mov", "move"} else []
+    options += ["--filter", ""] if paths[2:] else []
+    source = paths[0] + "/" if call.found.is_folder(paths[0]) else paths[0]
+    call.start(["rsync", *options, source, paths[1]], call.cwd)
+
+
 def _is_remote(word: str) -> bool:
-    return ":" in word.partition("/")[0]
+    return ":" in word.partition("/")[0] and not root_of(os_path.to_text(word))
 
 
 def _tee(call: Invocation) -> Output:
@@ -234,6 +254,8 @@ HANDLERS: dict[str, Callable[[Invocation], Output | None]] = {
     "install": _install,
     "ln": _ln,
     "rsync": _rsync,
+    "robocopy": _robocopy,
+    "xcopy": _robocopy,
     "tee": _tee,
     "dd": _dd,
     "sed": _edit_in_place,

@@ -2,6 +2,7 @@
 
 from backtrail import os_path
 from backtrail.shell.call import Invocation, parse_arguments
+from backtrail.shell.path_forms import root_of
 from backtrail.shell.tables import GIT_LEAVING_FILES, GIT_READING, GIT_REWRITING
 from backtrail.shell.values import DOUBT, UNKNOWN, Output, plain
 
@@ -78,5 +79,5 @@ def git(call: Invocation) -> Output | None:
 def _top_level(call: Invocation) -> str:
     folder = call.found.locate(call.cwd, follow=True)
     while folder and not os_path.lexists(os_path.join(folder, ".git")):
-        folder = os_path.dirname(folder) if folder != "/" else ""
+        folder = os_path.dirname(folder) if folder != root_of(folder) else ""
     return (folder or UNKNOWN) + (DOUBT if DOUBT in call.cwd else "")

@@ -6,6 +6,7 @@ import re
 from itertools import islice
 
 from backtrail import os_path
+from backtrail.shell.path_forms import absolute
 from backtrail.shell.values import (
     BRACKET,
     CLOSE,
@@ -87,7 +88,14 @@ def _product(starts: list[str], ends: list[str], budget: WorkLimit) -> list[str]
     return [start + end for start in starts for end in ends]
 
 
-def expand_glob(word: str, cwd: str, budget: WorkLimit) -> list[str]:
+def expand_windows_glob(path: str, budget: WorkLimit, wildcards: str) -> list[str]:
+    """In PowerShell and cmd, quotes do not stop wildcards, and a leading dot hides nothing."""
+    marks = str.maketrans(wildcards, (STAR + QUESTION + BRACKET)[: len(wildcards)])
+    pattern = re.sub(r"/\*\.\*$", "/*", path).translate(marks)
+    return expand_glob(pattern, path, budget, with_hidden=True)
+
+
+def expand_glob(word: str, cwd: str, budget: WorkLimit, with_hidden: bool = False) -> list[str]:
     """The matches, or else the word. Past the budget, the folder stands in doubt for the rest."""
     wildcard = _WILDCARD.search(word)
     if wildcard is None or UNKNOWN in word or len(word) > MAX_PATH:
@@ -103,10 +111,11 @@ def expand_glob(word: str, cwd: str, budget: WorkLimit) -> list[str]:
         path, depth = pending.pop()
         budget.names -= 1
         if depth == len(parts):
-            if os_path.lexists(os_path.join(cwd, path)):
+            if os_path.lexists(absolute(path, cwd)):
                 found.append(path + mark)
             continue
-        names = _names_matching(os_path.join(cwd, path), parts[depth], budget)
+        names = _names_matching(absolute(path or ".", cwd), parts[depth], budget)
+        names = [n for n in names if with_hidden or n[:1] != "." or parts[depth][0] == "."]
         pending += [(os_path.join(path, name), depth + 1) for name in sorted(names, reverse=True)]
     budget.paths -= len(found)
     # In zsh, and with bash's globstar, `**` reaches any depth.
@@ -118,8 +127,7 @@ def expand_glob(word: str, cwd: str, budget: WorkLimit) -> list[str]:
 def _names_matching(folder: str, part: str, budget: WorkLimit) -> list[str]:
     if not _WILDCARD.search(part):
         return [as_typed(part)]
-    names = fnmatch.filter([entry.name for entry in list_folder(folder, budget)], as_pattern(part))
-    return [name for name in names if name[0] != "." or part[0] == "."]
+    return fnmatch.filter([entry.name for entry in list_folder(folder, budget)], as_pattern(part))
 
 
 def list_folder(folder: str, budget: WorkLimit) -> list[os.DirEntry[str]]:

@@ -1,6 +1,10 @@
 """The result of reading a command line."""
 
 from dataclasses import dataclass, field
+from typing import Literal
+
+Language = Literal["bash", "powershell", "cmd"]
+"""`bash` stands for any POSIX shell."""
 
 
 @dataclass

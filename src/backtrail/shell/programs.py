@@ -6,13 +6,16 @@ from itertools import islice
 
 from backtrail import os_path
 from backtrail.shell import file_tools, find, git_commands, outputs, tables
-from backtrail.shell.call import Invocation, absolute
+from backtrail.shell.call import Invocation
+from backtrail.shell.path_forms import IS_WINDOWS, absolute
 from backtrail.shell.values import MAX_PATH, UNKNOWN, Output, plain
 
 _MAX_CODE = 64_000
 _MAX_LITERALS = 200
 _VERSIONED = re.compile(r"(python|pypy|pip|gcc|clang)-?[\d.]+")
-_LITERAL = re.compile(r"""(?<=['"`])[\w./~@+-][\w ./~@+-]{0,255}(?=['"`])""")
+_SWITCH = re.compile(r"//?\w+(:.*)?")
+_SUFFIX = re.compile(r"\.(exe|com|cmd)$")
+_LITERAL = re.compile(r"""(?<=['"`])(?:\w:(?=[\\/]))?[\w.\\/~@+-][\w .\\/~@+-]{0,255}(?=['"`])""")
 _WRITING_CODE = re.compile(
     r"write|unlink|remove|rename|replace\(|truncate|rmtree|rmdir|rm(Sync|_rf?|_f)?\(|move\(|copy"
     r"""|dump|save|connect|\.to_|put_contents|['"][wa]b?\+?['"]|['"]rb?\+['"]|system|exec|subproc""",
@@ -27,7 +30,9 @@ _HANDLERS: dict[str, Callable[[Invocation], Output | None]] = {
 
 
 def program_name(word: str) -> str:
-    name = os_path.basename(plain(word))
+    name = plain(word).replace("\\", "/").rpartition("/")[2]
+    if IS_WINDOWS or name.endswith(".exe"):
+        name = _SUFFIX.sub("", name.lower())
     versioned = _VERSIONED.fullmatch(name)
     return versioned[1] if versioned else name
 
@@ -94,7 +99,9 @@ def _apply_table(call: Invocation, program: tables.Program) -> None:
         # `--out=dir` and `DEST=dir` name their values.
         words += [word.partition("=")[2] for word in call.words]
     for word in words:
-        if word in ("", "-") or len(word) > MAX_PATH or "\n" in word:
+        if word in ("", "-") or (IS_WINDOWS and _SWITCH.fullmatch(word)):
+            continue
+        if len(word) > MAX_PATH or "\n" in word:
             continue
         if program.operands == "suspect":
             found.suspect(call.path(word), call.cwd)

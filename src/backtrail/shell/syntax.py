@@ -6,8 +6,8 @@ from typing import NamedTuple
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-MAX_SOURCE = 32_000
-"""Bytes that are parsed, besides here-documents."""
+from backtrail.shell.values import MAX_SOURCE
+
 HEREDOCS = "/dev/heredoc/"
 _MAX_UNCLOSED = 8
 _BASH = Language(tree_sitter_bash.language())

@@ -49,7 +49,7 @@ PROGRAMS: dict[str, Program] = {
         "echo printf test [ pwd dirname basename realpath readlink which type whereis cut tr nl od "
         "hexdump strings column paste rev tac fold seq sleep date true false : ps pgrep lsof id "
         "whoami uname printenv md5sum sha1sum sha256sum shasum cksum bat zcat kill pkill nm ldd "
-        "objdump readelf man hostname free uptime expr mktemp",
+        "objdump readelf man hostname free uptime expr mktemp where findstr tasklist taskkill",
         Program("read"),
     ),
     **_each("touch mkfifo open xdg-open code", Program("name", "-d -t -r")),
@@ -142,6 +142,8 @@ WRAPPERS: dict[str, Wrapper] = {
 }
 
 SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash"})
+
+OTHER_SHELLS = frozenset({"powershell", "pwsh", "cmd"})
 
 DETACHING = frozenset({"disown", "coproc", "daemonize", "tmux", "screen", "pm2", "at"})
 

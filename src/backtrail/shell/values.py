@@ -19,6 +19,8 @@ BELOW = "\ufdda"
 STAR, QUESTION, BRACKET, OPEN, COMMA, CLOSE, SPLIT = map(chr, range(0xFDD3, 0xFDDA))
 """Unquoted `*?[{,}`, and the boundary between two words."""
 
+MAX_SOURCE = 32_000
+"""Bytes that are parsed, besides here-documents."""
 MAX_PATH = 4096
 MAX_MATCHES = 2_000
 
