@@ -50,6 +50,7 @@ class FolderCursor:
         self._root = root
         self._open: list[tuple[bytes, FolderHandle]] = []
         """A folder and its nearest ancestors, outermost first. Each path ends in "/"."""
+        self._last: bytes | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -64,7 +65,9 @@ class FolderCursor:
 
     def at(self, path: bytes) -> FolderHandle:
         """The handle stays the cursor's, and is valid until the next call."""
-        chain, anchor = self._open, os_path.anchor(path)
+        if path == self._last and self._open:
+            return self._open[-1][1]
+        chain, anchor, self._last = self._open, os_path.anchor(path), None
         wanted = path.rstrip(b"/") + b"/" if anchor else paths.join(b".", path and path + b"/")
         while chain and not wanted.startswith(chain[-1][0]):
             chain.pop()[1].close()
@@ -78,6 +81,7 @@ class FolderCursor:
             chain.append((reached, folder))
             if len(chain) > _KEPT_OPEN:
                 chain.pop(0)[1].close()
+        self._last = path
         return folder
 
     def stamp(self, path: bytes) -> bytes:
