@@ -1,20 +1,19 @@
 """The one path for going back: safety snapshot, plan, journal, apply."""
 
-import os
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
-from typing import get_args
 
 from msgspec.structs import replace
 
 from backtrail import paths
-from backtrail.errors import NotFoundError, UsageError
+from backtrail.errors import NotFoundError
 from backtrail.git.patches import TEXT_LIMIT
 from backtrail.history.history import History
 from backtrail.record.model import FileDiff, Session
 from backtrail.record.observer import Observer
 from backtrail.rewind.apply import CHANGED
+from backtrail.rewind.consent import consent_to
 from backtrail.rewind.division import Divider, RewindDivision, relink_worktrees, spare_workspaces
 from backtrail.rewind.draft import Draft, path_reasons
 from backtrail.rewind.follow_renames import follow_renames
@@ -25,7 +24,6 @@ from backtrail.rewind.model import (
     Hunk,
     OnConflict,
     Plan,
-    PlannedFile,
     Redo,
     Request,
     Restore,
@@ -43,7 +41,6 @@ from backtrail.rewind.selection import Selection, Transition
 from backtrail.rewind.snapshot_view import SnapshotView
 from backtrail.store.entries import Snapshot
 from backtrail.store.fingerprints import is_data
-from backtrail.store.nodes import same
 from backtrail.store.spans import EntryKey
 from backtrail.store.trees import EMPTY
 from backtrail.text.causes.rewind import RewindCause
@@ -151,20 +148,12 @@ class Rewinder:
 
         `force` names single conflicts to force; `on_conflict` decides the others.
         """
-        check_on_conflict(on_conflict)
         with self._drafting(what.request if isinstance(what, Plan) else what) as draft:
             unforced = draft.outline()
-            plan, stale = with_stale_marked(what, draft.plan(unforced))
-            chosen = {os.fsencode(path.removesuffix("/")) for path in force}
-            forced = {
-                p for p in unforced.conflicts if on_conflict == "force" or p in chosen
-            } - stale
-            # A file is forced under both of its names.
-            ends = [pair for pair in draft.selection.carried.items() if forced.intersection(pair)]
-            forced |= {end for pair in ends for end in pair if end in unforced.conflicts} - stale
-            if isinstance(what, Plan) and what.git != plan.git:
-                return Result(plan, aborted=True)
-            if on_conflict == "abort" and (stale or unforced.conflicts.keys() - forced):
+            renames = draft.selection.carried.items()
+            consent = consent_to(draft.plan(unforced), what, on_conflict, force, renames)
+            plan, stale, forced, aborts = consent
+            if aborts:
                 return Result(plan, aborted=True)
             # Forcing a file also forces the folders that it needs.
             forced |= {
@@ -242,40 +231,9 @@ class Rewinder:
         return Result(plan, entry, False, changed, path_reasons(skipped), path_reasons(failed), git)
 
 
-def check_on_conflict(value: str) -> None:
-    if value not in get_args(OnConflict):
-        raise UsageError(RewindCause.BAD_ON_CONFLICT(value=value))
-
-
-def with_stale_marked(shown: Request | Plan, now: Plan) -> tuple[Plan, set[bytes]]:
-    """The files that differ from the plan that was shown become conflicts. Also their paths."""
-    stale = _stale_paths(shown, now) if isinstance(shown, Plan) else set()
-    files = [_as_stale(f) if _path_of(f) in stale else f for f in now.files] if stale else now.files
-    return replace(now, files=files), stale
-
-
 def _must_be_read(path: bytes, transitions: list[Transition], present: SnapshotView) -> bool:
     """Data that is not as it was left may yet have the same content, or be merged."""
     current, expected = present.find(path), present.resolve(transitions[0].source)
     if not (current and is_data(current) and expected and expected.has_content):
         return False
     return current.size == expected.size or current.size <= TEXT_LIMIT
-
-
-def _path_of(file: PlannedFile) -> bytes:
-    return os.fsencode(file.path.removesuffix("/"))
-
-
-def _as_stale(file: PlannedFile) -> PlannedFile:
-    return replace(file, conflict=CHANGED, forceable=False)
-
-
-def _stale_paths(shown: Plan, now: Plan) -> set[bytes]:
-    before = {file.path: file for file in shown.files}
-    return {
-        _path_of(file)
-        for file in now.files
-        if (was := before.get(file.path)) is None
-        or not (same(was.before, file.before) and same(was.after, file.after))
-        or (file.conflict and was.conflict != file.conflict)
-    }

@@ -1,6 +1,5 @@
 """Plans and applies a rewind in every workspace that has a share of it, as one."""
 
-import os
 import time
 from collections.abc import Callable, Collection
 from typing import Any, cast
@@ -12,9 +11,9 @@ from backtrail.door import Call
 from backtrail.errors import BacktrailError
 from backtrail.operations import RewinderOperations
 from backtrail.record.model import PathReason
+from backtrail.rewind.consent import Consent, bare_path, consent_to
 from backtrail.rewind.division import RewindDivision, Share
 from backtrail.rewind.model import Hunk, OnConflict, Plan, Request, Result, Rollback
-from backtrail.rewind.rewinder import check_on_conflict, with_stale_marked
 from backtrail.spanning.joining import Joiner
 from backtrail.spanning.peers import Peers
 from backtrail.store.spans import EntryKey
@@ -61,24 +60,18 @@ class SpanningRewinder(RewinderOperations):
         """
         if (division := self.divide(what.request if isinstance(what, Plan) else what)) is None:
             return super().apply(what, on_conflict, force)
-        check_on_conflict(on_conflict)
         plans = self._plans(division)
-        whole = self._joiner.plan(division, plans)
-        whole, stale = with_stale_marked(what, whole)
-        forced = {path.removesuffix("/") for path in force}
-        unsettled = {file.path.removesuffix("/") for file in whole.conflicts} - forced
-        has_git_changed = isinstance(what, Plan) and what.git != whole.git
-        if has_git_changed or (on_conflict == "abort" and (stale or unsettled)):
-            return Result(whole, aborted=True)
-        left = {os.fsdecode(path) for path in stale}
-        start = Result(whole, skipped=list(division.missing))
+        consent = consent_to(self._joiner.plan(division, plans), what, on_conflict, force)
+        if consent.aborts:
+            return Result(consent.plan, aborted=True)
+        start = Result(consent.plan, skipped=list(division.missing))
         results: list[tuple[Share, Result]] = []
         number = time.time_ns()
         for share, plan in plans:
             try:
                 is_outdated = any(_may_change(done.plan, plan) for _, done in results)
                 plan = self._of(share).plan(share.request) if is_outdated else plan
-                result = self._apply_share(share, plan, on_conflict, forced, left)
+                result = self._apply_share(share, plan, on_conflict, consent)
             except BacktrailError as error:
                 if not results:
                     raise
@@ -93,14 +86,14 @@ class SpanningRewinder(RewinderOperations):
         return self._joiner.result(start, results)
 
     def _apply_share(
-        self, share: Share, plan: Plan, on_conflict: OnConflict, forced: set[str], left: set[str]
+        self, share: Share, plan: Plan, on_conflict: OnConflict, consent: Consent
     ) -> Result:
         """What a plan does not list is skipped. It is too late to abort."""
-        names = {f.path: self._joiner.path(share, f.path).removesuffix("/") for f in plan.files}
+        names = {f.path: bare_path(self._joiner.path(share, f.path)) for f in plan.files}
         return self._of(share).apply(
-            replace(plan, files=[file for file in plan.files if names[file.path] not in left]),
+            replace(plan, files=[f for f in plan.files if names[f.path] not in consent.stale]),
             "force" if on_conflict == "force" else "skip",
-            [path for path, name in names.items() if name in forced],
+            [path for path, name in names.items() if name in consent.forced],
         )
 
 
