@@ -95,9 +95,7 @@ def rollback(
             app.terminal.aside(_("Nothing was changed."))
             return 1
         request = chosen
-    if not options["dry_run"] and (stop_commands or not options["yes"]):
-        request = _offer_to_stop_commands(app, request, is_agreed=stop_commands)
-    return _rewind(app, request, **options)
+    return _rewind(app, request, stop_commands=stop_commands, **options)
 
 
 @click.command(cls=TakesPaths)
@@ -131,9 +129,7 @@ def _require_a_way_to_ask(app: App, yes: bool, dry_run: bool) -> None:
         app.terminal.require_interactive(_("Add --yes to go on, or --dry-run to see the plan."))
 
 
-def _offer_to_stop_commands(app: App, request: Rollback, is_agreed: bool) -> Rollback:
-    """Returns the request, bound to the turn that was asked about."""
-    plan = app.workspace.rewinder.plan(request)
+def _offer_to_stop_commands(app: App, plan: Plan, is_agreed: bool) -> None:
     if (question := stop_question(plan)) and not is_agreed:
         section = running_section(plan)
         for line in (section.title, *(f"  {row.name}  {dim(row.remark)}" for row in section.rows)):
@@ -141,7 +137,6 @@ def _offer_to_stop_commands(app: App, request: Rollback, is_agreed: bool) -> Rol
         is_agreed = app.terminal.confirm(question)
     if is_agreed:
         app.workspace.recorder.stop_commands(plan.running)
-    return plan.request if plan.running and isinstance(plan.request, Rollback) else request
 
 
 def _choose_session(app: App) -> str | None:
@@ -188,6 +183,7 @@ def _rewind(
     on_conflict: OnConflict | None,
     as_json: bool,
     files_only: bool,
+    stop_commands: bool = False,
 ) -> int:
     _require_a_way_to_ask(app, yes, dry_run)
     request = replace(request, files_only=files_only)
@@ -199,15 +195,20 @@ def _rewind(
                 (terminal.aside if as_json else terminal.say)(line)
 
     if dry_run:
-        show(plan := rewinder.plan(request))
+        show(dry := rewinder.plan(request))
         if as_json:
-            terminal.json(preview.plan_as_json(plan))
+            terminal.json(preview.plan_as_json(dry))
         else:
             terminal.say(_("This was a dry run: nothing was changed."))
-        stuck = [f for f in plan.conflicts if on_conflict != "force" or not f.forceable]
-        return 3 if stuck or plan.missing or plan.lost else 0
-    result = rewinder.apply(request, on_conflict or "abort") if yes else None
-    plan = result.plan if result else rewinder.plan(request)
+        stuck = [f for f in dry.conflicts if on_conflict != "force" or not f.forceable]
+        return 3 if stuck or dry.missing or dry.lost else 0
+    plan = rewinder.plan(request) if stop_commands or not yes else None
+    what = plan.request if plan else request
+    if plan and plan.running and isinstance(request, Rollback):
+        _offer_to_stop_commands(app, plan, is_agreed=stop_commands)
+        plan = None
+    result = rewinder.apply(what, on_conflict or "abort") if yes else None
+    plan = result.plan if result else plan or rewinder.plan(what)
     show(plan)
     if result is None or (result.aborted and on_conflict is None and terminal.interactive):
         choice = _decide(app, plan, on_conflict)
