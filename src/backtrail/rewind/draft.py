@@ -3,9 +3,11 @@
 import os
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from backtrail import os_path, paths
 from backtrail.capture import rebuildable
+from backtrail.platform.folders import split
 from backtrail.privacy.private_paths import Privacy
 from backtrail.record import summary
 from backtrail.record.model import PathReason
@@ -125,7 +127,7 @@ class Draft:
         selection, pending, moves = self.selection, final.left_pending(), final.moves
         sources, by_hunk = {move.source for move in moves.values()}, selection.part.kept_hunks
         self.present.copy(final.targets.keys() - sources)
-        actions, writes = [], []
+        actions, writes, nearest_folder = [], [], cache(self._nearest_folder)
         for difference in self._differences(final.targets):
             path, current, target = difference
             if path in sources or path in moves:
@@ -136,7 +138,7 @@ class Draft:
                 )
             if current or target:
                 how = (path in final.in_place, final.linked_to.get(path))
-                actions.append(Action(path, current, target, self._nearest_folder(path), *how))
+                actions.append(Action(path, current, target, nearest_folder(split(path)[0]), *how))
         return Journal(
             selection.kind,
             selection.session,
@@ -152,8 +154,10 @@ class Draft:
         )
 
     def _nearest_folder(self, path: bytes) -> bytes:
-        existing = (f for f in paths.ancestors(path) if is_folder(self.present.as_parent(f)))
-        return next(existing, b"/" if os_path.isabs(path) else b"")
+        """`path` itself, if that exists."""
+        candidates = (path, *paths.ancestors(path))
+        existing = (f for f in candidates if is_folder(self.present.as_parent(f)))
+        return next(existing, os_path.anchor(path))
 
 
 def _is_cache(path: bytes) -> bool:

@@ -12,9 +12,11 @@ from backtrail.text.causes.rewind import RewindCause
 
 def clear(result: Outline, present: SnapshotView, forced: Container[bytes]) -> None:
     targets = result.targets
-    going = [path for path, new in targets.items() if not is_folder(new)]
+    going = [p for p, new in targets.items() if is_folder(present.find(p)) and not is_folder(new)]
+    if not going:
+        return
     arriving = {f for path, new in targets.items() if new for f in paths.ancestors(path)}
-    for path in sorted((p for p in going if is_folder(present.find(p))), reverse=True):
+    for path in sorted(going, reverse=True):
         if path not in arriving and not any(
             targets.get(p, node) for p, node in present.below(path)
         ):

@@ -24,6 +24,7 @@ def outline(
     """Paths that are `refused` stay as they are, for the reason given."""
     refused = dict(refused)
     kept: dict[bytes, str] = {}
+    present.look_up(present.resolve(steps[-1].target) for steps in selection.transitions.values())
     while True:
         result = Outline(conflicts=dict(refused), kept=dict(kept), merged=set(selection.merged))
         moves.plan_moves(selection, present, forced, result)
@@ -95,8 +96,8 @@ def _plan_path(
 
 
 def _is_only_rebuildable(transitions: list[Transition]) -> bool:
-    nodes = (node for transition in transitions for node in transition[:2] if node)
-    return all(node.kind is Kind.REBUILDABLE for node in nodes)
+    kinds = {node.kind for transition in transitions for node in transition[:2] if node}
+    return kinds <= {Kind.REBUILDABLE}
 
 
 def _note_if_out_of_reach(

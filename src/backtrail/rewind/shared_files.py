@@ -12,13 +12,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from backtrail import os_path, paths
+from backtrail import os_path
 from backtrail.capture import databases
 from backtrail.capture.reader import read_path
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform import attributes, writers
 from backtrail.platform.files import is_read_only
-from backtrail.platform.folders import FolderCursor
+from backtrail.platform.folders import FolderCursor, split
 from backtrail.platform.stamps import read_stamp
 from backtrail.rewind.outline import Outline
 from backtrail.rewind.snapshot_view import SnapshotView
@@ -45,13 +45,15 @@ def review(result: Outline, present: SnapshotView, forced: Container[bytes]) -> 
             and (status := read_stamp(cursor.stamp(path))).links > 1
         }
     names = Counter(links.values())
-    may_write = cache(lambda path: not is_read_only(Path(os.fsdecode(path))))
+
+    @cache
+    def may_write(path: bytes) -> bool:
+        return not is_read_only(Path(os.fsdecode(os_path.join(workspace.root, path))))
 
     def is_shut(path: bytes) -> bool:
         """A file in a read-only folder cannot be replaced, but may be written as the turn did."""
-        full = os_path.join(workspace.root, path)
-        is_opening = paths.split(path)[0] in result.targets
-        return not (is_opening or may_write(os_path.dirname(full))) and may_write(full)
+        folder = split(path)[0]
+        return not (folder in result.targets or may_write(folder)) and may_write(path)
 
     for path, current in files.items():
         if path not in result.targets:

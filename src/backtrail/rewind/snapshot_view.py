@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache, partial
 
 from msgspec.structs import replace
 
@@ -38,27 +39,35 @@ class SnapshotView:
         self._root = root
         self._merger = Merger(workspace.places.scratch)
         self._merges: dict[tuple[Node, Node, Node, bool], Node | str] = {}
+        self._recorded: dict[bytes, Node | None] = {}
         self._found: dict[bytes, Node | None] = {}
+        self._folder_at = cache(partial(workspace.trees.find, root))
+        self._stored: set[bytes] = set()
 
     def recorded(self, path: bytes) -> Node | None:
         """As a tree has it. What no snapshot holds is looked up on the disk."""
-        if path not in self._found:
-            trees, root = self.workspace.trees, self._root
-            node = None if os_path.isabs(path) else trees.find(root, path)
-            is_hidden = is_unwatched(node) and is_unwatched(trees.find(root, paths.split(path)[0]))
-            if is_hidden or os_path.isabs(path):
+        if path not in self._recorded:
+            above, name = paths.split(path)
+            if os_path.isabs(path) or is_unwatched(folder := self._folder_at(above)):
                 node = named.node_at(self.workspace, self._cursor, path)
-            self._found[path] = node
-        return self._found[path]
+            elif folder and is_folder(folder):
+                node = self.workspace.trees.find(folder.digest, name)
+            else:
+                node = None
+            self._recorded[path] = node
+        return self._recorded[path]
 
     def leave_out(self, going: Iterable[bytes]) -> None:
         """Plan as if these were gone already."""
         self._left_out = set(going)
-        self._found |= dict.fromkeys(self._left_out)
+        self._recorded |= dict.fromkeys(self._left_out)
+        self._found.clear()
 
     def find(self, path: bytes) -> Node | None:
         """With its content if it is data that has a copy."""
-        return self.resolve(bare(self.recorded(path)))
+        if path not in self._found:
+            self._found[path] = self.resolve(bare(self.recorded(path)))
+        return self._found[path]
 
     def resolve(self, node: Node | None) -> Node | None:
         if node is None or node.kind is not Kind.DATA:
@@ -75,6 +84,7 @@ class SnapshotView:
         if files:
             self.workspace.data.copy_now(files)
             self._resolved.clear()
+            self._found.clear()
 
     def room(self) -> int:
         return self.workspace.held.room()
@@ -88,7 +98,8 @@ class SnapshotView:
             listing = self.workspace.trees.listing(node.digest) if node else {}
             inside = [(paths.join(folder, name), child) for name, child in listing.items()]
         inside = [(path, child) for path, child in inside if path not in self._left_out]
-        self._found |= inside
+        self._recorded |= inside
+        self._found |= ((path, self.resolve(bare(child))) for path, child in inside)
         return [(path, self.find(path) or child) for path, child in inside]
 
     def status(self, path: bytes) -> FileStatus | None:
@@ -147,10 +158,15 @@ class SnapshotView:
         writer.flush()
         return replace(node, size=len(content), digest=digest)
 
+    def look_up(self, nodes: Iterable[Node | None]) -> None:
+        """Ask the store about many at once, which spares `is_stored` a query for each."""
+        digests = [node.digest for node in nodes if node and node.digest not in self._stored]
+        self._stored |= self.workspace.objects.present(digests)
+
     def is_stored(self, node: Node) -> bool:
-        digests = contents.chunk_digests(self.workspace.objects, node)
         objects = self.workspace.objects
-        return objects.present(digests).issuperset(set(digests) - objects.unstored.keys())
+        unknown = set(contents.chunk_digests(objects, node)) - self._stored
+        return not unknown or not unknown - objects.present(list(unknown)) - objects.unstored.keys()
 
     def is_database(self, path: bytes) -> bool:
         if databases.has_database_name(path):

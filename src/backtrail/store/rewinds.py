@@ -1,5 +1,6 @@
 """The journal of a rewind under way, and the `undone` flags that each rewind flipped."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -45,15 +46,20 @@ class Rewinds(WorkspaceQueries):
 
     def set_flags(self, rewind: int, flags: Iterable[UndoneFlag]) -> list[UndoneFlag]:
         """Returns those that changed anything, which are noted so that they can be put back."""
-        flipped = []
+        wanted: dict[tuple[str, bool], dict[int, UndoneFlag]] = defaultdict(dict)
         for flag in {(flag.entry, flag.change): flag for flag in flags}.values():
             table, id = ("entries", flag.entry) if flag.change is None else ("changes", flag.change)
+            wanted[table, flag.undone][id] = flag
+        flipped = []
+        for (table, undone), by_id in wanted.items():
+            # The plus keeps SQLite from walking all of a workspace's changes.
+            workspace = "workspace" if table == "entries" else "+workspace"
             query = (
-                f"UPDATE {table} SET undone = ?1 WHERE workspace = ?2 AND id = ?3 AND undone != ?1"
-                " RETURNING 1"
+                f"UPDATE {table} SET undone = ? WHERE {workspace} = ? AND id {AMONG}"
+                " AND undone != ?1 RETURNING id"
             )
-            if self._database.value(query, flag.undone, self._workspace, id):
-                flipped.append(flag)
+            ids = self._database.column(query, undone, self._workspace, among(by_id))
+            flipped += [by_id[id] for id in ids]
         self._database.execute_many(
             "INSERT INTO flips VALUES (?, ?, ?, ?, ?)",
             ((self._workspace, rewind, flag.entry, flag.change, flag.undone) for flag in flipped),
