@@ -22,7 +22,7 @@ def undoubted(stamp: bytes) -> bytes:
 
 
 class Folder:
-    __slots__ = ("children", "key", "outer", "scope", "stamps", "verdicts")
+    __slots__ = ("checksums", "children", "key", "outer", "scope", "stamps", "verdicts")
 
     def __init__(self) -> None:
         self.stamps: dict[bytes, bytes] = {}
@@ -35,6 +35,8 @@ class Folder:
         self.scope: Scope | None = None
         self.outer: tuple[Scope, Verdict] | None = None
         """What `scope` was derived from."""
+        self.checksums: tuple[int, int] | None = None
+        """At its last listing: the disk's, and that of the stamps. They are not saved."""
 
     def descend(self, path: bytes) -> "Folder | None":
         folder: Folder | None = self

@@ -21,6 +21,7 @@ from backtrail.store.trees import EMPTY
 
 _COUNT_AHEAD_AT = 120_000
 _SECOND = 10**9
+_TICK = _SECOND // 20
 
 
 class Read(msgspec.Struct, gc=False):
@@ -41,7 +42,7 @@ def uncovered(kind: Kind, stamp: bytes) -> Node:
 def _is_unsettled(status: FileStatus, now: int) -> bool:
     """A file can change again within one tick of its clock, and keep its stamp."""
     # A whole-second time means a coarse clock, which FAT ticks every two seconds.
-    tick = _SECOND // 20 if status.changed % _SECOND else 2 * _SECOND
+    tick = _TICK if status.changed % _SECOND else 2 * _SECOND
     return status.changed + tick >= now
 
 
@@ -50,6 +51,19 @@ def list_folder(
 ) -> dict[bytes, bytes]:
     """The stamps of `names` in a folder, or of all that it holds."""
     return cursor.at(path).stamps(names)
+
+
+def _is_unchanged(cursor: FolderCursor, path: bytes, folder: Folder) -> bool:
+    """Spares the listing, and the making of stamps: a third of a scan's time."""
+    if (checksums := folder.checksums) is None:
+        return False
+    known = folder.stamps.copy()
+    return checksums == (cursor.at(path).checksum(known), _checksum_of(known))
+
+
+def _checksum_of(stamps: dict[bytes, bytes]) -> int:
+    """It differs once a stamp is doubted or updated."""
+    return sum(map(hash, stamps.values()))
 
 
 def _differing(stamps: dict[bytes, bytes], known: dict[bytes, bytes]) -> dict[bytes, bytes]:
@@ -61,6 +75,8 @@ def stale_names(root: bytes, top: Folder) -> Iterator[tuple[bytes, set[bytes]]]:
     with FolderCursor(root) as cursor:
         for path, folder in top.walk():
             try:
+                if _is_unchanged(cursor, path, folder):
+                    continue
                 stamps = list_folder(cursor, path)
             except OSError:
                 continue
@@ -123,6 +139,7 @@ class Scan:
         self._count_at = min(_COUNT_AHEAD_AT, most) if cache.root == EMPTY else most
         self._began = time.time_ns()
         self._now = self._began if trusted_clock else self._began - 60 * _SECOND
+        self._settled_before = self._began - _TICK if trusted_clock else 0
 
     def everything(self) -> None:
         with self._cursor:
@@ -167,9 +184,10 @@ class Scan:
             return
         if self._watcher:
             self._watcher.watch(path)
-        stamps = self._list(path)
+        self._listed.add(path)
+        stamps = known if _is_unchanged(self._cursor, path, folder) else self._list(folder, path)
         changed, gone = {}, []
-        if stamps != known:
+        if stamps is not known and stamps != known:
             changed = _differing(stamps, known)
             gone = [name for name in known if name not in stamps]
         if (
@@ -189,9 +207,9 @@ class Scan:
             self._update(folder, path, changed, gone)
         self._unvisited += [(folder, path, name) for name in folder.children if name not in changed]
 
-    def _list(self, path: bytes) -> dict[bytes, bytes]:
-        self._listed.add(path)
-        stamps = list_folder(self._cursor, path)
+    def _list(self, folder: Folder, path: bytes) -> dict[bytes, bytes]:
+        stamps, checksum = self._cursor.at(path).stamps_and_checksum(self._settled_before)
+        folder.checksums = (checksum, _checksum_of(stamps)) if checksum else None
         self._names_seen += len(stamps)
         if self._names_seen > self._count_at:
             self._count_at = sys.maxsize

@@ -19,6 +19,7 @@ assert sys.platform != "win32"
 _FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW
 _PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY)
 _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+_COARSE_NANOSECONDS = 10_000_000
 _OPENAT2, _NO_LINKS, _BENEATH = 437, 0x04, 0x08
 _OPEN_HOW = struct.pack("QQQ", os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC, 0, _NO_LINKS | _BENEATH)
 
@@ -73,33 +74,56 @@ class FolderHandle(Handle):
 
     def stamp(self, name: bytes) -> bytes:
         """Empty if there is no such name. Where case is ignored, other spellings answer too."""
-        return self._stamps_answering_to((name,)).get(name, b"")
+        try:
+            return self._stamp_of(name, os.lstat(name, dir_fd=self.descriptor))
+        except FileNotFoundError:
+            return b""
+
+    def _stamp_of(self, name: bytes, info: os.stat_result) -> bytes:
+        if info.st_mode & 0o170000 != 0o040000:
+            return stamp_of(info)
+        path = b"/proc/self/fd/%d/%s" % (self.descriptor, name)
+        return with_attributes(stamp_of(info), metadata.of_folder(path, info))
 
     def stamps(self, names: Collection[bytes] | None = None) -> dict[bytes, bytes]:
         """The stamps of all that it holds, or of those of `names` that are spelled just so."""
         if names is None:
-            return self._stamps_answering_to(self.names())
-        stamps = self._stamps_answering_to(names)
+            return self.stamps_and_checksum(0)[0]
+        stamps = {name: stamp for name in names if (stamp := self.stamp(name))}
         # On macOS, accents have two spellings even where case matters.
         if sys.platform == "darwin" or self._may_ignore_case(stamps):
             spelled = set(self.names())
             return {name: stamp for name, stamp in stamps.items() if name in spelled}
         return stamps
 
-    def _stamps_answering_to(self, names: Iterable[bytes]) -> dict[bytes, bytes]:
-        stamps = {}
-        lstat, folder = os.lstat, self.descriptor
-        for name in names:
+    def stamps_and_checksum(self, settled_before: int) -> tuple[dict[bytes, bytes], int]:
+        """All its stamps, and what `checksum` gives for their names until one of them changes.
+
+        That is 0 if something has changed since `settled_before`, in nanoseconds, or if the
+        folder's time is as coarse as FAT's, which need not move with the names in it.
+        """
+        lstat, folder, stamp_of_name = os.lstat, self.descriptor, self._stamp_of
+        stamps, total = {}, os.fstat(folder).st_ctime_ns
+        is_reliable = total < settled_before and total % _COARSE_NANOSECONDS != 0
+        for name in self.names():
             try:
                 info = lstat(name, dir_fd=folder)
             except FileNotFoundError:
                 continue
-            stamp = stamp_of(info)
-            if info.st_mode & 0o170000 == 0o040000:
-                path = b"/proc/self/fd/%d/%s" % (folder, name)
-                stamp = with_attributes(stamp, metadata.of_folder(path, info))
-            stamps[name] = stamp
-        return stamps
+            stamps[name] = stamp_of_name(name, info)
+            total += (changed := info.st_ctime_ns)
+            if changed >= settled_before:
+                is_reliable = False
+        return stamps, total if is_reliable else 0
+
+    def checksum(self, names: Iterable[bytes]) -> int:
+        """The sum of the change times of the folder and of `names`. Any change raises one."""
+        lstat, folder = os.lstat, self.descriptor
+        try:
+            times = [lstat(name, dir_fd=folder).st_ctime_ns for name in names]
+        except FileNotFoundError:
+            return 0
+        return os.fstat(folder).st_ctime_ns + sum(times)
 
     def _may_ignore_case(self, found: Iterable[bytes]) -> bool:
         for name in found:
