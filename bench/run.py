@@ -59,6 +59,12 @@ def rollbacks(who: Contestant, tree: Tree, files: int, rounds: int) -> float:
     return statistics.median(times)
 
 
+def bulk_rollbacks(who: Contestant, tree: Tree) -> Figures:
+    """Of 10,000 source files, or of all if the tree has fewer."""
+    files = min(len(tree.sources), 10_000)
+    return {f"roll back {files:,} files": rollbacks(who, tree, files, 3)}
+
+
 def measure(who: Contestant, tree: Tree, thorough: bool) -> Figures:
     rounds = ROUNDS if tree.files < 200_000 and not isinstance(who, Cold) else 5
     tree.prepare()
@@ -78,7 +84,8 @@ def measure(who: Contestant, tree: Tree, thorough: bool) -> Figures:
         figures["roll back ten files"] = rollbacks(who, tree, 10, rounds)
     if thorough and (type(who) is Cli or type(who) in PEERS):
         figures["10,000 files changed"] = snapshots(who, tree, 10_000, 1)
-        figures["roll back 10,000 files"] = rollbacks(who, tree, 10_000, 1)
+    if (thorough or tree.files < 10_000) and (type(who) is Cli or type(who) in PEERS):
+        figures |= bulk_rollbacks(who, tree)
     if type(who) is Cli:
         figures["service memory"] = max(figures["service memory"], who.peak_memory())
     if thorough and type(who) is ShadowGit:

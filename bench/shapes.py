@@ -92,13 +92,13 @@ class Tree:
         SHAPES[shape](root, linux)
         self.root = root
         self.files = 0
-        self._sources: list[Path] = []
+        self.sources: list[Path] = []
         for folder, folders, names in os.walk(root):
             folders[:] = sorted(name for name in folders if name != "output")
             self.files += len(names)
             # nested-ignores ignores some of file10 to file19.
             wanted = (n for n in sorted(names) if n.endswith((".c", ".h")) and n[:5] != "file1")
-            self._sources += [Path(folder, name) for name in wanted]
+            self.sources += [Path(folder, name) for name in wanted]
         self._rng = random.Random(0)
         self._edits = 0
 
@@ -114,7 +114,7 @@ class Tree:
 
     def edit(self, count: int) -> dict[Path, bytes]:
         """Append a line to random source files, and return what they held."""
-        before = {path: path.read_bytes() for path in self._rng.sample(self._sources, count)}
+        before = {path: path.read_bytes() for path in self._rng.sample(self.sources, count)}
         for path, content in before.items():
             self._edits += 1
             path.write_bytes(content + b"/* edit %d */\n" % self._edits)
