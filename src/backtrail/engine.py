@@ -256,6 +256,8 @@ class Engine:
     def reconcile(self) -> None:
         """After a turn, find what the watcher cannot see. The long part runs without the lock."""
         with self.batch():
+            if self._workspace.snapshotter.has_lost_events and self._workspace.is_recording():
+                self._observer.observe()
             if not self._recorder.take_turn_ended():
                 return
             unseen = self._workspace.snapshotter.unseen_changes()

@@ -4,10 +4,11 @@ import itertools
 import os
 import shutil
 import threading
+import time
 from pathlib import Path
 
 import pytest
-from store_support import interrupt, keeper, record
+from store_support import corrupt, interrupt, keeper, record
 from support import Agent, tree_of
 
 from backtrail import Rollback
@@ -109,3 +110,43 @@ def test_an_interrupted_rollback_is_finished_outside_the_workspace(local, just_b
     local.ws.save()
     assert len(local.ws.overview.notices()) == 1
     assert (home / "edited").read_text() == "old" and not (home / "added").exists()
+
+
+def test_an_edit_just_after_a_file_went_back_is_recorded(local, just_before):
+    local.write({"edited": "old", "left": "old"})
+    record(local, {"edited": "new", "left": "new"})
+    just_before("_place", lambda: time.sleep(0.02))
+    just_before("_sync_folders", lambda: (local.write({"edited": "usr"}), time.sleep(0.1)))
+    entry = local.ws.rollback().entry
+    assert [local.ws.show(entry, path) for path in ("edited", "left")] == [b"usr", b"old"]
+
+
+def test_each_of_many_files_is_checked_against_the_plan_and_the_store(local, just_before):
+    names = [f"folder{n % 7}/file{n}" for n in range(400)]
+    local.write({name: f"old {name}" for name in names[:300]})
+    before = local.tree()
+    new = {name: os.urandom(200) for name in names}
+    record(local, new)
+    corrupt(new[names[5]])
+    corrupt(new[names[205]])
+    edited = {names[100]: bytes(200), names[350]: bytes(200)}
+    just_before("_remove", lambda: local.write(edited))
+    assert {note.path for note in local.ws.rollback().skipped} == edited.keys()
+    assert {path for path, _ in local.tree().items() ^ before.items()} == edited.keys()
+    local.ws.redo()
+    assert {name: (local / name).read_bytes() for name in names} == new | edited
+
+
+def test_an_edit_is_found_although_a_rollback_overflowed_the_watcher(resident, just_before):
+    queue = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
+    resident.write({"a": "old", "other/b": "old"})
+    record(resident, {"a": "new"})
+
+    def flood():
+        for n in range(queue):
+            (resident / f"noise{n % 2}").touch()
+        resident.write({"other/b": "the user's"})
+
+    just_before("_sync_folders", flood)
+    resident.ws.rollback()
+    assert resident.ws.show(resident.ws.save(), "other/b") == b"the user's"

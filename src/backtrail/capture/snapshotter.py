@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import cached_property, partial
-from itertools import filterfalse
+from itertools import chain, filterfalse
+
+from msgspec.structs import replace
 
 from backtrail import os_path, paths
 from backtrail.capture.cache import Folder, StatCache, doubted, undoubted
@@ -46,6 +48,9 @@ class Snapshotter:
         """What the latest `take` found changed or gone, with the stamps that it had before."""
         self.has_root = True
         """False once a turn has deleted the workspace's folder."""
+        self.has_lost_events = False
+        """Until the next scan of everything, the watcher is as good as none."""
+        self._written: dict[bytes, tuple[bytes, Node]] = {}
         self._saved = StatCaches(objects.database, workspace)
         self._may_read: Callable[[bytes, Verdict], bool] | None = None
         self._workspace = workspace
@@ -119,6 +124,12 @@ class Snapshotter:
             if isinstance(error, TooManyFilesError):
                 self._refusal = (time.monotonic() + _REFUSAL_SECONDS, error)
             raise
+        finally:
+            self._written = {}
+
+    def note_written(self, files: dict[bytes, tuple[bytes, Node]]) -> None:
+        """Spare the next snapshot reading these stored files, while they have these stamps."""
+        self._written = files
 
     def restrict_reading(self, may_read: Callable[[bytes, Verdict], bool] | None) -> None:
         """Have snapshots treat the files that this refuses as data. None lifts the restriction."""
@@ -143,7 +154,8 @@ class Snapshotter:
             self._tried_watcher = True
             self._watcher = Watcher.start(self.root, self._places.scratch)
         self._drain()
-        self._capture(everything=self._must_scan or not (self.watching or only_doubted))
+        knows_changes = self.watching and not self.has_lost_events
+        self._capture(everything=self._must_scan or not (knows_changes or only_doubted))
         self._must_scan = False
         if self._doubt_what_git_now_tracks():
             self._capture(everything=False)
@@ -158,7 +170,7 @@ class Snapshotter:
             return
         changed = self._watcher.drain()
         if changed is None:
-            self._must_scan = True
+            self.has_lost_events = True
             if self._watcher.exhausted:
                 # Its watches are of no use now, and other programs may need them.
                 self._watcher.close()
@@ -175,6 +187,7 @@ class Snapshotter:
         scan = Scan(self.root, cache, coverage, self._watcher, self.is_local, self._may_read)
         if everything:
             scan.everything()
+            self.has_lost_events = False
         else:
             scan.only(suspects)
         with closing(Writer(self._objects)) as writer:
@@ -188,10 +201,11 @@ class Snapshotter:
         """Read what the scan asks for, and return the tree that `root` becomes."""
         captured = []
         earlier = None if root == EMPTY else partial(self._trees.find, root)
+        known, unknown = self._split_off_written(scan.reads)
         reading = read_all(
-            self.root, scan.reads, writer, self.coverage.max_file_bytes, self.progress, earlier
+            self.root, unknown, writer, self.coverage.max_file_bytes, self.progress, earlier
         )
-        for read, node in reading:
+        for read, node in chain(known, reading):
             if read.name in RULE_NAMES or (node and node.kind is Kind.LINK):
                 self._data_links = None
             if node is None or not node.has_content:
@@ -208,6 +222,18 @@ class Snapshotter:
             if earlier and any(read.name == b".gitignore" for read in scan.reads):
                 self.privacy.note_ignored(self._is_ignored)
         return edited
+
+    def _split_off_written(self, reads: list[Read]) -> tuple[list[tuple[Read, Node]], list[Read]]:
+        if not self._written:
+            return [], reads
+        known, unknown = [], []
+        for read in reads:
+            stamp, node = self._written.get(paths.join(read.folder, read.name), (b"", None))
+            if node and stamp == read.stamp:
+                known.append((read, replace(node, ignored=read.verdict > Verdict.INCLUDED)))
+            else:
+                unknown.append(read)
+        return known, unknown
 
     def _try_again_later(self, read: Read, node: Node | None) -> Node | None:
         """The file was not what the scan had seen, or could not be read."""

@@ -5,11 +5,12 @@ read again, checked against the plan and the store, and renamed over.
 """
 
 import os
+import threading
 import unicodedata
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext, suppress
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from backtrail import os_path, paths
@@ -18,15 +19,16 @@ from backtrail.capture.reader import read_node
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import DamagedObjectError
 from backtrail.platform import failures
-from backtrail.platform.folders import FolderHandle, open_folder, split
+from backtrail.platform.folders import FolderCursor, FolderHandle, open_folder, split
 from backtrail.platform.names import check_name
 from backtrail.platform.stamps import read_stamp
 from backtrail.platform.syncing import Releaser, Syncer
 from backtrail.rewind import in_place
+from backtrail.rewind.batches import BATCH_SIZE, in_batches
 from backtrail.rewind.mover import Move, Mover
 from backtrail.store import contents
 from backtrail.store.nodes import Kind, Node, is_folder, same
-from backtrail.store.objects import digest_of, make_pack
+from backtrail.store.objects import Objects, digest_of, make_pack
 from backtrail.text.causes.apply import ApplyCause
 
 MISSING = ApplyCause.MISSING()
@@ -57,6 +59,13 @@ class _HeldBack(Exception):
     pass
 
 
+class _Batch(NamedTuple):
+    """What one thread works with for a few actions. Its reads all come from the store itself."""
+
+    cursor: FolderCursor
+    objects: Objects
+
+
 class Applier:
     def __init__(
         self,
@@ -70,13 +79,16 @@ class Applier:
         prefix = TEMPORARY_PREFIX + token.encode()
         self._temporary = {a.path: b"%s-%d" % (prefix, n) for n, a in enumerate(self._actions)}
         self._parents = {split(action.path)[0]: action for action in self._actions}
-        self._vacated = {_folded(a.path) for a in self._actions if _needs_removal(a)}
         self._moves = list(moves)
         self._arriving = {move.destination: move.inode for move in self._moves}
         vanishing = {action.path for action in self._actions if _needs_removal(action)}
+        self._vacated = set(map(_folded, vanishing))
         self._mover = Mover(self._moves, self._open, prefix, vanishing)
         self._problems: dict[bytes, Problem] = {}
         self._staged: dict[bytes, Action] = {}
+        self._as_staged: dict[bytes, tuple[bytes, bytes | None]] = {}
+        """Each new file's stamp and attributes."""
+        self._written: dict[bytes, tuple[bytes, Node]] = {}
         self._refusals: dict[bytes, OSError] = {}
         """Of owners and attributes. The content goes back all the same."""
         self._first_names: dict[Node, bytes] = {}
@@ -85,7 +97,9 @@ class Applier:
         """Folders whose names are safe to write through."""
         wholesale = len(self._actions) > _MOST_SYNCED_SINGLY and workspace.snapshotter.is_local
         self._syncer: Syncer[Action] = Syncer(wholesale)
-        self._releaser = Releaser(workspace.snapshotter.is_local)
+        is_one_batch = len(self._actions) <= BATCH_SIZE
+        self._releaser = Releaser(is_one_batch and workspace.snapshotter.is_local)
+        self._repairing = threading.Lock()
 
     def resume(self) -> dict[bytes, Problem]:
         """Finish what a crash interrupted, at whichever point."""
@@ -98,29 +112,32 @@ class Applier:
 
     def run(self) -> dict[bytes, Problem]:
         """The actions that were not carried out, and why."""
-        self._workspace.objects.drop_cache()
         actions = self._actions
         folders = [action for action in actions if is_folder(action.current)]
         try:
             self._each(self._open_up, folders)
-            self._each(self._stage, (a for a in actions if a.target and a.target.has_content))
+            self._each_file(self._stage, [a for a in actions if a.target and a.target.has_content])
             self._wait_for_syncs()
             self._keep_content_that_has_nowhere_to_go()
             removals = list(filter(_needs_removal, reversed(actions)))
-            arrivals = [action for action in actions if action.target]
-            self._each(self._remove, (a for a in removals if not is_folder(a.current)))
+            new_folders = [action for action in actions if is_folder(action.target)]
+            files = [a for a in actions if a.target and not is_folder(a.target)]
+            self._each_file(self._remove, [a for a in removals if not is_folder(a.current)])
             if self._moves and not any(problem.failed for problem in self._problems.values()):
-                self._make_folders_early(arrivals)
+                self._make_folders_early(new_folders)
                 self._mover.begin()
-            self._each(self._remove, (a for a in removals if is_folder(a.current)))
-            self._each(self._place, (a for a in arrivals if is_folder(a.target)))
+            self._each(self._remove, [a for a in removals if is_folder(a.current)])
+            self._each(self._place, new_folders)
             self._finish_moves()
-            self._each(self._place, (a for a in arrivals if not is_folder(a.target)))
+            self._each_file(self._place, [a for a in files if not _takes_vacant_name(a)])
+            # In order, since two new names may be one where case is ignored.
+            self._each(self._place, list(filter(_takes_vacant_name, files)))
         finally:
             self._discard_staged()
             self._releaser.release()
         self._set_folder_modes()
         self._sync_folders()
+        self._workspace.snapshotter.note_written(self._written)
         for path, error in self._refusals.items():
             reason = ApplyCause.ATTRIBUTES_REFUSED(error=error.strerror)
             self._problems.setdefault(path, Problem(reason, failed=True))
@@ -137,12 +154,12 @@ class Applier:
             if action.current and action.current.digest in stuck and action.target is None:
                 self._problems.setdefault(action.path, stuck[action.current.digest])
 
-    def _make_folders_early(self, arrivals: list[Action]) -> None:
+    def _make_folders_early(self, new_folders: list[Action]) -> None:
         """So that most files can be moved straight to their place."""
-        for action in arrivals:
-            if is_folder(action.target):
+        with FolderCursor(self._workspace.root) as cursor:
+            for action in new_folders:
                 with suppress(OSError, _HeldBack):
-                    self._place(action)
+                    self._place(action, _Batch(cursor, self._workspace.objects))
 
     def _finish_moves(self) -> None:
         for move, error in self._mover.finish().items():
@@ -151,26 +168,40 @@ class Applier:
         for path in (end for move in self._moves for end in (move.source, move.destination)):
             self._parents.setdefault(split(path)[0], Action(path, None, None, b""))
 
-    def _open(self, path: bytes) -> FolderHandle:
+    def _safe(self, folder: bytes) -> bytes:
         # Outside the workspace, a repository that a turn deleted comes back whole.
-        if path not in self._checked and not os_path.isabs(path):
-            for name in path.split(b"/"):
+        if folder not in self._checked and not os.path.isabs(folder):
+            for name in folder.split(b"/"):
                 check_name(name)
-            self._checked.add(path)
-        return open_folder(self._workspace.root, path)
+            self._checked.add(folder)
+        return folder
 
-    def _each(self, do: Callable[[Action], None], actions: Iterable[Action]) -> None:
-        for action in actions:
-            if action.path in self._problems:
-                continue
-            try:
-                do(action)
-            except _HeldBack as held:
-                self._problems[action.path] = Problem(held.args[0])
-            except DamagedObjectError:
-                self._problems[action.path] = Problem(MISSING)
-            except OSError as error:
-                self._note_failure(action, error)
+    def _open(self, path: bytes) -> FolderHandle:
+        return open_folder(self._workspace.root, self._safe(path))
+
+    def _each_file(self, do: Callable[[Action, _Batch], None], actions: list[Action]) -> None:
+        """The names of one file go in order, and all the rest side by side."""
+        self._each(do, list(filter(_shares_inode, actions)))
+        in_batches(partial(self._each, do), [a for a in actions if not _shares_inode(a)])
+
+    def _each(self, do: Callable[[Action, _Batch], None], actions: Sequence[Action]) -> None:
+        if not actions:
+            return
+        objects = Objects(self._workspace.database)
+        objects.locate([node.digest for a in actions for node in (a.current, a.target) if node])
+        with FolderCursor(self._workspace.root) as cursor:
+            batch = _Batch(cursor, objects)
+            for action in actions:
+                if action.path in self._problems:
+                    continue
+                try:
+                    do(action, batch)
+                except _HeldBack as held:
+                    self._problems[action.path] = Problem(held.args[0])
+                except DamagedObjectError:
+                    self._problems[action.path] = Problem(MISSING)
+                except OSError as error:
+                    self._note_failure(action, error)
 
     def _note_failure(self, action: Action, error: OSError) -> None:
         if failures.is_gone(error) or failures.is_in_the_way(error):
@@ -182,34 +213,38 @@ class Applier:
             # Better no change than an arbitrary half of one.
             self._problems = {other.path: problem for other in self._actions} | self._problems
 
-    def _open_up(self, action: Action) -> None:
+    def _open_up(self, action: Action, _batch: _Batch) -> None:
         """A folder whose mode is changing anyway must not block what happens inside it."""
         assert action.current
         if action.current.mode & 0o700 != 0o700:
             with self._open(action.path) as folder:
                 folder.set_mode(action.current.mode | 0o700)
 
-    def _stage(self, action: Action) -> None:
+    def _stage(self, action: Action, batch: _Batch) -> None:
         target, name = action.target, self._temporary[action.path]
         assert target
-        pieces = contents.pieces(self._workspace.objects, target)
+        pieces = contents.pieces(batch.objects, target)
         if action.in_place:
             # Damage must show before the first byte is written.
             deque(pieces, maxlen=0)
             return
         self._staged[action.path] = action
         packed, current, refusal = _attributes_for(action), action.current, None
-        with self._open(action.staging) as folder:
-            like = split(action.path)[1] if current and current.has_content else None
-            if target.kind is Kind.LINK:
-                folder.create_link(name, b"".join(pieces))
-                refusal = None if packed is None else folder.set_link_attributes(name, packed)
-            elif target.links and self._stage_hard_link(action, target, folder):
-                return
-            elif packed is None:
-                self._syncer.add(folder.create_file(name, pieces, target.mode, like), action)
+        folder = batch.cursor.at(self._safe(action.staging))
+        like = split(action.path)[1] if current and current.has_content else None
+        if target.kind is Kind.LINK:
+            folder.create_link(name, b"".join(pieces))
+            refusal = None if packed is None else folder.set_link_attributes(name, packed)
+        elif target.links and self._stage_hard_link(action, target, folder):
+            return
+        else:
+            if packed is None:
+                file = folder.create_file(name, pieces, target.mode, like)
             else:
                 file, refusal = folder.create_exact_file(name, pieces, target.mode, packed, like)
+            try:
+                self._as_staged[action.path] = file.inspect()
+            finally:
                 self._syncer.add(file, action)
         if target.links:
             self._first_names[target] = paths.join(action.staging, name)
@@ -231,10 +266,11 @@ class Applier:
             folder.remove(name)
         return False
 
-    def _write_in_place(self, folder: FolderHandle, name: bytes, action: Action) -> None:
-        current, target, objects = action.current, action.target, self._workspace.objects
+    def _write_in_place(self, folder: FolderHandle, action: Action, objects: Objects) -> None:
+        name, current, target = split(action.path)[1], action.current, action.target
         assert current and target
-        found = read_node(name, folder, self._keep, max(current.size, target.size))
+        keep = partial(self._keep, objects, current)
+        found = read_node(name, folder, keep, max(current.size, target.size))
         # Another of its names may have come first.
         if same(found, target):
             return
@@ -257,44 +293,58 @@ class Applier:
             if action.path in self._staged:
                 self._note_failure(action, error)
 
-    def _remove(self, action: Action) -> None:
-        parent, name = split(action.path)
-        with self._open(parent) as folder:
-            if not (stamp := folder.stamp(_checked_name(action.path))):
-                return
-            # A run that was interrupted may have moved the right file here already.
-            if self._arriving.get(action.path) == read_stamp(stamp).inode:
-                return
-            if is_folder(action.current):
-                folder.remove_folder(name)
-            # A run that was interrupted may have made the new folder already.
-            elif not (is_folder(action.target) and _is_real_folder(folder, name)):
-                self._check(folder, name, action.current)
-                folder.remove(name)
+    def _remove(self, action: Action, batch: _Batch) -> None:
+        parent, name = _checked_split(action.path)
+        folder = batch.cursor.at(self._safe(parent))
+        if not (stamp := folder.stamp(name)):
+            return
+        # A run that was interrupted may have moved the right file here already.
+        if self._arriving.get(action.path) == read_stamp(stamp).inode:
+            return
+        if is_folder(action.current):
+            folder.remove_folder(name)
+        # A run that was interrupted may have made the new folder already.
+        elif not (is_folder(action.target) and read_stamp(stamp).is_folder):
+            self._check(folder, name, action.current, batch.objects)
+            folder.remove(name)
 
-    def _place(self, action: Action) -> None:
-        parent, name = split(action.path)
-        if self._problems.get(parent) == Problem(COLLIDES):
+    def _place(self, action: Action, batch: _Batch) -> None:
+        parent, name = _checked_split(action.path)
+        if parent in self._problems and self._problems[parent] == Problem(COLLIDES):
             raise _HeldBack(COLLIDES)
-        _checked_name(action.path)
-        with self._open(parent) as folder:
-            if is_folder(action.target):
-                self._make_folder(folder, name)
+        folder = batch.cursor.at(self._safe(parent))
+        if is_folder(action.target):
+            self._make_folder(folder, name)
+            return
+        if action.in_place:
+            self._write_in_place(folder, action, batch.objects)
+            return
+        is_beside = action.staging == parent
+        with nullcontext(folder) if is_beside else self._open(action.staging) as staging:
+            if _takes_vacant_name(action):
+                self._check_vacant(folder, action.path)
+            else:
+                self._check(folder, name, action.current, batch.objects)
+            staging.replace(self._temporary[action.path], folder, name)
+            # Renaming one name of a file onto another leaves both.
+            if action.linked_to and staging.stamp(self._temporary[action.path]):
                 return
-            if action.in_place:
-                self._write_in_place(folder, name, action)
-                return
-            is_beside = action.staging == parent
-            with nullcontext(folder) if is_beside else self._open(action.staging) as staging:
-                if action.current is None or _needs_removal(action):
-                    self._check_vacant(folder, action.path)
-                else:
-                    self._check(folder, name, action.current)
-                staging.replace(self._temporary[action.path], folder, name)
-                # Renaming one name of a file onto another leaves both.
-                if action.linked_to and staging.stamp(self._temporary[action.path]):
-                    return
-            del self._staged[action.path]
+        del self._staged[action.path]
+        if action.path in self._as_staged:
+            with suppress(OSError):
+                self._note_written(action, folder.stamp(name))
+
+    def _note_written(self, action: Action, stamp: bytes) -> None:
+        """Spare the next snapshot reading a file, if any later write must change this stamp.
+
+        That holds once the clock has ticked between writing and renaming it.
+        """
+        staged, attributes = self._as_staged.pop(action.path)
+        was, now = read_stamp(staged), read_stamp(stamp)
+        was.changed = now.changed
+        if action.target and now == was and now.modified < now.changed and now.links == 1:
+            node = Node(Kind.FILE, now.mode, now.size, action.target.digest, False, attributes)
+            self._written[action.path] = stamp, node
 
     def _make_folder(self, parent: FolderHandle, name: bytes) -> None:
         try:
@@ -316,26 +366,33 @@ class Applier:
         if _folded(path) not in self._vacated or _folded(name) in map(_folded, listed):
             raise _HeldBack(COLLIDES)
 
-    def _check(self, folder: FolderHandle, name: bytes, expected: Node | None) -> None:
+    def _check(
+        self, folder: FolderHandle, name: bytes, expected: Node | None, objects: Objects
+    ) -> None:
         """Hold back unless `name` is as planned, and the store has every byte of it.
 
         A write in the microseconds between this and the rename would still be lost: no system
         call replaces a file only if it is unchanged.
         """
         self._releaser.hold(folder, name)
-        stamps = folder.stamp(name)
+        stamp = folder.stamp(name)
         assert expected
-        found = read_node(name, folder, self._keep, expected.size)
-        if not same(found, expected) or folder.stamp(name) != stamps:
+        keep = partial(self._keep, objects, expected)
+        found = read_node(name, folder, keep, expected.size, stamp)
+        if not same(found, expected) or folder.stamp(name) != stamp:
             raise _HeldBack(CHANGED)
 
-    def _keep(self, data: bytes) -> bytes:
-        objects, digest = self._workspace.objects, digest_of(data)
-        try:
-            objects.get(digest)
-        except DamagedObjectError:
-            with objects.database.transaction(durable=True):
-                objects.write([make_pack({digest: data})], moving=True)
+    def _keep(self, objects: Objects, expected: Node, data: bytes) -> bytes:
+        """The digest of `data`, once the store is seen to hold it."""
+        with suppress(DamagedObjectError):
+            if len(data) == expected.size and objects.unchecked(expected.digest) == data:
+                return expected.digest
+        digest = digest_of(data)
+        with suppress(DamagedObjectError):
+            if objects.unchecked(digest) == data:
+                return digest
+        with self._repairing, objects.database.transaction(durable=True):
+            objects.write([make_pack({digest: data})], moving=True)
         return digest
 
     def _names_in(self, path: bytes) -> set[bytes]:
@@ -391,8 +448,9 @@ def _attributes_for(action: Action) -> bytes | None:
     return target.attributes
 
 
-def _checked_name(path: bytes) -> bytes:
-    return split(path)[1] if os_path.isabs(path) else check_name(split(path)[1])
+def _checked_split(path: bytes) -> tuple[bytes, bytes]:
+    parent, name = split(path)
+    return parent, name if os_path.anchor(path) else check_name(name)
 
 
 def _folded(path: bytes) -> str:
@@ -407,3 +465,13 @@ def _needs_removal(action: Action) -> bool:
     """A rename replaces a file or link, but cannot turn one into a folder or back."""
     current, target = action.current, action.target
     return current is not None and (target is None or is_folder(current) != is_folder(target))
+
+
+def _takes_vacant_name(action: Action) -> bool:
+    """Of an action whose target is no folder."""
+    return action.current is None or is_folder(action.current)
+
+
+def _shares_inode(action: Action) -> bool:
+    current, target = action.current, action.target
+    return action.in_place or bool((current and current.links) or (target and target.links))
