@@ -10,6 +10,7 @@ from backtrail.store.contents import is_binary
 from backtrail.store.nodes import is_uncovered
 
 QUICK_FILES = 200
+"""Beyond this many files, counting lines would keep the user waiting."""
 _QUICK_BYTES = 4 << 20
 
 

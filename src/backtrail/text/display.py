@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 
 from backtrail.text.catalogue import N_, _, counted
 
@@ -70,6 +71,10 @@ def wrapped(text: str, width: int) -> list[str]:
         lines[-1] += piece
         used += cells(piece)
     return [line.rstrip() for line in lines]
+
+
+def from_home(path: Path, home: Path) -> str:
+    return plain(f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path))
 
 
 def listed(parts: Iterable[str]) -> str:

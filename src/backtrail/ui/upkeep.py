@@ -5,6 +5,7 @@ from pathlib import Path
 from backtrail import os_path
 from backtrail.text.catalogue import N_, _, counted
 from backtrail.text.display import ago, entry_count, listed, padded, plain, size
+from backtrail.text.message import with_hint
 from backtrail.upkeep.keeper import Keeper
 from backtrail.upkeep.model import Collection, Removal, WorkspaceInfo
 
@@ -107,6 +108,12 @@ def collection_report(done: Collection) -> list[str]:
     used, budget = size(done.store_bytes), size(done.budget_bytes)
     store = _("The store takes {used} of {budget}.").format(used=used, budget=budget)
     return [dropped, scanned, store] if done.dropped_entries else [scanned, store]
+
+
+def collect(keeper: Keeper) -> str:
+    """The whole report, as one paragraph."""
+    done = keeper.collect()
+    return " ".join([*collection_report(done), with_hint(done.problem or "")]).rstrip()
 
 
 def clearing_question(what: str) -> str:

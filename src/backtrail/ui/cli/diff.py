@@ -8,6 +8,8 @@ import click
 from backtrail.api import Workspace
 from backtrail.errors import UsageError
 from backtrail.history import headers
+from backtrail.history.patches import weight_of
+from backtrail.history.reader import batches
 from backtrail.record.model import FileDiff, Patch
 from backtrail.text.catalogue import N_, _
 from backtrail.text.display import plain
@@ -16,7 +18,6 @@ from backtrail.ui.cli.app import ENTRY, PATH, App, TakesPaths, json_option, priv
 from backtrail.ui.cli.files import diffstat
 from backtrail.ui.cli.terminal import Terminal
 
-_BATCH_BYTES = 4 << 20
 _WITHHELD = {
     "binary": N_("Binary file"),
     "private": N_("Private file; --private shows it"),
@@ -74,15 +75,9 @@ def _patches(
     workspace: Workspace, files: Sequence[FileDiff], private: bool, hunks: bool
 ) -> Iterator[tuple[FileDiff, Patch]]:
     """A few at a time, so that memory stays flat and the agent's calls get their turn."""
-    batch: list[FileDiff] = []
-    weight = 0
-    for file in files:
-        batch.append(file)
-        weight += 20_000 + sum(node.size for node in (file.before, file.after) if node)
-        if weight > _BATCH_BYTES or file is files[-1]:
-            patches = workspace.history.patches(batch, private=private, hunks=hunks)
-            yield from zip(batch, patches, strict=True)
-            batch, weight = [], 0
+    for batch in batches(files, weight_of):
+        patches = workspace.history.patches(batch, private=private, hunks=hunks)
+        yield from zip(batch, patches, strict=True)
 
 
 def _as_json(file: FileDiff, patch: Patch, stat: bool) -> dict[str, object]:

@@ -6,6 +6,7 @@ from typing import TypeVar
 import click
 
 from backtrail.api import Workspace
+from backtrail.history.patches import QUICK_FILES
 from backtrail.record.model import ChangeKind, FileDiff, Patch
 from backtrail.text.catalogue import _
 from backtrail.text.display import and_more, cells, file_count, listed, padded, plain
@@ -13,8 +14,6 @@ from backtrail.text.entries import mode_change, withheld_tag
 
 File = TypeVar("File", bound=FileDiff)
 
-_MOST_COUNTED = 200
-"""Beyond this many files, counting lines would keep the user waiting."""
 _LETTERS = {"added": ("A", "green"), "modified": ("M", "yellow"), "deleted": ("D", "red")}
 COLOURS = {"success": "green", "warning": "yellow", "error": "red"}
 _BAR_CELLS = 20
@@ -46,7 +45,7 @@ def totals(
 ) -> str:
     """Such as "3 files +10 -2"."""
     if patches is None:
-        patches = count_lines(workspace, files) if len(files) <= _MOST_COUNTED else []
+        patches = count_lines(workspace, files) if len(files) <= QUICK_FILES else []
     return f"{file_count(len(files))} {plus_minus(patches)}".strip()
 
 
@@ -58,7 +57,7 @@ def diffstat(
 ) -> list[str]:
     """A line for each file, up to `most`, and one for the total."""
     shown = files[:most]
-    counted = files if most is None or len(files) <= _MOST_COUNTED else shown
+    counted = files if most is None or len(files) <= QUICK_FILES else shown
     patches = count_lines(workspace, counted)
     names = [plain(file.path) for file in shown]
     width = min(max(map(cells, names), default=0), _NAME_CELLS)

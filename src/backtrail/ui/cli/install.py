@@ -12,7 +12,7 @@ from backtrail.hosts.install.doctor import HostReport, check
 from backtrail.hosts.install.installation import FileEdit, Installation
 from backtrail.service import client
 from backtrail.text.catalogue import N_, _
-from backtrail.text.display import ago, padded, plain
+from backtrail.text.display import ago, from_home, padded, plain
 from backtrail.text.message import translated
 from backtrail.ui.cli.app import App, json_option, yes_option
 from backtrail.ui.cli.files import dim
@@ -31,11 +31,6 @@ def _installations(app: App, names: Sequence[str]) -> list[Installation]:
     app.run_in_client()
     installers = (registry.installer(name, app.places, os.environ) for name in dict.fromkeys(names))
     return [Installation(installer) for installer in installers]
-
-
-def _short(app: App, path: Path) -> str:
-    home = app.places.user_home
-    return plain(f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path))
 
 
 class _Report:
@@ -89,7 +84,9 @@ def _plan(
         if changes:
             report.say(click.style(installation.installer.title, bold=True))
         for change in changes:
-            report.say(f"  {dim(padded(_(_verb(change)), 6))} {_short(app, change.path)}")
+            report.say(
+                f"  {dim(padded(_(_verb(change)), 6))} {from_home(change.path, app.places.user_home)}"
+            )
             for line in change.lines() if with_lines else ():
                 colour = "green" if line.startswith("+") else "red"
                 report.say("    " + click.style(plain(line, keep="\t"), fg=colour))
@@ -153,7 +150,7 @@ def uninstall(
     code = int(len(plans) < len(installations))
     if erase:
         erasing = _("Erase every workspace's history and memory in {folder}")
-        report.say(erasing.format(folder=_short(app, app.places.home)))
+        report.say(erasing.format(folder=from_home(app.places.home, app.places.user_home)))
     if dry_run:
         report.finish(plans, dry_run)
         return code

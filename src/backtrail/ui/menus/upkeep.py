@@ -5,7 +5,6 @@ from backtrail.hosts.plugins.protocol import Choice, Line, Response
 from backtrail.settings import Settings, SettingsFile
 from backtrail.text.catalogue import N_, _
 from backtrail.text.display import listed, plain
-from backtrail.text.message import with_hint
 from backtrail.ui import upkeep
 from backtrail.ui.menus.dialogs import Menu, reply
 from backtrail.upkeep.config import change_setting, setting_named
@@ -106,5 +105,4 @@ def clear(menu: Menu) -> Flow[Response | None]:
 
 
 def collect(menu: Menu) -> Response:
-    done = menu.workspace.keeper.collect()
-    return reply(*upkeep.collection_report(done), with_hint(done.problem or ""))
+    return reply(upkeep.collect(menu.workspace.keeper))

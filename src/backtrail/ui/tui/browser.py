@@ -15,12 +15,12 @@ from backtrail.errors import BacktrailError
 from backtrail.record.model import Session
 from backtrail.rewind.model import Redo, Request, Restore, Rollback
 from backtrail.text.catalogue import N_, _
-from backtrail.text.display import ago, entry_count, one_line, padded
+from backtrail.text.display import ago, entry_count, from_home, one_line, padded
 from backtrail.text.entries import nothing_recorded
 from backtrail.text.message import error_text
 from backtrail.ui.tui import tasks
 from backtrail.ui.tui.details import Details, Tab
-from backtrail.ui.tui.lines import Line, from_home, joined, key_hints, span, spread, tail_of
+from backtrail.ui.tui.lines import Line, joined, key_hints, span, spread, tail_of
 from backtrail.ui.tui.palette import BADGE, BOLD, FAINT, YELLOW
 from backtrail.ui.tui.timeline import Timeline
 from backtrail.ui.tui.widgets import Bar, Pane, RowList
@@ -120,24 +120,21 @@ class Browser(Screen[None]):
     def _refresh_bars(self) -> None:
         self.query(Bar).refresh()
 
-    def _follow(self, from_top: bool = False) -> None:
+    @tasks.background("follow")
+    async def _follow(self, from_top: bool = False) -> None:
         """Load the timeline, and again whenever it changes."""
-
-        async def follow() -> None:
-            seen, told, first = None, "", from_top
-            while True:
-                started = time.monotonic()
-                try:
-                    pulse = await asyncio.to_thread(self._workspace.history.pulse)
-                    if pulse != seen:
-                        await self._load(first)
-                        seen, first = pulse, False
-                except BacktrailError as error:
-                    if told != error_text(error):
-                        tasks.tell(self, told := error_text(error), failed=True)
-                await asyncio.sleep(max(_PULSE_SECONDS, time.monotonic() - started))
-
-        tasks.start(self, "follow", follow)
+        seen, told = None, ""
+        while True:
+            started = time.monotonic()
+            try:
+                pulse = await asyncio.to_thread(self._workspace.history.pulse)
+                if pulse != seen:
+                    await self._load(from_top)
+                    seen, from_top = pulse, False
+            except BacktrailError as error:
+                if told != error_text(error):
+                    tasks.tell(self, told := error_text(error), failed=True)
+            await asyncio.sleep(max(_PULSE_SECONDS, time.monotonic() - started))
 
     async def _load(self, from_top: bool) -> None:
         filtered = self._search or self._session
@@ -210,24 +207,23 @@ class Browser(Screen[None]):
             self.set_focus(self._timeline)
             box.remove()
 
-    def action_choose_session(self) -> None:
+    @tasks.background("dialog")
+    async def action_choose_session(self) -> None:
         from backtrail.ui.tui.dialogs import ChoiceDialog
 
-        async def choose() -> None:
-            history = self._workspace.history
-            sessions = await asyncio.to_thread(history.sessions)
-            prompts = await asyncio.to_thread(history.first_prompts)
-            titles = [prompts.get(s.name) or _("(no prompt)") for s in sessions]
-            rows = [[Segment(_("All sessions"))], *map(_session_row, sessions, titles)]
-            index = await self.app.push_screen_wait(ChoiceDialog(_("Show one session"), rows))
-            if index is not None:
-                self._session = sessions[index - 1].name if index else None
-                self._session_title = titles[index - 1] if index else ""
-                self._follow(from_top=True)
+        history = self._workspace.history
+        sessions = await asyncio.to_thread(history.sessions)
+        prompts = await asyncio.to_thread(history.first_prompts)
+        titles = [prompts.get(s.name) or _("(no prompt)") for s in sessions]
+        rows = [[Segment(_("All sessions"))], *map(_session_row, sessions, titles)]
+        index = await self.app.push_screen_wait(ChoiceDialog(_("Show one session"), rows))
+        if index is not None:
+            self._session = sessions[index - 1].name if index else None
+            self._session_title = titles[index - 1] if index else ""
+            self._follow(from_top=True)
 
-        tasks.start(self, "dialog", choose)
-
-    def action_review(self) -> None:
+    @tasks.background("dialog")
+    async def action_review(self) -> None:
         from backtrail.ui.tui.review import ReviewScreen
 
         def find() -> tuple[str | None, dict[str, str]]:
@@ -236,15 +232,12 @@ class Browser(Screen[None]):
             latest = next((known.name for known in history.sessions()), None)
             return session or latest, history.first_prompts()
 
-        async def review() -> None:
-            session, prompts = await asyncio.to_thread(find)
-            if session is None:
-                tasks.tell(self, _("There is no session to review."))
-            else:
-                screen = ReviewScreen(self._workspace, session, prompts.get(session, ""))
-                self.app.push_screen(screen, lambda _result: self._follow())
-
-        tasks.start(self, "dialog", review)
+        session, prompts = await asyncio.to_thread(find)
+        if session is None:
+            tasks.tell(self, _("There is no session to review."))
+        else:
+            screen = ReviewScreen(self._workspace, session, prompts.get(session, ""))
+            self.app.push_screen(screen, lambda _result: self._follow())
 
     def action_rollback(self, only: bool) -> None:
         if position := self._timeline.position:

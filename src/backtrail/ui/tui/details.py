@@ -85,14 +85,15 @@ class Details(Vertical):
             self.clear_ticks()
             self._position, self._since, self._wanted_path = position, [], search.lower()
             self._is_new = True
-        tasks.start(self, "details", self._load)
+        self._load()
 
     def switch_to(self, view: Tab) -> None:
         self._view, self._is_new = view, True
         self.clear_ticks()
         self.files.display = view is not Tab.NOTE
-        tasks.start(self, "details", self._load)
+        self._load()
 
+    @tasks.background("details")
     async def _load(self) -> None:
         position, view = self._position, self._view
         self._tabs.refresh()

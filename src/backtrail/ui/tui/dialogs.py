@@ -1,6 +1,6 @@
 """Small windows over a screen. In each, Esc leaves without doing anything."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from rich.segment import Segment
@@ -13,7 +13,7 @@ from textual.widget import Widget
 
 from backtrail.text.catalogue import N_, _
 from backtrail.text.display import plain
-from backtrail.ui.tui.lines import Key, Line, key_hints, wrapped
+from backtrail.ui.tui.lines import Key, Layout, Line, key_hints, wrapped
 from backtrail.ui.tui.palette import BOLD, KEY
 from backtrail.ui.tui.widgets import Bar, Pager, ShortList
 
@@ -59,17 +59,11 @@ class Dialog(ModalScreen[Answer | None]):
         yield self._window
 
 
-class _Paragraphs(Pager):
-    def __init__(self, lay_out: Callable[[int], Sequence[Line]]) -> None:
-        super().__init__()
-        self._lay_out = lay_out
-
-
 class MessageDialog(Dialog[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,q,question_mark", "dismiss")]
 
-    def __init__(self, title: str, lay_out: Callable[[int], Sequence[Line]]) -> None:
-        super().__init__(title, [("esc", N_("close"))], _Paragraphs(lay_out))
+    def __init__(self, title: str, lay_out: Layout) -> None:
+        super().__init__(title, [("esc", N_("close"))], Pager(lay_out=lay_out))
 
 
 class HelpDialog(MessageDialog):
@@ -90,7 +84,7 @@ class ConfirmDialog(Dialog[bool]):
     ]
 
     def __init__(self, title: str, question: str, action: str) -> None:
-        words = _Paragraphs(lambda width: [*wrapped(question, width), []])
+        words = Pager(lay_out=lambda width: [*wrapped(question, width), []])
         super().__init__(title, [("y", action), ("esc", N_("cancel"))], words)
 
 
@@ -114,7 +108,7 @@ class InputDialog(Dialog[str]):
     def __init__(self, title: str, question: str, value: str) -> None:
         from textual.widgets import Input
 
-        words = _Paragraphs(lambda width: wrapped(question, width))
+        words = Pager(lay_out=lambda width: wrapped(question, width))
         box = Input(plain(value), compact=True)
         super().__init__(title, [("enter", N_("save")), ("esc", N_("cancel"))], words, box)
 

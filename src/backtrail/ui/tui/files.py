@@ -1,7 +1,7 @@
 """A list of changed files, and the pane that shows the chosen one's diff."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -16,7 +16,7 @@ from backtrail.text.display import plain, size
 from backtrail.text.entries import mode_change
 from backtrail.ui.tui import tasks
 from backtrail.ui.tui.diffs import Diff
-from backtrail.ui.tui.lines import Line, plus_minus, spread, tail_of, wrapped
+from backtrail.ui.tui.lines import Layout, Line, plus_minus, spread, tail_of, wrapped
 from backtrail.ui.tui.palette import FAINT, GREEN, RED, YELLOW
 from backtrail.ui.tui.widgets import Pager, RowList
 
@@ -99,7 +99,7 @@ class DiffPane(Pager):
         self._file: FileDiff | None = None
         self._title = ""
 
-    def show_text(self, title: str, lay_out: Callable[[int], Sequence[Line]]) -> None:
+    def show_text(self, title: str, lay_out: Layout) -> None:
         self.workers.cancel_group(self, "diff")
         is_update = self._file is None and self._title == title
         self._file, self._title, self.border_title = None, title, Content(title)
@@ -109,8 +109,9 @@ class DiffPane(Pager):
         """With `sides`, their titles, the two versions stand next to each other."""
         if file != self._file:
             self._file = file
-            tasks.start(self, "diff", lambda: self._load(file, sides))
+            self._load(file, sides)
 
+    @tasks.background("diff")
     async def _load(self, file: FileDiff, sides: tuple[str, str] | None) -> None:
         def read() -> tuple[Patch, Diff]:
             patch = patch_of(self._workspace, file, True)

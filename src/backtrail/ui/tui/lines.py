@@ -1,8 +1,7 @@
 """Lines of styled text. They are built from segments, so nothing is ever parsed as markup."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
-from pathlib import Path
 
 from rich.cells import cell_len, chop_cells
 from rich.console import Console
@@ -16,6 +15,8 @@ from backtrail.text.display import file_count, plain
 from backtrail.ui.tui.palette import BADGE, FAINT, GREEN, KEY, RED
 
 Line = list[Segment]
+Layout = Callable[[int], Sequence[Line]]
+"""Takes the width."""
 Key = tuple[str, str]
 """A key, and what it does, as marked with `N_`."""
 
@@ -71,10 +72,6 @@ def tail_of(text: str, width: int) -> str:
         if cell_len(text) <= width
         else "…" + chop_cells(text[::-1], max(width - 1, 2))[0][::-1]
     )
-
-
-def from_home(path: Path, home: Path) -> str:
-    return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
 
 
 def plus_minus(added: int, removed: int) -> Line:

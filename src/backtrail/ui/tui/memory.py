@@ -1,7 +1,7 @@
 """The memory screen: list, search, show, correct, forget and pin."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
@@ -12,11 +12,9 @@ from textual.screen import Screen
 from textual.widgets import Input, TextArea
 
 from backtrail.api import Workspace
-from backtrail.errors import BacktrailError, explained
 from backtrail.memory.model import Excerpt, Match, MemoryItem
 from backtrail.text.catalogue import N_, _
 from backtrail.text.display import ago, one_line, padded, plain
-from backtrail.text.message import error_text
 from backtrail.ui import memory
 from backtrail.ui.tui import tasks
 from backtrail.ui.tui.dialogs import ConfirmDialog, Dialog
@@ -56,12 +54,9 @@ class _Editor(Dialog[str]):
         super().__init__(title, [*keys, ("esc", N_("cancel"))], self._area)
 
     async def action_save(self, key: str) -> None:
-        try:
-            with explained():
-                if key in self._ways:
-                    self.dismiss(await asyncio.to_thread(self._ways[key][1], self._area.text))
-        except BacktrailError as error:
-            tasks.tell(self, error_text(error), failed=True)
+        if key in self._ways:
+            with tasks.reporting(self):
+                self.dismiss(await asyncio.to_thread(self._ways[key][1], self._area.text))
 
 
 class _Records(RowList):
@@ -150,28 +145,22 @@ class MemoryScreen(Screen[None]):
     def on_mount(self) -> None:
         self._reload()
 
-    def _reload(self, cursor: int = 0) -> None:
-        async def load() -> None:
-            await self._records.load(self._search_box.value.strip(), cursor)
-            self.on_row_list_moved()
-
-        tasks.start(self, "load", load)
+    @tasks.background("load")
+    async def _reload(self, cursor: int = 0) -> None:
+        await self._records.load(self._search_box.value.strip(), cursor)
+        self.on_row_list_moved()
 
     async def _current(self) -> Excerpt | None:
-        records = self._records
+        records, show = self._records, self._workspace.memory.show
         if records.cursor >= len(records.items):
             return None
-        return await asyncio.to_thread(
-            self._workspace.memory.show, records.items[records.cursor].id
-        )
+        return await asyncio.to_thread(show, records.items[records.cursor].id)
 
-    def on_row_list_moved(self) -> None:
-        async def show() -> None:
-            excerpt = await self._current()
-            self._text.border_title = memory.standing(excerpt.item) if excerpt else ""
-            self._text.show(partial(_describe, excerpt) if excerpt else lambda _width: ())
-
-        tasks.start(self, "show", show)
+    @tasks.background("show")
+    async def on_row_list_moved(self) -> None:
+        excerpt = await self._current()
+        self._text.border_title = memory.standing(excerpt.item) if excerpt else ""
+        self._text.show(partial(_describe, excerpt) if excerpt else lambda _width: ())
 
     def action_search(self) -> None:
         self._search_box.display = True
@@ -190,52 +179,41 @@ class MemoryScreen(Screen[None]):
         else:
             self.dismiss()
 
-    def _change(self, work: Callable[[MemoryItem | None], Awaitable[str | None]]) -> None:
-        """`work` takes the chosen record, and says what it has changed."""
+    def _report(self, change: str | None) -> None:
+        if change:
+            tasks.tell(self, change)
+            self._reload(self._records.cursor)
 
-        async def change() -> None:
-            excerpt = await self._current()
-            if report := await work(excerpt.item if excerpt else None):
-                tasks.tell(self, report)
-                self._reload(self._records.cursor)
+    @tasks.background("change")
+    async def action_edit(self) -> None:
+        if (excerpt := await self._current()) is None:
+            return
+        item = excerpt.item
+        save = partial(memory.edit, self._workspace, item.id)
+        if item.editable is None:
+            self._report(await asyncio.to_thread(save, ""))  # It says why not.
+            return
+        title = _("Edit record {id}").format(id=item.id)
+        editor = _Editor(title, item.editable, {"ctrl+s": (N_("save"), save)})
+        self._report(await self.app.push_screen_wait(editor))
 
-        tasks.start(self, "change", change)
+    @tasks.background("change")
+    async def action_forget(self) -> None:
+        if (excerpt := await self._current()) is None:
+            return
+        item = excerpt.item
+        question, consequence = memory.forgetting_question(item.id)
+        dialog = ConfirmDialog(question, f"{one_line(item.text)}\n\n{consequence}", N_("forget"))
+        if await self.app.push_screen_wait(dialog):
+            self._report(await asyncio.to_thread(memory.forget, self._workspace, item.id))
 
-    def action_edit(self) -> None:
-        async def edit(item: MemoryItem | None) -> str | None:
-            if item is None:
-                return None
-            save = partial(memory.edit, self._workspace, item.id)
-            if item.editable is None:
-                return await asyncio.to_thread(save, "")  # It says why not.
-            title = _("Edit record {id}").format(id=item.id)
-            editor = _Editor(title, item.editable, {"ctrl+s": (N_("save"), save)})
-            return await self.app.push_screen_wait(editor)
-
-        self._change(edit)
-
-    def action_forget(self) -> None:
-        async def forget(item: MemoryItem | None) -> str | None:
-            if item is None:
-                return None
-            question, consequence = memory.forgetting_question(item.id)
-            dialog = ConfirmDialog(
-                question, f"{one_line(item.text)}\n\n{consequence}", N_("forget")
-            )
-            if await self.app.push_screen_wait(dialog):
-                return await asyncio.to_thread(memory.forget, self._workspace, item.id)
-            return None
-
-        self._change(forget)
-
-    def action_pin(self, from_record: bool) -> None:
-        async def pin(item: MemoryItem | None) -> str | None:
-            here = partial(memory.pin, self._workspace)
-            ways: dict[str, tuple[str, Save]] = {
-                "ctrl+s": (N_("pin for this project"), here),
-                "ctrl+g": (N_("for all projects"), partial(here, everywhere=True)),
-            }
-            text = (item.editable or item.text) if item and from_record else ""
-            return await self.app.push_screen_wait(_Editor(_("Pin a rule"), text, ways))
-
-        self._change(pin)
+    @tasks.background("change")
+    async def action_pin(self, from_record: bool) -> None:
+        excerpt = await self._current() if from_record else None
+        here = partial(memory.pin, self._workspace)
+        ways: dict[str, tuple[str, Save]] = {
+            "ctrl+s": (N_("pin for this project"), here),
+            "ctrl+g": (N_("for all projects"), partial(here, everywhere=True)),
+        }
+        text = (excerpt.item.editable or excerpt.item.text) if excerpt else ""
+        self._report(await self.app.push_screen_wait(_Editor(_("Pin a rule"), text, ways)))

@@ -79,8 +79,9 @@ class PlanScreen(ModalScreen[bool]):
 
     def on_mount(self) -> None:
         self.app.clear_notifications()
-        tasks.start(self, "plan", self._make_plan)
+        self._make_plan()
 
+    @tasks.background("plan")
     async def _make_plan(self) -> None:
         try:
             plan = await asyncio.to_thread(self._workspace.rewinder.plan, self._request)
@@ -204,8 +205,9 @@ class PlanScreen(ModalScreen[bool]):
         elif (plan := self._plan) and plan.changes_timeline:
             self._applying = True
             self.query(Bar).refresh()
-            tasks.start(self, "plan", lambda: self._apply(plan))
+            self._apply(plan)
 
+    @tasks.background("plan")
     async def _apply(self, plan: Plan) -> None:
         others: OnConflict = "skip" if plan.conflicts else "abort"
         forced = [path for path, force in self._forced.items() if force]
@@ -221,7 +223,7 @@ class PlanScreen(ModalScreen[bool]):
         if result.aborted:
             tasks.tell(self, _("Files changed after the preview, so nothing was done. Look again."))
             self._request = plan.request
-            await self._make_plan()
+            self._make_plan()
             return
         # The user already knows of the conflicts that they chose to skip.
         is_unexpected = any(self._forced.get(note.path, True) for note in result.skipped)

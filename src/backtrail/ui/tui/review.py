@@ -115,8 +115,9 @@ class ReviewScreen(ModalScreen[None]):
     def on_mount(self) -> None:
         self.app.clear_notifications()
         self._files.empty_text = _("Comparing…")
-        tasks.start(self, "review", self._load)
+        self._load()
 
+    @tasks.background("review")
     async def _load(self) -> None:
         def read() -> list[Hunk]:
             rewinder = self._workspace.rewinder
@@ -212,7 +213,7 @@ class ReviewScreen(ModalScreen[None]):
                 self._by_file, self._files.empty_text = [], _("Comparing…")
                 self._files.set_rows(0)
                 self._show(0)
-                tasks.start(self, "review", self._load)
+                self._load()
 
         if not self._marked:
             tasks.tell(self, _("Nothing is marked. y marks a hunk to be undone, and a its file."))

@@ -7,13 +7,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from backtrail.errors import BacktrailError, explained
 from backtrail.settings import Places, Settings, SettingsFile
 from backtrail.text.catalogue import N_, _
-from backtrail.text.message import error_text
+from backtrail.text.display import from_home
 from backtrail.ui.tui import tasks
 from backtrail.ui.tui.dialogs import InputDialog
-from backtrail.ui.tui.lines import Line, badge, fit, from_home, key_hints, span
+from backtrail.ui.tui.lines import Line, badge, fit, key_hints, span
 from backtrail.ui.tui.palette import BOLD, FAINT, YELLOW
 from backtrail.ui.tui.widgets import Bar, ShortList
 from backtrail.upkeep.config import all_settings, as_toml, change_setting
@@ -77,13 +76,9 @@ class SettingsScreen(Screen[None]):
 
     def _save(self, text: str | None) -> None:
         """Save `text`, if there is any, and show what the file then holds."""
-        try:
-            with explained():
-                if text is not None:
-                    change_setting(
-                        self._places.settings, self._settings[self._list.cursor].name, text
-                    )
-            self._values = SettingsFile(self._places.settings).current()
-        except BacktrailError as error:
-            tasks.tell(self, error_text(error), failed=True)
+        path, setting = self._places.settings, self._settings[self._list.cursor]
+        with tasks.reporting(self):
+            if text is not None:
+                change_setting(path, setting.name, text)
+            self._values = SettingsFile(path).current()
         self._list.refresh()

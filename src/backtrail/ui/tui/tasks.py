@@ -1,27 +1,42 @@
 """Work that must not block the screen, and what to do when it fails."""
 
-from collections.abc import Awaitable, Callable
-from typing import Any, Literal, cast
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, Literal, ParamSpec, cast
 
+from textual import work
 from textual.dom import DOMNode
 
 from backtrail.errors import BacktrailError, explained
 from backtrail.text.display import plain
 from backtrail.text.message import error_text
 
+P = ParamSpec("P")
 
-def start(node: DOMNode, group: str, work: Callable[[], Awaitable[None]]) -> None:
-    """It replaces the node's earlier work in the same group."""
 
-    async def reporting() -> None:
-        try:
-            with explained():
-                await work()
-        except BacktrailError as error:
-            tell(node, error_text(error), failed=True)
+@contextmanager
+def reporting(node: DOMNode) -> Iterator[None]:
+    """A failure inside is shown to the user, and goes no further."""
+    try:
+        with explained():
+            yield
+    except BacktrailError as error:
+        tell(node, error_text(error), failed=True)
 
-    # Not called here: work that is replaced before it starts would never be awaited.
-    node.run_worker(cast(Any, reporting), group=group, exclusive=True)
+
+def background(group: str) -> Callable[[Callable[P, Awaitable[None]]], Callable[P, Any]]:
+    """A widget's method that a call only starts. It replaces earlier work in the same group."""
+
+    def decorate(method: Callable[P, Awaitable[None]]) -> Callable[P, Any]:
+        @wraps(method)
+        async def run(*arguments: P.args, **keywords: P.kwargs) -> None:
+            with reporting(cast(DOMNode, arguments[0])):
+                await method(*arguments, **keywords)
+
+        return work(group=group, exclusive=True, description=group)(run)
+
+    return decorate
 
 
 def tell(node: DOMNode, text: str, failed: bool = False) -> None:

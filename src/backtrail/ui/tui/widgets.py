@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from rich.segment import Segment
 from rich.style import Style
-from textual import events
+from textual import events, on
 from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
 from textual.message import Message
@@ -14,7 +14,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from backtrail.ui.tui import palette, tasks
-from backtrail.ui.tui.lines import Line, fit
+from backtrail.ui.tui.lines import Layout, Line, fit
 
 _SIDEWAYS_CELLS = 16
 
@@ -69,14 +69,13 @@ class Pager(Pane):
         Binding("right,l", "shift(1)"),
     ]
 
-    def __init__(self, id: str | None = None) -> None:
+    def __init__(self, id: str | None = None, lay_out: Layout = lambda _width: ()) -> None:
         super().__init__(id=id)
-        self._lay_out: Callable[[int], Sequence[Line]] = lambda _width: ()
+        self._lay_out = lay_out
         self._lines: Sequence[Line] = ()
         self._shift = 0
 
-    def show(self, lay_out: Callable[[int], Sequence[Line]], from_top: bool = True) -> None:
-        """`lay_out` takes the width."""
+    def show(self, lay_out: Layout, from_top: bool = True) -> None:
         self._lay_out, self._shift = lay_out, 0
         self.lay_out_again()
         if from_top:
@@ -126,16 +125,17 @@ class RowList(Pane):
         return False
 
     def fill(self) -> None:
-        async def fetch_all() -> None:
-            try:
-                while await self.fetch_more():
-                    self.refresh()
-            finally:
-                self._filling = False
-
         if not self._filling:
             self._filling = True
-            tasks.start(self, "fill", fetch_all)
+            self._fetch_all()
+
+    @tasks.background("fill")
+    async def _fetch_all(self) -> None:
+        try:
+            while await self.fetch_more():
+                self.refresh()
+        finally:
+            self._filling = False
 
     def in_view(self) -> range:
         top = self.scroll_offset.y
@@ -171,10 +171,9 @@ class RowList(Pane):
         if offset is not None and (row := offset.y + self.scroll_offset.y) in self.in_view():
             self.action_move(row - self.cursor)
 
-    def on_focus(self) -> None:
-        self.refresh()
-
-    def on_blur(self) -> None:
+    @on(events.Focus)
+    @on(events.Blur)
+    def _redraw_cursor(self) -> None:
         self.refresh()
 
     def render_line(self, y: int) -> Strip:

@@ -11,12 +11,11 @@ from textual.screen import Screen
 
 from backtrail.api import Workspace
 from backtrail.text.catalogue import N_, _
-from backtrail.text.display import padded
-from backtrail.text.message import with_hint
+from backtrail.text.display import from_home, padded
 from backtrail.ui import upkeep
 from backtrail.ui.tui import tasks
 from backtrail.ui.tui.dialogs import ConfirmDialog
-from backtrail.ui.tui.lines import Line, badge, from_home, key_hints, tail_of
+from backtrail.ui.tui.lines import Line, badge, key_hints, tail_of
 from backtrail.ui.tui.palette import BOLD, FAINT, TONES
 from backtrail.ui.tui.widgets import Bar, ShortList
 from backtrail.upkeep.model import WorkspaceInfo
@@ -55,22 +54,20 @@ class WorkspacesScreen(Screen[None]):
     def on_mount(self) -> None:
         self._reload()
 
-    def _reload(self) -> None:
-        async def load() -> None:
-            # Sizes take a walk through each history, so they follow.
-            for sizes in (False, True):
-                known = await asyncio.to_thread(
-                    self._keeper.workspaces, sizes=sizes, current=self._root
-                )
-                was, self._known = self._current, known
-                rows = (
-                    row
-                    for row, info in enumerate(known)
-                    if (info.id == was.id if was else upkeep.is_at(info, self._root))
-                )
-                self._list.set_rows(len(known), next(rows, 0))
-
-        tasks.start(self, "load", load)
+    @tasks.background("load")
+    async def _reload(self) -> None:
+        # Sizes take a walk through each history, so they follow.
+        for sizes in (False, True):
+            known = await asyncio.to_thread(
+                self._keeper.workspaces, sizes=sizes, current=self._root
+            )
+            was, self._known = self._current, known
+            rows = (
+                row
+                for row, info in enumerate(known)
+                if (info.id == was.id if was else upkeep.is_at(info, self._root))
+            )
+            self._list.set_rows(len(known), next(rows, 0))
 
     @property
     def _current(self) -> WorkspaceInfo | None:
@@ -98,36 +95,28 @@ class WorkspacesScreen(Screen[None]):
         else:
             self.app.exit(Path(info.path))
 
-    def action_toggle_recording(self) -> None:
-        async def toggle() -> None:
-            if info := self._current:
-                change = self._keeper.pause if info.recording else self._keeper.enable
-                await asyncio.to_thread(change, info.id)
-                self._reload()
+    @tasks.background("change")
+    async def action_toggle_recording(self) -> None:
+        if info := self._current:
+            change = self._keeper.pause if info.recording else self._keeper.enable
+            await asyncio.to_thread(change, info.id)
+            self._reload()
 
-        tasks.start(self, "change", toggle)
+    @tasks.background("change")
+    async def action_remove(self) -> None:
+        if (info := self._current) is None:
+            return
+        removal = await asyncio.to_thread(self._keeper.removal, info.id)
+        question = "\n".join(upkeep.removal_question(removal))
+        dialog = ConfirmDialog(_("Remove a workspace"), question, N_("remove"))
+        if await self.app.push_screen_wait(dialog):
+            tasks.tell(self, await asyncio.to_thread(upkeep.remove, self._keeper, removal))
+            self._reload()
 
-    def action_remove(self) -> None:
-        async def remove() -> None:
-            if (info := self._current) is None:
-                return
-            removal = await asyncio.to_thread(self._keeper.removal, info.id)
-            question = "\n".join(upkeep.removal_question(removal))
-            dialog = ConfirmDialog(_("Remove a workspace"), question, N_("remove"))
-            if await self.app.push_screen_wait(dialog):
-                tasks.tell(self, await asyncio.to_thread(upkeep.remove, self._keeper, removal))
-                self._reload()
-
-        tasks.start(self, "change", remove)
-
-    def action_collect(self) -> None:
-        async def collect() -> None:
-            question = _("Drop, in every workspace, the history that the settings no longer keep?")
-            dialog = ConfirmDialog(_("Free space"), question, N_("free space"))
-            if await self.app.push_screen_wait(dialog):
-                done = await asyncio.to_thread(self._keeper.collect)
-                report = [*upkeep.collection_report(done), with_hint(done.problem or "")]
-                tasks.tell(self, " ".join(report))
-                self._reload()
-
-        tasks.start(self, "change", collect)
+    @tasks.background("change")
+    async def action_collect(self) -> None:
+        question = _("Drop, in every workspace, the history that the settings no longer keep?")
+        dialog = ConfirmDialog(_("Free space"), question, N_("free space"))
+        if await self.app.push_screen_wait(dialog):
+            tasks.tell(self, await asyncio.to_thread(upkeep.collect, self._keeper))
+            self._reload()
