@@ -101,6 +101,18 @@ class Project:
 LOST = "notes.db"
 
 
+def check_undo_and_redo(project, turn):
+    """`turn` is called to make the changes."""
+    before = project.tree()
+    turn()
+    after = project.tree()
+    assert after != before
+    project.cli("rollback", "--yes")
+    assert project.tree() == before
+    project.cli("redo", "--yes")
+    assert project.tree() == after
+
+
 def loses_a_file(project):
     """A command that deletes `LOST`, which is never read and so has no copy."""
     project.write({".backtrailignore": f"{LOST}\n", LOST: "the only copy\n"})

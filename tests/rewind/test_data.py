@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 from harness.process import wait_until
-from support import BACKTRAIL, Agent, changes_in
+from support import BACKTRAIL, Agent, changes_in, check_undo_and_redo
 
 from backtrail.capture import limits
 
@@ -69,14 +69,7 @@ def test_ignored_data_comes_back(data, script):
     (data / "link").symlink_to("data/a.csv")
     if script == "./wipe":
         subprocess.run(["cc", "-o", "wipe", "wipe.c"], cwd=data.root, check=True)
-    before = data.tree()
-    data.turn(script)
-    after = data.tree()
-    assert after != before
-    data.cli("rollback", "--yes")
-    assert data.tree() == before
-    data.cli("redo", "--yes")
-    assert data.tree() == after
+    check_undo_and_redo(data, lambda: data.turn(script))
 
 
 def test_a_migration_of_an_ignored_database_goes_back(data):

@@ -12,16 +12,16 @@ from backtrail.store.trees import Difference, Trees
 if TYPE_CHECKING:
     from backtrail.operations import LookupsOperations
 
-Item = TypeVar("Item")
+T = TypeVar("T")
 
 _BATCH_BYTES = 2 << 20
 _BYTES_PER_ITEM = 10_000
 _CACHED_BYTES = 32 << 20
 
 
-def batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+def batches(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
     """Each is a few milliseconds' work for the engine."""
-    batch: list[Item] = []
+    batch: list[T] = []
     weight = 0
     for item in items:
         batch.append(item)

@@ -19,8 +19,8 @@ from backtrail.text.catalogue import _
 from backtrail.text.display import and_more, file_count, listed, plain, size
 from backtrail.text.message import translated
 
-Action = Literal["ask", "refuse", "warn"]
-Means = Callable[[], Action]
+GuardAction = Literal["ask", "refuse", "warn"]
+Means = Callable[[], GuardAction]
 """The most that a host can do about a call just now. It is called only if that matters."""
 _LISTED = 5
 _FOR_MODEL = {
@@ -33,7 +33,7 @@ _FOR_MODEL = {
 
 
 class Ruling(Struct, frozen=True):
-    action: Action
+    action: GuardAction
     heading: str
     lines: list[str]
     for_model: str

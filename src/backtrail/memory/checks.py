@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple, cast
 from backtrail.memory.text import both_ends, clean
 from backtrail.store.ledger import Record
 
-Verdict = Literal["passed", "failed", "unclear"]
-CommandTag = Literal[Verdict, "look", ""]
+CheckResult = Literal["passed", "failed", "unclear"]
+CommandTag = Literal[CheckResult, "look", ""]
 VERDICTS = ("passed", "failed", "unclear")
 
 _LINE_CHARACTERS = 4_000

@@ -9,7 +9,7 @@ from backtrail.errors import BacktrailError
 from backtrail.memory.model import ToolResult, ToolSpec
 from backtrail.text.display import plain
 
-Call = TypeVar("Call", bound=msgspec.Struct)
+C = TypeVar("C", bound=msgspec.Struct)
 
 
 def _describe(name: str, call: type[msgspec.Struct], read_only: bool) -> ToolSpec:
@@ -27,13 +27,13 @@ def _refusal(text: str) -> ToolResult:
     return ToolResult(plain(text, keep="\n"), is_error=True)
 
 
-class ToolTable(Generic[Call]):
-    def __init__(self, calls: Mapping[str, type[Call]], writing: Container[type[Call]]) -> None:
+class ToolTable(Generic[C]):
+    def __init__(self, calls: Mapping[str, type[C]], writing: Container[type[C]]) -> None:
         self._calls = calls
         self.tools = [_describe(name, call, call not in writing) for name, call in calls.items()]
 
     def run(
-        self, name: str, arguments: Mapping[str, Any], carry_out: Callable[[Call], str]
+        self, name: str, arguments: Mapping[str, Any], carry_out: Callable[[C], str]
     ) -> ToolResult:
         """What the model got wrong comes back as a result that it can act on."""
         if name not in self._calls:

@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 from backtrail.platform.folders import FolderHandle
 from backtrail.platform.handles import Handle
 
-Owner = TypeVar("Owner")
+T = TypeVar("T")
 
 _THREADS = 8
 _OPEN_AT_ONCE = 128
@@ -25,7 +25,7 @@ def _threads(_process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_THREADS)
 
 
-class Syncer(Generic[Owner]):
+class Syncer(Generic[T]):
     """Syncs that overlap share one commit of the file system's journal.
 
     `wholesale` syncs whole file systems instead, which is quicker for thousands of files but also
@@ -34,10 +34,10 @@ class Syncer(Generic[Owner]):
 
     def __init__(self, wholesale: bool) -> None:
         self._wholesale = wholesale and sys.platform == "linux"
-        self._running: list[tuple[Owner, Future[None]]] = []
-        self._devices: dict[int, tuple[int, list[Owner]]] = {}
+        self._running: list[tuple[T, Future[None]]] = []
+        self._devices: dict[int, tuple[int, list[T]]] = {}
 
-    def add(self, handle: Handle, owner: Owner) -> None:
+    def add(self, handle: Handle, owner: T) -> None:
         """Takes the handle over, and closes it."""
         descriptor = handle.descriptor
         if self._wholesale:
@@ -50,7 +50,7 @@ class Syncer(Generic[Owner]):
         if len(self._running) > _OPEN_AT_ONCE:
             wait([self._running[-_OPEN_AT_ONCE][1]])
 
-    def wait(self) -> Iterator[tuple[Owner, OSError]]:
+    def wait(self) -> Iterator[tuple[T, OSError]]:
         """Yields the syncs that failed."""
         running, devices = self._running, self._devices
         self._running, self._devices = [], {}

@@ -168,9 +168,7 @@ def _holds_secrets(folder: bytes) -> bool:
 
 
 def _find(trees: Trees, root: bytes, path: bytes) -> Node | None:
-    with suppress(DamagedObjectError):
-        return trees.find(root, path) if root and not os_path.isabs(path) else None
-    return None
+    return trees.find_intact(root, path) if root and not os_path.isabs(path) else None
 
 
 def _files_within(root: bytes, tops: list[bytes]) -> list[bytes]:

@@ -34,7 +34,7 @@ from backtrail.record.targets import targets_of
 from backtrail.store import workspaces
 from backtrail.store.entries import Entries
 from backtrail.store.parameters import storable
-from backtrail.store.sessions import SessionState, State
+from backtrail.store.sessions import AnyState, SessionState
 from backtrail.store.spans import EntryKey
 from backtrail.store.steps import Step
 from backtrail.text.causes.record import RecordCause
@@ -98,7 +98,7 @@ class Recorder:
         self._workspace.sessions.end(session)
         self._workspace.spans.end_session(session)
 
-    def session_state(self, session: str, shape: type[State]) -> State:
+    def session_state(self, session: str, shape: type[AnyState]) -> AnyState:
         return self._workspace.sessions.state(session, shape)
 
     def save_session_state(self, session: str, state: SessionState) -> None:

@@ -15,7 +15,7 @@ class SessionState(msgspec.Struct, omit_defaults=True):
     """A change that stored values do not fit takes a new one. Older values then read as absent."""
 
 
-State = TypeVar("State", bound=SessionState)
+AnyState = TypeVar("AnyState", bound=SessionState)
 
 
 def folders_of(database: Database, session: str) -> list[tuple[bytes, str]]:
@@ -61,7 +61,7 @@ class Sessions(WorkspaceQueries):
         host: str | None = self._database.value(query, self._workspace, name)
         return host
 
-    def state(self, session: str, shape: type[State]) -> State:
+    def state(self, session: str, shape: type[AnyState]) -> AnyState:
         query = (
             "SELECT value FROM session_facts"
             " WHERE workspace = ? AND session = ? AND name = ? AND version = ?"

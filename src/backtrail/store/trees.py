@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from backtrail import paths
+from backtrail.errors import DamagedObjectError
 from backtrail.store.contents import Put
 from backtrail.store.nodes import Kind, Node, is_folder, is_unwatched, same
 from backtrail.store.objects import ObjectSource
@@ -101,6 +102,13 @@ class Trees:
                 return node
             node = self._child(node.digest, name)
         return node
+
+    def find_intact(self, root: bytes, path: bytes) -> Node | None:
+        """As `find`, but None where the way to it is damaged."""
+        try:
+            return self.find(root, path)
+        except DamagedObjectError:
+            return None
 
     def walk(self, digest: bytes, folder: bytes = b"") -> Iterator[tuple[bytes, Node]]:
         """Every node below a folder, parents first."""

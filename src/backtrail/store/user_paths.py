@@ -1,11 +1,10 @@
 """Resolves a path that a user typed against what a workspace has recorded."""
 
 import os
-from contextlib import suppress
 from functools import partial
 
 from backtrail import os_path, paths
-from backtrail.errors import DamagedObjectError, UsageError
+from backtrail.errors import UsageError
 from backtrail.paths import StrPath
 from backtrail.store import workspaces
 from backtrail.store.database import Database
@@ -36,8 +35,5 @@ def is_recorded(database: Database, workspace: int, path: bytes) -> bool:
         return False
     trees = Trees(Objects(database))
     query = "SELECT DISTINCT root FROM snapshots WHERE workspace = ?"
-    for root in database.column(query, workspace):
-        with suppress(DamagedObjectError):
-            if (node := trees.find(root, path)) and node.captured:
-                return True
-    return False
+    nodes = (trees.find_intact(root, path) for root in database.column(query, workspace))
+    return any(node and node.captured for node in nodes)

@@ -7,13 +7,12 @@ ignored file is in the trees themselves, where its node becomes that of data wit
 import os
 import time
 from collections import Counter, defaultdict
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from backtrail import paths
-from backtrail.errors import DamagedObjectError
 from backtrail.store import references, workspaces
 from backtrail.store.copies import Copies, DataFile
 from backtrail.store.copy_retention import CopyRow
@@ -94,19 +93,15 @@ class _Thinner:
         needed.update(deleted.values())
         roots = self._queries.whole_roots()
         roots += references.present_roots(self._database, self._workspace)
+        find = self._trees.find_intact
         for path in {path for path, _ in versions}:
-            needed.update(node.digest for root in roots if (node := self._find(root, path)))
+            needed.update(node.digest for root in roots if (node := find(root, path)))
         found = [version for version in versions.values() if version.node.digest not in needed]
         sizes: Counter[bytes] = Counter()
         for version in found:
             sizes[version.path] += version.node.size
         largest = {path for path, size in sizes.most_common(_PATHS_AT_ONCE) if size > _WORTH_BYTES}
         return [version for version in found if version.path in largest]
-
-    def _find(self, root: bytes, path: bytes) -> Node | None:
-        with suppress(DamagedObjectError):
-            return self._trees.find(root, path)
-        return None
 
     def drop(self, versions: list[_Version]) -> int:
         rows = [version.row for version in versions if version.row]
@@ -124,12 +119,13 @@ class _Thinner:
                 return replace(node, kind=Kind.DATA, digest=new)
             return node
 
+        find = self._trees.find_intact
         roots, thinned_paths = {}, {version.path for version in versions}
         with closing(Writer(self._objects)) as writer:
             for id, root in self._queries.older_snapshots(self._head):
                 edits: dict[bytes, dict[bytes, Node | None]] = defaultdict(dict)
                 for path in thinned_paths:
-                    if (new := thinned(path, old := self._find(root, path))) is not old:
+                    if (new := thinned(path, old := find(root, path))) is not old:
                         folder, name = paths.split(path)
                         edits[folder][name] = new
                 if edits:

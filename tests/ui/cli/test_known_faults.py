@@ -7,6 +7,7 @@ from hashlib import sha256
 from pathlib import Path
 
 import pytest
+import support
 from support import numbered, tree_of
 
 from backtrail.store.database import Database
@@ -17,14 +18,7 @@ def run(project, script, *options):
 
 
 def check_undo_and_redo(project, script):
-    before = project.tree()
-    run(project, script)
-    after = project.tree()
-    assert after != before
-    project.cli("rollback", "--yes")
-    assert project.tree() == before
-    project.cli("redo", "--yes")
-    assert project.tree() == after
+    support.check_undo_and_redo(project, lambda: run(project, script))
 
 
 def check_undo(project, script):

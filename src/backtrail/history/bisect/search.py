@@ -12,7 +12,7 @@ from backtrail.text.causes.history import HistoryCause
 if TYPE_CHECKING:
     from backtrail.operations import HistoryOperations, LookupsOperations
 
-State = TypeVar("State")
+T = TypeVar("T")
 Check = Callable[[bytes, int | None], bool | None]
 """Takes a tree and its snapshot, if it has one. Whether it passes; None if it cannot tell."""
 
@@ -93,7 +93,7 @@ def _guesses(count: int) -> Iterator[int]:
         tried = sorted(tried + middles)
 
 
-def _narrow(states: Sequence[State], passes: Callable[[State], bool | None]) -> tuple[State, State]:
+def _narrow(states: Sequence[T], passes: Callable[[T], bool | None]) -> tuple[T, T]:
     """The first passes and the last fails. Returns the closest such pair that can be tested."""
     low, high = 0, len(states) - 1
     while True:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from backtrail.hosts import events
 from backtrail.hosts.claude.skill_commands import commands_in_skill
 from backtrail.hosts.events import Event, Reply
-from backtrail.hosts.guard import Action
+from backtrail.hosts.guard import GuardAction
 from backtrail.hosts.hooks.adapter import HookAdapter, HookRun
 from backtrail.hosts.transcript import LAST_STEP_BYTES, backwards, dig, latest, parse, time_of
 from backtrail.record.model import Outcome
@@ -93,7 +93,7 @@ class ClaudeAdapter(HookAdapter):
         return super().output(reply)
 
     @classmethod
-    def means(cls, request: HookRun, hook: dict[str, Any]) -> Action:
+    def means(cls, request: HookRun, hook: dict[str, Any]) -> GuardAction:
         """With nobody to answer, it would take a question for a refusal."""
         flags = {word.partition("=")[0] for word in request.command_line()}
         is_headless = flags & _HEADLESS and "--permission-prompt-tool" not in flags

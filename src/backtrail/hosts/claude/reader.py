@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from backtrail.hosts.readers.reader import (
-    Record,
+    Json,
     SavedSession,
     SavedToolCall,
     TranscriptReader,
@@ -57,7 +57,7 @@ class ClaudeReader(TranscriptReader):
     def is_on_timeline(self, item: said.Item) -> bool:
         return super().is_on_timeline(item) and not (item.key or "").endswith(_QUEUED)
 
-    def take(self, record: Record) -> None:
+    def take(self, record: Json) -> None:
         kind = record.get("type")
         if record.get("isSidechain") or record.get("isMeta") or record.get("isCompactSummary"):
             return
@@ -77,7 +77,7 @@ class ClaudeReader(TranscriptReader):
         elif kind == "queue-operation":
             self._take_queued(record)
 
-    def _take_reply(self, record: Record) -> None:
+    def _take_reply(self, record: Json) -> None:
         text = text_in(record, "message", "content").strip()
         if text and dig(record, "message", "model") != "<synthetic>":
             self.add(said.AgentReply(text))
@@ -86,7 +86,7 @@ class ClaudeReader(TranscriptReader):
                 call = call_with(text_at(block, "name"), block.get("input"))
                 self.calls[text_at(block, "id")] = call
 
-    def _take_prompt(self, record: Record) -> None:
+    def _take_prompt(self, record: Json) -> None:
         if not (text := _typed(text_in(record, "message", "content"))):
             return
         self.calls.clear()
@@ -98,7 +98,7 @@ class ClaudeReader(TranscriptReader):
         plan = text_at(record, "planContent")
         self.add(said.ApprovedPlan(plan) if plan else said.UserPrompt(text))
 
-    def _take_queued(self, record: Record) -> None:
+    def _take_queued(self, record: Json) -> None:
         """What is typed during a turn, and removed from the queue into it, has no other record."""
         operation = record.get("operation")
         if operation == "enqueue":
@@ -117,7 +117,7 @@ class ClaudeReader(TranscriptReader):
                 self.key = f"{text_at(record, 'sessionId')}:{typed_at}"
                 self.add(said.UserPrompt(text), _QUEUED)
 
-    def _take_result(self, record: Record, block: Record, part: int) -> None:
+    def _take_result(self, record: Json, block: Json, part: int) -> None:
         call = self.calls.pop(text_at(block, "tool_use_id"), SavedToolCall("", {}))
         output, result = text_in(block, "content"), dig(record, "toolUseResult", kind=dict) or {}
         path = call.text("file_path") or call.text("notebook_path")
@@ -155,11 +155,11 @@ class ClaudeReader(TranscriptReader):
                 self.add(said.TodoChange(todo), part)
 
 
-def _blocks(record: Record) -> list[Record]:
+def _blocks(record: Json) -> list[Json]:
     return objects_at(record, "message", "content")
 
 
-def _refusal_words(record: Record, output: str) -> str:
+def _refusal_words(record: Json, output: str) -> str:
     if output.startswith(_REFUSED):
         words = _USER_SAID.search(output)
         return words[1].strip() if words else ""

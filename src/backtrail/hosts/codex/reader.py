@@ -6,7 +6,7 @@ from pathlib import Path
 
 from backtrail.hosts.apply_patch import patched_paths
 from backtrail.hosts.readers.reader import (
-    Record,
+    Json,
     SavedSession,
     SavedToolCall,
     TranscriptReader,
@@ -54,7 +54,7 @@ class CodexReader(TranscriptReader):
     def is_between_calls(self) -> bool:
         return not (self.calls or self._plan)
 
-    def take(self, record: Record) -> None:
+    def take(self, record: Json) -> None:
         payload = dig(record, "payload", kind=dict) or {}
         self.time, ordinal = time_of(record) or self.time, dig(record, "ordinal", kind=int) or 0
         self.key = text_at(payload, "call_id") or text_at(payload, "item", "id")
@@ -95,7 +95,7 @@ class CodexReader(TranscriptReader):
             self.add(said.ApprovedPlan(self._plan), "plan")
         self._plan = ""
 
-    def _take_item(self, item: Record, ordinal: int) -> None:
+    def _take_item(self, item: Json, ordinal: int) -> None:
         match item.get("type"):
             case "UserMessage":
                 self._take_prompt(text_in(item, "content"), ordinal)
@@ -136,7 +136,7 @@ class CodexReader(TranscriptReader):
             self.add_answers(call, map("\n".join, lines))
 
 
-def _command_in(given: Record) -> str:
+def _command_in(given: Json) -> str:
     words = texts_at(given, "command")
     if len(words) == 3 and words[1] in ("-c", "-lc"):
         return words[2]

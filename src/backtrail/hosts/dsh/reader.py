@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from backtrail.hosts.readers.reader import (
-    Record,
+    Json,
     SavedSession,
     SavedToolCall,
     TranscriptReader,
@@ -40,7 +40,7 @@ class DshReader(TranscriptReader):
                 if first.get("origin") != "subagent":
                     yield SavedSession([path], first["id"], first["cwd"])
 
-    def take(self, record: Record) -> None:
+    def take(self, record: Json) -> None:
         data = dig(record, "data", kind=dict) or {}
         self.time = seconds_at(record, "time") or self.time
         self.key = text_at(data, "message", "id") or text_at(data, "id") or str(self.time)
@@ -63,7 +63,7 @@ class DshReader(TranscriptReader):
                     wrapped = (block for block in blocks if block.get("type") == "tool-result")
                     self._take_result(asked, next(wrapped, data["message"]))
 
-    def _take_result(self, call: SavedToolCall, result: Record) -> None:
+    def _take_result(self, call: SavedToolCall, result: Json) -> None:
         output = text_in(result, "content")
         if result.get("isError"):
             if call.tool == "exit_plan_mode" and (words := _FEEDBACK.search(output)):

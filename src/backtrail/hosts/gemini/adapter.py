@@ -11,7 +11,7 @@ from backtrail import os_path
 from backtrail.hosts import events
 from backtrail.hosts.events import Event, Reply
 from backtrail.hosts.gemini.permission_wait import PermissionWait
-from backtrail.hosts.guard import Action, Ruling
+from backtrail.hosts.guard import GuardAction, Ruling
 from backtrail.hosts.hooks.adapter import SERVER, HookAdapter, HookRun
 from backtrail.hosts.transcript import backwards, dig, latest, parse, time_of
 from backtrail.memory.model import Abilities
@@ -101,7 +101,7 @@ class GeminiAdapter(HookAdapter):
         return {"llm_request": {"messages": [first]}}
 
     @classmethod
-    def means(cls, request: HookRun, hook: dict[str, Any]) -> Action:
+    def means(cls, request: HookRun, hook: dict[str, Any]) -> GuardAction:
         """A headless run would wait for the answer for ever."""
         flags = {word.partition("=")[0] for word in request.command_line()}
         variables = request.variables() or {}

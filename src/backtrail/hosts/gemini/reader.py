@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from backtrail.hosts.readers.reader import (
-    Record,
+    Json,
     SavedSession,
     SavedToolCall,
     TranscriptReader,
@@ -59,7 +59,7 @@ class GeminiReader(TranscriptReader):
             self.take(message)
         return None
 
-    def take(self, record: Record) -> None:
+    def take(self, record: Json) -> None:
         self.key, self.time = text_at(record, "id"), time_of(record) or self.time
         if first_dropped := text_at(record, "$rewindTo"):
             self.undo(self._starts.get(first_dropped, len(self.items)))
@@ -78,7 +78,7 @@ class GeminiReader(TranscriptReader):
                 self.key, self.time = text_at(made, "id"), time_of(made) or self.time
                 self._take_call(call_with(text_at(made, "name"), made.get("args")), made)
 
-    def _take_call(self, call: SavedToolCall, made: Record) -> None:
+    def _take_call(self, call: SavedToolCall, made: Json) -> None:
         result = next(iter(objects_at(made, "result")), {})
         output = text_at(result, "functionResponse", "response", "output")
         output = re.sub(r"</?untrusted_context>|Process Group PGID: \d+", "", output).strip()
@@ -107,7 +107,7 @@ class GeminiReader(TranscriptReader):
                     self.add(said.ApprovedPlan(_plan_in(Path(path[1]))))
 
 
-def _whole(path: Path) -> Record:
+def _whole(path: Path) -> Json:
     with suppress(OSError):
         return record_in(path.read_bytes()) if path.is_file() else {}
     return {}

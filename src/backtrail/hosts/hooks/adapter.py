@@ -9,7 +9,7 @@ from backtrail import os_path
 from backtrail.api import Workspace
 from backtrail.hosts import events
 from backtrail.hosts.events import Event, Reply
-from backtrail.hosts.guard import Action, Ruling
+from backtrail.hosts.guard import GuardAction, Ruling
 from backtrail.hosts.state import HookState
 from backtrail.hosts.transcript import dig
 from backtrail.memory.model import Abilities
@@ -82,7 +82,7 @@ class HookAdapter:
         return {"additionalContext": text} if text else {}
 
     @classmethod
-    def means(cls, request: HookRun, hook: dict[str, Any]) -> Action:
+    def means(cls, request: HookRun, hook: dict[str, Any]) -> GuardAction:
         """The most that the guard can do in this run of the host."""
         return "refuse"
 

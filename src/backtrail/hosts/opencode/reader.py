@@ -7,7 +7,7 @@ from pathlib import Path
 
 from backtrail.hosts.apply_patch import patched_paths
 from backtrail.hosts.readers.reader import (
-    Record,
+    Json,
     SavedSession,
     SavedToolCall,
     TranscriptReader,
@@ -54,7 +54,7 @@ class OpenCodeReader(TranscriptReader):
         except database.UnreadableError:
             self.damaged += 1
 
-    def take(self, record: Record) -> None:
+    def take(self, record: Json) -> None:
         part = dig(record, "part", kind=dict) or {}
         if part.get("type") == "tool":
             self.time = seconds_at(part, "state", "time", "end") or self.time
@@ -75,7 +75,7 @@ class OpenCodeReader(TranscriptReader):
             if not dig(part, "metadata", "backtrail", kind=bool):
                 self.add(said.UserPrompt(text) if is_users else said.AgentReply(text))
 
-    def _take_call(self, call: SavedToolCall, state: Record) -> None:
+    def _take_call(self, call: SavedToolCall, state: Json) -> None:
         if words := _FEEDBACK.match(text_at(state, "error")):
             subject = call.text("command") or call.text("filePath")
             self.add(said.Rejection(f"{call.tool} {subject}".strip(), words[1]))

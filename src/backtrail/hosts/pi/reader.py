@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from backtrail.hosts.readers.reader import (
-    Record,
+    Json,
     SavedSession,
     SavedToolCall,
     TranscriptReader,
@@ -51,7 +51,7 @@ class PiReader(TranscriptReader):
         for _, start, end in () if id else self._entries.values():
             self.undo(start, end)
 
-    def take(self, record: Record) -> None:
+    def take(self, record: Json) -> None:
         start = len(self.items)
         if record.get("type") == "message":
             self._take_message(dig(record, "message", kind=dict) or {})
@@ -59,7 +59,7 @@ class PiReader(TranscriptReader):
             entry = text_at(record, "parentId"), start, len(self.items)
             self._entries[text_at(record, "id")] = entry
 
-    def _take_message(self, message: Record) -> None:
+    def _take_message(self, message: Json) -> None:
         role, id = text_at(message, "role"), text_at(message, "toolCallId")
         self.time, text = seconds_at(message, "timestamp") or self.time, text_in(message, "content")
         # An extension sees a message before it has an entry's id.
@@ -76,7 +76,7 @@ class PiReader(TranscriptReader):
             call = self.calls.pop(id, SavedToolCall(text_at(message, "toolName"), {}))
             self._take_result(call, text, message)
 
-    def _take_result(self, call: SavedToolCall, output: str, message: Record) -> None:
+    def _take_result(self, call: SavedToolCall, output: str, message: Json) -> None:
         details = dig(message, "details", kind=dict) or {}
         if message.get("isError"):
             if call.tool == "bash" and (exited := _EXITED.search(output[-40:])):

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from backtrail.hosts import events
-from backtrail.hosts.guard import Action, Ruling
+from backtrail.hosts.guard import GuardAction, Ruling
 from backtrail.record.model import Outcome
 from backtrail.text.catalogue import _
 from backtrail.text.message import in_english
@@ -54,7 +54,7 @@ class ToolStart(_Event, tag="step"):
     read_only: bool = False
     pid: int | None = None
     environment: dict[str, str] | None = None
-    means: Action = "warn"
+    means: GuardAction = "warn"
     """The most that the plugin can do about the call. "warn" also follows the user's yes."""
 
 

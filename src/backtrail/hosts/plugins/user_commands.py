@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from backtrail import os_path
 from backtrail.hosts.events import Event, StepEnded, StepStarted
-from backtrail.hosts.guard import Action
+from backtrail.hosts.guard import GuardAction
 from backtrail.privacy.redaction import redact
 from backtrail.record.model import Outcome, ToolCall
 from backtrail.shell.effects import effects_of
@@ -33,7 +33,7 @@ class Overlap:
     _steps: dict[str, ToolCall] = field(default_factory=dict)
     _claims: dict[str, ToolCall] = field(default_factory=dict)
 
-    def begin_step(self, call: ToolCall, means: Action) -> Iterator[Event]:
+    def begin_step(self, call: ToolCall, means: GuardAction) -> Iterator[Event]:
         yield StepStarted(call, lambda: means)
         if call.paths is None:
             if not self._steps:

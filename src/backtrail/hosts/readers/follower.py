@@ -10,7 +10,7 @@ from backtrail.api import Workspace
 from backtrail.engine import Engine
 from backtrail.errors import BacktrailError
 from backtrail.hosts import events, registry
-from backtrail.hosts.readers.reader import Record, TranscriptReader
+from backtrail.hosts.readers.reader import Json, TranscriptReader
 from backtrail.memory import conversation as said
 from backtrail.store.sessions import SessionState
 
@@ -67,7 +67,7 @@ class Follower:
             if path and self._engine.is_resident:
                 self._schedule(session)
 
-    def take(self, host: str, session: str, record: Record) -> None:
+    def take(self, host: str, session: str, record: Json) -> None:
         if len(self._readers) > _SESSIONS_KEPT:
             self._readers.clear()
         if (reader := self._readers.get(session)) is None:

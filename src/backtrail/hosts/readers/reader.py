@@ -16,7 +16,8 @@ from backtrail.hosts.transcript import dig, parse
 from backtrail.memory import conversation as said
 from backtrail.store.parameters import storable
 
-Record = dict[str, Any]
+Json = dict[str, Any]
+"""One record of a transcript, or an object in one."""
 _STATUSES: dict[str, said.TodoStatus] = {
     "in_progress": "active",
     "completed": "done",
@@ -42,13 +43,13 @@ class SavedSession(NamedTuple):
 
 class SavedToolCall(NamedTuple):
     tool: str
-    arguments: Record
+    arguments: Json
 
     def text(self, *keys: str) -> str:
         return text_at(self.arguments, *keys)
 
     @property
-    def questions(self) -> list[Record]:
+    def questions(self) -> list[Json]:
         return objects_at(self.arguments, "questions")
 
 
@@ -76,7 +77,7 @@ class TranscriptReader:
         """Every session that the host has saved, bar its sub-agents'. `config` is its folder."""
         raise NotImplementedError
 
-    def take(self, record: Record) -> None:
+    def take(self, record: Json) -> None:
         raise NotImplementedError
 
     def read(self, path: Path) -> None:
@@ -133,7 +134,7 @@ def _is_text(path: Path) -> bool:
     return storable(str(path)) == str(path)
 
 
-def record_in(line: bytes) -> Record:
+def record_in(line: bytes) -> Json:
     try:
         return _decode(line)
     except (ValueError, RecursionError):
@@ -145,7 +146,7 @@ def text_at(value: Any, *keys: str) -> str:
     return dig(value, *keys) or ""
 
 
-def objects_at(value: Any, *keys: str) -> list[Record]:
+def objects_at(value: Any, *keys: str) -> list[Json]:
     return [one for one in dig(value, *keys, kind=list) or () if isinstance(one, dict)]
 
 
@@ -164,7 +165,7 @@ def todo_status(word: str) -> said.TodoStatus:
     return _STATUSES.get(word, "open")
 
 
-def todo_list(todos: list[Record], field: str) -> said.TodoList:
+def todo_list(todos: list[Json], field: str) -> said.TodoList:
     return said.TodoList(
         [said.Todo(text_at(todo, field), todo_status(text_at(todo, "status"))) for todo in todos]
     )
@@ -182,7 +183,7 @@ def seconds_at(value: Any, *keys: str) -> float | None:
     return milliseconds / 1000 if milliseconds and 0 < milliseconds < 2**53 else None
 
 
-def first_record_with(path: Path, *keys: str) -> Record:
+def first_record_with(path: Path, *keys: str) -> Json:
     """Among the opening ones. Empty if there is none, or the file cannot be read."""
     with suppress(OSError, zstandard.ZstdError):
         for line in islice(_lines(path), _OPENING_RECORDS):

@@ -17,7 +17,8 @@ from backtrail.text.entries import kind_name
 from backtrail.text.message import translated
 from backtrail.ui.cli.app import ENTRY, App, Bounded, json_option
 from backtrail.ui.cli.bisect_runner import Run, Runner, open_runner
-from backtrail.ui.cli.files import diffstat, dim
+from backtrail.ui.cli.files import diffstat
+from backtrail.ui.cli.styles import dim
 
 _TAIL_LINES = 12
 _FILES_SHOWN = 10

@@ -7,7 +7,7 @@ from backtrail.history.model import EditOrigin
 from backtrail.text.catalogue import ENGLISH, _, using
 from backtrail.text.display import ago, cells, one_line, padded, plain
 from backtrail.ui.cli.app import PATH, App, json_option, private_option
-from backtrail.ui.cli.files import dim
+from backtrail.ui.cli.styles import dim
 
 _COLOURS = ("cyan", "green", "magenta", "yellow")
 

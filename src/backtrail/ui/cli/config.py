@@ -8,7 +8,7 @@ from backtrail.settings import SettingsFile
 from backtrail.text.catalogue import _
 from backtrail.text.display import plain
 from backtrail.ui.cli.app import App, json_option
-from backtrail.ui.cli.files import dim
+from backtrail.ui.cli.styles import dim
 from backtrail.upkeep.config import all_settings, as_toml, change_setting, setting_named
 
 

@@ -5,7 +5,7 @@ import click
 from backtrail.text.catalogue import N_, _
 from backtrail.text.display import file_count, listed, padded, plain, size, some
 from backtrail.ui.cli.app import PATH, App, json_option
-from backtrail.ui.cli.files import dim
+from backtrail.ui.cli.styles import dim
 from backtrail.upkeep.coverage import CoverageGroup, Treatment
 
 _NAME_CELLS = 14

@@ -11,17 +11,13 @@ from backtrail.record.model import ChangeKind, FileDiff, Patch
 from backtrail.text.catalogue import _
 from backtrail.text.display import and_more, cells, file_count, listed, padded, plain
 from backtrail.text.entries import mode_change, withheld_tag
+from backtrail.ui.cli.styles import dim
 
 File = TypeVar("File", bound=FileDiff)
 
 _LETTERS = {"added": ("A", "green"), "modified": ("M", "yellow"), "deleted": ("D", "red")}
-COLOURS = {"success": "green", "warning": "yellow", "error": "red"}
 _BAR_CELLS = 20
 _NAME_CELLS = 56
-
-
-def dim(text: str) -> str:
-    return click.style(text, dim=True)
 
 
 def letter(change: ChangeKind) -> str:

@@ -13,7 +13,7 @@ from backtrail.text.message import translated
 from backtrail.text.plans import hunk_author, hunk_title
 from backtrail.ui.cli.app import App
 from backtrail.ui.cli.diff import coloured
-from backtrail.ui.cli.files import dim
+from backtrail.ui.cli.styles import dim
 from backtrail.ui.cli.terminal import Terminal
 
 _KEYS = {

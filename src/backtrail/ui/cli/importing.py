@@ -17,9 +17,9 @@ from backtrail.text.catalogue import _, counted
 from backtrail.text.display import plain
 from backtrail.text.message import error_text
 from backtrail.ui.cli.app import App, json_option, yes_option
-from backtrail.ui.cli.files import dim
 from backtrail.ui.cli.install import hosts_argument
 from backtrail.ui.cli.progress import ProgressBar
+from backtrail.ui.cli.styles import dim
 
 
 @click.command("import")

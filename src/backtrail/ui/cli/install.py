@@ -15,7 +15,7 @@ from backtrail.text.catalogue import N_, _
 from backtrail.text.display import ago, from_home, padded, plain
 from backtrail.text.message import translated
 from backtrail.ui.cli.app import App, json_option, yes_option
-from backtrail.ui.cli.files import dim
+from backtrail.ui.cli.styles import dim
 from backtrail.upkeep.keeper import Keeper
 
 Plans = dict[Installation, list[FileEdit]]
@@ -84,9 +84,8 @@ def _plan(
         if changes:
             report.say(click.style(installation.installer.title, bold=True))
         for change in changes:
-            report.say(
-                f"  {dim(padded(_(_verb(change)), 6))} {from_home(change.path, app.places.user_home)}"
-            )
+            path = from_home(change.path, app.places.user_home)
+            report.say(f"  {dim(padded(_(_verb(change)), 6))} {path}")
             for line in change.lines() if with_lines else ():
                 colour = "green" if line.startswith("+") else "red"
                 report.say("    " + click.style(plain(line, keep="\t"), fg=colour))

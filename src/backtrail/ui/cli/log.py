@@ -15,7 +15,8 @@ from backtrail.text.entries import git_line, kind_name, nothing_recorded, undone
 from backtrail.text.message import translated
 from backtrail.ui.cli import sessions
 from backtrail.ui.cli.app import PATH, App, Bounded, json_option
-from backtrail.ui.cli.files import dim, letter, totals
+from backtrail.ui.cli.files import letter, totals
+from backtrail.ui.cli.styles import dim
 
 _DEFAULT_LIMIT = 20
 _FILES_SHOWN = 5

@@ -10,7 +10,8 @@ from backtrail.rewind.model import Plan, PlannedFile, Result
 from backtrail.text.catalogue import _
 from backtrail.text.display import one_line
 from backtrail.text.plans import Section, file_remark, outcome, plan_sections, result_sections
-from backtrail.ui.cli.files import COLOURS, diffstat, dim
+from backtrail.ui.cli.files import diffstat
+from backtrail.ui.cli.styles import COLOURS, dim
 
 _FILES_SHOWN = 40
 _NOTES_SHOWN = 10

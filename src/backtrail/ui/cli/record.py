@@ -15,7 +15,8 @@ from backtrail.text.display import some
 from backtrail.text.entries import git_line
 from backtrail.text.message import error_text
 from backtrail.ui.cli.app import ENTRY, App, json_option
-from backtrail.ui.cli.files import dim, totals
+from backtrail.ui.cli.files import totals
+from backtrail.ui.cli.styles import dim
 
 _HOST = "run"
 _FAULTS = (FileSystemError, StoreError, ServiceError)
@@ -42,7 +43,7 @@ def run(app: App, session: str, message: str | None, command: tuple[str, ...]) -
     cwd = folder or terminal.cwd
     call = ToolCall(tool="shell", command=line, cwd=cwd, environment=variables, pid=terminal.pid)
 
-    def means() -> guard.Action:
+    def means() -> guard.GuardAction:
         return "ask" if terminal.interactive else "refuse"
 
     try:

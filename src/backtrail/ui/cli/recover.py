@@ -13,7 +13,7 @@ from backtrail.text.display import ago, and_more, entry_count, plain, size, some
 from backtrail.text.message import translated
 from backtrail.ui import upkeep
 from backtrail.ui.cli.app import PATH, App, json_option, yes_option
-from backtrail.ui.cli.files import dim
+from backtrail.ui.cli.styles import dim
 from backtrail.ui.cli.upkeep import keeper_of
 from backtrail.upkeep.recovery import Recovery
 

@@ -15,7 +15,7 @@ from backtrail.text.catalogue import _, counted
 from backtrail.text.display import ago, one_line, plain
 from backtrail.ui.cli import sessions
 from backtrail.ui.cli.app import PATH, App, Bounded, json_option
-from backtrail.ui.cli.files import dim
+from backtrail.ui.cli.styles import dim
 from backtrail.ui.cli.upkeep import keeper_of
 from backtrail.ui.memory import KIND_NAMES
 

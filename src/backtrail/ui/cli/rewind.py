@@ -14,10 +14,10 @@ from backtrail.text.display import ago, listed, one_line, plain
 from backtrail.text.plans import file_remark, running_section, stop_question
 from backtrail.ui.cli import preview, sessions
 from backtrail.ui.cli.app import ENTRY, App, TakesPaths, json_option, yes_option
-from backtrail.ui.cli.files import dim
 from backtrail.ui.cli.hunks import choose_hunks
+from backtrail.ui.cli.styles import dim
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., Any])
 _ANSWERS: dict[str, OnConflict] = {
     **dict.fromkeys(("k", "keep", "s", "skip"), "skip"),
     **dict.fromkeys(("f", "force"), "force"),
@@ -32,7 +32,7 @@ class _SharedOptions(TypedDict):
     files_only: bool
 
 
-def _shared_options(command: Command) -> Command:
+def _shared_options(command: F) -> F:
     dry_run = click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
     on_conflict = click.option(
         "--on-conflict",

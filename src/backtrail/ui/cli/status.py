@@ -9,7 +9,7 @@ from backtrail.text.display import ago, entry_count, one_line, padded, plain, si
 from backtrail.text.entries import kind_name
 from backtrail.text.message import with_hint
 from backtrail.ui.cli.app import App, json_option
-from backtrail.ui.cli.files import dim
+from backtrail.ui.cli.styles import dim
 
 
 @click.command()

@@ -8,7 +8,7 @@ from backtrail.text.catalogue import _
 from backtrail.text.display import padded, plain
 from backtrail.ui import upkeep
 from backtrail.ui.cli.app import PATH, App, is_id, json_option, yes_option
-from backtrail.ui.cli.files import COLOURS, dim
+from backtrail.ui.cli.styles import COLOURS, dim
 from backtrail.ui.cli.upkeep import keeper_of
 from backtrail.upkeep.workspaces import Which
 

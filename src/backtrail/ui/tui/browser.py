@@ -20,7 +20,7 @@ from backtrail.text.entries import nothing_recorded
 from backtrail.text.message import error_text
 from backtrail.ui.tui import tasks
 from backtrail.ui.tui.details import Details, Tab
-from backtrail.ui.tui.lines import Line, joined, key_hints, span, spread, tail_of
+from backtrail.ui.tui.lines import Segments, joined, key_hints, span, spread, tail_of
 from backtrail.ui.tui.palette import BADGE, BOLD, FAINT, YELLOW
 from backtrail.ui.tui.timeline import Timeline
 from backtrail.ui.tui.widgets import Bar, Pane, RowList
@@ -103,7 +103,7 @@ class Browser(Screen[None]):
         self._follow()
         self.set_interval(_CLOCK_SECONDS, self._timeline.refresh)
 
-    def _draw_header(self, width: int) -> Line:
+    def _draw_header(self, width: int) -> Segments:
         workspace = self._workspace
         session = f"“{one_line(self._session_title, 24)}”" if self._session else ""
         facts = [
@@ -290,6 +290,6 @@ class Browser(Screen[None]):
         self.app.push_screen(HelpDialog())
 
 
-def _session_row(session: Session, title: str) -> Line:
+def _session_row(session: Session, title: str) -> Segments:
     facts = f" {padded(one_line(session.host, 9), 9)} {ago(session.active)}"
     return [span(padded(one_line(title, _TITLE_CELLS), _TITLE_CELLS)), span(facts, FAINT)]

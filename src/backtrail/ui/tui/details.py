@@ -21,7 +21,7 @@ from backtrail.text.entries import kind_name
 from backtrail.text.message import error_text
 from backtrail.ui.tui import tasks
 from backtrail.ui.tui.files import DiffPane, FileList, count_lines
-from backtrail.ui.tui.lines import Line, spread, totals, wrapped
+from backtrail.ui.tui.lines import Segments, spread, totals, wrapped
 from backtrail.ui.tui.palette import BADGE, BOLD, FAINT, GREEN, KEY
 from backtrail.ui.tui.timeline import Position
 from backtrail.ui.tui.widgets import Bar
@@ -52,7 +52,7 @@ class Details(Vertical):
         self._tabs = Bar(self._draw_tabs, "tabs")
         self._position: Position | None = None
         self._view = Tab.CHANGES
-        self._since: Line = []
+        self._since: Segments = []
         self._wanted_path = ""
         self._is_new = True
         """The files on show are still those of another row or view."""
@@ -68,7 +68,7 @@ class Details(Vertical):
 
         return ComparisonWithNow(self._workspace)
 
-    def _draw_tabs(self, width: int) -> Line:
+    def _draw_tabs(self, width: int) -> Segments:
         tabs = [Segment(" ")]
         for view, title in _TABS.items():
             click = Style(meta={"key": str(view.value)})

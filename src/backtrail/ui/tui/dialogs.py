@@ -13,14 +13,14 @@ from textual.widget import Widget
 
 from backtrail.text.catalogue import N_, _
 from backtrail.text.display import plain
-from backtrail.ui.tui.lines import Key, Layout, Line, key_hints, wrapped
+from backtrail.ui.tui.lines import Key, Layout, Segments, key_hints, wrapped
 from backtrail.ui.tui.palette import BOLD, KEY
 from backtrail.ui.tui.widgets import Bar, Pager, ShortList
 
 if TYPE_CHECKING:
     from textual.widgets import Input
 
-Answer = TypeVar("Answer")
+T = TypeVar("T")
 
 _HELP = {
     N_("Go back (each shows a preview first)"): [
@@ -47,7 +47,7 @@ _HELP = {
 }
 
 
-class Dialog(ModalScreen[Answer | None]):
+class Dialog(ModalScreen[T | None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
 
     def __init__(self, title: str, keys: Sequence[Key], *body: Widget) -> None:
@@ -68,7 +68,7 @@ class MessageDialog(Dialog[bool]):
 
 class HelpDialog(MessageDialog):
     def __init__(self) -> None:
-        lines: list[Line] = []
+        lines: list[Segments] = []
         for heading, keys in _HELP.items():
             lines.append([Segment(f" {_(heading)}", BOLD)])
             lines += ([Segment(f"   {key:<9}", KEY), Segment(_(text))] for key, text in keys)
@@ -91,7 +91,7 @@ class ConfirmDialog(Dialog[bool]):
 class ChoiceDialog(Dialog[int]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "pick"), Binding("q", "dismiss")]
 
-    def __init__(self, title: str, rows: Sequence[Line]) -> None:
+    def __init__(self, title: str, rows: Sequence[Segments]) -> None:
         self._list, self._count = ShortList(lambda index, _width: rows[index]), len(rows)
         super().__init__(title, [("enter", N_("choose")), ("esc", N_("cancel"))], self._list)
 

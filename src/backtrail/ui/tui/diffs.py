@@ -9,7 +9,7 @@ from rich.segment import Segment
 
 from backtrail.text.catalogue import _
 from backtrail.text.display import plain
-from backtrail.ui.tui.lines import Line, fit, folded
+from backtrail.ui.tui.lines import Segments, fit, folded
 from backtrail.ui.tui.palette import ADDED, BOLD, CYAN, FAINT, GREEN, RED, REMOVED
 
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
@@ -37,7 +37,7 @@ class DiffRow(NamedTuple):
 class Diff:
     def __init__(self, hunks: bytes) -> None:
         self.rows: list[DiffRow] = []
-        self.highlighted: dict[int, Line] = {}
+        self.highlighted: dict[int, Segments] = {}
         old = new = 0
         for line in hunks.decode(errors="surrogateescape").split("\n")[:-1]:
             sign = line[:1]
@@ -49,7 +49,7 @@ class Diff:
             new += sign in " +"
         self._digits = len(str(max(old, new)))
 
-    def line(self, index: int, width: int) -> Line:
+    def line(self, index: int, width: int) -> Segments:
         """At least `width` wide."""
         row = self.rows[index]
         if row.sign in "@\\":
@@ -57,13 +57,13 @@ class Diff:
         number = Segment(f" {row.number:>{self._digits}}", FAINT)
         return _with_background(row, [number, _sign(row), *self._code(index)], width)
 
-    def _code(self, index: int) -> Line:
+    def _code(self, index: int) -> Segments:
         return self.highlighted.get(index) or [Segment(self.rows[index].text)]
 
-    def unified(self, width: int) -> Sequence[Line]:
+    def unified(self, width: int) -> Sequence[Segments]:
         return _Unified(self, width)
 
-    def side_by_side(self, width: int, titles: tuple[str, str]) -> Sequence[Line]:
+    def side_by_side(self, width: int, titles: tuple[str, str]) -> Sequence[Segments]:
         """Long lines are folded, so that no difference is out of sight."""
         rows, half = self.rows, width // 2
         if len(rows) > _MOST_SIDE_BY_SIDE:
@@ -73,7 +73,7 @@ class Diff:
             ]
             return _Unified(self, width, legend)
 
-        def side(index: int | None) -> list[Line]:
+        def side(index: int | None) -> list[Segments]:
             if index is None:
                 return []
             if (row := rows[index]).sign == "@":
@@ -81,7 +81,7 @@ class Diff:
             parts = folded(self._code(index), half - _SIGN_CELLS)
             return [_with_background(row, [_sign(row), *part], half) for part in parts]
 
-        pairs: list[tuple[Line, Line]] = [
+        pairs: list[tuple[Segments, Segments]] = [
             ([Segment(f" {titles[0]}", BOLD)], [Segment(f" {titles[1]}", BOLD)])
         ]
         shown = (index for index, row in enumerate(rows) if row.sign != "\\")
@@ -97,15 +97,15 @@ def _sign(row: DiffRow) -> Segment:
     return Segment(f" {row.sign} ", _SIGNS.get(row.sign, (None,))[0])
 
 
-def _with_background(row: DiffRow, line: Line, width: int) -> Line:
+def _with_background(row: DiffRow, line: Segments, width: int) -> Segments:
     padding = Segment(" " * (width - Segment.get_line_length(line)))
     return list(Segment.apply_style([*line, padding], _SIGNS.get(row.sign, (None, None))[1]))
 
 
-class _Unified(Sequence[Line]):
+class _Unified(Sequence[Segments]):
     """Lines are made as they are shown."""
 
-    def __init__(self, diff: Diff, width: int, *above: Line) -> None:
+    def __init__(self, diff: Diff, width: int, *above: Segments) -> None:
         self._diff = diff
         self._width = width
         self._above = above
@@ -113,7 +113,7 @@ class _Unified(Sequence[Line]):
     def __len__(self) -> int:
         return len(self._above) + len(self._diff.rows)
 
-    def __getitem__(self, index: int) -> Line:  # type: ignore[override]
+    def __getitem__(self, index: int) -> Segments:  # type: ignore[override]
         if index < len(self._above):
             return self._above[index]
         return self._diff.line(index - len(self._above), self._width + 1)

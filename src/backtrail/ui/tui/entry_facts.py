@@ -7,13 +7,13 @@ from backtrail.record.model import Entry
 from backtrail.text.catalogue import _
 from backtrail.text.entries import git_line
 from backtrail.text.message import translated
-from backtrail.ui.tui.lines import Line, wrapped
+from backtrail.ui.tui.lines import Segments, wrapped
 from backtrail.ui.tui.palette import FAINT, KEY, YELLOW
 
 _LISTED = 20
 
 
-def describe(entry: Entry, step: int | None, note: Note | None, width: int) -> list[Line]:
+def describe(entry: Entry, step: int | None, note: Note | None, width: int) -> list[Segments]:
     when = f"{entry.time.astimezone():%Y-%m-%d %H:%M:%S}"
     facts = [entry.host, entry.session and _("session {name}").format(name=entry.session), when]
     lines = wrapped(" · ".join(filter(None, facts)), width, FAINT)
@@ -42,5 +42,5 @@ def describe(entry: Entry, step: int | None, note: Note | None, width: int) -> l
     return lines + wrapped(note.text, width)
 
 
-def _heading(text: str) -> list[Line]:
+def _heading(text: str) -> list[Segments]:
     return [[], [Segment(f" {text}", KEY)]]

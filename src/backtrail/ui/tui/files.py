@@ -16,7 +16,7 @@ from backtrail.text.display import plain, size
 from backtrail.text.entries import mode_change
 from backtrail.ui.tui import tasks
 from backtrail.ui.tui.diffs import Diff
-from backtrail.ui.tui.lines import Layout, Line, plus_minus, spread, tail_of, wrapped
+from backtrail.ui.tui.lines import Layout, Segments, plus_minus, spread, tail_of, wrapped
 from backtrail.ui.tui.palette import FAINT, GREEN, RED, YELLOW
 from backtrail.ui.tui.widgets import Pager, RowList
 
@@ -79,7 +79,7 @@ class FileList(RowList):
         self._counts.update(zip(files, patches, strict=False))
         return True
 
-    def draw(self, index: int, width: int) -> Line:
+    def draw(self, index: int, width: int) -> Segments:
         file = self.files[index]
         patch = self._counts.get(file, Patch())
         right = [Segment(" "), *plus_minus(patch.added, patch.removed)]
@@ -131,7 +131,7 @@ class DiffPane(Pager):
             self.lay_out_again()
 
 
-def _highlight(path: str, diff: Diff) -> dict[int, Line]:
+def _highlight(path: str, diff: Diff) -> dict[int, Segments]:
     from backtrail.ui.tui.syntax import highlight
 
     return highlight(path, diff.rows)

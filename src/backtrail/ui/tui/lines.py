@@ -14,8 +14,8 @@ from backtrail.text.catalogue import _
 from backtrail.text.display import file_count, plain
 from backtrail.ui.tui.palette import BADGE, FAINT, GREEN, KEY, RED
 
-Line = list[Segment]
-Layout = Callable[[int], Sequence[Line]]
+Segments = list[Segment]
+Layout = Callable[[int], Sequence[Segments]]
 """Takes the width."""
 Key = tuple[str, str]
 """A key, and what it does, as marked with `N_`."""
@@ -32,24 +32,24 @@ def badge(text: str) -> Segment:
     return Segment(f" {text} ", BADGE)
 
 
-def fit(line: Line, width: int) -> Line:
+def fit(line: Segments, width: int) -> Segments:
     """Padded, or cut with an ellipsis."""
     if Segment.get_line_length(line) <= width or width < 1:
         return Segment.adjust_line_length(line, max(width, 0))
     return [*Segment.adjust_line_length(line, width - 1), Segment("…", FAINT)]
 
 
-def spread(left: Line, right: Line, width: int) -> Line:
+def spread(left: Segments, right: Segments, width: int) -> Segments:
     """One at each end. If they do not fit, the left one is cut."""
     return [*fit(left, width - Segment.get_line_length(right)), *right]
 
 
-def joined(parts: Iterable[Line], between: str = " ") -> Line:
+def joined(parts: Iterable[Segments], between: str = " ") -> Segments:
     gap = Segment(between, FAINT)
     return [segment for part in parts if part for segment in (gap, *part)][1:]
 
 
-def wrapped(text: str, width: int, style: Style | None = None, indent: str = " ") -> list[Line]:
+def wrapped(text: str, width: int, style: Style | None = None, indent: str = " ") -> list[Segments]:
     safe = plain(text.replace("\r\n", "\n"), keep="\n\t").expandtabs(4)
     room = max(width - len(indent) - 1, 8)
     # Rich takes a run of Chinese for one word, but it does fold a word that fits no line.
@@ -57,7 +57,7 @@ def wrapped(text: str, width: int, style: Style | None = None, indent: str = " "
     return [[Segment(indent + line.plain, style)] for line in Text(broken).wrap(_CONSOLE, room)]
 
 
-def folded(line: Line, width: int) -> list[Line]:
+def folded(line: Segments, width: int) -> list[Segments]:
     """Cut into as many lines as it takes, with every character kept."""
     text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
     ends = accumulate(map(len, chop_cells(text.plain, max(width, 2))[:-1]))
@@ -74,16 +74,16 @@ def tail_of(text: str, width: int) -> str:
     )
 
 
-def plus_minus(added: int, removed: int) -> Line:
+def plus_minus(added: int, removed: int) -> Segments:
     signs = (("+", added, GREEN), ("-", removed, RED))
     return joined([Segment(f"{sign}{lines:,}", style)] for sign, lines, style in signs if lines)
 
 
-def totals(files: int, lines: tuple[int, int] | None) -> Line:
+def totals(files: int, lines: tuple[int, int] | None) -> Segments:
     return joined([[Segment(file_count(files), FAINT)], plus_minus(*lines) if lines else []])
 
 
-def key_hints(keys: Sequence[Key], width: int) -> Line:
+def key_hints(keys: Sequence[Key], width: int) -> Segments:
     """As many as fit, and always the last. A click on one presses it."""
     hints = []
     for key, action in keys:

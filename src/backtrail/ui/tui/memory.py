@@ -18,7 +18,7 @@ from backtrail.text.display import ago, one_line, padded, plain
 from backtrail.ui import memory
 from backtrail.ui.tui import tasks
 from backtrail.ui.tui.dialogs import ConfirmDialog, Dialog
-from backtrail.ui.tui.lines import Line, badge, key_hints, span, spread, wrapped
+from backtrail.ui.tui.lines import Segments, badge, key_hints, span, spread, wrapped
 from backtrail.ui.tui.palette import BLUE, BOLD, CYAN, FAINT, STRUCK, YELLOW
 from backtrail.ui.tui.widgets import Bar, Pager, RowList
 
@@ -92,7 +92,7 @@ class _Records(RowList):
         self.set_length(len(self.items))
         return True
 
-    def draw(self, index: int, width: int) -> Line:
+    def draw(self, index: int, width: int) -> Segments:
         if index >= len(self.items):
             return []
         item = self.items[index]
@@ -105,7 +105,7 @@ class _Records(RowList):
         return spread(left, [Segment(f" {ago(item.time)}", FAINT)], width)
 
 
-def _describe(excerpt: Excerpt, width: int) -> list[Line]:
+def _describe(excerpt: Excerpt, width: int) -> list[Segments]:
     lines = wrapped(excerpt.item.text, width)
     for heading, others in ((_("Before it"), excerpt.before), (_("After it"), excerpt.after)):
         lines += [[], [Segment(f" {heading}", BOLD)]] if others else []

@@ -35,7 +35,7 @@ from backtrail.text.plans import (
 from backtrail.ui.tui import tasks
 from backtrail.ui.tui.dialogs import ConfirmDialog, InputDialog, MessageDialog
 from backtrail.ui.tui.files import DiffPane, FileList
-from backtrail.ui.tui.lines import Key, Line, badge, fit, key_hints, span, spread, wrapped
+from backtrail.ui.tui.lines import Key, Segments, badge, fit, key_hints, span, spread, wrapped
 from backtrail.ui.tui.palette import BOLD, FAINT, GREEN, RED, TONES, YELLOW
 from backtrail.ui.tui.widgets import Bar, Pager
 
@@ -118,7 +118,7 @@ class PlanScreen(ModalScreen[bool]):
             self._diff.show_file(file, sides if file.conflict else None)
         self.query(Bar).refresh()
 
-    def _summarise(self, sections: list[Section], width: int) -> list[Line]:
+    def _summarise(self, sections: list[Section], width: int) -> list[Segments]:
         """All but the files, which have a pane of their own."""
         assert self._plan
         lines = _lay_out([section for section in sections if not section.files], width)
@@ -133,7 +133,7 @@ class PlanScreen(ModalScreen[bool]):
             lines += wrapped(_("Why: {reason}").format(reason=reason), width)
         return lines
 
-    def _draw_header(self, width: int) -> Line:
+    def _draw_header(self, width: int) -> Segments:
         title = headline(self._plan) if self._plan else _("Working out what would change…")
         state = _("Applying…") if self._applying else ""
         if left := len(self._undecided()):
@@ -141,7 +141,7 @@ class PlanScreen(ModalScreen[bool]):
         heading = [badge(_("preview")), span(f" {title}", BOLD)]
         return spread(heading, [Segment(f"{state} ", RED + BOLD)], width)
 
-    def _draw_remark(self, _width: int) -> Line:
+    def _draw_remark(self, _width: int) -> Segments:
         if (file := self._current) is None:
             return []
         if file.conflict:
@@ -240,12 +240,12 @@ def _mark(text: str, style: Style | None = None) -> Segment:
     return Segment(padded(text, _MARK_CELLS), style)
 
 
-def _what_is_left(result: Result, width: int) -> list[Line]:
+def _what_is_left(result: Result, width: int) -> list[Segments]:
     return wrapped(outcome(result), width) + _lay_out(result_sections(result), width)
 
 
-def _lay_out(sections: Sequence[Section], width: int) -> list[Line]:
-    lines: list[Line] = []
+def _lay_out(sections: Sequence[Section], width: int) -> list[Segments]:
+    lines: list[Segments] = []
     for section in sections:
         style, is_subjects = TONES.get(section.tone), section.topic == "subjects"
         shown = section.rows[: _SUBJECTS if is_subjects else _LISTED]

@@ -27,7 +27,7 @@ from backtrail.ui.tui.diffs import Diff
 from backtrail.ui.tui.files import LETTERS, without_lines
 from backtrail.ui.tui.lines import (
     Key,
-    Line,
+    Segments,
     badge,
     fit,
     key_hints,
@@ -62,7 +62,7 @@ class _Hunks(Diff):
         self.starts = [0, *accumulate(text.count(b"\n") for text in texts)]
         self.cursor = 0
 
-    def line(self, index: int, width: int) -> Line:
+    def line(self, index: int, width: int) -> Segments:
         number = bisect_right(self.starts, index) - 1
         choice, is_current = self.choices[number], number == self.cursor
         marker = Segment("▌" if is_current else " ", BLUE)
@@ -235,14 +235,14 @@ class ReviewScreen(ModalScreen[None]):
         else:
             self.dismiss()
 
-    def _draw_header(self, width: int) -> Line:
+    def _draw_header(self, width: int) -> Segments:
         marked = counted("{count:,} hunk to undo", "{count:,} hunks to undo", self._marked)
         state = [Segment(f" {marked} ", RED + BOLD)] if self._marked else []
         return spread(
             [badge(_("review")), span(f" {one_line(self._title, width)}", BOLD)], state, width
         )
 
-    def _draw_file(self, index: int, width: int) -> Line:
+    def _draw_file(self, index: int, width: int) -> Segments:
         choices = self._by_file[index]
         file, patches = choices[0].hunk.file, [choice.hunk.patch for choice in choices]
         right = plus_minus(sum(p.added for p in patches), sum(p.removed for p in patches))
@@ -253,7 +253,7 @@ class ReviewScreen(ModalScreen[None]):
         name = tail_of(file.path, width - Segment.get_line_length(right) - 3)
         return spread([letter, Segment(f" {name}")], right, width)
 
-    def _draw_remark(self, width: int) -> Line:
+    def _draw_remark(self, width: int) -> Segments:
         if (current := self._current) and (cause := current.hunk.conflict):
             return [span(" " + _("Conflict: {cause}").format(cause=translated(cause)), RED)]
         if current and (parts := len(current.hunk.parts)):

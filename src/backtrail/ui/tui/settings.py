@@ -12,7 +12,7 @@ from backtrail.text.catalogue import N_, _
 from backtrail.text.display import from_home
 from backtrail.ui.tui import tasks
 from backtrail.ui.tui.dialogs import InputDialog
-from backtrail.ui.tui.lines import Line, badge, fit, key_hints, span
+from backtrail.ui.tui.lines import Segments, badge, fit, key_hints, span
 from backtrail.ui.tui.palette import BOLD, FAINT, YELLOW
 from backtrail.ui.tui.widgets import Bar, ShortList
 from backtrail.upkeep.config import all_settings, as_toml, change_setting
@@ -54,7 +54,7 @@ class SettingsScreen(Screen[None]):
     def on_row_list_moved(self) -> None:
         self.query(Bar).refresh()
 
-    def _draw(self, index: int, _width: int) -> Line:
+    def _draw(self, index: int, _width: int) -> Segments:
         name, default, description = self._settings[index]
         value = getattr(self._values, name)
         return [

@@ -12,7 +12,7 @@ from rich.style import Style
 
 from backtrail.ui.tui import palette
 from backtrail.ui.tui.diffs import DiffRow
-from backtrail.ui.tui.lines import Line
+from backtrail.ui.tui.lines import Segments
 
 _MOST_ROWS = 1_500
 _LONGEST_LINE = 300
@@ -46,10 +46,10 @@ def _lexer_for(name: str) -> Any:
     return found and found(stripnl=False)
 
 
-def highlight(path: str, rows: Sequence[DiffRow]) -> dict[int, Line]:
+def highlight(path: str, rows: Sequence[DiffRow]) -> dict[int, Segments]:
     name = path.rpartition("/")[2]
     lexer = _lexer_for(name)
-    lines: dict[int, Line] = {}
+    lines: dict[int, Segments] = {}
     indexes = range(min(len(rows), _MOST_ROWS) if lexer else 0)
     for _, group in groupby(indexes, lambda index: rows[index].sign == "@"):
         hunk = [index for index in group if len(rows[index].raw) <= _LONGEST_LINE]
@@ -62,6 +62,6 @@ def highlight(path: str, rows: Sequence[DiffRow]) -> dict[int, Line]:
     return lines
 
 
-def _lex(lexer: Any, texts: list[str]) -> Iterator[Line]:
+def _lex(lexer: Any, texts: list[str]) -> Iterator[Segments]:
     tokens = lexer.get_tokens("\n".join(texts) + "\n")
     return iter(Segment.split_lines(Segment(text, _style_of(token)) for token, text in tokens))

@@ -14,7 +14,7 @@ from backtrail.text.display import ago, cells, one_line, some
 from backtrail.text.entries import git_line, kind_name, undone_tag
 from backtrail.ui.tui import palette
 from backtrail.ui.tui.files import count_lines
-from backtrail.ui.tui.lines import Line, fit, joined, span, spread, totals
+from backtrail.ui.tui.lines import Segments, fit, joined, span, spread, totals
 from backtrail.ui.tui.palette import BOLD, FAINT, RED, STRUCK, YELLOW
 from backtrail.ui.tui.widgets import RowList
 
@@ -117,7 +117,7 @@ class Timeline(RowList):
             if (entry := self._entries.get(position.entry)) and 0 < len(entry.files) <= QUICK_FILES
         }
 
-    def draw(self, index: int, width: int) -> Line:
+    def draw(self, index: int, width: int) -> Segments:
         position = self._positions[index]
         digits = len(str(self.ids[0]))
         if (entry := self._entries.get(position.entry)) is None:
@@ -159,7 +159,7 @@ class Timeline(RowList):
 
     def _draw_step(
         self, position: Position, entry: Entry, step: StepSummary, digits: int, width: int
-    ) -> Line:
+    ) -> Segments:
         branch = "└" if entry.steps and step is entry.steps[-1] else "├"
         name = _("step {number}").format(number=step.number)
         left = [

@@ -14,19 +14,19 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from backtrail.ui.tui import palette, tasks
-from backtrail.ui.tui.lines import Layout, Line, fit
+from backtrail.ui.tui.lines import Layout, Segments, fit
 
 _SIDEWAYS_CELLS = 16
 
 
-def _strip(line: Line, width: int, style: Style) -> Strip:
+def _strip(line: Segments, width: int, style: Style) -> Strip:
     return Strip(Segment.adjust_line_length(line, width), width).apply_style(style)
 
 
 class Bar(Widget):
     """One line."""
 
-    def __init__(self, draw: Callable[[int], Line], id: str | None = None) -> None:
+    def __init__(self, draw: Callable[[int], Segments], id: str | None = None) -> None:
         super().__init__(id=id)
         self._draw = draw
 
@@ -72,7 +72,7 @@ class Pager(Pane):
     def __init__(self, id: str | None = None, lay_out: Layout = lambda _width: ()) -> None:
         super().__init__(id=id)
         self._lay_out = lay_out
-        self._lines: Sequence[Line] = ()
+        self._lines: Sequence[Segments] = ()
         self._shift = 0
 
     def show(self, lay_out: Layout, from_top: bool = True) -> None:
@@ -117,7 +117,7 @@ class RowList(Pane):
         self.empty_text = ""
         self._filling = False
 
-    def draw(self, index: int, width: int) -> Line:
+    def draw(self, index: int, width: int) -> Segments:
         raise NotImplementedError
 
     async def fetch_more(self) -> bool:
@@ -192,9 +192,9 @@ class RowList(Pane):
 class ShortList(RowList):
     """A list whose rows are all at hand."""
 
-    def __init__(self, draw: Callable[[int, int], Line], id: str | None = None) -> None:
+    def __init__(self, draw: Callable[[int, int], Segments], id: str | None = None) -> None:
         super().__init__(id)
         self._draw = draw
 
-    def draw(self, index: int, width: int) -> Line:
+    def draw(self, index: int, width: int) -> Segments:
         return self._draw(index, width)

@@ -15,7 +15,7 @@ from backtrail.text.display import from_home, padded
 from backtrail.ui import upkeep
 from backtrail.ui.tui import tasks
 from backtrail.ui.tui.dialogs import ConfirmDialog
-from backtrail.ui.tui.lines import Line, badge, key_hints, tail_of
+from backtrail.ui.tui.lines import Segments, badge, key_hints, tail_of
 from backtrail.ui.tui.palette import BOLD, FAINT, TONES
 from backtrail.ui.tui.widgets import Bar, ShortList
 from backtrail.upkeep.model import WorkspaceInfo
@@ -73,7 +73,7 @@ class WorkspacesScreen(Screen[None]):
     def _current(self) -> WorkspaceInfo | None:
         return self._known[self._list.cursor] if self._known else None
 
-    def _draw(self, index: int, width: int) -> Line:
+    def _draw(self, index: int, width: int) -> Segments:
         info = self._known[index]
         state, tone = upkeep.state_of(info)
         left = [
