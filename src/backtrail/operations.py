@@ -33,7 +33,7 @@ class RecorderOperations(Operations):
     end_hooks = operation(Recorder.end_hooks)
     begin_part = operation(Recorder.begin_part)
     end_part = operation(Recorder.end_part)
-    running_elsewhere = operation(Recorder.running_elsewhere)
+    end_step_if_alone = operation(Recorder.end_step_if_alone)
     parts_left_open = operation(Recorder.parts_left_open)
     is_taking_first_snapshot = operation(Recorder.is_taking_first_snapshot)
     observe = operation(Recorder.observe)

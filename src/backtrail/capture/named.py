@@ -4,7 +4,6 @@ Those are the paths outside the workspace, which are absolute, and those inside 
 rebuildable folder. Files become data nodes, which are copied and held like any other data.
 """
 
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
@@ -12,7 +11,7 @@ from backtrail import os_path, paths
 from backtrail.capture import rebuildable
 from backtrail.capture.coverage import Verdict
 from backtrail.capture.workspace import OpenWorkspace
-from backtrail.platform.file_clock import CLOCK_TICK
+from backtrail.platform.file_clock import wait_out_tick
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.stamps import FileStatus, FileType, read_stamp
 from backtrail.store.fingerprints import data_node, is_data, status_of, unread_node
@@ -43,10 +42,9 @@ def look_at(workspace: OpenWorkspace, tops: Mapping[bytes, int]) -> Nodes:
 
 
 def wait_until_settled(nodes: Nodes) -> None:
-    """A file that changes twice within one tick of its clock keeps its fingerprint."""
+    """So that the next change to any of them alters its fingerprint."""
     newest = max((status_of(node)[2] for node in nodes.values() if is_data(node)), default=0)
-    if (left := newest / 1e9 + CLOCK_TICK - time.time()) > 0:
-        time.sleep(min(left, CLOCK_TICK))
+    wait_out_tick(newest / 1e9)
 
 
 def _too_large(cursor: FolderCursor, top: bytes) -> Node:

@@ -185,7 +185,9 @@ class Scan:
         if self._watcher:
             self._watcher.watch(path)
         self._listed.add(path)
-        stamps = known if _is_unchanged(self._cursor, path, folder) else self._list(folder, path)
+        # With a watcher, a scan follows a flood of changes, and would look at most folders twice.
+        is_unchanged = not self._watcher and _is_unchanged(self._cursor, path, folder)
+        stamps = known if is_unchanged else self._list(folder, path)
         changed, gone = {}, []
         if stamps is not known and stamps != known:
             changed = _differing(stamps, known)

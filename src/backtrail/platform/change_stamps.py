@@ -1,13 +1,11 @@
 """Stamps for the files and folders that another program keeps its state in."""
 
 import struct
-import time
 
 from backtrail.platform import status
+from backtrail.platform.file_clock import wait_out_tick
 
 _pack = struct.Struct("<qqQ").pack
-_CLOCK_TICK = 0.011
-"""File times move at least a hundred times a second."""
 
 
 def change_stamp(path: bytes) -> bytes:
@@ -27,7 +25,5 @@ def changed_at(stamp: bytes) -> float:
 def settled_stamp(path: bytes) -> bytes:
     """Waits until the clock has left the last change behind, so that the next one must show."""
     stamp = change_stamp(path)
-    age = time.time() - changed_at(stamp)
-    if 0 <= age < _CLOCK_TICK:
-        time.sleep(_CLOCK_TICK - age)
+    wait_out_tick(changed_at(stamp))
     return stamp

@@ -46,17 +46,18 @@ class Findings:
     looked_again: list[Step] = field(default_factory=list)
     """The steps whose `seen` has changed."""
     uncovered: list[bytes] = field(default_factory=list)
-    """What a new rule has taken out of coverage."""
+    """What a new rule, made while steps ran, has taken out of coverage."""
 
 
 def examine(
     workspace: OpenWorkspace, in_tree: list[Difference], steps: list[Step], claim: Claim | None
 ) -> Findings:
     """Add the steps' named paths to a snapshot's differences, and see that their data is safe."""
-    findings = Findings(uncovered=[d.path for d in in_tree if is_taken_out_of_coverage(d)])
+    excluded = list(filter(is_taken_out_of_coverage, in_tree if steps and not claim else ()))
+    findings = Findings(uncovered=[difference.path for difference in excluded])
     found = {d.path: d for d in borders.own_in_tree(workspace, in_tree, steps)}
     since = min((step.started for step in steps), default=0)
-    for difference in filter(is_taken_out_of_coverage, in_tree if steps and not claim else ()):
+    for difference in excluded:
         found |= {d.path: d for d in _changed_while_excluded(workspace, difference, since)}
     for step in steps:
         if step.tops and (now := named.look_at(workspace, step.tops)) != step.seen:
@@ -178,7 +179,7 @@ class Filer:
                 workspace.privacy.note_moved(moved, lambda path: verdict_on(path) is Verdict.DATA)
             changes = [change._replace(origin=moved.get(change.path)) for change in changes]
         workspace.changes.add(changes)
-        for path in findings.uncovered if steps and not claim else ():
+        for path in findings.uncovered:
             remark = RecordCause.TAKEN_OUT_OF_COVERAGE(path=os.fsdecode(path))
             workspace.entries.add_remark(steps[-1].entry, remark)
 

@@ -16,7 +16,7 @@ from backtrail.git.questions import GitQuestions
 from backtrail.git.repository import Repository
 from backtrail.git.state import GitState, as_values, from_values, read_state
 from backtrail.platform.change_stamps import change_stamp, changed_at, settled_stamp
-from backtrail.platform.file_clock import CLOCK_TICK
+from backtrail.platform.file_clock import CLOCK_SLACK, CLOCK_TICK
 from backtrail.platform.identity import birth_time
 from backtrail.record.git_protection import GitProtection
 from backtrail.record.model import Outcome
@@ -25,7 +25,6 @@ from backtrail.store.steps import Step
 from backtrail.text.causes.git import GitCause
 from backtrail.text.message import pack_message
 
-_CLOCK_SLACK = 0.05
 _QUICK_SECONDS = 1.0
 _LAST_ACT_SECONDS = 0.5
 """A long command that does not name git owns a change only if it ended this soon afterwards."""
@@ -184,7 +183,7 @@ class GitTracker:
         self.history.delete_changes(pieces)
         for piece in pieces:
             piece.facts.time = piece.facts.time or step.ended or 0
-        timely = [p for p in pieces if p.facts.time > step.started - _CLOCK_SLACK]
+        timely = [p for p in pieces if p.facts.time > step.started - CLOCK_SLACK]
         is_quick = ended is not None and ended - step.started < _QUICK_SECONDS
         is_likely = _names_git(step) or step.edits or is_quick
         timely.sort(key=lambda piece: piece.top)
@@ -194,7 +193,7 @@ class GitTracker:
                 is_certain = (
                     ended is not None
                     and not (step.late or outcome.uncertain or change.facts.shared)
-                    and at <= ended + _CLOCK_SLACK
+                    and at <= ended + CLOCK_SLACK
                     and (is_likely or ended - at < _LAST_ACT_SECONDS)
                 )
                 self._add(change, is_certain, step)
@@ -204,7 +203,7 @@ class GitTracker:
         for piece in pieces[1:]:
             last = joined[-1]
             is_later = (
-                ended is not None and last.facts.time <= ended + _CLOCK_SLACK < piece.facts.time
+                ended is not None and last.facts.time <= ended + CLOCK_SLACK < piece.facts.time
             )
             if is_later or self.state_at(last.top, last.after) != self.state_at(
                 last.top, piece.before

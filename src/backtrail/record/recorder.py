@@ -290,8 +290,11 @@ class Recorder:
         output = workspace.privacy.masker().text(outcome.output)
         return replace(outcome, output=output, elsewhere=(*outcome.elsewhere, *files))
 
-    def running_elsewhere(self) -> list[str]:
-        return list(map(os.fsdecode, self._workspace.spans.running_elsewhere()))
+    def end_step_if_alone(self, key: str, outcome: Outcome | None, session: str) -> list[str]:
+        """Otherwise returns the roots of the workspaces where its parts may have to end first."""
+        if not (roots := self._workspace.spans.running_elsewhere()):
+            self.end_step(key, outcome, session)
+        return list(map(os.fsdecode, roots))
 
     def parts_left_open(self) -> list[tuple[bytes, str, int]]:
         return self._workspace.spans.left_open()

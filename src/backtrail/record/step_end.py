@@ -5,6 +5,7 @@ from itertools import islice
 
 from backtrail import os_path, paths
 from backtrail.capture.workspace import OpenWorkspace
+from backtrail.platform.file_clock import CLOCK_SLACK
 from backtrail.platform.process_activity import can_sample
 from backtrail.record import summary
 from backtrail.record.activity_log import activity_log
@@ -19,9 +20,6 @@ from backtrail.store.changes import Change, Standing
 from backtrail.store.nodes import is_folder
 from backtrail.store.steps import Step
 
-# File times come from a clock that ticks every few milliseconds, and a killed process needs a
-# moment to stop writing.
-_CLOCK_SLACK = 0.05
 _MOST_KEPT = 20
 
 
@@ -117,9 +115,9 @@ class StepCloser:
         assert step.ended is not None
         untimely, uncertain, timely = [], [], set()
         for change in changes:
-            if outcome.started and change.time < outcome.started - _CLOCK_SLACK:
+            if outcome.started and change.time < outcome.started - CLOCK_SLACK:
                 untimely.append(change)
-            elif change.time <= step.ended + _CLOCK_SLACK:
+            elif change.time <= step.ended + CLOCK_SLACK:
                 timely.add(change.path)
             elif change.after is None:
                 # A deletion leaves no time of its own, only its folder's.

@@ -101,7 +101,9 @@ class SpanningRecorder(RecorderOperations):
         self, key: str, outcome: Outcome | None = None, session: str = STANDING_SESSION
     ) -> None:
         """Call when the tool has run, failed or been denied. An unknown `key` is ignored."""
-        for root in self.running_elsewhere():
+        if not (roots := self.end_step_if_alone(key, outcome, session)):
+            return
+        for root in roots:
             # A step that is left open ends with its turn.
             with suppress(BacktrailError):
                 outcome = self._peers.recorder(root).end_part(key, outcome or Outcome(), session)

@@ -41,8 +41,10 @@ class Database:
             make_private_folder(folder)
         # SQLite gives the WAL the mode of the database.
         make_private_file(self.path)
-        self._connection = apsw.Connection(os.fspath(self.path))
+        self._connection = apsw.Connection(os.fspath(self.path), statementcachesize=256)
         self._connection.set_busy_timeout(_BUSY_SECONDS * 1000)
+        # Otherwise SQLite compiles many queries anew for each value, in hope of a better plan.
+        self._connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
         self._collection_lock = FileLock(home / "run" / "objects.lock")
         self._durable = False
         # APSW raises an error where a thread would have to wait long for another's statement.
