@@ -97,6 +97,15 @@ def test_only_the_user_applies_a_plan_that_writes_outside(local, call, scratch_h
     assert outside.read_text() == "old\n"
 
 
+def test_the_command_for_a_redo_that_writes_outside_runs(local, call, scratch_home):
+    (outside := scratch_home / "settings.txt").write_text("old\n")
+    local.turn(f"echo new > {outside}", session="s")
+    local.ws.rollback()
+    refusal = call("rollback_apply", plan=plan_in(call("rollback_preview", redo=True)))
+    local.cli(*re.search("`backtrail (.*?)`", refusal)[1].split(), "--yes")
+    assert outside.read_text() == "new\n"
+
+
 def test_only_the_previewed_plan_is_applied_and_only_once(local, call):
     local.write({"a.txt": "1\n2\n3\n4\n5\n"})
     local.turn("sed -i s/1/one/ a.txt", session="s")

@@ -213,9 +213,9 @@ class _Preview(_Call):
 
 
 def _command_for(plan: Plan) -> str:
-    request = plan.request
+    """`backtrail redo` takes no id, but a rewind can be rolled back by its own."""
+    request, words = plan.request, ["backtrail", "rollback"]
     assert isinstance(request, Rollback | Redo)
-    words = ["backtrail", "redo" if isinstance(request, Redo) else "rollback"]
     entry = request.entry
     if request.workspace:
         entry, folder = plan.subjects[0].id, plan.subjects[0].workspace
