@@ -70,7 +70,7 @@ class Attribution:
                 return [step]
         for step in reversed(self._steps):
             is_meant = any(_may_stand_for(at, difference) for at in self._misspelled[step.id])
-            if is_meant and self._has_changed_during(step, path):
+            if is_meant and (not step.narrow or self._has_changed_during(step, path)):
                 return [step]
         candidates: dict[tuple[str, int | None], Step] = {}
         for step in self._steps:
@@ -95,7 +95,6 @@ class Attribution:
         }
 
     def _has_changed_during(self, step: Step, path: bytes) -> bool:
-        """An edit step's first snapshot may have looked only at what it names."""
         with FolderCursor(self._workspace.root) as cursor:
             changed = cursor.change_time(path) or cursor.change_time(paths.split(path)[0])
         return changed > step.started - CLOCK_TICK

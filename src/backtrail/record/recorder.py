@@ -199,7 +199,8 @@ class Recorder:
         self._check_recording()
         workspace, observer = self._workspace, self._observer
         partial = observer.first.running
-        before = None if partial else observer.observe(only_doubted=self._narrow_to(call, part))
+        narrow = not partial and self._narrow_to(call, part)
+        before = None if partial else observer.observe(only_doubted=narrow)
         command = self._clean(call.command)
         targets = targets_of(call, workspace, has_snapshot=not partial, part=part)
         step = Step(
@@ -227,6 +228,7 @@ class Recorder:
             transcript_offset=transcripts.length_of(call.transcript),
             started=file_clock.now(),
             partial=partial,
+            narrow=narrow,
             head_before=workspace.repository().head(),
             nested_heads=nested_heads(workspace) if call.paths is None else {},
         )

@@ -87,6 +87,8 @@ class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
     after: int | None = None
     partial: bool = False
     """It began before the first snapshot was ready, so only its targets were looked at."""
+    narrow: bool = False
+    """Its first snapshot looked only at what it names."""
     late: bool = False
     """The host ran it before its snapshot was done."""
     head_before: Head | None = None
