@@ -23,6 +23,7 @@ from backtrail.memory.memory import Memory
 from backtrail.platform.identity import folder_identity
 from backtrail.platform.locks import FileLock
 from backtrail.record.observer import Observer
+from backtrail.record.protection_ahead import is_worth_keeping, prepare_ahead
 from backtrail.record.recorder import Recorder
 from backtrail.rewind.journal import Journaller
 from backtrail.rewind.rewinder import Rewinder
@@ -275,12 +276,22 @@ class Engine:
             in_git = self._observer.git.copy_in_background()
             return in_git | (
                 bool(data.files.uncopied(limit=1))
+                and not self._workspace.snapshotter.listing.waiting
                 and self._background_copy.go_on(self.settings, version, is_quiet)
             )
 
-    def release_files(self) -> None:
+    def prepare_data(self, quiet_for: float) -> bool:
+        """A short stretch of what a shell step would wait for. Whether there is more to do."""
         with self.batch():
+            return prepare_ahead(self._observer, quiet_for)
+
+    def release_files(self, quiet_for: float) -> bool:
+        """Whether some are kept a while longer, for a turn that may go on."""
+        with self.batch():
+            if is_worth_keeping(self._workspace, quiet_for):
+                return True
             self._recorder.release_files()
+            return False
 
     def index_memory(self) -> bool:
         """A short stretch of indexing. Whether all is indexed."""

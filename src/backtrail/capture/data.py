@@ -1,5 +1,6 @@
 """Copies data: smallest first within the budget, and whatever a caller must have."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 
@@ -23,6 +24,8 @@ from backtrail.store.writer import Writer
 from backtrail.text.causes.store import StoreCause
 
 _FILES_PER_COMMIT = 2_000
+_NEW_DATA = (64 << 20, 2_000)
+"""So many bytes in so many files."""
 _BUDGET_DRIFT = 20
 """The cutoff is worked out again once this fraction of the budget has come or gone."""
 
@@ -46,6 +49,8 @@ class DataCopier:
         self.budget = 0
         self.version = 0
         """Raised whenever a data file comes, changes or goes."""
+        self.changed: list[Node] | None = None
+        """Data as it was and became since a caller emptied this. None if that is not known."""
         self.copied = 0
         """How many files this process has copied."""
         self._root = root
@@ -55,6 +60,7 @@ class DataCopier:
         self._privacy = privacy
         self._cutoff: tuple[int, Cutoff] | None = None
         self._drift = 0
+        self._caught_up: object = None
 
     def follow(self, root: bytes, differences: Sequence[Difference] | None) -> None:
         """Keep the list of data files in step with a new head. None says that there was none."""
@@ -65,7 +71,10 @@ class DataCopier:
         arrived: list[tuple[bytes, Node]] = []
         for path, before, after in differences:
             self._drift += abs(_data_size(after) - _data_size(before))
-            self.version += is_data(before) or is_data(after)
+            if of_data := [node for node in (before, after) if node and is_data(node)]:
+                self.version += 1
+                if self.changed is not None:
+                    self.changed += of_data
             # A difference says nothing of what is below a folder that a rule hides or uncovers.
             if after and is_folder(after) and is_uncovered(before):
                 arrived += self._trees.walk(after.digest, path)
@@ -86,7 +95,7 @@ class DataCopier:
 
     def forget(self) -> None:
         self.version += 1
-        self._cutoff = None
+        self._cutoff = self.changed = None
 
     def cutoff(self) -> Cutoff:
         stale = self._drift * _BUDGET_DRIFT > self.budget
@@ -96,6 +105,21 @@ class DataCopier:
 
     def is_within_budget(self, file: DataFile) -> bool:
         return not os_path.isabs(file.path) and (file.node.size, file.path) < self.cutoff()
+
+    def catch_up(self, until: float) -> None:
+        """What a shell step waits for. The rest is held, and copied in the background."""
+        if self._caught_up != (self.version, self.budget) and self.files.uncopied(limit=1):
+            self.copy_until(self.files.due(self.cutoff(), urgent=True), until)
+            due = self.files.due(self.cutoff(), _NEW_DATA[1])
+            self.copy_until(within(due, *_NEW_DATA), until)
+        self._caught_up = (self.version, self.budget)
+
+    def copy_until(self, files: list[DataFile], until: float) -> None:
+        """Stops between slices once that time has come."""
+        while files and time.time() < until:
+            count = len(within(files[: _NEW_DATA[1]], *_NEW_DATA)) or 1
+            self.copy(files[:count])
+            files = files[count:]
 
     def copy(
         self, files: Iterable[DataFile], *, rescued: bool = False, progress: Progress | None = None

@@ -19,6 +19,7 @@ class FirstSnapshot:
     def __init__(self) -> None:
         self._done = threading.Event()
         self._done.set()
+        self.has_succeeded = False
 
     @property
     def running(self) -> bool:
@@ -41,8 +42,10 @@ class FirstSnapshot:
                 closing(OpenWorkspace(root, places)) as workspace,
             ):
                 workspace.configure(settings, may_watch=False)
+                workspace.snapshotter.listing.put_off_large_folders()
                 with workspace.database.using_objects():
                     workspace.snapshotter.take()
                     workspace.snapshotter.save_cache()
+                self.has_succeeded = True
         finally:
             self._done.set()

@@ -1,9 +1,12 @@
 """Holds the data that has no copy while steps run, and copies what is then destroyed."""
 
+import math
 import shutil
+import threading
+import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 
 from backtrail.capture.data import DataCopier
 from backtrail.errors import BacktrailError, explained
@@ -19,27 +22,84 @@ from backtrail.store.objects import Objects
 from backtrail.store.writer import Writer
 from backtrail.text.causes.capture import CaptureCause
 
+MANY_FILES = 2_000
+"""Holding more takes long enough to be worth starting early."""
+
 
 class HeldData:
+    """Holds what has no copy: all such data in the latest snapshot, and what steps name."""
+
     def __init__(
         self, holder: Holder, copier: DataCopier, objects: Objects, settings: Callable[[], Settings]
     ) -> None:
         self._settings = settings
-        self.covers: object = None
-        """The caller's name for what is held, so that it can tell when nothing has changed."""
         self._holder = holder
         self._copier = copier
         self._objects = objects
+        self._turns = threading.Lock()
+        """Keeps callers apart from the thread that holds ahead."""
+        self._keys: set[bytes] = set()
+        self._named: set[bytes] | None = None
+        """None unless all that can be held is."""
+        self.has_refused = False
 
-    def hold(self, files: list[DataFile]) -> list[DataFile]:
-        """Hold just these, and return those that could not be. The largest come first."""
-        largest_first = sorted(files, key=lambda file: -file.node.size)
-        refused = self._holder.hold({_key(file): file.path for file in largest_first})
-        return [file for file in reversed(largest_first) if _key(file) in refused]
+    @property
+    def is_slow_to_repeat(self) -> bool:
+        return self._turns.locked() or len(self._keys) > MANY_FILES
+
+    @property
+    def is_idle(self) -> bool:
+        return self._named is None and not self._keys and not self._turns.locked()
+
+    def __contains__(self, file: DataFile) -> bool:
+        return _key(file) in self._keys
+
+    def hold(self, named: list[DataFile], until: float) -> None:
+        """What is not held by the time `until` is left for the next call."""
+        patience = min(max(0, until - time.time()), threading.TIMEOUT_MAX)
+        if not self._turns.acquire(timeout=patience):
+            return
+        try:
+            changed, self._copier.changed = self._copier.changed, []
+            if (
+                changed is None
+                or self._named != set(map(_key, named))
+                or any(
+                    identity_of(n) in self._keys or not self._copier.copies.has(n) for n in changed
+                )
+            ):
+                self._hold(self._copier.files.uncopied(), named, until)
+        finally:
+            self._turns.release()
+
+    def hold_ahead(self, uncopied: Callable[[], list[DataFile]]) -> None:
+        """Spares the next shell step the wait. `uncopied` is called on another thread."""
+
+        def run() -> None:
+            try:
+                # Whatever fails here fails again before the step, which has someone to tell.
+                with suppress(BacktrailError), explained():
+                    self._hold(uncopied(), [], math.inf)
+            finally:
+                self._turns.release()
+
+        self._turns.acquire()
+        self._copier.changed = []
+        threading.Thread(target=run, daemon=True).start()
+
+    def _hold(self, files: list[DataFile], named: list[DataFile], until: float) -> None:
+        self._named = None
+        largest_first = sorted(files + named, key=lambda file: -file.node.size)
+        wanted = {_key(file): file.path for file in largest_first}
+        refused = self._holder.hold(wanted, until)
+        self._keys, self.has_refused = wanted.keys() - refused, bool(refused)
+        if time.time() < until:
+            self._named = set(map(_key, named))
 
     def release(self) -> None:
-        self.covers = None
-        self._holder.hold({})
+        with self._turns:
+            self._keys, self._named, self._copier.changed = set(), None, None
+            self._holder.hold({})
 
     def room(self) -> int:
         """How many more bytes may be rescued."""
@@ -52,7 +112,7 @@ class HeldData:
         """Copy each file from its hold, or note why not. The flag says that it is still there."""
         room, saved, lost = self.room(), [], []
         names = Counter(_key(file) for file, _ in destroyed)
-        with closing(Writer(self._objects)) as writer:
+        with self._turns, closing(Writer(self._objects)) as writer:
             try:
                 with explained():
                     for file, in_place in sorted(destroyed, key=lambda pair: pair[0].node.size):

@@ -18,18 +18,19 @@ class TooManyFilesError(RefusedError):
     """The workspace is past the limit on files."""
 
 
-def holds_too_many(cursor: FolderCursor, top: bytes) -> bool:
+def count_names(cursor: FolderCursor, top: bytes, most: int) -> int:
+    """Stops just past `most`, however large a folder is."""
     count, pending = 0, [top]
-    while pending and count <= MAX_FILES:
+    while pending and count <= most:
         with suppress(OSError):
-            is_folder = cursor.at(path := pending.pop()).names_by_type()
+            is_folder = cursor.at(path := pending.pop()).names_by_type(most + 1 - count)
             count += len(is_folder)
             pending += [
                 paths.join(path, name)
                 for name, folder in is_folder.items()
                 if folder and not rebuildable.has_rebuildable_name(name)
             ]
-    return count > MAX_FILES
+    return count
 
 
 def refuse_too_much_source(root: bytes, cursor: FolderCursor, coverage: Coverage) -> None:

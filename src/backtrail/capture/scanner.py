@@ -11,6 +11,7 @@ from backtrail import paths
 from backtrail.capture import limits
 from backtrail.capture.cache import Folder, StatCache, doubted, undoubted
 from backtrail.capture.coverage import PRIVATE_FILE_BYTES, RULE_NAMES, Coverage, Scope, Verdict
+from backtrail.capture.listing import DataListing
 from backtrail.platform import failures
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.stamps import FileStatus, FileType, read_stamp
@@ -116,6 +117,7 @@ class Scan:
         root: bytes,
         cache: StatCache,
         coverage: Coverage,
+        listing: DataListing,
         watcher: Watcher | None,
         trusted_clock: bool = True,
         may_read: Callable[[bytes, Verdict], bool] | None = None,
@@ -132,6 +134,7 @@ class Scan:
         self._cursor = FolderCursor(root)
         self._cache = cache
         self._coverage = coverage
+        self._listing = listing
         self._watcher = watcher
         self._listed: set[bytes] = set()
         self._names_seen = 0
@@ -142,6 +145,7 @@ class Scan:
         self._settled_before = self._began - _TICK if trusted_clock else 0
 
     def everything(self) -> None:
+        self._listing.forget()
         with self._cursor:
             self._visit(self._cache.top, b"", self._coverage.outermost, Verdict.COVERED)
             self._descend()
@@ -255,13 +259,6 @@ class Scan:
             if name in stamps:
                 self.former[prefix + name] = undoubted(stamps[name])
             stamps[name] = stamp
-            if (
-                is_folder
-                and verdict is Verdict.DATA
-                and self._is_past_the_limit(folder, path, name)
-            ):
-                edits[name] = unread_node(Kind.TOO_LARGE, status)
-                continue
             if is_folder and verdict < Verdict.REBUILDABLE:
                 edits[name] = folder_node(status, verdict > Verdict.INCLUDED)
                 self._unvisited.append((folder, path, name))
@@ -284,12 +281,6 @@ class Scan:
             if look_again or (is_refused and not is_data):
                 stamps[name] = doubted(stamp)
 
-    def _is_past_the_limit(self, parent: Folder, path: bytes, name: bytes) -> bool:
-        """A vast ignored folder is left unwatched, so that the source is still recorded."""
-        is_outermost = parent.scope is not None and parent.scope.inherited is not Verdict.DATA
-        is_new = is_outermost and name not in parent.children
-        return is_new and limits.holds_too_many(self._cursor, paths.join(path, name))
-
     def _left_out(self, verdict: Verdict, status: FileStatus) -> Node | None:
         """The node of something that is neither read nor copied."""
         if verdict is Verdict.WORKTREE:
@@ -311,9 +302,11 @@ class Scan:
     def _enter(self, parent: Folder, path: bytes, name: bytes) -> None:
         assert parent.scope
         inner = paths.join(path, name)
-        folder = parent.children.get(name) or parent.children.setdefault(name, Folder())
+        is_new, verdict = name not in parent.children, parent.verdicts.get(name, Verdict.COVERED)
+        folder = parent.children.setdefault(name, Folder()) if is_new else parent.children[name]
         try:
-            self._visit(folder, inner, parent.scope, parent.verdicts.get(name, Verdict.COVERED))
+            if not (is_new and verdict is Verdict.DATA and self._leaves_unlisted(parent, inner)):
+                self._visit(folder, inner, parent.scope, verdict)
         except OSError as error:
             if not failures.is_out_of_reach(error):
                 raise
@@ -324,6 +317,16 @@ class Scan:
                 self._drop_child(parent, path, name)
                 parent.stamps[name] = doubted(parent.stamps[name])
                 self.edits[path][name] = Node(Kind.UNREADABLE)
+
+    def _leaves_unlisted(self, parent: Folder, inner: bytes) -> bool:
+        assert parent.scope
+        if kind := self._listing.obstacle(self._cursor, inner, not parent.scope.is_data):
+            path, name = paths.split(inner)
+            del parent.children[name]
+            self.edits[path][name] = uncovered(kind, parent.stamps[name])
+            if kind is Kind.UNLISTED:
+                parent.stamps[name] = doubted(parent.stamps[name])
+        return kind is not None
 
     def _remove(self, folder: Folder, path: bytes, name: bytes) -> None:
         self.former[paths.join(path, name)] = undoubted(folder.stamps.pop(name))

@@ -15,6 +15,7 @@ from backtrail.capture.coverage import RULE_NAMES, Coverage, Scope, Verdict
 from backtrail.capture.earlier import EarlierCoverage
 from backtrail.capture.limits import TooManyFilesError
 from backtrail.capture.linked import outermost
+from backtrail.capture.listing import DataListing
 from backtrail.capture.reader import read_all
 from backtrail.capture.scanner import Read, Scan, compare_path, stale_names
 from backtrail.door import Progress
@@ -25,7 +26,7 @@ from backtrail.platform.volumes import is_local
 from backtrail.platform.watcher import Watcher
 from backtrail.privacy.private_paths import CapturedFile, Privacy
 from backtrail.settings import Places, Settings
-from backtrail.store.nodes import Kind, Node
+from backtrail.store.nodes import Kind, Node, is_unwatched
 from backtrail.store.objects import Objects
 from backtrail.store.privacy import purged_paths
 from backtrail.store.stat_caches import StatCaches
@@ -65,6 +66,7 @@ class Snapshotter:
         self._doubted: dict[bytes, set[bytes]] = defaultdict(set)
         self._must_scan = True
         self._data_links: list[bytes] | None = None
+        self.listing = DataListing(self._last_node)
         self._tried_watcher = False
         self._refusal: tuple[float, TooManyFilesError] | None = None
 
@@ -80,6 +82,7 @@ class Snapshotter:
             self._watcher.close()
         self._watcher = self._cache = self._coverage = self._refusal = self._data_links = None
         self._doubted.clear()
+        self.listing = DataListing(self._last_node)
         self._must_scan, self._tried_watcher = True, False
 
     @property
@@ -102,11 +105,14 @@ class Snapshotter:
     def is_local(self) -> bool:
         return is_local(self.root)
 
-    def take(self, *, only_doubted: bool = False, last: bytes | None = None) -> bytes:
+    def take(
+        self, *, only_doubted: bool = False, last: bytes | None = None, list_until: float = 0
+    ) -> bytes:
         """The root of a tree of the workspace as it is now, with all its source stored.
 
         `only_doubted` spares a scan to a caller that needs only the paths in doubt to be current.
-        `last` is the tree that `former` is to describe.
+        `last` is the tree that `former` is to describe. Data folders that were put off are listed
+        until the time `list_until`.
         """
         if self._refusal and time.monotonic() < self._refusal[0]:
             raise self._refusal[1].with_traceback(None)
@@ -115,10 +121,10 @@ class Snapshotter:
             return EMPTY
         try:
             try:
-                return self._take(only_doubted, last)
+                return self._take(only_doubted, last, list_until)
             except DamagedObjectError:
                 self.start_over()
-                return self._take(only_doubted, last)
+                return self._take(only_doubted, last, list_until)
         except BaseException as error:
             self.reset()
             if isinstance(error, TooManyFilesError):
@@ -142,7 +148,7 @@ class Snapshotter:
         self._trees.drop_cache()
         self._cache = StatCache(self.coverage.max_file_bytes)
 
-    def _take(self, only_doubted: bool, last: bytes | None) -> bytes:
+    def _take(self, only_doubted: bool, last: bytes | None, list_until: float) -> bytes:
         if self.coverage.is_outdated():
             self._coverage, self._must_scan = None, True
         coverage = self.coverage
@@ -159,6 +165,9 @@ class Snapshotter:
         self._must_scan = False
         if self._doubt_what_git_now_tracks():
             self._capture(everything=False)
+        while self.listing.waiting and time.time() < list_until:
+            self.doubt_paths(self.listing.next_slice())
+            self._capture(everything=False, is_listing=True)
         if self.former and last and last != cached_root:
             # A process that was killed had not saved its cache, so these stamps are older still.
             for difference in self._trees.diff(cached_root, last):
@@ -178,13 +187,15 @@ class Snapshotter:
             return
         self.doubt_names(changed.items())
 
-    def _capture(self, everything: bool) -> None:
+    def _capture(self, everything: bool, is_listing: bool = False) -> None:
         cache, coverage = self._cache, self.coverage
         assert cache
         suspects, self._doubted = self._doubted, defaultdict(set)
         if not (everything or suspects):
             return
-        scan = Scan(self.root, cache, coverage, self._watcher, self.is_local, self._may_read)
+        scan = Scan(
+            self.root, cache, coverage, self.listing, self._watcher, self.is_local, self._may_read
+        )
         if everything:
             scan.everything()
             self.has_lost_events = False
@@ -194,7 +205,7 @@ class Snapshotter:
             cache.root = self._store(scan, cache.root, writer)
         self.former = scan.former | self.former
         # inotify reports only the name that was written to, not the file's other names.
-        if not everything and scan.saw_hard_link:
+        if not (everything or is_listing) and scan.saw_hard_link:
             self._capture(everything=True)
 
     def _store(self, scan: Scan, root: bytes, writer: Writer) -> bytes:
@@ -329,9 +340,17 @@ class Snapshotter:
         """Whether snapshots show what is in a folder, or would if it were made."""
         verdict = self.verdict_on(folder)
         if verdict is Verdict.DATA and self._cache:
-            node = self._trees.find(self._cache.root, folder)
-            return node is None or node.kind is not Kind.TOO_LARGE
+            return not is_unwatched(self._last_node(folder))
         return verdict < Verdict.REBUILDABLE
+
+    def _last_node(self, path: bytes) -> Node | None:
+        return self._trees.find(self._cache.root, path) if self._cache else None
+
+    def unlisted_data(self) -> list[bytes]:
+        return self.listing.unlisted(self._cache.top) if self._cache else []
+
+    def too_large_data(self) -> list[bytes]:
+        return self.listing.too_large(self._cache.top) if self._cache else []
 
     def data_links(self) -> list[bytes]:
         """The outermost few links that would be data if they were folders. Some may be gone."""

@@ -17,7 +17,7 @@ from backtrail.store.nodes import Kind, is_folder, is_unwatched, same
 from backtrail.store.steps import Step
 from backtrail.store.trees import Difference
 
-_BY_RULE = (Kind.IGNORED, Kind.EXCLUDED, Kind.REBUILDABLE, Kind.WORKTREE)
+_BY_RULE = (Kind.IGNORED, Kind.EXCLUDED, Kind.REBUILDABLE, Kind.WORKTREE, Kind.UNLISTED)
 
 
 def is_real(difference: Difference) -> bool:

@@ -24,24 +24,21 @@ _UNSAVED_BECAUSE = {
     Kind.EXCLUDED: RecordCause.HAZARD_EXCLUDED,
     Kind.UNREADABLE: RecordCause.HAZARD_UNREADABLE,
     Kind.TOO_LARGE: RecordCause.HAZARD_TOO_MANY,
+    Kind.UNLISTED: RecordCause.HAZARD_UNLISTED,
 }
 
 
 def hazards_of(
-    workspace: OpenWorkspace,
-    root: bytes | None,
-    step: Step,
-    targets: Targets,
-    unheld: list[DataFile],
+    workspace: OpenWorkspace, root: bytes | None, step: Step, targets: Targets
 ) -> list[Hazard]:
-    """`root` is of the snapshot before the step, and `unheld` is what `protect` returned."""
+    """`root` is of the snapshot before the step. Call it after `protect`."""
     if targets.wipes:
         return measured_wipes(targets.wipes)
     removed = [path for path, is_certain in targets.removed.items() if is_certain]
     overwritten = [path for path, is_certain in targets.overwritten.items() if is_certain]
     hazards: list[Hazard] = []
     unsaved = dict(_parts_of_store(workspace, [*removed, *overwritten]))
-    not_held, held = {file.path for file in unheld}, []
+    held = []
     for top in dict.fromkeys([*removed, *overwritten, *targets.cleaned]):
         if top in unsaved or is_temporary(workspace, top):
             continue
@@ -50,9 +47,9 @@ def hazards_of(
         if targets.overwritten.get(top):
             hazards += _summed(top, files, RecordCause.HAZARD_OVERWRITTEN())
         else:
-            exposed = [file for file in files if file.path in not_held]
+            exposed = [file for file in files if file not in workspace.held]
             hazards += _summed(top, exposed, RecordCause.HAZARD_UNHELD())
-            held.append((top, [file for file in files if file.path not in not_held]))
+            held.append((top, [file for file in files if file in workspace.held]))
         if targets.removed.get(top):
             held.append((top, _uncopied_in_git(workspace, top)))
         for path, node in _nodes_within(workspace, root, step, top):

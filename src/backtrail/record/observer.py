@@ -50,9 +50,9 @@ class Observer:
             workspace.data.forget()
             self.head = None if head is None else Snapshot(head, workspace.snapshots.root_of(head))
 
-    def observe(self, *, only_doubted: bool = False) -> Snapshot:
-        """`only_doubted` is as in `Snapshotter.take`."""
-        with self.observing(only_doubted=only_doubted) as snapshot:
+    def observe(self, *, only_doubted: bool = False, list_until: float = 0) -> Snapshot:
+        """The arguments are as in `Snapshotter.take`."""
+        with self.observing(only_doubted=only_doubted, list_until=list_until) as snapshot:
             return snapshot
 
     def narrow_to(self, wanted: Iterable[bytes] = ()) -> bool:
@@ -79,7 +79,12 @@ class Observer:
 
     @contextmanager
     def observing(
-        self, *, durable: bool | None = None, claim: Claim | None = None, only_doubted: bool = False
+        self,
+        *,
+        durable: bool | None = None,
+        claim: Claim | None = None,
+        only_doubted: bool = False,
+        list_until: float = 0,
     ) -> Iterator[Snapshot]:
         """The body runs in the transaction that records the snapshot.
 
@@ -92,7 +97,9 @@ class Observer:
         try:
             head = self.head
             last = head.root if head else None
-            root = workspace.snapshotter.take(only_doubted=only_doubted, last=last)
+            root = workspace.snapshotter.take(
+                only_doubted=only_doubted, last=last, list_until=list_until
+            )
             in_tree = self._differences(root)
             findings = examine(workspace, in_tree or [], steps, claim)
             moved = head is None or root != head.root or bool(claim or findings.differences)

@@ -1,5 +1,6 @@
 """Records sessions, turns and steps as a host reports them."""
 
+import math
 import os
 import time
 from collections.abc import Iterator
@@ -28,7 +29,7 @@ from backtrail.record.model import (
     ToolCall,
 )
 from backtrail.record.observer import Observer
-from backtrail.record.protection import protect
+from backtrail.record.protection import note_unwatched, protect, time_limits
 from backtrail.record.running_commands import stop_commands
 from backtrail.record.targets import targets_of
 from backtrail.store import workspaces
@@ -111,7 +112,7 @@ class Recorder:
         if self._workspace.root == os_path.to_bytes(self._workspace.places.no_project):
             raise RefusedError(RecordCause.NOTHING_TO_SAVE())
         self._look_at_git()
-        with self._observer.observing(durable=True) as snapshot:
+        with self._observer.observing(durable=True, list_until=math.inf) as snapshot:
             return self._workspace.entries.add("save", self._clean(text), snapshot.id, snapshot.id)
 
     def _look_at_git(self) -> None:
@@ -199,8 +200,9 @@ class Recorder:
         self._check_recording()
         workspace, observer = self._workspace, self._observer
         partial = observer.first.running
+        list_until, until = time_limits(call)
         narrow = not partial and self._narrow_to(call, part)
-        before = None if partial else observer.observe(only_doubted=narrow)
+        before = None if partial else observer.observe(only_doubted=narrow, list_until=list_until)
         command = self._clean(call.command)
         targets = targets_of(call, workspace, has_snapshot=not partial, part=part)
         step = Step(
@@ -229,6 +231,7 @@ class Recorder:
             started=file_clock.now(),
             partial=partial,
             narrow=narrow,
+            unlisted=tuple(workspace.snapshotter.unlisted_data() if list_until else ()),
             head_before=workspace.repository().head(),
             nested_heads=nested_heads(workspace) if call.paths is None else {},
         )
@@ -236,8 +239,8 @@ class Recorder:
             observer.git.observe()
             observer.unsynced |= observer.git.protect(self._resident)
         copied = workspace.data.copied
-        unheld = protect(workspace, step, targets)
-        hazards = hazards_of(workspace, before.root if before else None, step, targets, unheld)
+        protect(workspace, step, targets, until)
+        hazards = hazards_of(workspace, before.root if before else None, step, targets)
         durable = partial or observer.unsynced or workspace.data.copied != copied
         with self._database.transaction(durable=durable):
             step.started = file_clock.now()
@@ -252,6 +255,7 @@ class Recorder:
                 workspace.entries.set_branch(step.entry, step.head_before.branch)
             if warning := step.warning():
                 workspace.entries.add_remark(step.entry, warning)
+            note_unwatched(workspace, step)
         observer.unsynced = False
         observer.closer.watch(step)
         lead, roots = EntryKey(workspace.id, step.entry), {workspace.root, *targets.others}

@@ -9,10 +9,12 @@ from pathlib import Path
 from backtrail import os_path, paths
 from backtrail.capture import databases
 from backtrail.capture.coverage import Verdict
+from backtrail.capture.limits import count_names
 from backtrail.capture.linked import linked_data
 from backtrail.capture.named import MOST_NAMES, UNSEEN
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.git.worktrees import admin_folder
+from backtrail.platform.folders import FolderCursor
 from backtrail.platform.identity import birth_time
 from backtrail.privacy.names import has_secret_name
 from backtrail.record.division import divide, share_of, worktree_around
@@ -94,7 +96,11 @@ def targets_of(
         if top is None:
             if path not in moved and _is_new_temporary_file(workspace, path):
                 continue
-            targets.tops[path] = MOST_NAMES if is_meant or path in removed else 0
+            targets.tops[path] = MOST_NAMES if is_meant else 0
+            if path in removed and not is_meant:
+                with FolderCursor(workspace.root) as cursor:
+                    fits = count_names(cursor, path, MOST_NAMES) <= MOST_NAMES
+                targets.tops[path] = MOST_NAMES if fits else UNSEEN
         elif path in destinations or not is_temporary(workspace, top):
             targets.tops[top] = MOST_NAMES
     targets.tops.pop(b"", None)

@@ -65,12 +65,18 @@ class RestoreSelector:
         found = {d.path: d for d in trees.diff(present, self._target.root) if is_real(d)}
         for path, node in self._own_ignored_files().items():
             found[path] = Difference(path, trees.find(present, path), node)
-        # No snapshot holds a path outside the workspace, so the changes to it are undone.
-        for path, before, after in summary.net(c for c in since if os_path.isabs(c.path)):
+        for path, before, after in summary.net(c for c in since if self._was_unseen(c.path)):
             found[path] = Difference(path, after, before)
         for path, node in self._made_and_deleted().items():
             found.setdefault(path, Difference(path, None, node))
         return {path: d for path, d in found.items() if not same(*map(resolve, d[1:]))}
+
+    def _was_unseen(self, path: bytes) -> bool:
+        """The snapshot does not hold it, so the changes to it are undone instead."""
+        if os_path.isabs(path):
+            return True
+        then = self._workspace.trees.find(self._target.root, path)
+        return then is not None and then.kind is Kind.UNLISTED
 
     def _made_and_deleted(self) -> dict[bytes, Node]:
         """The last versions of named paths that existed only during the entry, and are missing."""

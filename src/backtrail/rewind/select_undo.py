@@ -148,7 +148,7 @@ class UndoSelector:
             return True
         if whole and self._git.did_anything(turn.id):
             return True
-        return whole and any(map(_is_unprotected, self._workspace.steps.of_entries([turn.id])))
+        return whole and any(map(_unprotected_by, self._workspace.steps.of_entries([turn.id])))
 
     def _latest_rewind(self, request: Redo) -> EntryRow:
         for rewind in self._workspace.entries.redoable(request.session):
@@ -189,10 +189,8 @@ class UndoSelector:
             by_entry[change.entry].append(change)
         active = [e for e in subjects if self._did_anything(e, by_entry[e.id], not selection.tops)]
         selection.subjects += active or subjects[:1] or [first]
-        if not selection.tops and any(
-            map(_is_unprotected, workspace.steps.of_entries(e.id for e in whole))
-        ):
-            selection.lost[b"."] = RewindCause.UNPROTECTED()
+        for step in [] if selection.tops else workspace.steps.of_entries(e.id for e in whole):
+            selection.lost |= _unprotected_by(step)
         selection.flags += [UndoneFlag(entry.id, None, None, True) for entry in whole]
         if subjects and first.kind in ("rollback", "restore", "redo"):
             selection.flags += [
@@ -341,8 +339,10 @@ def _back_where_they_began(changes: list[Change], forward: bool) -> list[bytes]:
     return [path for path, of_path in moves.items() if not joined(of_path)]
 
 
-def _is_unprotected(step: Step) -> bool:
-    return step.late or (step.partial and not (step.edits or step.confined))
+def _unprotected_by(step: Step) -> dict[bytes, str]:
+    if step.late or (step.partial and not (step.edits or step.confined)):
+        return {b".": RewindCause.UNPROTECTED()}
+    return dict.fromkeys(step.unlisted, RewindCause.UNLISTED())
 
 
 def _is_long(step: Step) -> bool:

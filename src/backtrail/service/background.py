@@ -49,14 +49,26 @@ class BackgroundWork:
         self._collect()
         effects.preload()
         running = self._engine.follow_running_steps()
-        copying = self._engine.copy_data(lambda: self._quiet_for() > _PAUSE_SECONDS)
+        preparing = self._prepare_data()
+        copying = self._engine.copy_data(self._is_paused)
         if self._quiet_for() < _QUIET_SECONDS:
             self._engine.checkpoint()
             return True
         self._engine.reconcile()
+        holding = False
         if not running:
             # A turn that was interrupted may never report its end.
-            self._engine.release_files()
+            holding = self._engine.release_files(self._quiet_for())
             self._engine.save_cache()
         indexed = self._engine.index_memory()
-        return running or copying or not indexed
+        return running or preparing or copying or holding or not indexed
+
+    def _is_paused(self) -> bool:
+        return self._quiet_for() > _PAUSE_SECONDS
+
+    def _prepare_data(self) -> bool:
+        """Whether there is more to do."""
+        while self._is_paused():
+            if not self._engine.prepare_data(self._quiet_for()):
+                return not self._engine.wait_for_first_snapshot(0)
+        return True

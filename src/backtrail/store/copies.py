@@ -1,7 +1,7 @@
 """Copies of data. A tree has only a data file's fingerprint, so copies come and go without it."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,6 +11,7 @@ from backtrail.store.nodes import Kind, Node, pack_node, unpack_node
 from backtrail.text.message import pack_message, unpack_message
 
 _MOST_LINKS = 1000
+_PER_QUERY = 500
 
 
 class DataFile(NamedTuple):
@@ -44,6 +45,23 @@ class Copies(WorkspaceQueries):
 
     def has(self, node: Node) -> bool:
         return self._follow(node)[1] is not None
+
+    def lacking(self, files: Sequence[DataFile]) -> list[DataFile]:
+        """Those that have no copy. Quicker than asking for each."""
+        rows: dict[bytes, bool] = {}
+        for start in range(0, len(files), _PER_QUERY):
+            digests = [file.node.digest for file in files[start : start + _PER_QUERY]]
+            query = (
+                "SELECT fingerprint, node IS NOT NULL FROM copies"
+                f" WHERE workspace = ? AND fingerprint IN ({','.join('?' * len(digests))})"
+            )
+            rows.update(self._database.rows(query, self._workspace, *digests))
+        return [
+            file
+            for file in files
+            if (is_copied := rows.get(file.node.digest)) is None
+            or not (is_copied or self.has(file.node))
+        ]
 
     def latest_at(self, path: bytes) -> Node | None:
         """The newest copy that was made of a file at `path`."""

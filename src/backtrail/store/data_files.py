@@ -33,7 +33,13 @@ class DataFiles(WorkspaceQueries):
         return self._uncopied(condition, *cutoff, urgent, limit=limit)
 
     def uncopied_within(self, top: bytes) -> list[DataFile]:
-        return self._uncopied("(path = ? OR path > ? AND path < ?)", top, *paths.bounds_below(top))
+        # Most tops hold no data, which the primary key tells without a pass over the uncopied.
+        query = "SELECT node, copied FROM data_files WHERE workspace = ? AND"
+        if row := self._database.row(f"{query} path = ?", self._workspace, top):
+            return [DataFile(top, node)] if not row[1] and (node := unpack_node(row[0])) else []
+        below, bounds = "path > ? AND path < ?", paths.bounds_below(top)
+        has_data = self._database.row(f"{query} {below} LIMIT 1", self._workspace, *bounds)
+        return self._uncopied(below, *bounds) if has_data else []
 
     def of_size(self, size: int) -> list[DataFile]:
         query = "SELECT path, node FROM data_files WHERE workspace = ? AND size = ?"

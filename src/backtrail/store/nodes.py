@@ -25,6 +25,8 @@ class Kind(IntEnum):
     REBUILDABLE = 11
     WORKTREE = 12
     """In a linked worktree, which is a workspace of its own."""
+    UNLISTED = 13
+    """A data folder that a later snapshot will list."""
 
 
 class Node(msgspec.Struct, frozen=True, array_like=True, gc=False):

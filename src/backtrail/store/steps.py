@@ -91,6 +91,8 @@ class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
     """Its first snapshot looked only at what it names."""
     late: bool = False
     """The host ran it before its snapshot was done."""
+    unlisted: tuple[bytes, ...] = ()
+    """The data folders that there was no time to list before it ran."""
     head_before: Head | None = None
     head_after: Head | None = None
     nested_heads: dict[bytes, Head] = {}
@@ -100,6 +102,8 @@ class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
         """Why it is not fully protected, if it is not."""
         if self.late:
             return RecordCause.LATE_STEP()
+        if self.unlisted:
+            return RecordCause.DATA_NOT_READY(paths=os.fsdecode(b", ".join(self.unlisted)))
         is_covered = self.confined or (self.is_part and self.edits)
         return RecordCause.PARTIAL_STEP() if self.partial and not is_covered else ""
 

@@ -42,6 +42,7 @@ _BY_KIND: dict[Kind, Treatment] = {
     Kind.REBUILDABLE: "rebuildable",
     Kind.IGNORED: "rebuildable",
     Kind.TOO_LARGE: "unwatched",
+    Kind.UNLISTED: "waiting",
     Kind.SPECIAL: "other",
     Kind.WORKTREE: "worktree",
 }

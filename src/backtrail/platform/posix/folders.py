@@ -8,6 +8,7 @@ import sys
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from backtrail.platform.handles import FileHandle, Handle
@@ -62,11 +63,13 @@ class FolderHandle(Handle):
         names = os.listdir(self.descriptor)
         return os.fsencode("/".join(names)).split(b"/") if names else []
 
-    def names_by_type(self) -> dict[bytes, bool]:
+    def names_by_type(self, most: int | None = None) -> dict[bytes, bool]:
         """Each name, and whether it is a real folder. Many times quicker than `stamps`."""
         self._require_access()
         with os.scandir(self.descriptor) as entries:
-            return {os.fsencode(e.name): e.is_dir(follow_symlinks=False) for e in entries}
+            return {
+                os.fsencode(e.name): e.is_dir(follow_symlinks=False) for e in islice(entries, most)
+            }
 
     def _require_access(self) -> None:
         if not self._may_list:

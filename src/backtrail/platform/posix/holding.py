@@ -4,22 +4,33 @@ Such a process exits once it holds nothing, or when nobody has asked for an hour
 """
 
 import marshal
+import math
 import os
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping, Sized
 from contextlib import closing, suppress
+from functools import partial
+from itertools import chain, islice
+from typing import Any, TypeVar, cast
 
 from backtrail.platform import sockets
 from backtrail.platform.folders import FileHandle
-from backtrail.platform.posix.open_files import OpenFiles
+from backtrail.platform.posix.open_files import OpenFiles, system_limit
 
 assert sys.platform != "win32"
 
-_HOLD, _OPEN = b"H", b"O"
+T = TypeVar("T")
+
+_SURVEY, _HOLD, _OPEN = b"S", b"H", b"O"
 _FILE, _CLONE, _NOTHING = b"F", b"C", b"N"
-_MOST_PROCESSES = 16
+_FEWEST_PROCESSES = 16
+_DESCRIPTORS_PER_PROCESS = 300
+"""The more files a process can hold, the more processes are worth their memory."""
+_FEW_FILES = 2_000
 _ANSWER_SECONDS = 30
 _LOOK_AROUND_SECONDS = 3
 _ABANDONED_AFTER = 3600
@@ -31,30 +42,59 @@ class Holder:
     def __init__(self, root: bytes, scratch: bytes, address: bytes, *, lasts: bool) -> None:
         """`lasts` says that this process will live until the files are needed."""
         self._here = OpenFiles(root, scratch) if lasts else None
-        self._others = [
-            _HoldingProcess(root, scratch, b"%s-%d.hold" % (address, number))
-            for number in range(_MOST_PROCESSES)
-        ]
+        self._process = partial(_HoldingProcess, root, scratch)
+        self._address = address
         self._uses_others = not lasts
+        self._readable: list[OpenFiles | _HoldingProcess] = []
 
-    def hold(self, files: Mapping[bytes, bytes]) -> set[bytes]:
+    def _places(self, with_others: bool) -> list["OpenFiles | _HoldingProcess"]:
+        folder, prefix = os.path.split(self._address + b"-")
+        names = os.listdir(folder) if with_others else []
+        others = [os.path.join(folder, name) for name in names if name.startswith(prefix)]
+        return [*filter(None, [self._here]), *map(self._process, others)]
+
+    def hold(self, files: Mapping[bytes, bytes], until: float = math.inf) -> set[bytes]:
         """Hold just these: paths by a key of the caller's, the most wanted first.
 
-        Returns the keys of those that could not be held. Holding nothing releases everything.
+        Returns the keys of those that could not be held by the time `until`. Holding nothing
+        releases everything.
         """
-        refused, is_full = self._here.hold(files) if self._here else (set(files), bool(files))
-        if is_full or self._uses_others:
-            self._uses_others = bool(refused) or not self._here
-            for process in self._others:
-                files = {key: path for key, path in files.items() if key in refused}
-                refused, is_full = process.hold(files, may_start=is_full)
-        return refused
+        # Other programs must still be able to open files.
+        most = system_limit() // 2 if len(files) > _FEW_FILES else len(files)
+        waiting, refused = dict(islice(files.items(), most)), set(islice(files, most, None))
+        shares, self._readable = [], []
+        for place in self._places(self._uses_others):
+            held, room = place.survey() if files else ([], 0)
+            shares.append((place, {key: waiting.pop(key) for key in held if key in waiting}, room))
+        queue = deque(waiting.items())
+        for place, share, room in chain(shares, self._more_places(queue, until)):
+            wanted = min(len(queue), room - len(share)) if time.time() < until else 0
+            share.update([queue.popleft() for _ in range(wanted)])
+            refused.update(place.hold(share))
+        self._uses_others = not self._here or (self._uses_others and bool(files))
+        return refused.union(key for key, _ in queue)
+
+    def _more_places(
+        self, waiting: Sized, until: float
+    ) -> Iterator[tuple["_HoldingProcess", dict[bytes, bytes], int]]:
+        number, most = 0, _FEWEST_PROCESSES
+        while len(waiting) and number < most and time.time() < until:
+            address, number = b"%s-%d.hold" % (self._address, number), number + 1
+            if (process := self._process(address)).start():
+                self._uses_others = True
+                room = process.survey()[1]
+                most = max(most, room // _DESCRIPTORS_PER_PROCESS)
+                yield process, {}, room
 
     def open(self, key: bytes) -> tuple[FileHandle, bool] | None:
         """A handle for the caller to close, and whether it is a clone. None if it is not held."""
-        if self._here and (held := self._here.open(key)):
-            return held
-        return next(filter(None, (process.open(key) for process in self._others)), None)
+        places = self._readable = self._readable or self._places(with_others=True)
+        for index, place in enumerate(places):
+            if held := place.open(key):
+                # The next file is likely to be there too.
+                places.insert(0, places.pop(index))
+                return held
+        return None
 
 
 class _HoldingProcess:
@@ -62,20 +102,27 @@ class _HoldingProcess:
         self._arguments = (root, scratch, address)
         self._address = address
 
-    def hold(self, files: Mapping[bytes, bytes], may_start: bool) -> tuple[set[bytes], bool]:
-        with suppress(OSError, EOFError):
-            channel = sockets.connect(self._address, _ANSWER_SECONDS)
-            if channel := channel or (self._start() if may_start else None):
-                with closing(channel):
-                    channel.send(_HOLD, marshal.dumps(dict(files)))
-                    refused, is_full = marshal.loads(channel.receive()[1])
-                    return refused, is_full
-        return set(files), False
+    def _ask(self, kind: bytes, question: Any, otherwise: T) -> T:
+        if channel := sockets.connect(self._address, _ANSWER_SECONDS):
+            with closing(channel), suppress(OSError, EOFError):
+                channel.send(kind, marshal.dumps(question))
+                return cast(T, marshal.loads(channel.receive()[1]))
+        return otherwise
 
-    def _start(self) -> sockets.Channel | None:
+    def survey(self) -> tuple[list[bytes], int]:
+        return self._ask(_SURVEY, None, ([], 0))
+
+    def hold(self, files: dict[bytes, bytes]) -> list[bytes]:
+        return self._ask(_HOLD, files, list(files))
+
+    def start(self) -> bool:
+        """False if it is running already, or cannot be started."""
+        if channel := sockets.connect(self._address):
+            channel.close()
+            return False
         with suppress(FileNotFoundError):
             os.unlink(self._address)
-        with closing(sockets.listen(self._address)) as listener:
+        with suppress(OSError), closing(sockets.listen(self._address)) as listener:
             subprocess.run(
                 [sys.executable, "-P", "-m", __name__, *self._arguments],
                 stdin=listener.fileno(),
@@ -85,7 +132,8 @@ class _HoldingProcess:
                 start_new_session=True,
                 check=False,
             )
-        return sockets.connect(self._address, _ANSWER_SECONDS)
+            return True
+        return False
 
     def open(self, key: bytes) -> tuple[FileHandle, bool] | None:
         if (channel := sockets.connect(self._address, _ANSWER_SECONDS)) is None:
@@ -111,7 +159,9 @@ def _serve(root: bytes, scratch: bytes, address: bytes) -> None:
         idle = 0
         with closing(sockets.Channel(connection)) as channel, suppress(OSError, EOFError):
             kind, payload = channel.receive()
-            if kind == _HOLD:
+            if kind == _SURVEY:
+                channel.send(_SURVEY, marshal.dumps(files.survey()))
+            elif kind == _HOLD:
                 wanted = marshal.loads(payload)
                 refused = files.hold(wanted)
                 if not wanted:

@@ -8,9 +8,13 @@ as gzip refuse a file that has two names.
 import fcntl
 import os
 import resource
+import subprocess
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
+from typing import ClassVar
+from weakref import WeakSet
 
 from backtrail.platform.folders import FileHandle, FolderCursor, split
 from backtrail.platform.posix import metadata
@@ -26,26 +30,32 @@ _CLONED_FROM_BYTES = 1 << 20
 class OpenFiles:
     """Holds files in this process."""
 
+    _all: ClassVar[WeakSet["OpenFiles"]] = WeakSet()
+    """They share the process's descriptors."""
+
     def __init__(self, root: bytes, scratch: bytes) -> None:
         """Clones are made, without a name, in the folder `scratch`."""
         self._root = root
         self._scratch = scratch
         self._held: dict[bytes, tuple[int, bool]] = {}
         self._may_clone = sys.platform == "linux"
+        self._all.add(self)
 
-    def hold(self, files: Mapping[bytes, bytes]) -> tuple[set[bytes], bool]:
-        """Returns the keys that it could not hold, and whether it ran out of descriptors."""
+    def survey(self) -> tuple[list[bytes], int]:
+        """The keys that it holds, and how many files it can hold in all."""
+        others = sum(len(files._held) for files in self._all if files is not self)
+        return list(self._held), max(0, _descriptor_limit() - _SPARE_DESCRIPTORS - others)
+
+    def hold(self, files: Mapping[bytes, bytes]) -> list[bytes]:
+        """Hold just these. Returns the keys that it could not open."""
         for key in self._held.keys() - files.keys():
             os.close(self._held.pop(key)[0])
-        new = [key for key in files if key not in self._held]
-        if not new:
-            return set(), False
-        room = max(0, _descriptor_limit() - _SPARE_DESCRIPTORS - len(self._held))
+        new = sorted(files.keys() - self._held.keys(), key=files.__getitem__)
         with FolderCursor(self._root) as cursor:
-            for key in sorted(new[:room], key=files.__getitem__):
+            for key in new:
                 with suppress(OSError):
                     self._held[key] = self._open(cursor, files[key])
-        return {key for key in new if key not in self._held}, len(new) > room
+        return [key for key in new if key not in self._held]
 
     def _open(self, cursor: FolderCursor, path: bytes) -> tuple[int, bool]:
         parent, name = split(path)
@@ -76,6 +86,18 @@ class OpenFiles:
         descriptor, is_clone = self._held[key]
         os.lseek(descriptor, 0, os.SEEK_SET)
         return FileHandle(os.dup(descriptor)), is_clone
+
+
+def system_limit() -> int:
+    """How many files all processes together may have open."""
+    with suppress(OSError, ValueError):
+        if sys.platform == "linux":
+            return int(Path("/proc/sys/fs/file-max").read_text())
+        asked = subprocess.run(
+            ["/usr/sbin/sysctl", "-n", "kern.maxfiles"], capture_output=True, check=False
+        )
+        return int(asked.stdout)
+    return sys.maxsize
 
 
 def _descriptor_limit() -> int:

@@ -35,6 +35,14 @@ class RecordCause(Cause):
         "The first snapshot was not ready, so only the files that the tool named were protected."
     )
     LATE_STEP = N_("A tool ran before its snapshot was done, so this turn is not fully protected.")
+    DATA_NOT_READY = N_(
+        "The files in {paths} were not all listed in time, so a command ran without their"
+        " protection. Everything else is protected."
+    )
+    NOT_WATCHED = N_(
+        "{path} holds more than {limit:,} names, so it is not watched. What a program changes in"
+        " it is neither seen nor undone."
+    )
     TAKEN_OUT_OF_COVERAGE = N_(
         "{path} became excluded in this turn. What happened to it after that is not undone."
     )
@@ -46,6 +54,7 @@ class RecordCause(Cause):
     HAZARD_EXCLUDED = N_("it is excluded, so it is never copied")
     HAZARD_UNREADABLE = N_("it cannot be read")
     HAZARD_TOO_MANY = N_("it holds too many files to copy")
+    HAZARD_UNLISTED = N_("its files have not been listed yet")
     HAZARD_OVERWRITTEN = N_("it would be overwritten in place, and is too large to copy first")
     HAZARD_UNHELD = N_("it is too large to copy first, and cannot be held open")
     HAZARD_NO_ROOM = N_("it is too large for the disk space that a rescue may take")

@@ -106,6 +106,7 @@ class RewindCause(Cause):
 
     CHANGED_AFTER_MOVE = N_("it is moved back, but was changed in place and had no copy")
     UNPROTECTED = N_("whatever a command changed unseen, since it ran before its snapshot was done")
+    UNLISTED = N_("whatever a command changed in it, since it ran before all of it was listed")
     NO_MANIFEST = N_("dependencies are not stored, and no lockfile says how to install them")
     REINSTALL = N_("Run `{command}` to bring {path} in line.")
     REBUILD = N_("{path} can be built again, so it was not stored. Build it again.")

@@ -11,6 +11,7 @@ class UncoveredCause(Cause):
     UNREADABLE = N_("unreadable")
     SPECIAL = N_("not a regular file")
     UNSTABLE = N_("kept changing while it was read")
+    UNLISTED = N_("its files had not been listed yet")
     DATA = N_("not copied")
     REBUILDABLE = N_("ignored")
     WORKTREE = N_("a worktree, whose files `backtrail recover` brings back")
