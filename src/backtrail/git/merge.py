@@ -25,7 +25,7 @@ class Merger:
         self._folder = tempfile.TemporaryDirectory(dir=self._scratch)
         repository = pygit2.init_repository(self._folder.name, bare=True)
         # This outranks a merge driver that the user's global attributes may set.
-        Path(self._folder.name, "info", "attributes").write_text("* merge\n")
+        Path(self._folder.name, "info", "attributes").write_bytes(b"* merge\n")
         return repository
 
     def merge(self, base: bytes, current: bytes, wanted: bytes, force: bool) -> bytes | None:

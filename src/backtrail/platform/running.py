@@ -9,6 +9,7 @@ from contextlib import suppress
 from backtrail.platform.commands_left import birth_of
 
 _BACKGROUND_NICENESS = 5
+_GO_BETWEENS = ("python", "python3", "backtrail", "pwsh", "powershell", "cmd", "bash", "sh")
 
 
 def open_files(candidates: Collection[bytes]) -> set[bytes]:
@@ -59,6 +60,18 @@ def is_running(pid: int) -> bool:
     return True
 
 
+def first_above_shells(pid: int) -> int | None:
+    """`pid` or its nearest ancestor that is neither a shell nor Python's own launcher."""
+    import psutil
+
+    with suppress(psutil.Error, OverflowError):
+        process: psutil.Process | None = psutil.Process(pid)
+        while process and process.name().lower().removesuffix(".exe") in _GO_BETWEENS:
+            process = process.parent()
+        return process.pid if process else None
+    return None
+
+
 def command_line(pid: int) -> list[str]:
     """Empty if the process is gone or hidden."""
     import psutil
@@ -74,7 +87,7 @@ def is_at_terminal(pid: int) -> bool:
 
     with suppress(psutil.Error, OSError):
         if sys.platform != "linux":
-            return bool(psutil.Process(pid).terminal())
+            return sys.platform != "win32" and bool(psutil.Process(pid).terminal())
         streams = (os.readlink(f"/proc/{pid}/fd/{number}") for number in (0, 1))
         return all(name.startswith(("/dev/pts/", "/dev/tty")) for name in streams)
     return False

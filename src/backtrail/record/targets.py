@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from backtrail import os_path, paths
 from backtrail.capture import databases
 from backtrail.capture.coverage import Verdict
@@ -21,7 +23,7 @@ from backtrail.record.division import divide, share_of, worktree_around
 from backtrail.record.model import StepShare, ToolCall
 from backtrail.record.wipes import temporary_folders, wipes_in
 from backtrail.shell.effects import Effects, effects_of
-from backtrail.shell.path_forms import root_of, without_mounts
+from backtrail.shell.path_forms import IS_WINDOWS, root_of, without_mounts
 
 _IN_NO_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 _NOT_FILES = (b"/dev/", b"/proc/", b"/sys/")
@@ -207,8 +209,10 @@ def _is_in_snapshots(workspace: OpenWorkspace, path: bytes) -> bool:
 
 def printed_private(call: ToolCall, workspace: OpenWorkspace) -> bool:
     """Whether a command of an earlier conversation may have printed a private file."""
-    effects = _effects_of(call, folder_of(call, workspace.root), workspace)
-    return _note_reads(workspace, effects, is_past=True)
+    # Which of Windows' shells ran it is not kept.
+    calls = [call, replace(call, shell="powershell")] if IS_WINDOWS else [call]
+    read = [_effects_of(each, folder_of(call, workspace.root), workspace) for each in calls]
+    return max(_note_reads(workspace, effects, is_past=True) for effects in read)
 
 
 def _note_reads(workspace: OpenWorkspace, effects: Effects, *, is_past: bool) -> bool:

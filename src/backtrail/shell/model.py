@@ -1,10 +1,17 @@
 """The result of reading a command line."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
 Language = Literal["bash", "powershell", "cmd"]
 """`bash` stands for any POSIX shell."""
+
+
+def language_of(shell: str) -> Language:
+    """For the name of a shell's program, or of a host's tool."""
+    name = re.split(r"[/\\]", shell.lower())[-1].removesuffix(".exe")
+    return "powershell" if name in ("powershell", "pwsh") else "cmd" if name == "cmd" else "bash"
 
 
 @dataclass

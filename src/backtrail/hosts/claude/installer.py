@@ -15,7 +15,10 @@ from backtrail.hosts.install.layers import Layers
 from backtrail.text.causes.hosts import HostsCause
 
 _MANAGED = Path(
-    "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
+    {
+        "darwin": "/Library/Application Support/ClaudeCode",
+        "win32": "C:/Program Files/ClaudeCode",
+    }.get(sys.platform, "/etc/claude-code")
 )
 _RULES = [HookAdapter.own_tools + name for name in HARMLESS_TOOLS]
 
@@ -25,6 +28,7 @@ class ClaudeInstaller(HookInstaller):
     title = "Claude Code"
     guests: ClassVar[Mapping[str, str]] = {"cursor": "Cursor"}
     folder_variable = "CLAUDE_PROJECT_DIR"
+    windows_form = "direct"
 
     @property
     def folder(self) -> Path:

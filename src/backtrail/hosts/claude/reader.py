@@ -126,11 +126,13 @@ class ClaudeReader(TranscriptReader):
             if words := _refusal_words(record, output):
                 refused = f"{call.tool} {call.text('command') or path}".strip()
                 self.add(said.Rejection(refused, words), part)
-            elif call.tool == "Bash" and (code := re.match(r"Exit code (\d{1,3})\n?", output)):
+            elif call.tool in ("Bash", "PowerShell") and (
+                code := re.match(r"Exit code (\d{1,3})\n?", output)
+            ):
                 self.add(said.CommandRun(command, output[code.end() :], int(code[1]), folder))
             return
         match call.tool:
-            case "Bash":
+            case "Bash" | "PowerShell":
                 is_running = result.get("backgroundTaskId") or result.get("interrupted")
                 self.add(said.CommandRun(command, output, None if is_running else 0, folder), part)
             case "Write" | "Edit" | "MultiEdit" | "NotebookEdit":

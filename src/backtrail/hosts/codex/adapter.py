@@ -22,6 +22,8 @@ _COMPACTS_AT = 90 / 95
 
 
 class CodexAdapter(HookAdapter):
+    windows_shell = "powershell"
+
     abilities = Abilities(max_bytes=9_500, hides_tools=True)
 
     def events(self) -> Iterator[Event]:

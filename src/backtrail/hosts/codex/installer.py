@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,7 @@ class CodexInstaller(HookInstaller):
     name = "codex"
     title = "Codex"
     hooks_file = "hooks.json"
-    system_folder = Path("/etc/codex")
+    system_folder = Path("C:/ProgramData/OpenAI/Codex" if sys.platform == "win32" else "/etc/codex")
 
     @property
     def folder(self) -> Path:

@@ -70,7 +70,7 @@ class DshReader(TranscriptReader):
                 self.add(said.Rejection(call.tool, words[1]))
             return
         match call.tool:
-            case "bash":
+            case "bash" | "pwsh":
                 exited = _EXITED.search(output[-40:])
                 # A command that was killed, or goes on as a job, ends in a remark in brackets.
                 is_open = output.endswith("]") or call.arguments.get("run_in_background")

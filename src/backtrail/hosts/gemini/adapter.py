@@ -43,6 +43,7 @@ class GeminiAdapter(HookAdapter):
     prompt_event = "BeforeAgent"
     searches_for_files = True
     before_shell = ("BeforeTool", _SHELL)
+    windows_shell = "powershell"
 
     def events(self) -> Iterator[Event]:
         is_step = not self.is_own_tool and not re.fullmatch(NOT_STEPS, self.tool)

@@ -17,7 +17,9 @@ from backtrail.hosts.install.layers import Layers
 from backtrail.text.causes.hosts import HostsCause
 
 _SYSTEM = Path(
-    "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
+    {"darwin": "/Library/Application Support/GeminiCli", "win32": "C:/ProgramData/gemini-cli"}.get(
+        sys.platform, "/etc/gemini-cli"
+    )
 )
 _COMMAND = (
     f"# {OURS}\n"

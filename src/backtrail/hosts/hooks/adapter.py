@@ -1,6 +1,7 @@
 """What hosts with command hooks have in common. A subclass translates one host's events."""
 
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
@@ -13,8 +14,9 @@ from backtrail.hosts.guard import GuardAction, Ruling
 from backtrail.hosts.state import HookState
 from backtrail.hosts.transcript import dig
 from backtrail.memory.model import Abilities
-from backtrail.platform.running import command_line
+from backtrail.platform.running import command_line, first_above_shells
 from backtrail.record.model import ToolCall
+from backtrail.shell.model import Language, language_of
 from backtrail.store.steps import Transcript
 from backtrail.text.catalogue import locale_in
 
@@ -39,6 +41,12 @@ class HookRun(NamedTuple):
     environment: dict[bytes, bytes] | None = None
     """The hook's, which the host's shell gets too."""
 
+    def from_host(self) -> "HookRun":
+        """On Windows the launcher knows only its own parent, which may be a shell."""
+        if sys.platform == "win32" and self.pid.isdecimal():
+            return self._replace(pid=str(first_above_shells(int(self.pid)) or ""))
+        return self
+
     def variables(self) -> dict[str, str] | None:
         if self.environment is None:
             return None
@@ -61,8 +69,10 @@ class HookAdapter:
     prompt_event: ClassVar[str] = "UserPromptSubmit"
     searches_for_files: ClassVar[bool] = False
     """Its edit tools do, as in `ToolCall.searches`."""
-    before_shell: ClassVar[tuple[str, str]] = ("PreToolUse", "Bash")
-    """The event and the tool that announce a shell line."""
+    before_shell: ClassVar[tuple[str, ...]] = ("PreToolUse", "Bash", "PowerShell")
+    """The event that announces a shell line, and the tools that run one."""
+    windows_shell: ClassVar[str] = ""
+    """What runs those lines on Windows, if not the shell that the tool is named after."""
 
     request: HookRun
     hook: dict[str, Any]
@@ -99,11 +109,17 @@ class HookAdapter:
     @classmethod
     def shell_call(cls, request: HookRun, hook: dict[str, Any]) -> ToolCall | None:
         """The shell line that `hook` announces, for when there is no workspace."""
-        if (hook.get("hook_event_name"), hook.get("tool_name")) != cls.before_shell:
+        event, *tools = cls.before_shell
+        if hook.get("hook_event_name") != event or hook.get("tool_name") not in tools:
             return None
         cwd = os_path.join(dig(hook, "cwd") or "", dig(hook, "tool_input", "dir_path") or "")
         command = dig(hook, "tool_input", "command") or ""
-        return ToolCall(tool="shell", command=command, cwd=cwd, environment=request.variables())
+        shell, variables = cls.shell_of(request, hook["tool_name"]), request.variables()
+        return ToolCall(tool="shell", command=command, shell=shell, cwd=cwd, environment=variables)
+
+    @classmethod
+    def shell_of(cls, request: HookRun, tool: str) -> Language:
+        return language_of((cls.windows_shell if sys.platform == "win32" else "") or tool)
 
     def text(self, *keys: str) -> str:
         """JSON can spell half of a character, which no file name or database can hold."""
@@ -161,6 +177,7 @@ class HookAdapter:
             paths=tuple(filter(None, paths)) or None,
             searches=self.searches_for_files,
             command=command,
+            shell=self.shell_of(self.request, self.tool),
             cwd=cwd or self.text("cwd"),
             environment=self.request.variables() if command else None,
             agent=self.agent,

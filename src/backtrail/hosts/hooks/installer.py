@@ -1,13 +1,14 @@
 """What hosts with command hooks are given: hooks, the MCP server and skills."""
 
 import json
-import shlex
+import sys
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
+from backtrail import os_path
 from backtrail.hosts import registry, tools
+from backtrail.hosts.hooks import launch
 from backtrail.hosts.install.installer import Contents, DesiredFiles, Installer, Target, read_bytes
 from backtrail.hosts.install.json_file import JsonFile
 from backtrail.hosts.install.toml_file import TomlFile
@@ -22,18 +23,12 @@ OURS = "Written by `backtrail install`, and removed by `backtrail uninstall`."
 
 _RELAY = Path(__file__).parents[2] / "relay.py"
 _SKILLS = (SKILLS, Path(__file__).parents[1] / "skills")
-_LONGEST_COMMAND = 20_000
-"""`shlex` takes more than linear time."""
 _GONE = "Backtrail is missing, so this turn is unprotected. Install it again, or remove its hooks."
-
-
-def _is_our_handler(handler: Any) -> bool:
-    return "/backtrail/relay.py" in (dig(handler, "command") or "")
 
 
 def _is_our_group(group: Any) -> bool:
     handlers = dig(group, "hooks", kind=list)
-    return bool(handlers) and all(map(_is_our_handler, handlers))
+    return bool(handlers) and all(map(launch.is_ours, handlers))
 
 
 def handlers_in(file: JsonFile) -> Iterator[Any]:
@@ -47,7 +42,7 @@ def _set_hooks(file: JsonFile, groups: Mapping[str, dict[str, Any]]) -> None:
     for event, present in (dig(file.get([]), "hooks", kind=dict) or {}).items():
         for index, group in enumerate(present if isinstance(present, list) else ()):
             if not _is_our_group(group):
-                file.discard(["hooks", event, index, "hooks"], _is_our_handler)
+                file.discard(["hooks", event, index, "hooks"], launch.is_ours)
         if event not in groups:
             file.discard(["hooks", event], _is_our_group)
     for event, group in groups.items():
@@ -58,6 +53,7 @@ class HookInstaller(Installer):
     hooks_file: ClassVar[str] = "settings.json"
     folder_variable: ClassVar[str] = ""
     """The variable in which the host gives a hook the project's folder."""
+    windows_form: ClassVar[launch.Form] = "powershell"
 
     def groups(self) -> dict[str, dict[str, Any]]:
         """Our entry for each event."""
@@ -70,14 +66,16 @@ class HookInstaller(Installer):
     def remove_server(self, hooks: JsonFile) -> JsonFile | TomlFile:
         raise NotImplementedError
 
-    def group(self, event: str, timeout: int, matcher: str = "", **extra: str) -> dict[str, Any]:
-        """Its shell line cannot fail: hosts block the prompt on some exit codes."""
-        words = shlex.join([self.python, "-I", "-S", str(_RELAY), self.name, str(self.places.home)])
-        words += ' "$PPID"' + (f' "${self.folder_variable}"' if self.folder_variable else "")
+    def start_of_relay(self, event: str, form: launch.Form) -> dict[str, Any]:
+        """A handler's `command`, and its `args` if the form has them."""
         warns = event == registry.hook_adapter(self.name).prompt_event
-        otherwise = f"echo {shlex.quote(json.dumps({'systemMessage': _GONE}))}" if warns else "true"
-        command = f"{words} 2>/dev/null || {otherwise}"
-        handlers = [{"type": "command", "command": command, "timeout": timeout, **extra}]
+        otherwise = json.dumps({"systemMessage": _GONE}) if warns else ""
+        words = [os_path.to_text(_RELAY), self.name, str(self.places.home)]
+        return launch.handler(form, self.python, words, self.folder_variable, otherwise)
+
+    def group(self, event: str, timeout: int, matcher: str = "", **extra: str) -> dict[str, Any]:
+        start = self.start_of_relay(event, self.windows_form if sys.platform == "win32" else "bash")
+        handlers = [{"type": "command", **start, "timeout": timeout, **extra}]
         return {"matcher": matcher, "hooks": handlers} if matcher else {"hooks": handlers}
 
     def server_entry(self) -> dict[str, Any]:
@@ -114,11 +112,9 @@ class HookInstaller(Installer):
         return files | dict.fromkeys(ours)
 
     def targets(self) -> Iterator[Target]:
-        for handler in filter(_is_our_handler, handlers_in(self.hooks())):
-            with suppress(ValueError):
-                match shlex.split(handler["command"][:_LONGEST_COMMAND]):
-                    case [python, "-I", "-S", script, _, home, *_]:
-                        yield Target([python, script], home)
+        return filter(
+            None, map(launch.target_of, filter(launch.is_ours, handlers_in(self.hooks())))
+        )
 
     def unreadable(self, file: JsonFile, *, comments: bool, mark: bool) -> Iterator[str]:
         """We can edit more dialects of JSON than a host reads. The flags say which it does read."""

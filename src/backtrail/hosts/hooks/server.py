@@ -126,7 +126,7 @@ def _encode(
 
 
 def serve(dispatcher: Dispatcher, menu: MemoryMenu, channel: Channel, payload: bytes) -> None:
-    request = HookRun(*marshal.loads(payload))
+    request = HookRun(*marshal.loads(payload)).from_host()
     with in_language(dispatcher.workspace.places, request.locale):
         _serve(dispatcher, menu, channel, request)
 

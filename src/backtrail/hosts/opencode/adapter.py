@@ -1,9 +1,11 @@
 """OpenCode's tools, and where it compacts."""
 
+import sys
+
 from backtrail.hosts import tools
 from backtrail.hosts.apply_patch import patched_paths
 from backtrail.hosts.plugins.adapter import PluginAdapter
-from backtrail.hosts.plugins.protocol import UsageReport
+from backtrail.hosts.plugins.protocol import ToolStart, UsageReport
 from backtrail.memory.model import Abilities
 
 _MOST_OUTPUT = 32_000
@@ -22,6 +24,12 @@ def _compacts_at(usage: UsageReport) -> float:
     return usage.input - reserved if usage.input else usage.window - output
 
 
+def _shell_of(step: ToolStart) -> str:
+    """Its tool is called bash, whichever shell runs the line."""
+    default = "powershell" if sys.platform == "win32" else "bash"
+    return (step.environment or {}).get("SHELL") or default
+
+
 ADAPTER = PluginAdapter(
     name="opencode",
     abilities=Abilities(),
@@ -32,6 +40,7 @@ ADAPTER = PluginAdapter(
         "apply_patch": lambda given: patched_paths(str(given.get("patchText"))),
     },
     compacts_at=_compacts_at,
+    shell_of=_shell_of,
     tools=tools.TOOLS,
     extras={
         "needsApproval": tools.APPLY,

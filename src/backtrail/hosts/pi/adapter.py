@@ -1,5 +1,7 @@
 """pi's tools, and where it compacts."""
 
+import os
+import re
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -17,8 +19,8 @@ def _path(given: Mapping[str, Any]) -> list[str]:
     if not isinstance(path, str):
         return []
     if path.startswith("file://"):
-        return [unquote(urlsplit(path).path)]
-    return [os_path.expanduser(path) if path.startswith("~/") else path]
+        return [re.sub(r"^/(?=\w:/)", "", unquote(urlsplit(path).path))]
+    return [os_path.expanduser(path) if path.startswith(("~/", "~" + os.sep)) else path]
 
 
 def _compacts_at(usage: UsageReport) -> float:

@@ -79,10 +79,10 @@ class PiReader(TranscriptReader):
     def _take_result(self, call: SavedToolCall, output: str, message: Json) -> None:
         details = dig(message, "details", kind=dict) or {}
         if message.get("isError"):
-            if call.tool == "bash" and (exited := _EXITED.search(output[-40:])):
+            if call.tool in ("bash", "powershell") and (exited := _EXITED.search(output[-40:])):
                 printed = output.removesuffix(exited[0])
                 self.add(said.CommandRun(call.text("command"), printed, int(exited[1])))
-        elif call.tool == "bash":
+        elif call.tool in ("bash", "powershell"):
             self.add(said.CommandRun(call.text("command"), output, 0))
         elif call.tool in ("edit", "write"):
             self.add_edit([call.text("path")])

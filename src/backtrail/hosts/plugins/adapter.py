@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from backtrail import os_path
@@ -9,6 +10,7 @@ from backtrail.hosts.plugins.protocol import ToolStart, UsageReport
 from backtrail.memory.model import Abilities, ToolSpec
 from backtrail.memory.tools import SKILLS, TOOLS
 from backtrail.record.model import ToolCall
+from backtrail.shell.model import language_of
 
 SKILL = SKILLS / "context-checkpoint" / "SKILL.md"
 
@@ -24,6 +26,8 @@ class PluginAdapter:
     compacts_at: Callable[[UsageReport], float]
     tools: Sequence[ToolSpec] = tuple(TOOLS)
     """Ours, for its model."""
+    shell_of: Callable[[ToolStart], str] = attrgetter("tool")
+    """The name of the shell that runs a tool's line."""
     commands: tuple[str, ...] = ("rollback",)
     rewind_hint: str = ""
     """How its user rewinds the conversation, where the plugin cannot."""
@@ -48,11 +52,12 @@ class PluginAdapter:
             key=f"{agent}/{step.key}" if agent else step.key,
             paths=paths,
             command=command if isinstance(command, str) and paths is None else "",
+            shell=language_of(self.shell_of(step)),
             cwd=os_path.join(step.cwd, folder) if isinstance(folder, str) else step.cwd,
             environment=step.environment,
             agent=agent,
             pid=step.pid,
-            writer="children" if step.tool in ("bash", "shell", "pwsh") else "caller",
+            writer="children" if step.tool in ("bash", "shell", "pwsh", "powershell") else "caller",
             has_hooks=True,
             deadline=deadline,
         )

@@ -1,6 +1,7 @@
 """What hosts that load JavaScript are given."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -54,7 +55,7 @@ class PluginInstaller(Installer):
     def expanded_path_from(self, variable: str, default: str) -> Path:
         """For hosts that expand "~" in the variable that moves their folder."""
         given = self.environment.get(variable, "").strip() or default
-        is_under_home = given == "~" or given.startswith("~/")
+        is_under_home = given == "~" or given.startswith(("~/", "~" + os.sep))
         return self.places.user_home / given[2:] if is_under_home else Path(given).absolute()
 
     def plugin_files(self, **manifest: object) -> Contents:

@@ -7,6 +7,7 @@ import { connect } from "node:net";
 import { basename, dirname } from "node:path";
 
 const [REQUEST, DONE, HEARTBEAT] = ["J", "X", "G"];
+const IS_WINDOWS = process.platform === "win32";
 const HEADER_BYTES = 5;
 const LONGEST_ADDRESS = 100;
 const SILENCE_MS = 6_000;
@@ -29,10 +30,12 @@ const fill = (text, fields) => text.replace(/\{(\w+)\}/g, (whole, name) => field
 
 class Silence extends Error {}
 
+const systemLocale = () => Intl.DateTimeFormat().resolvedOptions().locale.replace("-", "_");
+
 /** The same rule as `locale_in` in catalogue.py. */
 function locales() {
   const { LANGUAGE, LC_ALL, LC_MESSAGES, LANG } = process.env;
-  const locale = LC_ALL || LC_MESSAGES || LANG || "";
+  const locale = LC_ALL || LC_MESSAGES || LANG || (IS_WINDOWS ? systemLocale() : "");
   return /^(C|POSIX)$|\.(?!utf-?8)/i.test(locale) ? "" : LANGUAGE || locale;
 }
 
@@ -156,6 +159,23 @@ class Channel {
   }
 }
 
+/** The file names the pipe, and a secret that only the true service can open with. */
+function openPipe(address) {
+  const [name, secret] = readFileSync(address, "utf8").split(/\r?\n/);
+  return new Promise((resolve, reject) => {
+    const pipe = connect(name).unref();
+    const refuse = () => reject(new Error(N_("The service does not answer")));
+    let heard = "";
+    pipe.on("error", refuse).on("close", refuse);
+    pipe.on("data", function check(data) {
+      if ((heard += data).length < secret.length) return;
+      pipe.off("data", check);
+      if (heard === secret) resolve(pipe);
+      else pipe.destroy();
+    });
+  });
+}
+
 function openSocket(address) {
   if (Buffer.byteLength(address) <= LONGEST_ADDRESS) return connect(address);
   // Linux offers a short name for any folder.
@@ -250,7 +270,8 @@ export class Link {
     const check = safely(async () => {
       const output = await new Promise((resolve) => {
         const words = ["-P", "-m", "backtrail.hosts.plugins.wipe_check"];
-        const options = { cwd: "/", env: this.#environment(), timeout: LOADING_MS };
+        const env = this.#environment();
+        const options = { cwd: "/", env, timeout: LOADING_MS, windowsHide: true };
         execFile(this.#config.python, words, options, (_, printed) => resolve(printed))
           .stdin.on("error", () => {})
           .end(JSON.stringify(message, wellFormed));
@@ -368,8 +389,10 @@ export class Link {
         cwd: "/",
         env: this.#environment(),
         stdio: ["pipe", "pipe", "ignore"],
-        // Ctrl-C in the host's terminal must not reach it.
-        detached: true,
+        // Ctrl-C in the host's terminal must not reach it. On Windows a hidden console does that,
+        // and with none at all Python's launcher would open a window.
+        detached: !IS_WINDOWS,
+        windowsHide: true,
       },
     );
     const pipes = new Channel(child.stdout, child.stdin, child);
@@ -378,9 +401,9 @@ export class Link {
     if (!greeting) throw new Error(N_("The service cannot be started with {python}"));
     if (greeting.refusal) throw Object.assign(new Error(), greeting);
     if (greeting.address) {
-      const socket = openSocket(greeting.address);
-      this.#channel = new Channel(socket, socket);
       pipes.close();
+      const socket = IS_WINDOWS ? await openPipe(greeting.address) : openSocket(greeting.address);
+      this.#channel = new Channel(socket, socket);
     } else {
       this.#channel = pipes;
     }

@@ -53,7 +53,7 @@ def hook(
     app.run_in_client()
     request = HookRun(
         host, app.terminal.read_input(_INPUT_BYTES), sent, pid, folder, dict(os.environb)
-    )
+    ).from_host()
     places = None
     event: dict[str, Any] = {}
     try:

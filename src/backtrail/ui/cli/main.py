@@ -80,7 +80,7 @@ def _run_reporting(arguments: list[str], app: App) -> int:
         raise
     except Exception as error:
         log = app.places.home / "service.log"
-        with suppress(OSError), log.open("a") as file:
+        with suppress(OSError), log.open("a", encoding="utf-8", errors="backslashreplace") as file:
             traceback.print_exc(file=file)
         bug = _("Backtrail has a bug: {error!r}.").format(error=error)
         terminal.report(BacktrailError(bug, _("Details are in {path}.").format(path=log)))
