@@ -9,7 +9,7 @@ from backtrail.shell.model import Language
 from backtrail.store.entries import EntryKind
 from backtrail.store.nodes import Node
 from backtrail.store.spans import EntryKey
-from backtrail.store.steps import Transcript, Writer
+from backtrail.store.steps import Transcript, WrittenBy
 
 ChangeKind = Literal["added", "modified", "deleted"]
 
@@ -40,7 +40,7 @@ class ToolCall(Struct, frozen=True, kw_only=True):
     """By default the session's latest."""
     pid: int | None = None
     """A process whose death means that the end will never be reported."""
-    writer: Writer = "caller"
+    writer: WrittenBy = "caller"
     """Who makes its changes: `pid` or its children, only those children, or anyone at all."""
     has_hooks: bool = False
     """`pid` may run the user's hooks after the tool. Their changes are then the step's."""

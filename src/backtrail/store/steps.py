@@ -14,7 +14,7 @@ from backtrail.store.nodes import Node
 from backtrail.store.parameters import AMONG, among
 from backtrail.text.causes.record import RecordCause
 
-Writer = Literal["caller", "children", "anyone"]
+WrittenBy = Literal["caller", "children", "anyone"]
 
 
 class Head(msgspec.Struct, frozen=True, array_like=True):
@@ -65,7 +65,7 @@ class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
     """The paths that it names, and may write."""
     written: frozenset[bytes] = frozenset()
     """Those of `targets` that its command is known to write or delete."""
-    writer: Writer = "caller"
+    writer: WrittenBy = "caller"
     has_hooks: bool = False
     are_hooks_settled: bool = False
     tops: dict[bytes, int] = {}
