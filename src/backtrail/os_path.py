@@ -73,6 +73,11 @@ if sys.platform == "win32":
         except (OSError, ValueError):
             return False
 
+    def _is_mount(path: AnyPath) -> bool:
+        """The original fails on bytes."""
+        return os.path.ismount(os.fsdecode(path))
+
+    ismount = cast(Any, _is_mount)
     abspath, commonpath = _with_slashes(abspath), _with_slashes(commonpath)
     expanduser, join = _with_slashes(expanduser), _with_slashes(join)
     normpath = _with_slashes(normpath)

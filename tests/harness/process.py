@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -82,5 +83,8 @@ class Process:
         with suppress(subprocess.TimeoutExpired):
             self.popen.wait(patience)
         with suppress(ProcessLookupError):
-            os.killpg(self.popen.pid, signal.SIGKILL)
+            if sys.platform == "win32":
+                self.popen.kill()
+            else:
+                os.killpg(self.popen.pid, signal.SIGKILL)
         self.popen.wait()

@@ -29,11 +29,17 @@ _IN_NO_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 _NOT_FILES = (b"/dev/", b"/proc/", b"/sys/")
 _SHARED_MEMORY = b"/dev/shm/"
 # Installers edit these without naming them.
-_USER_SETTINGS = (
+_USER_SETTINGS = [
     *(b".bashrc", b".bash_profile", b".profile", b".zshrc", b".zshenv", b".zprofile"),
     *(b".config/fish/config.fish", b".gitconfig", b".config/git/config", b".npmrc", b".condarc"),
     *(b".config/pip/pip.conf", b".ssh/config"),
-)
+]
+if IS_WINDOWS:
+    _USER_SETTINGS += [
+        b"AppData/Roaming/pip/pip.ini",
+        b"Documents/PowerShell/Microsoft.PowerShell_profile.ps1",
+        b"Documents/WindowsPowerShell/Microsoft.PowerShell_profile.ps1",
+    ]
 
 
 @dataclass
