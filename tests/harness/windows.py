@@ -13,7 +13,7 @@ from harness.script import Shell, Tool
 
 FETCHED = Path(os.environ.get("BACKTRAIL_TEST_WINE", "."))
 PACKAGES = FETCHED / "npm/node_modules"
-POWERSHELL = FETCHED / "conda/powershell/Library/bin/pwsh.exe"
+POWERSHELL = FETCHED / "conda/powershell/powershell/pwsh.exe"
 BASH = FETCHED / "conda/bash/Library/usr/bin/bash.exe"
 _OF_THE_SYSTEM = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT")
 

@@ -40,10 +40,10 @@ class Bound:
     def value(self, name: str) -> str:
         return next(iter(self.given.get(name, ())), "")
 
-    def path(self, word: str) -> str:
+    def path(self, word: str, cwd: str = "") -> str:
         if word[:1] == "~" and word[1:2] in ("", "/", "\\"):
             word = self.call.found.home + word[1:]
-        return UNKNOWN if _PROVIDER.match(word) else windows_path(word, self.call.cwd)
+        return UNKNOWN if _PROVIDER.match(word) else windows_path(word, cwd or self.call.cwd)
 
     def paths(self, default: str = "") -> list[str]:
         """What `-Path` matches, `-LiteralPath` names, or else the pipeline gives."""
@@ -156,7 +156,8 @@ def _list(bound: Bound) -> Output:
             # The last name is looked for at every depth.
             folder, name = os_path.split(bound.path(word))
             lines += bound.start("find", folder, "-iname", name)().split("\n")
-        return "\n".join(lines)
+        # An earlier command may have made what is missing now.
+        return "\n".join(lines) or (UNKNOWN if found.has_written else "")
 
     return listing
 
@@ -316,6 +317,10 @@ METHODS = {
     **{f"readall{what}": ["cat"] for what in ("text", "lines", "bytes")},
 }
 """Of .NET's files and folders, each with the program that does the same."""
+
+
+def destroys(name: str) -> bool:
+    return CMDLETS[name].apply in (_remove, _move, _rename, _write)
 
 
 def bind(cmdlet: Cmdlet, arguments: list[Argument]) -> dict[str, list[str]] | None:

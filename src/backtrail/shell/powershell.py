@@ -1,7 +1,6 @@
 """Follows PowerShell statements in the order that they would run.
 
-A value is a list of texts, in which a file stands as its path. False is the empty text. Programs,
-the folder and the environment are left to `Commands`, which every shell shares.
+Programs, the folder and the environment are left to `Commands`, which every shell shares.
 """
 
 import base64
@@ -16,26 +15,21 @@ from backtrail.shell import cmdlets
 from backtrail.shell.call import Invocation
 from backtrail.shell.cmdlets import Argument, Bound
 from backtrail.shell.commands import CommandResult, Commands, Exit, Return
-from backtrail.shell.globs import expand_braces
 from backtrail.shell.path_forms import IS_WINDOWS, windows_path
 from backtrail.shell.powershell_syntax import (
     Piece,
     Statement,
-    Word,
     keyword_of,
     parse,
     sign_of,
     split,
 )
+from backtrail.shell.powershell_values import Expressions, truth
 from backtrail.shell.values import (
     DOUBT,
-    MAX_MATCHES,
-    SPLIT,
     UNKNOWN,
     Output,
     each_of,
-    is_sure,
-    plain,
     unknown_output,
     without_marks,
 )
@@ -43,11 +37,7 @@ from backtrail.shell.values import (
 _MAX_DEPTH = 30
 _BLOCKS = frozenset({"while", "for", "do", "until", "switch", "try", "catch", "finally", "trap"})
 _BLOCKS |= {"begin", "process", "end"}
-_PARAMETER = re.compile(r"-([A-Za-z]\w*)(:?)(.*)", re.DOTALL)
-_STATIC = re.compile(r"\[(?:system\.)?([\w.]+)\]::(\w+)")
-_CAST = re.compile(r"\[[\w.\[\]]+\]")
-_AUTOMATIC = re.compile(r"ps\w+|is\w+|\W|_|args|input|profile|pid|host|error|matches|my\w+|last\w+")
-_SPECIAL_FOLDERS = {"userprofile": "", "desktop": "/Desktop", "mydocuments": "/Documents"}
+_PATH_LIKE = re.compile(r"\A[^\n]*[/\\][^\n]*\Z")
 _PROGRAMS_ELSEWHERE = frozenset({"rm", "rmdir", "mv", "cp", "ls", "cat", "mkdir", "tee", "sort"})
 """Aliases on Windows only."""
 _VALUED_OPTIONS = ("executionpolicy", "ep", "windowstyle", "inputformat", "outputformat", "version")
@@ -75,12 +65,9 @@ def start(commands: Commands, words: list[str], stdin: Output) -> CommandResult:
     return shell.run_source(stdin())
 
 
-class PowerShell:
-    """Its variables are kept among those of `Commands`, under their names with the `$`."""
-
+class PowerShell(Expressions):
     def __init__(self, commands: Commands) -> None:
-        self._commands = commands
-        self._found = commands.found
+        super().__init__(commands)
         self._functions: dict[str, tuple[Piece, Piece | None]] = {}
         """The body, and the parameters if they stand before it."""
         self._lists: set[str] = set()
@@ -161,12 +148,13 @@ class PowerShell:
             else:
                 self._forget_variables(head.text if head else "")
                 self._block(block)
-        return self._statements((words[end:],))
+        self._statements((words[end:],))
+        return CommandResult()
 
     def _if(self, clauses: list[tuple[str, Piece | None, Piece]]) -> CommandResult:
         branches: list[Callable[[], CommandResult]] = []
         for _, condition, block in clauses:
-            holds = _truth(self._piece(condition)) if condition else True
+            holds = truth(self._piece(condition)) if condition else True
             if holds is not False:
                 branches.append(partial(self._statements, block.statements))
             if holds:
@@ -229,9 +217,6 @@ class PowerShell:
         if name in ("where-object", "select-object", "sort-object", "foreach-object"):
             doubt = "" if name == "sort-object" else DOUBT
             return CommandResult(lambda: "\n".join(v + doubt for v in stdin().split("\n") if v))
-        for block in blocks:
-            self._set("_", [UNKNOWN])
-            self._block(block)
         arguments = self._arguments(words)
         values = [value for _, given in arguments for value in given or ()]
         if any(re.search("variable$|^[eo]v$", word) for word in (name, *dict(arguments))):
@@ -276,10 +261,17 @@ class PowerShell:
         )
         if bound.has("whatif"):
             return CommandResult(str)
+        if cmdlets.destroys(name) and any(UNKNOWN in path for path in bound.paths()):
+            # Its path was made in a way that is not followed, but from what the line spells out.
+            for word, cwd in filter(lambda each: _PATH_LIKE.search(each[0]), self._mentioned):
+                self._found.suspect(bound.path(word, cwd), cwd)
+            self._mentioned.clear()
         if apply := cmdlets.CMDLETS[name].apply:
             return CommandResult(apply(bound) or str)
         if name == "start-process":
             self._found.effects.background |= not bound.has("wait")
+            for stream in ("redirectstandardoutput", "redirectstandarderror"):
+                self._found.overwrite(bound.path(bound.value(stream)))
             line = " ".join(given.get("argumentlist", ()))
             words = [word.replace('"', "") for word in re.findall(r'(?:"[^"]*"|\S)+', line)]
             folder = bound.path(bound.value("workingdirectory") or ".")
@@ -324,146 +316,3 @@ class PowerShell:
             self._set(name, (given or {}).get(name, values))
         self._set("args", [value for _, values in arguments for value in values or ()])
         return self._block(body)
-
-    def _arguments(self, words: Statement) -> list[Argument]:
-        arguments: list[Argument] = []
-        for before, word in pairwise([[Piece("sign")], *words]):
-            parameter = _PARAMETER.fullmatch(word[0].text) if word[0].kind == "bare" else None
-            if sign_of(word):
-                continue
-            if sign_of(before) == "," and arguments:
-                arguments[-1] = arguments[-1][0], (arguments[-1][1] or []) + self._word(word)
-            elif parameter and parameter[2]:
-                rest = [Piece("bare", parameter[3])] if parameter[3] else []
-                value = self._word(rest + word[1:]) if rest or word[1:] else None
-                arguments.append((parameter[1].lower(), value))
-            elif parameter and not parameter[3] and len(word) == 1:
-                arguments.append((parameter[1].lower(), None))
-            else:
-                is_splat = re.fullmatch(r"@\w+", keyword_of(word))
-                arguments.append(("", [UNKNOWN] if is_splat else self._word(word)))
-        return arguments
-
-    def _expression(self, words: Statement) -> list[str]:
-        """Lists, sums and negation. Any other operator gives an unknown value."""
-        operands = [word for word in (words[0][1:], *words[1:]) if word]
-        if keyword_of(words[0]) in ("-not", "!") and len(operands) == 1:
-            holds = _truth(self._word(operands[0]))
-            return [UNKNOWN if holds is None else "" if holds else "True"]
-        values: list[str] = []
-        for item in split(words, ","):
-            terms: list[Statement] = [[[]]]
-            for word in item:
-                for piece in word:
-                    if piece == Piece("bare", "+"):
-                        terms.append([[]])
-                    elif not (piece.kind == "bare" and _CAST.fullmatch(piece.text)):
-                        terms[-1][-1].append(piece)
-                terms[-1].append([])
-            total: list[str] = []
-            for term in terms:
-                parts = [self._word(word) for word in term if word]
-                total = self._add(total, parts[0] if len(parts) == 1 else [UNKNOWN])
-            values += total
-        if any(keyword_of(word) == "=" for word in words):
-            self._forget_variables(" $".join(["", *(word[0].text for word in words)]))
-        return values
-
-    def _add(self, left: list[str], right: list[str], is_list: bool = False) -> list[str]:
-        """Text is joined, and a list grows."""
-        total = [left[0] + " ".join(right)] if len(left) == 1 and not is_list else left + right
-        self._found.budget.characters -= sum(map(len, total)) + len(total)
-        return total if self._found.budget.characters > 0 else [UNKNOWN]
-
-    def _word(self, word: Word) -> list[str]:
-        first, *rest = word
-        if (static := _STATIC.fullmatch(keyword_of(word))) and rest:
-            values, rest = self._static(static[1], static[2], self._piece(rest[0])), rest[1:]
-        else:
-            values = self._piece(first)
-        is_object = first.kind != "bare" or static
-        while rest and is_object and (members := re.match(r"(\.\w+|\[.*)+", keyword_of(rest))):
-            tail, rest = rest[0].text[members.end() :], rest[1:]
-            *names, last = members[0].removeprefix(".").split(".")
-            for name in names:
-                values = [cmdlets.member(value, name) for value in values]
-            if rest and rest[0].kind == "(" and not tail:
-                values, rest = self._method(last, values, self._piece(rest[0])), rest[1:]
-            else:
-                values = [cmdlets.member(value, last) for value in values]
-                rest = [Piece("text", tail), *rest] if tail else rest
-        return self._joined(values, rest) if rest else values
-
-    def _joined(self, values: list[str], pieces: list[Piece] | tuple[Piece, ...]) -> list[str]:
-        text = "".join([" ".join(values), *(" ".join(self._piece(piece)) for piece in pieces)])
-        return self._add([], [text]) if len(text) > 300 else [text]
-
-    def _static(self, type: str, method: str, arguments: list[str]) -> list[str]:
-        if type == "io.path" and method == "combine":
-            return ["/".join(arguments)]
-        if type == "environment" and method == "getfolderpath":
-            folder = _SPECIAL_FOLDERS.get("".join(arguments).lower())
-            return [UNKNOWN if folder is None else self._found.home + folder]
-        is_about_files = type.endswith(("io.file", "io.directory", "filesystem"))
-        return self._method(method, arguments[:1], arguments[1:]) if is_about_files else [UNKNOWN]
-
-    def _method(self, name: str, subjects: list[str], arguments: list[str]) -> list[str]:
-        cwd = self._commands.scope.cwd
-        if program := cmdlets.METHODS.get(name):
-            others = arguments[:1] if program[0] in ("mv", "cp") else []
-            for subject in subjects:
-                self._commands.start(
-                    [*program, *(windows_path(w, cwd) for w in (subject, *others))], cwd
-                )
-        return [cmdlets.member(value, name) for value in subjects]
-
-    def _piece(self, piece: Piece) -> list[str]:
-        if piece.kind in ("bare", "text"):
-            return [piece.text]
-        if piece.kind == "variable":
-            return self._get(piece.text)
-        if piece.kind == "string":
-            return self._joined([], piece.pieces)
-        if piece.kind.endswith("("):
-            return self._lines(self._statements(piece.statements))
-        return [UNKNOWN]
-
-    def _lines(self, result: CommandResult) -> list[str]:
-        return [line for line in result.text(self._found).splitlines() if line][: 2 * MAX_MATCHES]
-
-    def _get(self, name: str) -> list[str]:
-        scope = self._commands.scope
-        constants = {"home": self._found.home, "pwd": scope.cwd, "true": "True"}
-        constants |= {"false": "", "null": ""}
-        name = "_" if name == "psitem" else name
-        if name in constants:
-            value = constants[name]
-        elif name.startswith("env:"):
-            value = scope.get(name[4:].upper()) or ""
-        elif f"${name}" in scope.variables:
-            value = scope.variables[f"${name}"] or ""
-        else:
-            value = UNKNOWN if scope.has_unread_source or _AUTOMATIC.fullmatch(name) else ""
-        self._found.budget.characters -= len(value)
-        if self._found.budget.characters < 0 and len(value) > 300:
-            return [UNKNOWN]
-        choices = expand_braces(value, self._found.budget)
-        return [item for choice in choices for item in choice.split(SPLIT) if plain(item)]
-
-    def _set(self, name: str, values: list[str]) -> None:
-        """`$HOME` cannot be set, and `_get` never reads it from here."""
-        scope = self._commands.scope
-        if name.startswith("env:"):
-            scope.variables[name[4:].upper()] = " ".join(values)
-            scope.exported |= {name[4:].upper()}
-        else:
-            scope.variables[f"${name}"] = SPLIT.join(values)
-
-    def _forget_variables(self, source: str) -> None:
-        """They may be set in a way that is not followed, so none of them is known to be empty."""
-        for name in re.findall(r"\$(\w+)", source.lower()):
-            self._set(name, self._get(name) or [UNKNOWN])
-
-
-def _truth(values: list[str]) -> bool | None:
-    return any(value not in ("", "0") for value in values) if all(map(is_sure, values)) else None
