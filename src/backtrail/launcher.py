@@ -4,21 +4,31 @@ A warm command is mostly Python starting up, so this imports built-in modules on
 nothing: a service that is not the right one declines.
 """
 
-import _signal  # type: ignore[import-not-found]
 import marshal
-import posix
 import sys
 import time
 
 from backtrail.platform.sockets import Channel, connect
 from backtrail.service import wire
 
+if sys.platform == "win32":
+    from backtrail.platform.windows import startup as system
+    from backtrail.platform.windows.startup import set_alarm
+else:
+    import _signal  # type: ignore[import-not-found]
+    import posix as system
+
+    def set_alarm(seconds: int, action: "Callable[[], object]") -> None:
+        _signal.signal(_signal.SIGALRM, lambda *_: action())
+        _signal.alarm(seconds)
+
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-_ENCODING = sys.getfilesystemencoding(), "surrogateescape"
-_PASSED_ON = b"HOME NO_COLOR FORCE_COLOR TERM LC_ALL LC_MESSAGES LANG LANGUAGE".split()
+_ENCODING = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
+_PASSED_ON = b"HOME USERPROFILE NO_COLOR FORCE_COLOR TERM LC_ALL LC_MESSAGES LANG LANGUAGE".split()
 _child: list[bytes] = []
 _SILENCE_SECONDS = 5
 """A service at work on a hook says so every second."""
@@ -32,7 +42,7 @@ def perform(kind: bytes, payload: bytes) -> bytes | None:
     if kind in (wire.STDOUT, wire.STDERR):
         rest = memoryview(payload)
         while rest:
-            rest = rest[posix.write(1 if kind == wire.STDOUT else 2, rest) :]
+            rest = rest[system.write(1 if kind == wire.STDOUT else 2, rest) :]
     elif kind == wire.READ_LINE:
         return sys.stdin.buffer.readline()
     elif kind == wire.READ_ALL:
@@ -100,7 +110,7 @@ def _end_hook(answer: bytes) -> None:
     try:
         perform(wire.STDOUT, answer)
     finally:
-        posix._exit(0)
+        system._exit(0)
 
 
 def relay_hook(host: str, home: str, pid: str = "", folder: str = "") -> None:
@@ -108,21 +118,22 @@ def relay_hook(host: str, home: str, pid: str = "", folder: str = "") -> None:
     answer = _HOOK_FAILED
     try:
         sent = time.time()
-        _signal.signal(_signal.SIGALRM, lambda *_: _end_hook(_HOOK_FAILED))
-        _signal.alarm(_SILENCE_SECONDS)
+        set_alarm(_SILENCE_SECONDS, lambda: _end_hook(_HOOK_FAILED))
         payload = sys.stdin.buffer.read(_HOOK_BYTES)
-        _signal.alarm(_HOOK_SECONDS)
+        set_alarm(_HOOK_SECONDS, lambda: _end_hook(_HOOK_FAILED))
+        if sys.platform == "win32":
+            pid = pid or str(system.getppid())
         answer = _answer_hook(host, home, pid, folder, sent, payload)
     finally:
         _end_hook(answer)
 
 
 def _answer_hook(host: str, home: str, pid: str, folder: str, sent: float, payload: bytes) -> bytes:
-    hung = b""
-    if wire.service_allowed(posix.environ):
-        request = marshal.dumps((host, payload, sent, pid, folder, posix.environ))
+    hung = ""
+    if wire.service_allowed(system.environ):
+        request = marshal.dumps((host, payload, sent, pid, folder, dict(system.environ)))
         try:
-            start = folder.encode(*_ENCODING) or posix.getcwdb()
+            start = wire.with_slashes(folder.encode(*_ENCODING)) or system.getcwdb()
             state = home.encode(*_ENCODING)
             done = forward(wire.HOOK, request, start, state, timeout=_SILENCE_SECONDS)
             if done is None:
@@ -132,7 +143,7 @@ def _answer_hook(host: str, home: str, pid: str, folder: str, sent: float, paylo
             if done is not None:
                 return done
         except TimeoutError as silence:
-            hung = silence.args[0]
+            hung = silence.args[0].decode(*_ENCODING)
         except (OSError, EOFError):
             pass
     import subprocess
@@ -141,29 +152,34 @@ def _answer_hook(host: str, home: str, pid: str, folder: str, sent: float, paylo
     command = [sys.executable, "-P", "-m", "backtrail", "hook", host, "--home", home]
     details = [f"--pid={pid}", f"--folder={folder}", f"--sent={sent}"]
     return subprocess.check_output(
-        [*command, *details, b"--hung=" + hung], input=payload, stderr=subprocess.DEVNULL
+        [*command, *details, f"--hung={hung}"], input=payload, stderr=subprocess.DEVNULL
     )
 
 
 def _describe_terminal() -> dict[str, object]:
-    terminals = [posix.isatty(descriptor) for descriptor in range(3)]
+    terminals = [system.isatty(descriptor) for descriptor in range(3)]
+    # On Windows only the output has a size.
+    sized = next((descriptor for descriptor in (1, 2) if terminals[descriptor]), 0)
+    has_size = terminals[sized] and (sized or sys.platform != "win32")
     try:
-        cwd = posix.getcwdb()
+        cwd = system.getcwdb()
     except OSError:
         cwd = b""
     return {
         "cwd": cwd,
-        "pid": posix.getpid(),
+        "pid": system.getpid(),
         "terminals": terminals,
-        "columns": posix.get_terminal_size(terminals.index(True)).columns if any(terminals) else 0,
-        "environment": {name: posix.environ[name] for name in _PASSED_ON if name in posix.environ},
+        "columns": system.get_terminal_size(sized).columns if has_size else 0,
+        "environment": {
+            name: system.environ[name] for name in _PASSED_ON if name in system.environ
+        },
     }
 
 
 def _dispatch(arguments: list[str]) -> int:
-    environment, terminal = posix.environ, _describe_terminal()
+    environment, terminal = system.environ, _describe_terminal()
     if "run" in arguments:
-        terminal["environment"] = environment
+        terminal["environment"] = dict(environment)
     if len(arguments) == 2 and arguments[0] == "hook" and arguments[1][:1] != "-":
         relay_hook(arguments[1], wire.state_home(environment).decode(*_ENCODING))
     # A hung service must not hold up a host.
@@ -172,8 +188,8 @@ def _dispatch(arguments: list[str]) -> int:
         folder = terminal["cwd"]
         assert isinstance(folder, bytes)
         if arguments[:1] == ["-C"] and len(arguments) > 1:
-            given = arguments[1].encode(*_ENCODING)
-            folder = given if given[:1] == b"/" else folder + b"/" + given
+            given = wire.with_slashes(arguments[1].encode(*_ENCODING))
+            folder = given if given[:1] == b"/" or given[1:3] == b":/" else folder + b"/" + given
         request = marshal.dumps((arguments, terminal))
         try:
             done = forward(wire.COMMAND, request, folder, wire.state_home(environment))
@@ -189,7 +205,7 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    if hasattr(sys.modules["__main__"], "re"):
+    if sys.platform != "win32" and hasattr(sys.modules["__main__"], "re"):
         from backtrail.platform.script import drop_slow_import
 
         drop_slow_import()
@@ -209,4 +225,4 @@ def main() -> None:
     except BrokenPipeError:
         code = 141
     # Tearing the interpreter down takes longer than a snapshot.
-    posix._exit(code)
+    system._exit(code)

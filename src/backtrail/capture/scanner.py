@@ -183,9 +183,11 @@ class Scan:
         known = folder.stamps
         if names is not None:
             stamps = list_folder(self._cursor, path, names)
-            gone = [name for name in names if name in known and name not in stamps]
-            self._update(folder, path, _differing(stamps, known), gone)
-            return
+            may_be_misspelled = self._watcher and self._watcher.reports_other_spellings
+            if not may_be_misspelled or all(name in stamps or name in known for name in names):
+                gone = [name for name in names if name in known and name not in stamps]
+                self._update(folder, path, _differing(stamps, known), gone)
+                return
         if self._watcher:
             self._watcher.watch(path)
         self._listed.add(path)

@@ -8,6 +8,9 @@ _MOST_UNPOLLED = 50_000
 
 
 class ChangedNames(ABC):
+    reports_other_spellings = False
+    """Whether a name comes as its writer spelled it, which may be in another case or shortened."""
+
     def __init__(self) -> None:
         self._reading = threading.Lock()
         self._changed: dict[bytes, set[bytes]] = defaultdict(set)

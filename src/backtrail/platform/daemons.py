@@ -2,12 +2,11 @@
 
 import os
 import signal
-import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from backtrail.platform import sockets
 
@@ -47,7 +46,7 @@ class _StandardStreams:
 def attach_to_parent() -> sockets.Channel:
     """Serve whoever started this process instead, over standard input and output."""
     os.umask(0o077)
-    return sockets.Channel(cast(socket.socket, _StandardStreams()))
+    return sockets.Channel(cast(Any, _StandardStreams()))
 
 
 def exit_at_once() -> None:

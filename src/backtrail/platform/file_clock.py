@@ -3,7 +3,7 @@
 import sys
 import time
 
-CLOCK_TICK = 0.01
+CLOCK_TICK = 0.016 if sys.platform == "win32" else 0.01
 """How much older than `now()` a file that is written afterwards can look, in seconds."""
 CLOCK_SLACK = 0.05
 """Around a step's ends: for that tick, and because a killed process needs a moment to stop."""

@@ -2,14 +2,22 @@
 
 import os
 import stat
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+
+from backtrail import os_path
 
 
 def make_private_folder(path: Path) -> None:
     """Create `path` for its owner alone, whatever the umask, or close it if it stood open."""
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if sys.platform == "win32":
+        from backtrail.platform.windows.security import close_folder
+
+        close_folder(os_path.native(path.resolve()))
+        return
     mode = stat.S_IMODE(path.stat().st_mode)
     # A sticky folder, such as /tmp, is everyone's. What is put in it is closed all the same.
     if mode != 0o700 and not mode & stat.S_ISVTX:
@@ -30,7 +38,7 @@ def modified_at(path: Path) -> float:
 
 def touch(path: bytes) -> None:
     """Finer than the kernel's clock, so that even an instant rewrite shows."""
-    os.utime(path, ns=(now := time.time_ns(), now))
+    os.utime(os_path.native(path), ns=(now := time.time_ns(), now))
 
 
 def rewrite(path: Path, data: bytes) -> None:
@@ -43,14 +51,17 @@ def rewrite(path: Path, data: bytes) -> None:
 
 def remove_tree(path: Path) -> None:
     """Delete a file, or a folder with all that it holds, read-only folders included."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
+    if not os_path.lexists(path):
         return
     folders = [os.fsencode(path.name)]
     # Imported here, as every command loads this module.
     from backtrail.platform.folders import FolderCursor, split
 
-    with FolderCursor(bytes(path.parent.resolve())) as cursor:
+    with FolderCursor(os_path.realpath(os_path.to_bytes(path.parent))) as cursor:
+        if os_path.islink(path) or not os_path.isdir(path):
+            with suppress(FileNotFoundError):
+                cursor.at(b"").remove(folders[0])
+            return
         for inner in folders:
             folder = cursor.at(inner)
             with suppress(PermissionError):
@@ -73,15 +84,31 @@ def write_atomically(path: Path, data: bytes) -> None:
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with open(descriptor, "wb") as file:
+            if path.exists():
+                _copy_access(path, descriptor)
             file.write(data)
             file.flush()
-            if path.exists():
-                os.fchmod(descriptor, stat.S_IMODE(path.stat().st_mode))
             os.fsync(descriptor)
-        os.replace(name, path)
+        if sys.platform == "win32":
+            from backtrail.platform.windows.calls import patiently
+
+            patiently(lambda: os.replace(name, path))
+        else:
+            os.replace(name, path)
     except BaseException:
         os.unlink(name)
         raise
+
+
+def _copy_access(path: Path, descriptor: int) -> None:
+    if sys.platform == "win32":
+        from backtrail.platform.handles import Handle
+
+        with path.open("rb") as old:
+            if error := Handle(descriptor).set_attributes(0o600, Handle(old.fileno()).attributes()):
+                raise error
+    else:
+        os.fchmod(descriptor, stat.S_IMODE(path.stat().st_mode))
 
 
 def is_read_only(path: Path) -> bool:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from backtrail.platform.status import lstat
+
 
 def folder_identity(path: bytes) -> str:
     """A value that follows a folder through renames, and that no copy or successor shares.
@@ -14,7 +16,7 @@ def folder_identity(path: bytes) -> str:
     Inode numbers are reused at once and device numbers change between boots, so the birth time
     stands in for the device wherever the file system keeps one.
     """
-    info = os.lstat(path)
+    info = lstat(path)
     born = _statx_birth(path) if sys.platform == "linux" else getattr(info, "st_birthtime", 0)
     return f"{info.st_ino}@{born}" if born else f"{info.st_ino}:{info.st_dev}"
 
@@ -33,7 +35,7 @@ def birth_time(path: bytes) -> int:
     if sys.platform == "linux":
         return _statx_birth(path)
     try:
-        return int(getattr(os.lstat(path), "st_birthtime", 0) * 10**9)
+        return int(getattr(lstat(path), "st_birthtime", 0) * 10**9)
     except OSError:
         return 0
 

@@ -60,6 +60,8 @@ def isolate(folder: bytes, copy: bytes) -> Isolation | None:
 
 def _works_in_child(action: Callable[[], object]) -> bool:
     """A half-made namespace cannot be left again."""
+    if sys.platform == "win32":
+        return False
     if (child := os.fork()) == 0:
         try:
             action()
@@ -84,6 +86,8 @@ class _Mount(Isolation):
     copy: bytes = b""
 
     def enter(self) -> None:
+        if sys.platform != "linux":
+            raise NotImplementedError
         user, group = os.geteuid(), os.getegid()
         _call("unshare", _CLONE_NEWUSER | _CLONE_NEWNS)
         Path("/proc/self/setgroups").write_text("deny")
@@ -124,9 +128,11 @@ def _beside(path: bytes) -> Iterable[bytes]:
 
 
 def _allow(rules: int, path: bytes, rights: int) -> None:
+    if sys.platform != "linux":
+        raise NotImplementedError
     # What has gone needs no rule, and a link goes by the rule of its target.
     with suppress(OSError):
-        descriptor = os.open(path, getattr(os, "O_PATH", 0) | os.O_NOFOLLOW)
+        descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
         try:
             _call("syscall", _ADD_RULE, rules, 1, struct.pack("=Qi", rights, descriptor), 0)
         finally:

@@ -1,42 +1,52 @@
 """Locks between processes. The kernel drops them when their holder dies, so none goes stale."""
 
-import fcntl
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+if sys.platform == "win32":
+    from backtrail.platform.windows.locks import lock, open_lock, unlock
+else:
+    from backtrail.platform.posix.locks import lock, open_lock, unlock
 
 
 class FileLock:
     """One holder's handle on a lock. Threads that must exclude each other need one each."""
 
     def __init__(self, path: Path) -> None:
-        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        self._descriptor = open_lock(path)
 
     @contextmanager
     def held(self, *, shared: bool = False) -> Iterator[None]:
-        fcntl.flock(self._descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        lock(self._descriptor, shared=shared, wait=True)
         try:
             yield
         finally:
-            fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+            unlock(self._descriptor)
 
     def try_acquire(self) -> bool:
         """Take the lock until `close`, unless someone has it."""
         try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            lock(self._descriptor, shared=False, wait=False)
         except BlockingIOError:
             return False
         return True
 
     def write_pid(self) -> None:
         os.ftruncate(self._descriptor, 0)
-        os.pwrite(self._descriptor, b"%d" % os.getpid(), 0)
+        os.lseek(self._descriptor, 0, os.SEEK_SET)
+        os.write(self._descriptor, b"%d" % os.getpid())
 
     def read_pid(self) -> int | None:
         """The last one that a holder wrote."""
-        text = os.pread(self._descriptor, 20, 0)
+        os.lseek(self._descriptor, 0, os.SEEK_SET)
+        text = os.read(self._descriptor, 20)
         return int(text) if text.isdigit() else None
 
     def close(self) -> None:
+        if sys.platform == "win32":
+            # Closing alone frees a lock only when the system gets round to it.
+            unlock(self._descriptor)
         os.close(self._descriptor)

@@ -86,6 +86,8 @@ def _counters(pid: int) -> tuple[int, int] | None:
 
 def _cpu(pid: int) -> int | None:
     """In nanoseconds, from the clock that `clock_getcpuclockid` names. None once it is reaped."""
+    if sys.platform != "linux":
+        return None
     try:
         return time.clock_gettime_ns(~pid << 3 | 2)
     except OSError:
@@ -124,7 +126,7 @@ class ProcessSampler:
 
     def _discover(self, since: float) -> None:
         pids = self._new_pids(since) - self.processes.keys()
-        if not pids:
+        if sys.platform != "linux" or not pids:
             return
         boot, tick = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME), os.sysconf("SC_CLK_TCK")
         new = []

@@ -6,7 +6,11 @@ import threading
 from collections.abc import Collection
 from contextlib import suppress
 
+from backtrail import os_path
 from backtrail.platform.commands_left import birth_of
+
+if sys.platform == "win32":
+    from backtrail.platform.windows.calls import is_open
 
 _BACKGROUND_NICENESS = 5
 _GO_BETWEENS = ("python", "python3", "backtrail", "pwsh", "powershell", "cmd", "bash", "sh")
@@ -14,6 +18,8 @@ _GO_BETWEENS = ("python", "python3", "backtrail", "pwsh", "powershell", "cmd", "
 
 def open_files(candidates: Collection[bytes]) -> set[bytes]:
     """Those of the absolute `candidates` that a process visible to this user has open."""
+    if sys.platform == "win32":
+        return {path for path in candidates if is_open(path, for_writing=False)}
     import psutil
 
     held: set[bytes] = set()
@@ -25,6 +31,9 @@ def open_files(candidates: Collection[bytes]) -> set[bytes]:
 
 def open_for_writing(candidates: Collection[bytes], older_than: float) -> set[bytes]:
     """Those that a process which began before that time has open, other than just to read."""
+    if sys.platform == "win32":
+        # Windows does not say which process it is.
+        return {path for path in candidates if is_open(path, for_writing=True)}
     import psutil
 
     held: set[bytes] = set()
@@ -42,7 +51,7 @@ def has_server(folder: bytes, older_than: float) -> bool:
 
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
-            is_inside = (os.fsencode(process.cwd()) + b"/").startswith(folder + b"/")
+            is_inside = (os_path.to_bytes(process.cwd()) + b"/").startswith(folder + b"/")
             if is_inside and birth_of(process) < older_than:
                 connections = process.net_connections("tcp")
                 if any(connection.status == psutil.CONN_LISTEN for connection in connections):
@@ -51,6 +60,11 @@ def has_server(folder: bytes, older_than: float) -> bool:
 
 
 def is_running(pid: int) -> bool:
+    if sys.platform == "win32":
+        import psutil
+
+        # Signal 0 is Ctrl-C there.
+        return psutil.pid_exists(pid)
     try:
         os.kill(pid, 0)
     except ProcessLookupError:

@@ -3,6 +3,8 @@
 import posix
 import sys
 
+assert sys.platform != "win32"
+
 _NEEDING_RE = (b"import re\n", b"    sys.argv[0] = re.sub(")
 
 

@@ -1,11 +1,22 @@
-"""Unix sockets that carry frames: a kind, a length and a payload.
+"""Unix sockets, or named pipes on Windows, that carry frames: a kind, a length and a payload.
 
 Hooks import this on every tool call, so it uses built-in modules only: `os` and `socket` would
 each cost more than the rest of the call.
 """
 
-import _socket
-import posix
+import sys
+
+if sys.platform == "win32":
+    from backtrail.platform.windows.named_pipes import ClientEnd
+    from backtrail.platform.windows.named_pipes import PipeEnd as Connection
+else:
+    import posix
+    from _socket import AF_UNIX, SOCK_STREAM
+    from _socket import socket as Connection
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 _HEADER_BYTES = 5
 _MAX_ADDRESS = 100
@@ -13,7 +24,7 @@ MAX_PAYLOAD = 1 << 30
 
 
 class Channel:
-    def __init__(self, connection: _socket.socket) -> None:
+    def __init__(self, connection: Connection) -> None:
         self.socket = connection
 
     def send(self, kind: bytes, payload: bytes = b"") -> None:
@@ -41,39 +52,45 @@ class Channel:
         self.socket.close()
 
 
-def _attach(path: bytes, listen: bool, timeout: float | None = None) -> _socket.socket:
-    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
-    folder = None
-    try:
-        if len(path) > _MAX_ADDRESS:
-            # An address holds about a hundred bytes; Linux offers a short name for any folder.
-            parent, _, name = path.rpartition(b"/")
-            folder = posix.open(parent, posix.O_RDONLY)
-            path = b"/proc/self/fd/%d/%s" % (folder, name)
-        if listen:
-            connection.bind(path)
-            posix.chmod(path, 0o600)
-            connection.listen(1024)
-        else:
-            if timeout is not None:
-                connection.settimeout(timeout)
-            connection.connect(path)
-    except BaseException:
-        connection.close()
-        raise
-    finally:
-        if folder is not None:
-            posix.close(folder)
-    return connection
-
-
 def connect(path: bytes, timeout: float | None = None) -> Channel | None:
     """None if nobody listens there. `timeout` also bounds each later send and receive."""
     try:
-        return Channel(_attach(path, False, timeout))
+        if sys.platform == "win32":
+            connection = ClientEnd(path, timeout)
+        else:
+            connection = Connection(AF_UNIX, SOCK_STREAM)
+            if timeout is not None:
+                connection.settimeout(timeout)
+            _attach(connection, connection.connect, path)
     except OSError:
         return None
+    return Channel(connection)
 
 
-def listen(path: bytes) -> _socket.socket:
-    return _attach(path, True)
+if sys.platform != "win32":
+
+    def listen(path: bytes) -> Connection:
+        listener = Connection(AF_UNIX, SOCK_STREAM)
+        _attach(listener, listener.bind, path)
+        posix.chmod(path, 0o600)
+        listener.listen(1024)
+        return listener
+
+    def _attach(connection: Connection, call: "Callable[[bytes], None]", path: bytes) -> None:
+        """An address holds about a hundred bytes, so a longer one is given from its folder."""
+        try:
+            if len(path) <= _MAX_ADDRESS:
+                return call(path)
+            parent, _, name = path.rpartition(b"/")
+            folder = posix.open(parent, posix.O_RDONLY)
+            try:
+                if sys.platform == "linux":
+                    return call(b"/proc/self/fd/%d/%s" % (folder, name))
+                from backtrail.platform.posix.working_folder import call_in
+
+                return call_in(folder, lambda: call(name))
+            finally:
+                posix.close(folder)
+        except BaseException:
+            connection.close()
+            raise

@@ -1,6 +1,5 @@
 """A stamp is a short value that changes whenever its file does."""
 
-import os
 import stat
 import struct
 from enum import Enum, auto
@@ -49,7 +48,7 @@ class FileStatus(msgspec.Struct, gc=False):
         return self.type is FileType.FILE
 
 
-def stamp_of(info: os.stat_result) -> bytes:
+def stamp_of(info: status.Result) -> bytes:
     """A folder's stamp does not change with what the folder holds."""
     mode = info.st_mode
     if mode & 0o170000 == 0o040000:

@@ -3,8 +3,9 @@
 import sys
 
 if sys.platform == "win32":
-    from backtrail.platform.windows.status import fstat, lstat, stat
+    from backtrail.platform.windows.status import Result, fstat, lstat, stat
 else:
     from os import fstat, lstat, stat
+    from os import stat_result as Result
 
-__all__ = ["fstat", "lstat", "stat"]
+__all__ = ["Result", "fstat", "lstat", "stat"]

@@ -5,6 +5,8 @@ import sys
 from functools import cache
 from pathlib import Path
 
+from backtrail import os_path
+
 # Changes made by another machine or by a FUSE server raise no inotify event.
 _LOCAL_FILE_SYSTEMS = frozenset(
     {"bcachefs", "btrfs", "exfat", "ext2", "ext3", "ext4", "f2fs", "jfs", "ntfs3", "overlay"}
@@ -29,10 +31,27 @@ def _kind_at(path: bytes, kinds: dict[bytes, str]) -> str:
     return kinds.get(max(holders, key=len, default=b""), "")
 
 
+def _windows_kind(path: bytes) -> str | None:
+    """None for a network drive. A disk that is mounted in a folder counts as a link."""
+    import pywintypes
+    import win32api
+    import win32file
+
+    drive = os.fsdecode(os_path.anchor(path)).replace("/", "\\")
+    if win32file.GetDriveType(drive) == win32file.DRIVE_REMOTE:
+        return None
+    try:
+        return str(win32api.GetVolumeInformation(drive)[4])
+    except pywintypes.error:
+        return ""
+
+
 @cache
 def network_kind(path: Path) -> str | None:
     """The name of the network file system that `path` is on, or would be made on."""
     real = path.resolve()
+    if sys.platform == "win32":
+        return "smb" if _windows_kind(os_path.to_bytes(real)) is None else None
     existing = next(folder for folder in (real, *real.parents) if folder.exists())
     # On Linux a device number means a disk, which spares reading the table of mounts.
     if sys.platform == "linux" and os.major(existing.stat().st_dev):
@@ -43,17 +62,26 @@ def network_kind(path: Path) -> str | None:
 
 def disk_space(path: Path) -> tuple[int, int]:
     """Bytes in all, and free. `shutil` would cost a command milliseconds to import."""
+    if sys.platform == "win32":
+        import shutil
+
+        total, _, free = shutil.disk_usage(path)
+        return total, free
     disk = os.statvfs(path)
     return disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize
 
 
 def counts_dirty_pages(root: bytes) -> bool:
     """Whether Linux adds what a process writes there to its `write_bytes`."""
-    return _kind_at(root, _mounts()) in ("ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs")
+    counting = ("ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs")
+    return sys.platform == "linux" and _kind_at(root, _mounts()) in counting
 
 
 def is_local(root: bytes) -> bool:
     """Whether `root`, and everything mounted below it, is on this machine's own disks."""
+    if sys.platform == "win32":
+        # Drives that a program serves, such as Google Drive's, call themselves FAT.
+        return _windows_kind(root) in ("NTFS", "ReFS")
     kinds = _mounts()
     below = [kind for mount, kind in kinds.items() if mount.startswith(root + b"/")]
     return _LOCAL_FILE_SYSTEMS.issuperset([_kind_at(root, kinds), *below])

@@ -2,19 +2,26 @@
 
 import os
 import signal
+import stat
 import sys
 import time
 from collections import deque
 from collections.abc import Collection
 from contextlib import suppress
 
+from backtrail import os_path
 from backtrail.platform.folders import FolderCursor, split
+from backtrail.platform.status import lstat
 
 _SEARCH_SECONDS = 0.5
 
 
 def being_written(root: bytes, candidates: Collection[bytes], is_local: bool) -> dict[bytes, bool]:
     """Those that are open for writing, each with whether its writers are known only to append."""
+    if sys.platform == "win32":
+        from backtrail.platform.windows.calls import is_open
+
+        return {p: False for p in candidates if is_open(os.path.join(root, p), for_writing=True)}
     with FolderCursor(root) as cursor:
         answers = {path: _has_writer(cursor, path) if is_local else None for path in candidates}
     suspects = {os.path.join(root, p): p for p, answer in answers.items() if answer is not False}
@@ -58,20 +65,20 @@ def find_names(near: bytes, inodes: Collection[int]) -> dict[int, bytes]:
     No system call lists a file's names. The search reads only names, on one file system.
     """
     found: dict[int, bytes] = {}
-    deadline, device = time.monotonic() + _SEARCH_SECONDS, os.stat(near).st_dev
+    deadline, device = time.monotonic() + _SEARCH_SECONDS, lstat(near).st_dev
     pending, seen = deque([near]), {near}
     while pending and len(found) < len(inodes) and time.monotonic() < deadline:
         folder = pending.popleft()
         neighbours = [os.path.dirname(folder)]
         with suppress(OSError):
-            if os.lstat(folder).st_dev != device:
+            if (info := lstat(folder)).st_dev != device or not stat.S_ISDIR(info.st_mode):
                 continue
             with os.scandir(folder) as entries:
                 for entry in entries:
                     if entry.is_dir(follow_symlinks=False):
-                        neighbours.append(entry.path)
+                        neighbours.append(os_path.to_bytes(entry.path))
                     elif entry.inode() in inodes:
-                        found.setdefault(entry.inode(), entry.path)
+                        found.setdefault(entry.inode(), os_path.to_bytes(entry.path))
         pending += [path for path in neighbours if path not in seen]
         seen.update(neighbours)
     return found

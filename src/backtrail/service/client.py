@@ -59,13 +59,16 @@ def stop(address: bytes, patience: float = _STOP_SECONDS) -> bool:
         while not lock.try_acquire():
             if time.monotonic() > deadline and (pid := lock.read_pid()):
                 daemons.kill_if_running(pid, _DAEMON)
+            if time.monotonic() > deadline + _STOP_SECONDS:
+                # It runs with more rights than this process has.
+                return False
             time.sleep(0.005)
         return True
 
 
 def stop_all(places: Places) -> int:
     """End every workspace's service. Returns how many there were."""
-    return sum(stop(bytes(pid.with_suffix(".sock"))) for pid in places.run.glob("*.pid"))
+    return sum(stop(os_path.to_bytes(pid.with_suffix(".sock"))) for pid in places.run.glob("*.pid"))
 
 
 class Remote:

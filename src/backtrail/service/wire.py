@@ -1,17 +1,23 @@
 """Where a service listens, and what its frames mean. Like `sockets`, it must import at no cost."""
 
-import posix
 import sys
+
+if sys.platform == "win32":
+    from backtrail.platform.windows import startup as system
+else:
+    import posix as system
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-INSTALLATION = __file__.rpartition("/service/")[0]
+INSTALLATION = __file__[: -len("/service/wire.py")]
 """Sent with requests, so that a service of another installation makes way."""
+if sys.platform == "win32":
+    INSTALLATION = INSTALLATION.replace("\\", "/").lower()
 FIELD_END = b"\x1f"
 _FOR_GIT = (b"GIT_CONFIG_GLOBAL", b"GIT_CONFIG_SYSTEM", b"GIT_CONFIG_NOSYSTEM", b"XDG_CONFIG_HOME")
-_ENCODING = sys.getfilesystemencoding(), "surrogateescape"
+_ENCODING = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
 
 # Requests.
 COMMAND = b"C"
@@ -38,22 +44,29 @@ A payload is the root of the workspace to ask instead."""
 
 def sender() -> bytes:
     """What a request starts with: the installation, and where the client has git's settings."""
-    variables = [name + b"=" + posix.environ[name] for name in _FOR_GIT if name in posix.environ]
+    variables = [name + b"=" + system.environ[name] for name in _FOR_GIT if name in system.environ]
     return FIELD_END.join([INSTALLATION.encode(*_ENCODING), *variables])
 
 
+def with_slashes(path: bytes) -> bytes:
+    return path.replace(b"\\", b"/") if sys.platform == "win32" else path
+
+
 def user_home(environment: "Mapping[bytes, bytes]") -> bytes:
-    if home := environment.get(b"HOME"):
-        return home
+    if home := environment.get(b"USERPROFILE" if sys.platform == "win32" else b"HOME"):
+        return with_slashes(home)
     import os
 
-    return os.path.expanduser(b"~")
+    return with_slashes(os.path.expanduser(b"~"))
 
 
 def state_home(environment: "Mapping[bytes, bytes]") -> bytes:
     """The platform's folder for user data. `platformdirs` would double a command's time."""
     if home := environment.get(b"BACKTRAIL_HOME"):
         return home
+    if sys.platform == "win32":
+        local = environment.get(b"LOCALAPPDATA") or user_home(environment) + b"/AppData/Local"
+        return local + b"/backtrail"
     if sys.platform == "darwin":
         return user_home(environment) + b"/Library/Application Support/backtrail"
     data = environment.get(b"XDG_DATA_HOME", b"")
@@ -66,5 +79,8 @@ def service_allowed(environment: "Mapping[bytes, bytes]") -> bool:
 
 def address(home: bytes, folder: bytes) -> bytes:
     """Named by the folder's inode, which needs no hashing and is the same through any link."""
-    info = posix.stat(folder)
+    info = system.stat(folder)
+    if sys.platform == "win32" and system.is_administrator():
+        # An ordinary process must not get its rights through a service.
+        return b"%s/run/%x-%x-admin.sock" % (home, info.st_dev, info.st_ino)
     return b"%s/run/%x-%x.sock" % (home, info.st_dev, info.st_ino)

@@ -19,7 +19,7 @@ from backtrail.hosts.routing import root_for
 from backtrail.platform.daemons import attach_to_parent
 from backtrail.platform.sockets import Channel, connect
 from backtrail.service import client, wire
-from backtrail.service.environment import find_places, service_allowed
+from backtrail.service.environment import find_places, service_allowed, variables
 from backtrail.settings import Places, in_language
 from backtrail.text.catalogue import _, locale_in
 from backtrail.text.message import error_text
@@ -85,7 +85,7 @@ def _serve_here(root: Path, places: Places, plugin: Channel) -> None:
 
 def main(folder: str, session: str, *flags: str) -> None:
     plugin, places = attach_to_parent(), find_places()
-    with in_language(places, locale_in(os.environb)):
+    with in_language(places, locale_in(variables)):
         _greet(plugin, places, folder, session, flags)
 
 

@@ -8,8 +8,6 @@ from types import FrameType
 
 from backtrail.platform.posix.pipes import OutputPipes
 
-assert sys.platform != "win32"
-
 _FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
 _FORWARDED = (*_FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 # Python ignores these, and a child would inherit that.

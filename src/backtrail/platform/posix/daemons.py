@@ -4,14 +4,11 @@ import os
 import select
 import socket
 import subprocess
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
 from backtrail.platform import sockets
 from backtrail.platform.stamps import inode_at
-
-assert sys.platform != "win32"
 
 
 class ListeningSocket:

@@ -11,8 +11,6 @@ from functools import cache
 
 from backtrail.platform.attributes import ACCESS_LIST, ORDINARY, Attributes, narrowed, unpack
 
-assert sys.platform != "win32"
-
 _CAPABILITIES = "security.capability"
 _RECORDED = ("user.", "trusted.", "system.posix_acl_", _CAPABILITIES, "security.NTACL")
 """The system gives the others, such as SELinux labels, to every new file by itself."""
@@ -52,7 +50,7 @@ def read(file: int | bytes | None, info: os.stat_result) -> bytes | None:
         names = [] if file is None else _extended_names(file)
         if not names and (info.st_uid, info.st_gid) == own:
             return ORDINARY
-        extended = {}
+        extended: dict[str, bytes] = {}
         if sys.platform == "linux" and file is not None:
             follow = isinstance(file, int)
             for name in names:

@@ -3,11 +3,8 @@
 import os
 import select
 import stat
-import sys
 from contextlib import suppress
 from functools import cached_property
-
-assert sys.platform != "win32"
 
 _TAIL_BYTES = 8_000
 _READ_BYTES = 1 << 20

@@ -3,12 +3,9 @@
 import os
 import signal
 import subprocess
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import IO
-
-assert sys.platform != "win32"
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

@@ -11,8 +11,6 @@ from backtrail import paths
 from backtrail.platform.changed_names import ChangedNames
 from backtrail.platform.folders import open_folder
 
-assert sys.platform != "win32"
-
 _PATH_MAX = 4096
 
 

@@ -18,6 +18,7 @@ from backtrail.history.reader import Reader
 from backtrail.platform.files import remove_tree, touch
 from backtrail.platform.isolation import Isolation, isolate
 from backtrail.platform.process_groups import endings_as_interrupts, run_group
+from backtrail.service.environment import variables
 from backtrail.text.catalogue import _
 from backtrail.text.causes.history import HistoryCause
 
@@ -84,7 +85,7 @@ class Runner:
         scratch = self._relocation.scratch
         environment = {
             name: self._relocation.text(value)
-            for name, value in os.environb.items()
+            for name, value in variables.items()
             if name not in _REPOSITORY_VARIABLES
         }
         environment[b"GIT_CEILING_DIRECTORIES"] = self._top

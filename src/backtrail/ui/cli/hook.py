@@ -17,7 +17,7 @@ from backtrail.hosts.dispatcher import Dispatcher
 from backtrail.hosts.hooks import server as hooks
 from backtrail.hosts.hooks.adapter import HookRun
 from backtrail.service import client, wire
-from backtrail.service.environment import find_places, service_allowed
+from backtrail.service.environment import find_places, service_allowed, variables
 from backtrail.settings import Places, in_language
 from backtrail.text.catalogue import _
 from backtrail.ui.cli.app import App, home_option
@@ -52,7 +52,7 @@ def hook(
     """Take one event from HOST on standard input. `install` sets this up; it always exits 0."""
     app.run_in_client()
     request = HookRun(
-        host, app.terminal.read_input(_INPUT_BYTES), sent, pid, folder, dict(os.environb)
+        host, app.terminal.read_input(_INPUT_BYTES), sent, pid, folder, dict(variables)
     ).from_host()
     places = None
     event: dict[str, Any] = {}
