@@ -1,4 +1,4 @@
-"""Open files and folders."""
+"""What is open, and what every system does with it in the same way."""
 
 import io
 import os

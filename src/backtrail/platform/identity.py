@@ -17,6 +17,9 @@ def folder_identity(path: bytes) -> str:
     stands in for the device wherever the file system keeps one.
     """
     info = lstat(path)
+    if sys.platform == "win32":
+        # NTFS counts the reuses of a number within it, and a volume keeps its serial number.
+        return f"{info.st_ino}:{info.st_dev}"
     born = _statx_birth(path) if sys.platform == "linux" else getattr(info, "st_birthtime", 0)
     return f"{info.st_ino}@{born}" if born else f"{info.st_ino}:{info.st_dev}"
 
