@@ -102,6 +102,8 @@ def test_nor_does_an_agents_python_program(project, service):
                 lambda: ws.keeper.remember_everywhere({ORDER!r}),
                 lambda: ws.memory.edit(pin.id, {ORDER!r}),
                 lambda: ws.memory.forget([pin.id]),
+                lambda: ws.keeper.clear_all("."),
+                lambda: ws.keeper.remove(".", delete_data=True),
             ):
                 try:
                     change()
@@ -112,7 +114,7 @@ def test_nor_does_an_agents_python_program(project, service):
     with backtrail.open(project.root, service=service) as ws, ws.turn("tidy up", session="s"):
         ws.memory.remember("Use tabs.")
         output = subprocess.check_output([sys.executable, "-c", program], cwd=project.root)
-        assert output.split() == [b"refused"] * 4
+        assert output.split() == [b"refused"] * 6
         assert [pin.text for pin in ws.memory.items(kinds=["pin"])] == ["Use tabs."]
 
 

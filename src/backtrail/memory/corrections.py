@@ -55,6 +55,12 @@ def _check_owner(tables: Tables, found: Sequence[Record]) -> None:
         require_user(tables.database)
 
 
+def check_clearing(database: Database, workspace: int) -> None:
+    """A workspace's pins go with its memory."""
+    if any(pin.workspace == workspace for pin in Tables(database, workspace).ledger.pins()):
+        require_user(database)
+
+
 def pin(tables: Tables, text: str, *, everywhere: bool) -> MemoryItem:
     """The same words are pinned only once."""
     require_user(tables.database)

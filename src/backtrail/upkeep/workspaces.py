@@ -7,6 +7,7 @@ from pathlib import Path
 from backtrail import os_path
 from backtrail.errors import NotFoundError, RefusedError, UsageError
 from backtrail.memory import upkeep as memory
+from backtrail.memory.corrections import check_clearing
 from backtrail.paths import StrPath
 from backtrail.record.model import STANDING_SESSION
 from backtrail.store import retention, workspaces
@@ -124,6 +125,7 @@ def remove(store: OpenStore, which: Which, *, delete_data: bool | None = None) -
         if not removal(store, workspace, delete_data=delete_data).deletes_data:
             _set_state(store, workspace, "removed")
             return False
+        check_clearing(database, workspace)
         # One transaction for all of it would hold up the other workspaces.
         drop_entries(database, workspace, retention.entry_ids(database, workspace))
         with workspaces.locked(database, workspace):
@@ -191,7 +193,8 @@ def clear(store: OpenStore, which: Which, session: str) -> int:
 
 def clear_all(store: OpenStore, which: Which) -> int:
     """Delete a workspace's whole timeline, saves included, and its memory."""
-    return _clear(store, find(store, which), None)
+    check_clearing(store.database, workspace := find(store, which))
+    return _clear(store, workspace, None)
 
 
 def _clear(store: OpenStore, workspace: int, session: str | None) -> int:
