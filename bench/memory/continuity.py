@@ -8,6 +8,7 @@ replayed but not counted. --one-branch hides the git branch.
 """
 
 import argparse
+import heapq
 import json
 import re
 import sys
@@ -19,42 +20,32 @@ import pygit2
 from conversations import Conversation, read_projects, share
 from scratch import scratch_workspace
 
-from backtrail import Workspace
 from backtrail.memory import conversation as said
 
 
-def cards_of(
-    workspace: Workspace, conversation: Conversation, branch: str
-) -> list[tuple[int, str]]:
-    """Each card's session, with the number of the turn that it came in."""
-    memory, session, turn, cards, waiting = workspace.memory, conversation.session, 0, [], []
-    for item in conversation.items:
-        waiting.append(item)
-        asks = isinstance(item, said.UserPrompt) or (
-            isinstance(item, said.ApprovedPlan) and not turn
-        )
-        if asks or isinstance(item, said.FilesEdited):
-            turn += asks
-            with mock.patch("time.time", return_value=item.time):
-                memory.add(session, waiting, imported=True, branch=branch)
-                sent = memory.messages(session, prompt=item.text if asks else "")
-            waiting = []
-            found = re.findall(r'All of it: checkpoint_read\(session="(.*?)"', sent)
-            cards += [(turn, name) for name in found]
-    with mock.patch("time.time", return_value=conversation.items[-1].time):
-        memory.add(session, waiting, imported=True)
-    return cards
-
-
 def replay(project: list[Conversation], one_branch: bool) -> dict[str, list[tuple[int, str]]]:
-    cards = {}
+    """For each session, its cards' sessions with the number of the turn that each came in.
+
+    Sessions that overlap are interleaved, so that none sees what another has yet to say.
+    """
+    cards: dict[str, list[tuple[int, str]]] = {one.session: [] for one in project}
+    turns: Counter[str] = Counter()
+    events = ([(one, item) for item in one.items] for one in project)
     with scratch_workspace() as workspace:
+        memory = workspace.memory
         repository = pygit2.init_repository(workspace.root, initial_head="main")
-        for conversation in project:
-            named = [] if one_branch else [b for b in conversation.branches if b != "HEAD"]
-            repository.set_head(f"refs/heads/{named[0] if named else 'main'}")
-            last = named[-1] if named else ""
-            cards[conversation.session] = cards_of(workspace, conversation, last)
+        for one, item in heapq.merge(*events, key=lambda event: event[1].time):
+            session, branch = one.session, "main" if one_branch else one.branch_at(item.time)
+            is_plan = isinstance(item, said.ApprovedPlan)
+            asks = isinstance(item, said.UserPrompt) or (is_plan and not turns[session])
+            turns[session] += asks
+            with mock.patch("time.time", return_value=item.time):
+                memory.add(session, [item], imported=True, branch=branch)
+                if asks or isinstance(item, said.FilesEdited):
+                    repository.set_head(f"refs/heads/{branch}")
+                    sent = memory.messages(session, prompt=item.text if asks else "")
+                    found = re.findall(r'All of it: checkpoint_read\(session="(.*?)"', sent)
+                    cards[session] += [(turns[session], name) for name in found]
     return cards
 
 

@@ -23,8 +23,12 @@ class Conversation(NamedTuple):
     compactions: list[int]
     """How many items came before each."""
     summaries: list[str]
-    branches: list[str]
-    """Those that it was on, in order."""
+    branches: list[tuple[float, str]]
+    """Each git branch that it was on, and since when."""
+
+    def branch_at(self, time: float) -> str:
+        named = [(since, name) for since, name in self.branches if name != "HEAD"] or [(0, "main")]
+        return next((name for since, name in reversed(named) if since <= time), named[0][1])
 
     @property
     def session(self) -> str:
@@ -42,15 +46,16 @@ def read(path: Path) -> Conversation:
     lines = path.read_bytes().splitlines()
     records = [record for line in lines if (record := _parsed(line))]
     folder = next((record["cwd"] for record in records if record.get("cwd")), "/")
-    reader, compactions, summaries, branches = ClaudeReader(Path(folder), path.stem), [], [], {}
+    reader, compactions, summaries, branches = ClaudeReader(Path(folder), path.stem), [], [], []
     for record in records:
         if record.get("isCompactSummary"):
             compactions.append(len(reader.items))
             summaries.append(str(record["message"]["content"]))
-        if branch := record.get("gitBranch"):
-            branches[branch] = None
         reader.take(record)
-    return Conversation(path, reader.items, compactions, summaries, list(branches))
+        branch = record.get("gitBranch")
+        if branch and reader.items and (not branches or branches[-1][1] != branch):
+            branches.append((reader.items[-1].time, branch))
+    return Conversation(path, reader.items, compactions, summaries, branches)
 
 
 def read_project(folder: Path) -> list[Conversation]:

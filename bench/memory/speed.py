@@ -106,6 +106,8 @@ def main(folders: list[str]) -> None:
             f"a card, out of {SESSIONS} notes",
             lambda: memory.messages(next(fresh), prompt="go back to widget7 of part7"),
         )
+        plan = max((item.text for item in memory.items(kinds=["plan"])), key=len, default=NOTE)
+        timed("the same, for a long plan", lambda: memory.messages(next(fresh), prompt=plan))
 
         def change_a_file() -> None:
             with workspace.turn("edit", session="main"):

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from backtrail.memory import conversation as said
+
 DAY = 86_400
 UNRELATED = "Change the footer's colour to blue"
 
@@ -265,13 +267,39 @@ def test_a_task_branch_brings_up_its_latest_note(local, memory, note, branch):
     assert carded(memory, UNRELATED) == []
 
 
+@pytest.mark.parametrize("has_note", [True, False])
+@pytest.mark.parametrize(
+    ("prompt", "cards"),
+    [
+        ("Create a PR", ["old"]),
+        ("Fix the failing CI", ["old"]),
+        ("提交并推送", ["old"]),
+        ("Answer the review comments from the bot", ["old"]),
+        ("Should throttling apply to admins?", ["old"]),
+        (UNRELATED, []),
+        ("把页脚改成蓝色", []),
+    ],
+)
+def test_a_branch_is_not_enough_for_a_prompt_with_a_topic_of_its_own(
+    local, memory, note, has_note, prompt, cards
+):
+    local.git("init", "-b", "fix/throttling")
+    memory.add("old", [said.UserPrompt("Limit logins")], imported=True, branch="fix/throttling")
+    if has_note:
+        memory.write(note, session="old")
+    assert carded(memory, prompt) == cards
+    for said_later in (UNRELATED, "Create a PR"):
+        local.ws.recorder.begin_turn(said_later, "later")
+    assert carded(memory, "Create a PR", "later") == []
+
+
 @pytest.mark.parametrize("branch", ["main", "master", "develop", "release/2.1", "3.x", "--detach"])
 def test_a_lasting_branch_says_nothing(local, memory, note, branch):
     local.git("init", "-b", "start")
     local.git("commit", "--allow-empty", "-m", "Start")
     local.git("checkout", branch if branch == "--detach" else f"-b{branch}")
     memory.write(note, session="old")
-    assert carded(memory, UNRELATED) == []
+    assert carded(memory, "Create a PR") == []
 
 
 @pytest.mark.parametrize("author", ["older", "old", "new"])
@@ -280,7 +308,7 @@ def test_a_branch_with_an_old_note_says_nothing(local, memory, note, age_notes, 
     memory.write("Some work.", session=author)
     age_notes(8 * DAY)
     memory.write(note, session="old")
-    assert carded(memory, UNRELATED) == []
+    assert carded(memory, "Create a PR") == []
 
 
 def test_a_note_from_another_task_branch_needs_a_better_match(local, memory, note):

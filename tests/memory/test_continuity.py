@@ -18,7 +18,13 @@ def worked(local, memory, shell):
 
 @pytest.mark.parametrize(
     "prompt",
-    ["Continue", "continue what Claude was doing", "back to the rate limiter", "it still fails"],
+    [
+        "Continue",
+        "continue what Claude was doing",
+        "back to the rate limiter",
+        "it still fails",
+        "commit",
+    ],
 )
 def test_a_session_with_no_note_gets_a_card(local, memory, worked, prompt):
     assert memory.messages("other", prompt="Change the footer's colour") == ""
@@ -79,3 +85,24 @@ def test_a_long_prompt_is_judged_by_its_opening(memory, worked):
     preamble = f"<instructions>{'Work in this folder only. ' * 20}</instructions>\n"
     assert "bucket" in memory.messages("a", prompt=f"{preamble}Tune the login rate limiter{steps}")
     assert memory.messages("b", prompt=f"Recolour the footer{steps} login rate limiter") == ""
+
+
+@pytest.mark.parametrize(
+    ("earlier", "same", "other"),
+    [
+        ("/team:plan-phase rate limiter", "/team:review rate limiter", "/team:plan-phase footer"),
+        ("# Plan: Rate limiter\n## Context", "Rate limiter bug", "# Plan: Footer\n## Context"),
+        ("给登录接口加上限流", "修改登录接口的限流", "登录页面的按钮太小了"),
+    ],
+)
+def test_a_shared_phrase_counts_but_not_a_shared_form(memory, earlier, same, other):
+    memory.add("old", [said.UserPrompt(earlier)], imported=True)
+    assert memory.messages("a", prompt=other) == ""
+    assert 'session="old"' in memory.messages("b", prompt=same)
+
+
+def test_a_chore_after_a_plan_is_about_the_sessions_own_work(memory, worked):
+    memory.add(
+        "new", [said.ApprovedPlan("Recolour the footer"), said.AgentReply("Done.")], imported=True
+    )
+    assert memory.messages("new", prompt="commit") == ""

@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from backtrail.memory.brief import Brief
-from backtrail.memory.injection import relevance
+from backtrail.memory.injection import continuation, relevance
 from backtrail.memory.tables import SESSIONS_KEPT, Tables
 from backtrail.store.briefs import BriefRow
 from backtrail.store.notes import TaskSummary
@@ -15,10 +15,10 @@ CARD_DAYS = 7
 _BRIEFS = 40
 """Of the sessions with no note, only the latest can get a card."""
 _NAMED = 8
-_SAME_BRANCH_SCORE = 2
 _NAMED_SCORE = 100
 _UNIQUE_NAME = 16
 _JUST_BEFORE_SECONDS = 3_600
+_ON_BRANCH = "Git is on branch {}, as it was for"
 _OTHER_BRANCH_DOUBT = 1.5
 """Two task branches are usually two tasks, so a match between them has to be this much better."""
 
@@ -35,6 +35,10 @@ class Relation(NamedTuple):
 
 def _oldest_for_a_card() -> float:
     return time.time() - CARD_DAYS * 86400
+
+
+def _branch_of(summary: TaskSummary) -> str:
+    return relevance.branch_of(summary.terms)
 
 
 def summaries(
@@ -69,17 +73,48 @@ class Matcher:
         self._recent = [other for other in others if other.time > self._since]
         self._branch = branch
 
-    def by_prompt(self, prompt: str) -> list[Relation]:
-        descriptions = [other.terms for other in self._others]
+    def by_note(self, prompt: str) -> list[Relation]:
+        notes = [other for other in self._others if not other.is_brief]
         rivals = len({other.terms for other in self._recent})
-        kinds = {other.is_brief for other in self._others}
-        as_notes = relevance.judge_prompt(prompt, descriptions, rivals) if False in kinds else []
-        as_briefs = relevance.judge_opening(prompt, descriptions) if True in kinds else []
-        similarities = [
-            (as_briefs if other.is_brief else as_notes)[place]
-            for place, other in enumerate(self._others)
-        ]
-        return self._relations(self._others, similarities, "The prompt shares {} with")
+        similarities = relevance.judge_prompt(prompt, [note.terms for note in notes], rivals)
+        return self._relations(notes, similarities, "The prompt shares {} with")
+
+    def by_continuation(
+        self, tables: Tables, session: str, prompt: str, *, is_new: bool
+    ) -> list[Relation]:
+        """Only the likeliest. After the first prompt a session has a task, and only words count."""
+        on_branch = self._on_branch(tables, session) if is_new else []
+        before = (on_branch or self._just_before(tables)) if is_new else []
+        others = list(dict.fromkeys([*before, *on_branch, *self._recent]))[:_BRIEFS]
+        is_discounted = not on_branch and self._branch in map(_branch_of, others)
+        branch = "" if is_discounted else self._branch
+        descriptions = [other.terms for other in others]
+        judged = continuation.judge(prompt, descriptions, branch, follows_first=bool(before))
+        relations = []
+        for other, (score, shared) in zip(others, judged, strict=True):
+            if other in on_branch:
+                reason = _ON_BRANCH.format(branch)
+            elif shared:
+                reason = f"The prompt shares {', '.join(shared[:_NAMED])} with"
+            else:
+                reason = "The prompt names no task of its own, so it gets"
+            relations.append(Relation(True, score, other, reason))
+        return [best for best in sorted(relations)[-1:] if best.score > 1]
+
+    def _on_branch(self, tables: Tables, session: str) -> list[TaskSummary]:
+        """None if an old session shows that the branch outlives its tasks."""
+        found = [other for other in self._others if _branch_of(other) == self._branch]
+        if not (self._branch and found) or found[-1].time <= self._since:
+            return []
+        old = tables.notes.terms_before(self._since, [session, *(other.session for other in found)])
+        is_old = tables.briefs.was_on_branch(os.fsencode(self._branch), self._since)
+        return [] if is_old or self._branch in map(relevance.branch_of, old) else found
+
+    def _just_before(self, tables: Tables) -> list[TaskSummary]:
+        latest = self._latest_here(tables)
+        if latest is None or latest.time < time.time() - _JUST_BEFORE_SECONDS:
+            return []
+        return [latest] if relevance.files_of(latest.terms) else []
 
     def by_files(self, changed: Sequence[str]) -> list[Relation]:
         """Old notes are left out: sooner or later every file is changed again."""
@@ -88,33 +123,17 @@ class Matcher:
             self._recent, similarities, "This session has changed {}, like the work behind"
         )
 
-    def by_branch(self, tables: Tables, session: str) -> list[Relation]:
-        """The branch's latest note, unless an old one shows that the branch outlives its tasks."""
-        notes = [note for note in self._others if relevance.branch_of(note.terms) == self._branch]
-        if not (self._branch and notes):
-            return []
-        old = tables.notes.terms_before(self._since, [session, *(note.session for note in notes)])
-        is_old = tables.briefs.was_on_branch(os.fsencode(self._branch), self._since)
-        if is_old or self._branch in map(relevance.branch_of, old):
-            return []
-        reason = f"Git is on branch {self._branch}, as it was for"
-        return [Relation(True, _SAME_BRANCH_SCORE, notes[0], reason)]
-
     def by_name(self, prompt: str) -> list[Relation]:
         """A host that starts afresh from a plan names the transcript that it came from."""
         named = (s for s in self._recent if len(s.session) >= _UNIQUE_NAME and s.session in prompt)
         return [Relation(True, _NAMED_SCORE, summary, "The prompt names") for summary in named]
 
-    def by_resuming(self, tables: Tables) -> list[Relation]:
+    def by_resuming(self, tables: Tables, session: str) -> list[Relation]:
+        for latest in self._on_branch(tables, session):
+            return [Relation(True, 1, latest, _ON_BRANCH.format(self._branch))]
         latest = self._latest_here(tables) or self._others[0]
         reason = "The prompt asks to go on, so it gets"
         return [Relation(latest.time > self._since, 1, latest, reason)]
-
-    def by_referring_back(self, tables: Tables) -> list[Relation]:
-        latest = self._latest_here(tables)
-        if latest is None or latest.time < time.time() - _JUST_BEFORE_SECONDS:
-            return []
-        return [Relation(True, 1, latest, "The prompt refers back to earlier work, so it gets")]
 
     def _latest_here(self, tables: Tables) -> TaskSummary | None:
         rows = tables.briefs.latest(self._since, _BRIEFS)
@@ -129,7 +148,7 @@ class Matcher:
     ) -> list[Relation]:
         relations = []
         for note, (score, shared) in zip(notes, scores, strict=True):
-            if self._branch and relevance.branch_of(note.terms) not in ("", self._branch):
+            if self._branch and _branch_of(note) not in ("", self._branch):
                 score /= _OTHER_BRANCH_DOUBT
             if score > 1:
                 why = reason.format(", ".join(shared[:_NAMED]))

@@ -119,13 +119,11 @@ class Injector:
             return None
         matcher = self._matcher(others)
         is_new = self._is_new(is_recorded)
-        relations = matcher.by_branch(self._tables, self._session) + matcher.by_name(prompt)
         if is_new and relevance.only_resumes(prompt):
-            relations += matcher.by_resuming(self._tables)
+            relations = matcher.by_resuming(self._tables, self._session)
         else:
-            relations += matcher.by_prompt(prompt)
-        if is_new and not relations and relevance.refers_back(prompt):
-            relations = matcher.by_referring_back(self._tables)
+            relations = matcher.by_continuation(self._tables, self._session, prompt, is_new=is_new)
+            relations += matcher.by_note(prompt) + matcher.by_name(prompt)
         self._state.judgement = (
             "The cards that go with the latest prompt were sent before."
             if relations
@@ -182,7 +180,7 @@ class Injector:
         return messages.brief_card(row, brief, goal, blocks.staleness(brief), budget)
 
     def _is_new(self, prompt_is_recorded: bool) -> bool:
-        prompts = self._ledger.latest(self._lineage, "prompt", 2)
-        return (
-            len(prompts) <= int(prompt_is_recorded) and self._notes.current(self._session) is None
-        )
+        """A session that began with a plan has had no prompt, but it has replied."""
+        latest, lineage = self._ledger.latest, self._lineage
+        is_first = len(latest(lineage, "prompt", 2)) <= int(prompt_is_recorded)
+        return is_first and not (latest(lineage, "reply", 1) or self._notes.current(self._session))

@@ -13,11 +13,11 @@ from typing import NamedTuple
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.memory import sections
 from backtrail.memory.brief import Brief
-from backtrail.memory.injection.vocabulary import distinctive_terms
+from backtrail.memory.injection.vocabulary import distinctive_terms, phrases
 from backtrail.memory.prompts import typed_part
 from backtrail.memory.tables import Tables
 from backtrail.memory.terms import fold, identifiers, split_terms, stem
-from backtrail.memory.text import both_ends, clean, one_line
+from backtrail.memory.text import both_ends, clean
 from backtrail.store.ledger import Lineage
 from backtrail.text.display import plain
 
@@ -26,15 +26,12 @@ _STEPS = 50
 _PATHS = 500
 _REPLIES = 3
 _REQUESTS = 6
-_BRIEF_NAMES = 16
+_REPLY_CHARACTERS = 1_000
 _WORDS_BAR = 0.17
 _FILES_BAR = 0.5
 _HIGHEST_FILES_BAR = 0.75
 _BAR_GROWTH = 0.2
 """The bars rise by this power of the notes that could get the card: each may match by chance."""
-_OPENING_BAR = 1.1
-_OPENING_BAR_GROWTH = 0.25
-"""The bar rises by this power of how many sessions ago it was: most work goes on at once."""
 _KEYWORD_WEIGHT = 3
 _REPEAT_BONUS = 0.25
 """For each further part of a description that has the term."""
@@ -46,6 +43,7 @@ _LASTING_BRANCH = re.compile(
     re.I,
 )
 _WRAPPED = re.compile(r"(?s)\A(?:\s*+<([\w-]++)>.*?</\1>)++")
+_FORM = re.compile(r"(?m)\A\s*+/[\w:-]++(?!\S)|^#++ *+(?:Plan ?:|Context$)")
 _POLITE = "(?:please|let s|lets|ok|okay|now|yes|thanks|请|好的?|吧|谢谢|我们| )*+"
 _RESUMING = re.compile(
     rf"{_POLITE}(?:(?:continue|resume|carry on|go on|keep (?:going|working)|pick up)(?: working)?"
@@ -54,10 +52,6 @@ _RESUMING = re.compile(
     r"| (?:on |with |from )?(?:what|where) \w+(?: code)? (?:(?:was|were) doing|left off))?"
     r"|where (?:were we|did we (?:leave off|stop))|what were we (?:doing|working on)"
     rf"|(?:继续|接着)(?:上次|之前|刚才|昨天)?的?(?:工作|任务|做|干)?){_POLITE}"
-)
-_REFERRING_BACK = re.compile(
-    r"\b(?:still|again|remaining|earlier|last session|previous session|left off"
-    r"|(?:that|the|this) (?:pr|pull request)|review comments?)\b|还是|仍然|刚才|上次|剩下"
 )
 
 
@@ -71,9 +65,12 @@ def _phrase(text: str) -> str:
     return f" {' '.join(map(stem, split_terms(text)[0]))} "
 
 
-def _opening(prompt: str) -> str:
-    """Where a prompt names its task: after any tagged preamble that a front end puts first."""
-    return typed_part(_WRAPPED.sub("", prompt) or prompt)[:_PURPOSE_CHARACTERS]
+def opening(prompt: str) -> str:
+    """Where a prompt names its task: after any tagged preamble that a front end puts first.
+
+    A slash command's name and a plan's headings are the same for every task.
+    """
+    return _FORM.sub("", typed_part(_WRAPPED.sub("", prompt) or prompt)[:_PURPOSE_CHARACTERS])
 
 
 def last_changed(tables: Tables, lineage: Lineage) -> list[str]:
@@ -101,7 +98,6 @@ def describe(
     keywords: Sequence[str],
     branch: str,
     changed: Sequence[str],
-    most_names: int = _FILES,
 ) -> str:
     """What a note is about, in the form that is stored with it.
 
@@ -110,23 +106,29 @@ def describe(
     """
     names = dict.fromkeys(path.rpartition("/")[2] for path in [*changed, *identifiers(text)])
     purpose = sections.purpose(text)[:_PURPOSE_CHARACTERS]
-    parts = (" ".join([topic, *keywords]), purpose, " ".join([*names][:most_names]))
+    parts = (" ".join([topic, *keywords]), purpose, " ".join([*names][:_FILES]))
     terms = " ".join(sorted(term for part in parts for term in distinctive_terms(part)))
-    phrases = filter(str.strip, map(_phrase, keywords))
-    return "\n".join([terms, *phrases, f"@{branch}", *(f"/{path}" for path in changed)])
+    return _description([terms, *filter(str.strip, map(_phrase, keywords))], branch, changed)
+
+
+def _description(lines: list[str], branch: str, changed: Sequence[str]) -> str:
+    return "\n".join([*lines, f"@{branch}", *(f"/{path}" for path in changed)])
 
 
 def describe_brief(tables: Tables, brief: Brief, branch: str) -> str:
-    """As `describe`, for a session with no note. It is "" if nothing was asked or done there."""
+    """As `describe`, for a session with no note. It is "" if nothing was asked or done there.
+
+    In place of keywords it has one line of phrases, each between bars.
+    """
     goal, changed = brief.goal(), last_changed(tables, brief.lineage)
-    replies = brief.last_replies(_REPLIES)
-    if not (goal or changed or replies):
+    asked = [opening(r.text) for r in (goal, *brief.requests(_REQUESTS)) if r]
+    replies = [reply.text[:_REPLY_CHARACTERS] for reply in brief.last_replies(_REPLIES)]
+    if not (parts := [*asked, *replies, *changed]):
         return ""
-    asked = [_opening(r.text) for r in brief.requests(_REQUESTS)]
-    topic = _opening(goal.text) if goal else ""
-    names = " ".join(f"`{name}`" for reply in replies for name in reply.detail.split("\n"))
-    recent = one_line(" ".join(asked))[:_PURPOSE_CHARACTERS]
-    return describe(f"Goal: {recent}\nEvidence: {names}", topic, [], branch, changed, _BRIEF_NAMES)
+    # A common word keeps a phrase from running on into the next part.
+    text = " the ".join(parts)
+    lines = [" ".join(distinctive_terms(text)), f"|{'|'.join(sorted(phrases(text)))}|"]
+    return _description(lines, branch, changed)
 
 
 def branch_of(description: str) -> str:
@@ -161,30 +163,18 @@ def judge_prompt(prompt: str, descriptions: Sequence[str], rivals: int) -> list[
         if not overlaps[key]:
             return Similarity(0, [])
         # A keyword of several words is no coincidence, however long the prompt.
-        phrases = {keyword for keyword in named[key] if " " in keyword}
-        shared, counts = overlaps[key] - phrases, Counter(notes[key][0].split())
+        long_keywords = {keyword for keyword in named[key] if " " in keyword}
+        shared, counts = overlaps[key] - long_keywords, Counter(notes[key][0].split())
         overlap = sum(
             (_KEYWORD_WEIGHT if term in named[key] else 1 + _REPEAT_BONUS * (counts[term] - 1))
             / spread[term] ** 0.5
             for term in shared
         )
         # Notes are longer than prompts by nature, so their length counts against them less.
-        score = overlap / bar / (len(counts) + 8) ** 0.25 + 2 * len(phrases)
-        return Similarity(score, sorted(asked.get(t, t) for t in shared or phrases))
+        score = overlap / bar / (len(counts) + 8) ** 0.25 + 2 * len(long_keywords)
+        return Similarity(score, sorted(asked.get(t, t) for t in shared or long_keywords))
 
     return list(map(judge, descriptions))
-
-
-def judge_opening(prompt: str, descriptions: Sequence[str]) -> list[Similarity]:
-    """As `judge_prompt`, for briefs, which are newest first and have no keywords.
-
-    The rest of a long prompt, such as a plan, shares words with all work on the same code.
-    """
-    found = judge_prompt(_opening(prompt), descriptions, rivals=1)
-    return [
-        Similarity(score / _OPENING_BAR / place**_OPENING_BAR_GROWTH, shared)
-        for place, (score, shared) in enumerate(found, 1)
-    ]
 
 
 def judge_files(changed: Sequence[str], descriptions: Sequence[str]) -> list[Similarity]:
@@ -203,10 +193,6 @@ def judge_files(changed: Sequence[str], descriptions: Sequence[str]) -> list[Sim
         return Similarity(overlap / bar / (len(changed) * len(paths) or 1) ** 0.5, shared)
 
     return [judge(notes[key]) for key in descriptions]
-
-
-def refers_back(prompt: str) -> bool:
-    return bool(_REFERRING_BACK.search(_opening(prompt).lower()))
 
 
 def only_resumes(prompt: str) -> bool:

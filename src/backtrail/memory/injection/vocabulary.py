@@ -1,8 +1,9 @@
 """Picks out the terms of a text that can tell one task from another."""
 
 import re
+from collections.abc import Iterable
 
-from backtrail.memory.terms import split_terms, stem
+from backtrail.memory.terms import is_cjk, split_terms, stem
 
 # Words that any task, or any talk about one, may use.
 _COMMON_CHINESE = re.compile(
@@ -11,7 +12,7 @@ _COMMON_CHINESE = re.compile(
     "|方式|导致|进行|什么|怎么|我们|现在|然后|已经|还是|如果|因为|所以|去掉|改成|避免|报错"
     "|修正|改为|改动|部分|一点|应该|还有|但是|或者|以及|并且|这样|这里|之后|之前|目前|当前|正确|正常"
     "|成功|失败|出现|存在|不要|是否|通过|根据|对应|所有|其他"
-    "|[的了吗呢吧和与及是把也都就]"
+    "|[的了吗呢吧和与及并是把也都就]"
 )
 _COMMON_ENGLISH = """
     about above actually after again against ago ahead all allow almost along already also always am
@@ -36,6 +37,12 @@ _COMMON_ENGLISH = """
     com css http https js json jsx lib localhost md py rs scss src ts tsx txt www
 """
 _COMMON = frozenset(map(stem, _COMMON_ENGLISH.split()))
+# What is done to any task's work once it is written.
+_ROUTINE_WORDS = """
+    action attached branch broken ci comment conflict description e2e fail failure lint log main
+    master rebase remote resolve title unit 提交 推送 合并
+"""
+_ROUTINE = frozenset(map(stem, _ROUTINE_WORDS.split()))
 
 
 def distinctive_terms(text: str) -> dict[str, str]:
@@ -43,3 +50,21 @@ def distinctive_terms(text: str) -> dict[str, str]:
     ordered, others = split_terms(_COMMON_CHINESE.sub(" ", text))
     terms = dict.fromkeys(ordered + others)
     return {root: t for t in terms if len(t) > 1 and (root := stem(t)) not in _COMMON}
+
+
+def phrases(text: str) -> set[str]:
+    """Each two distinctive words in a row, by their stems."""
+    terms = [stem(term) for term in split_terms(_COMMON_CHINESE.sub(" the ", text))[0]]
+    found = set()
+    for place, first in enumerate(terms):
+        # Terms of CJK are pairs of characters that overlap, so the next word is two on.
+        after = place + 1 + is_cjk(first)
+        for second in terms[after : after + 1]:
+            if all(len(term) > 1 and term not in _COMMON for term in (first, second)):
+                found.add(f"{first} {second}")
+    return found
+
+
+def is_about_any_task(terms: Iterable[str]) -> bool:
+    """Whether these distinctive terms name no topic, like those of "fix CI and push"."""
+    return all(term in _ROUTINE or (is_cjk(term) and len(term) == 1) for term in terms)
