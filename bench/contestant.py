@@ -31,6 +31,9 @@ class Contestant:
     def first_snapshot(self) -> None:
         self.snapshot()
 
+    def settle(self) -> None:
+        """Not timed: wait for the background work that follows the first snapshot."""
+
     def before_change(self) -> None:
         """Not timed: whatever must come before a change that `snapshot` will record."""
 

@@ -87,8 +87,7 @@ def main(tree: Path, scratch: Path) -> None:
         make_repository(who)
         who.first_snapshot()
         # The service copies the packs meanwhile.
-        while who.idle_cpu_seconds(1) > 0.05:
-            pass
+        who.settle()
         report(
             {
                 "a step in a folder with no repository": lambda: step(plain, "true"),

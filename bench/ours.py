@@ -12,6 +12,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import psutil
 from contestant import Contestant, disk_usage
 
 import backtrail
@@ -65,6 +66,12 @@ class Cli(Contestant):
         before = used()
         time.sleep(seconds)
         return used() - before
+
+    def settle(self) -> None:
+        service, used = psutil.Process(self.service()), -1.0
+        while (now := sum(service.cpu_times()[:2])) > used + 0.02:
+            used = now
+            time.sleep(1.5)
 
     def stored_bytes(self) -> int:
         # The service saves its stat cache, and the last connection folds the WAL in.

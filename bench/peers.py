@@ -76,7 +76,13 @@ class Jujutsu(Contestant):
         self.environment["JJ_CONFIG"] = str(settings)
 
     def first_snapshot(self) -> None:
+        # jj refuses to keep a repository of its own beside git's.
+        git, aside = self.root / ".git", self.state / "aside"
+        with suppress(FileNotFoundError):
+            git.rename(aside)
         self.run("jj", "git", "init", "--no-colocate")
+        with suppress(FileNotFoundError):
+            aside.rename(git)
         self.snapshot()
 
     def snapshot(self) -> None:

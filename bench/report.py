@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from peers import PEERS
+from ours import NoWatcher
+from peers import PEERS, ShadowGit
 
 PEER_NAMES = [peer.name for peer in PEERS]
+_SCANNING = (NoWatcher.name, ShadowGit.name)
 _SIZES = ("store", "store after git gc", "service memory")
 
 
@@ -39,4 +41,7 @@ def table(shape: str, result: dict[str, Any]) -> str:
                 cell += f" ({share:.2f} of it)" if row in _SIZES else f" ({1 / share:.1f}x)"
             cells.append(cell)
         lines.append(f"| {row} | " + " | ".join(cells) + " |")
+    scan, git = (figures.get(name, {}).get("nothing changed") for name in _SCANNING)
+    if scan and git:
+        lines.append(f"\nWith nothing changed and no watcher: {git / scan:.2f}x shadow git")
     return "\n".join(lines)

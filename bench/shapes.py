@@ -53,6 +53,24 @@ def _from_linux(*parts: str) -> Callable[[Path, Path], None]:
     return make
 
 
+def _repository(root: Path, linux: Path) -> None:
+    """With one commit, and 200 MB of ignored data in 10,000 files."""
+    _from_linux()(root, linux)
+    with (root / ".gitignore").open("a") as rules:
+        rules.write("/output/\n")
+    rng = random.Random(0)
+    for number in range(10_000):
+        (folder := root / "output" / f"part{number // 100}").mkdir(parents=True, exist_ok=True)
+        (folder / f"sample{number}.bin").write_bytes(rng.randbytes(20_000))
+    # "Big" files go straight into a pack, as after a clone.
+    settings = ("core.bigFileThreshold=1", "pack.compression=1", "maintenance.auto=false")
+    settings += ("user.name=b", "user.email=b@b.invalid")
+    git = ["git", *(word for setting in settings for word in ("-c", setting))]
+    environment = {"PATH": os.environ["PATH"], "HOME": str(root.parent)}
+    for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "start"]):
+        subprocess.run([*git, *command], cwd=root, env=environment, check=True)
+
+
 def _binaries(root: Path, linux: Path) -> None:
     _generated(200)(root, linux)
     for number in range(5):
@@ -76,6 +94,7 @@ SHAPES: dict[str, Callable[[Path, Path], None]] = {
     "small": _from_linux("kernel"),
     "medium": _from_linux("include"),
     "linux": _from_linux(),
+    "linux-repository": _repository,
     "78k-generated": _generated(78_000),
     "780k-generated": _generated(780_000),
     "one-folder": _generated(50_000, per_folder=50_000),
@@ -94,7 +113,7 @@ class Tree:
         self.files = 0
         self.sources: list[Path] = []
         for folder, folders, names in os.walk(root):
-            folders[:] = sorted(name for name in folders if name != "output")
+            folders[:] = sorted(name for name in folders if name not in ("output", ".git"))
             self.files += len(names)
             # nested-ignores ignores some of file10 to file19.
             wanted = (n for n in sorted(names) if n.endswith((".c", ".h")) and n[:5] != "file1")
@@ -114,7 +133,10 @@ class Tree:
 
     def edit(self, count: int) -> dict[Path, bytes]:
         """Append a line to random source files, and return what they held."""
-        before = {path: path.read_bytes() for path in self._rng.sample(self.sources, count)}
+        return self.append_to(self._rng.sample(self.sources, count))
+
+    def append_to(self, files: list[Path]) -> dict[Path, bytes]:
+        before = {path: path.read_bytes() for path in files}
         for path, content in before.items():
             self._edits += 1
             path.write_bytes(content + b"/* edit %d */\n" % self._edits)
