@@ -1,6 +1,6 @@
 """What ignored data costs a step: the same source tree with and without data beside it.
 
-Usage: python bench/data.py [--times 10]
+Usage: python bench/data.py [--times 10] [--only first|warm|changes]
 
 The data is 1 GB of random bytes in 50,000 files, and ten sparse files of 1 GB, which are only ever
 held. `--times` multiplies both.
@@ -8,6 +8,7 @@ held. `--times` multiplies both.
 
 import argparse
 import os
+import shutil
 import sqlite3
 import statistics
 import tempfile
@@ -22,16 +23,20 @@ from run import timed
 from shapes import Tree
 
 _ROUNDS = 60
-_FILE_BYTES = 20_000
+_THINKING = 5
+
+
+def add_files(root: Path, count: int, size: int) -> None:
+    for number in range(count):
+        if number % 500 == 0:
+            (folder := root / "data" / str(number)).mkdir(parents=True)
+        (folder / str(number)).write_bytes(os.urandom(size))
+    with (root / ".gitignore").open("a") as rules:
+        rules.write("\n/data\n")
 
 
 def add_data(root: Path, times: int) -> None:
-    with (root / ".gitignore").open("a") as rules:
-        rules.write("\n/data/\n")
-    for number in range(50_000 * times):
-        if number % 500 == 0:
-            (folder := root / "data" / str(number)).mkdir(parents=True)
-        (folder / str(number)).write_bytes(os.urandom(_FILE_BYTES))
+    add_files(root, 50_000 * times, size=20_000)
     for number in range(10 * times):
         with (root / "data" / f"large{number}").open("wb") as file:
             file.truncate(1 << 30)
@@ -59,18 +64,34 @@ def steps(who: Hook) -> dict[str, Callable[[], object]]:
     return {"two hooks": hooks, "Python API": connection, "backtrail run": run}
 
 
-def warm_steps(scratch: Path, times: int) -> None:
+def first_tools(root: Path, state: Path) -> None:
+    """Each is the first tool of a new store, and comes as the prompt does unless it says so."""
+    edit = {
+        "tool_name": "Write",
+        "tool_input": {"file_path": str(root / "new")},
+        "tool_use_id": "e",
+    }
+    for number, (tool, seconds) in enumerate([("edit", 0), ("shell", 0), ("shell", _THINKING)]):
+        with closing(Hook(root, state / str(number))) as who:
+            began = time.perf_counter()
+            who._fire("SessionStart", source="startup")
+            who.prompt()
+            if seconds:
+                time.sleep(seconds)
+                began = time.perf_counter()
+            who._fire("PreToolUse", **edit) if tool == "edit" else who.before_change()
+            waited, after = time.perf_counter() - began, f" {seconds} s later" if seconds else ""
+            print(f"  the first {tool} tool{after} waits {waited:.2f} s", end="; ")
+            print(f"the service peaks at {who.peak_memory() / 1e6:.0f} MB")
+
+
+def warm_steps(roots: dict[str, Path], state: Path) -> None:
     with ExitStack() as stack:
         contestants = {}
-        for name in ("without data", "with data"):
-            tree = Tree("nested-ignores", scratch / name, scratch)
-            if name == "with data":
-                add_data(tree.root, times)
-            os.sync()
-            who = stack.enter_context(closing(Hook(tree.root, scratch / f"{name} state")))
-            print(f"{name}: the first writing tool waits {timed(who.first_snapshot):.2f} s")
+        for name, root in roots.items():
+            contestants[name] = who = stack.enter_context(closing(Hook(root, state / name)))
+            who.first_snapshot()
             print(f"{name}: copying ends after {timed(partial(wait_for_copies, who)):.0f} s")
-            contestants[name] = who
         for interface in steps(who):
             samples: dict[str, list[float]] = {name: [] for name in contestants}
             for _ in range(_ROUNDS):
@@ -81,6 +102,27 @@ def warm_steps(scratch: Path, times: int) -> None:
             print(f"{interface}: {plain:.1f} ms, with data {with_data / plain:.2f} times that")
         for name, who in contestants.items():
             print(f"{name}: the service peaks at {who.peak_memory() / 1e6:.0f} MB")
+
+
+def deletion(scratch: Path) -> None:
+    add_files(root := scratch / "deletion", 20_000, size=200)
+    with closing(Hook(root, scratch / "deletion state")) as who:
+        who.run(BACKTRAIL, "config", "data_budget_mb", "0")
+        who.first_snapshot()
+        who.before_change()
+        shutil.rmtree(root / "data")
+        print(f"deleting 20,000 files that are only held: recorded in {timed(who.snapshot):.1f} s")
+
+
+def linked(scratch: Path) -> None:
+    add_files(root := scratch / "linked", 1_900, size=200)
+    with closing(Connection(root, scratch / "linked state")) as who:
+        (root / "data").rename(scratch / "elsewhere")
+        for name in ("without", "with"):
+            seconds = [timed(lambda: (who.before_change(), who.snapshot())) for _ in range(30)]
+            print(f"a step {name} a link to 1,900 files: {statistics.median(seconds) * 1e3:.1f} ms")
+            if name == "without":
+                (root / "data").symlink_to(scratch / "elsewhere")
 
 
 def database_versions(scratch: Path) -> None:
@@ -109,10 +151,26 @@ def database_versions(scratch: Path) -> None:
     )
 
 
+def main(scratch: Path, times: int, only: str | None) -> None:
+    if only != "changes":
+        names = ("without data", "with data")
+        roots = {name: Tree("nested-ignores", scratch / name, scratch).root for name in names}
+        add_data(roots["with data"], times)
+        os.sync()
+        for name, root in roots.items() if only != "warm" else ():
+            print(name)
+            first_tools(root, scratch / "first" / name)
+        if only != "first":
+            warm_steps(roots, scratch / "warm")
+    if only in (None, "changes"):
+        for part in (deletion, linked, database_versions):
+            part(scratch)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--times", type=int, default=1)
+    parser.add_argument("--only", choices=["first", "warm", "changes"])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        warm_steps(Path(folder), options.times)
-        database_versions(Path(folder))
+        main(Path(folder), options.times, options.only)
