@@ -348,3 +348,36 @@ def test_an_edit_under_a_name_in_another_case_is_the_steps(local, isolated):
             assert project.read("Docs/README.md") == "old\n"
 
     isolated(scenario)
+
+
+@pytest.mark.parametrize("service", ["on", "off"])
+def test_where_the_disk_clones_data_survives_being_overwritten_in_place(
+    tmp_path, scratch_home, isolated, monkeypatch, service
+):
+    disk, content = tmp_path / "disk", random.Random(0).randbytes(2 * MB)
+    monkeypatch.setenv("BACKTRAIL_HOME", str(disk / "state"))
+    monkeypatch.setenv("BACKTRAIL_SERVICE", service)
+
+    def body():
+        system("truncate", "-s", "4G", tmp_path / "image")
+        system("mkfs.xfs", "-q", "-m", "reflink=1", tmp_path / "image")
+        disk.mkdir()
+        system("mount", "-o", "loop", tmp_path / "image", disk)
+        project = Project(disk / "project")
+        try:
+            project.cli("config", "data_budget_mb", "0")
+            project.write({".gitignore": "data/\n"} | {f"data/{n}": content for n in "abcd"})
+            project.write(
+                {"Makefile": "x:\n\tdate 1<> data/a; : > data/b; rm data/c; touch data/d"}
+            )
+            before = project.tree()
+            project.turn("make -s")
+            after = project.tree()
+            project.cli("rollback", "--yes")
+            assert project.tree() == before != after
+            project.cli("redo", "--yes")
+            assert project.tree() == after
+        finally:
+            stop_services(disk / "state")
+
+    isolated(body)

@@ -165,6 +165,18 @@ class TestLosses:
         data.cli("rollback", "--yes")
         assert data.read("src/a") == "a\n"
 
+    def test_a_new_time_alone_is_not_called_a_loss(self, data):
+        data.turn("touch data/a.csv")
+        out = data.cli("rollback", "--yes", code=3).out
+        assert out.startswith("Perhaps") and "may be as it was" in out and "Lost" not in out
+
+    def test_two_names_of_one_file_come_back(self, data):
+        os.link(data / "data/a.csv", data / "data/twin.csv")
+        before = data.tree()
+        data.turn("rm -r data")
+        data.cli("rollback", "--yes")
+        assert data.tree() == before
+
     def test_without_room_a_deletion_is_lost_and_a_copy_of_it_stays(self, data):
         data.cli("config", "rescue_disk_percent", "0")
         data.turn("cp data/a.csv copy; rm data/a.csv")

@@ -5,8 +5,8 @@ import shutil
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, suppress
 
 from backtrail.capture.data import DataCopier
 from backtrail.errors import BacktrailError, explained
@@ -16,12 +16,16 @@ from backtrail.platform.stamps import read_stamp
 from backtrail.settings import Settings
 from backtrail.store.contents import WHOLE_BYTES, Put, put_chunks
 from backtrail.store.copies import DataFile
+from backtrail.store.deltas import SMALLEST_FILE
 from backtrail.store.fingerprints import identity_at, identity_of, status_of
 from backtrail.store.nodes import Kind, Node
 from backtrail.store.objects import Objects
 from backtrail.store.writer import Writer
 from backtrail.text.causes.capture import CaptureCause
 
+_Held = tuple[FileHandle, bool]
+"""The flag says that it is a clone."""
+_OPENED_AT_ONCE = 48
 MANY_FILES = 2_000
 """Holding more takes long enough to be worth starting early."""
 
@@ -108,43 +112,62 @@ class HeldData:
         share = int((free + taken) * self._settings().rescue_disk_percent / 100)
         return min(share - taken, self._objects.room())
 
-    def rescue(self, destroyed: list[tuple[DataFile, bool]]) -> None:
-        """Copy each file from its hold, or note why not. The flag says that it is still there."""
+    def rescue(self, destroyed: Mapping[DataFile, Node | None]) -> None:
+        """Copy each file from its hold, or note why not. Each comes with what took its place."""
         room, saved, lost = self.room(), [], []
-        names = Counter(_key(file) for file, _ in destroyed)
+        names = Counter(_key(file) for file in destroyed)
         with self._turns, closing(Writer(self._objects)) as writer:
             try:
                 with explained():
-                    for file, in_place in sorted(destroyed, key=lambda pair: pair[0].node.size):
-                        outcome = self._read(file, in_place, names[_key(file)], room, writer)
+                    for file, held in self._opened(sorted(destroyed, key=lambda f: -f.node.size)):
+                        outcome = held and self._read(file, held, names[_key(file)], room, writer)
                         if isinstance(outcome, Node):
                             saved.append((file, outcome))
                             room -= file.node.size
                         else:
-                            lost.append((file, outcome))
+                            why = outcome or self._why_lost(file, destroyed[file], bool(held))
+                            lost.append((file, why))
                     writer.flush()
             except BacktrailError as error:
                 # The step must still go on record, and say what it destroyed.
                 cause = CaptureCause.RESCUE_FAILED(error=error.message)
-                saved, lost = [], [(file, cause) for file, _ in destroyed]
+                saved, lost = [], [(file, cause) for file in destroyed]
         with self._objects.database.transaction(durable=bool(saved)):
             self._copier.keep(saved, rescued=True)
             self._copier.copies.note_lost(lost)
 
+    def _opened(self, files: list[DataFile]) -> Iterator[tuple[DataFile, _Held | None]]:
+        """From the last to the first."""
+        while files:
+            # Two names of one file would share a position in it.
+            batch: dict[bytes, DataFile] = {}
+            while files and len(batch) < _OPENED_AT_ONCE and _key(files[-1]) not in batch:
+                file = files.pop()
+                batch[_key(file)] = file
+            with ExitStack() as stack:
+                held = self._holder.open_all(list(batch))
+                for handle, _ in held.values():
+                    stack.enter_context(handle)
+                yield from ((file, held.get(key)) for key, file in batch.items())
+
     def _read(
-        self, file: DataFile, in_place: bool, names_gone: int, room: int, writer: Writer
-    ) -> Node | str:
-        if held := self._holder.open(_key(file)):
-            with held[0] as handle:
-                if held[1] or _is_intact(handle, file):
-                    if file.node.size > room:
-                        return CaptureCause.NO_ROOM_TO_RESCUE()
-                    previous = self._copier.copies.latest_at(file.path)
-                    node = _read_whole(handle, file.node, names_gone, writer.put_after(previous))
-                    if held[1] or _is_intact(handle, file):
-                        return node
-        elif not in_place:
+        self, file: DataFile, held: _Held, names_gone: int, room: int, writer: Writer
+    ) -> Node | str | None:
+        """None if what is held has been overwritten."""
+        if not _is_intact(held, file):
+            return None
+        if file.node.size > room:
+            return CaptureCause.NO_ROOM_TO_RESCUE()
+        is_large = file.node.size >= SMALLEST_FILE
+        previous = self._copier.copies.latest_at(file.path) if is_large else None
+        node = _read_whole(held[0], file.node, names_gone, writer.put_after(previous))
+        return node if _is_intact(held, file) else None
+
+    def _why_lost(self, file: DataFile, now: Node | None, was_held: bool) -> str:
+        if now is None and not was_held:
             return CaptureCause.DELETED_UNHELD()
+        if now and (now.size, status_of(now)[0]) == (file.node.size, status_of(file.node)[0]):
+            return CaptureCause.TOUCHED_UNCOPIED()
         if self._copier.is_within_budget(file):
             return CaptureCause.OVERWRITTEN_UNCOPIED()
         return CaptureCause.OVERWRITTEN_OVER_BUDGET()
@@ -154,8 +177,10 @@ def _key(file: DataFile) -> bytes:
     return identity_of(file.node) or b""
 
 
-def _is_intact(handle: FileHandle, file: DataFile) -> bool:
-    return identity_at(read_stamp(handle.own_stamp())) == _key(file)
+def _is_intact(held: _Held, file: DataFile) -> bool:
+    status, is_clone = read_stamp(held[0].own_stamp()), held[1]
+    status.inode = status_of(file.node)[0] if is_clone else status.inode
+    return identity_at(status) == _key(file)
 
 
 def _read_whole(handle: FileHandle, data: Node, names_gone: int, put: Put) -> Node:

@@ -26,14 +26,14 @@ def settle_data(
         return list(differences)
     after = {d.path: d.after for d in differences}
     went_to = {origin: path for path, origin in moved.items()}
-    destroyed = []
+    destroyed = {}
     with workspace.database.transaction():
         workspace.copies.add(_moved_with_content(workspace, differences, moved))
         for path, before, _ in of_data:
             if before and is_data(before) and not workspace.copies.has(before):
                 file, now_at = DataFile(path, before), went_to.get(path, path)
                 if not _still_exists(workspace, file, now_at, after.get(now_at)):
-                    destroyed.append((file, after.get(now_at) is not None))
+                    destroyed[file] = after.get(now_at)
     if workspace.is_recording():
         if destroyed:
             workspace.held.rescue(destroyed)

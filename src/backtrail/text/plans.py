@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, cast
 
 from backtrail import os_path
 from backtrail.text.catalogue import _, counted
+from backtrail.text.causes.capture import CaptureCause
 from backtrail.text.display import file_count, listed, one_line, plain, some
 from backtrail.text.entries import kind_name, mode_change, withheld_tag
 from backtrail.text.message import translated
@@ -99,7 +100,10 @@ def _file_rows(files: Iterable[PlannedFile]) -> list[Row]:
 
 
 def _lost(plan: Plan) -> Section:
-    return Section("lost", _("Lost, and cannot be brought back:"), "error", _rows(plan.lost))
+    title = _("Lost, and cannot be brought back:")
+    if {note.reason for note in plan.lost} == {CaptureCause.TOUCHED_UNCOPIED()}:
+        title = _("Perhaps overwritten, with no copy to compare or bring back:")
+    return Section("lost", title, "error", _rows(plan.lost))
 
 
 def _skipped(notes: Iterable[PathReason]) -> Section:

@@ -11,8 +11,8 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sized
-from contextlib import closing, suppress
+from collections.abc import Iterator, Mapping, Sequence, Sized
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar, cast
@@ -26,7 +26,6 @@ assert sys.platform != "win32"
 T = TypeVar("T")
 
 _SURVEY, _HOLD, _OPEN = b"S", b"H", b"O"
-_FILE, _CLONE, _NOTHING = b"F", b"C", b"N"
 _FEWEST_PROCESSES = 16
 _DESCRIPTORS_PER_PROCESS = 300
 """The more files a process can hold, the more processes are worth their memory."""
@@ -88,13 +87,19 @@ class Holder:
 
     def open(self, key: bytes) -> tuple[FileHandle, bool] | None:
         """A handle for the caller to close, and whether it is a clone. None if it is not held."""
+        return self.open_all([key]).get(key)
+
+    def open_all(self, keys: Sequence[bytes]) -> dict[bytes, tuple[FileHandle, bool]]:
+        """As `open`, for a few dozen keys with one question to each process."""
+        found: dict[bytes, tuple[FileHandle, bool]] = {}
         places = self._readable = self._readable or self._places(with_others=True)
-        for index, place in enumerate(places):
-            if held := place.open(key):
-                # The next file is likely to be there too.
-                places.insert(0, places.pop(index))
-                return held
-        return None
+        for place in list(places):
+            missing = [key for key in keys if key not in found]
+            if missing and (held := place.open_all(missing)):
+                found |= held
+                # The next files are likely to be there too.
+                places.insert(0, places.pop(places.index(place)))
+        return found
 
 
 class _HoldingProcess:
@@ -135,15 +140,15 @@ class _HoldingProcess:
             return True
         return False
 
-    def open(self, key: bytes) -> tuple[FileHandle, bool] | None:
-        if (channel := sockets.connect(self._address, _ANSWER_SECONDS)) is None:
-            return None
-        with closing(channel), suppress(OSError):
-            channel.send(_OPEN, key)
-            kind, descriptors, _, _ = socket.recv_fds(channel.socket, 1, 1)  # type: ignore[arg-type]
-            if descriptors:
-                return FileHandle(descriptors[0]), kind == _CLONE
-        return None
+    def open_all(self, keys: Sequence[bytes]) -> dict[bytes, tuple[FileHandle, bool]]:
+        if channel := sockets.connect(self._address, _ANSWER_SECONDS):
+            with closing(channel), suppress(OSError, EOFError):
+                channel.send(_OPEN, marshal.dumps(list(keys)))
+                if held := marshal.loads(channel.receive()[1]):
+                    descriptors = socket.recv_fds(channel.socket, 1, len(held))[1]  # type: ignore[arg-type]
+                    files = zip(held, map(FileHandle, descriptors), strict=False)
+                    return {key: (file, is_clone) for (key, is_clone), file in files}
+        return {}
 
 
 def _serve(root: bytes, scratch: bytes, address: bytes) -> None:
@@ -167,11 +172,18 @@ def _serve(root: bytes, scratch: bytes, address: bytes) -> None:
                 if not wanted:
                     os.unlink(address)
                 channel.send(_HOLD, marshal.dumps(refused))
-            elif held := files.open(payload):
-                with held[0] as file:
-                    socket.send_fds(connection, [_CLONE if held[1] else _FILE], [file.descriptor])
             else:
-                connection.send(_NOTHING)
+                _send_files(channel, connection, files.open_all(marshal.loads(payload)))
+
+
+def _send_files(
+    channel: sockets.Channel, connection: socket.socket, held: dict[bytes, tuple[FileHandle, bool]]
+) -> None:
+    with ExitStack() as stack:
+        descriptors = [stack.enter_context(file).descriptor for file, _ in held.values()]
+        channel.send(_OPEN, marshal.dumps([(key, is_clone) for key, (_, is_clone) in held.items()]))
+        if descriptors:
+            socket.send_fds(connection, [_OPEN], descriptors)
 
 
 if __name__ == "__main__" and not os.fork():

@@ -10,7 +10,7 @@ import os
 import resource
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
@@ -77,15 +77,17 @@ class OpenFiles:
                     os.close(clone)
                     raise
                 metadata.write(clone, 0o600, FileHandle(file).attributes())
+                # By this time, a reader knows which version it is of.
+                info = os.fstat(file)
+                os.utime(clone, ns=(info.st_atime_ns, info.st_mtime_ns))
                 return clone
         return None
 
-    def open(self, key: bytes) -> tuple[FileHandle, bool] | None:
-        if key not in self._held:
-            return None
-        descriptor, is_clone = self._held[key]
-        os.lseek(descriptor, 0, os.SEEK_SET)
-        return FileHandle(os.dup(descriptor)), is_clone
+    def open_all(self, keys: Iterable[bytes]) -> dict[bytes, tuple[FileHandle, bool]]:
+        held = {key: self._held[key] for key in keys if key in self._held}
+        for file, _ in held.values():
+            os.lseek(file, 0, os.SEEK_SET)
+        return {key: (FileHandle(os.dup(file)), is_clone) for key, (file, is_clone) in held.items()}
 
 
 def system_limit() -> int:

@@ -15,6 +15,7 @@ class CaptureCause(Cause):
     )
     OVERWRITTEN_UNCOPIED = N_("overwritten in place before it had a copy")
     OVERWRITTEN_OVER_BUDGET = N_("overwritten in place, and too large for data_budget_mb")
+    TOUCHED_UNCOPIED = N_("its time changed and its size did not, so its content may be as it was")
     DELETED_UNHELD = N_("deleted while it had no copy and was not held open")
     NO_ROOM_TO_RESCUE = N_("deleted, and too large for the disk space that a rescue may take")
     RESCUE_FAILED = N_("deleted, and could not be copied: {error}")
