@@ -13,6 +13,7 @@ def scratch_home(tmp_path, monkeypatch):
     home = tmp_path / "home"
     home.mkdir()
     monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("USERPROFILE", str(home))
     monkeypatch.setenv("BACKTRAIL_HOME", str(tmp_path / "state"))
     # `install` and `doctor` read the hosts' machine-wide settings.
     monkeypatch.setenv("CLAUDE_CODE_MANAGED_SETTINGS_PATH", str(home / "etc/claude"))

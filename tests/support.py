@@ -4,13 +4,17 @@ import json
 import os
 import stat
 import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 
 import backtrail
+from backtrail import os_path
 from backtrail.service import client
 
 BACKTRAIL = str(Path(sysconfig.get_path("scripts"), "backtrail"))
+UNIX_SHELL = str(Path(__file__).with_name("windows") / "unix_shell.py")
+SH = [sys.executable, "-I", "-S", UNIX_SHELL] if sys.platform == "win32" else ["sh"]
 GIT = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
 
 
@@ -33,7 +37,7 @@ def tree_of(root, skip=(b".git",)):
                 value = ("file", stat.S_IMODE(mode), Path(os.fsdecode(path)).read_bytes())
             else:
                 value = ("folder" if stat.S_ISDIR(mode) else "special", stat.S_IMODE(mode))
-            found[os.fsdecode(os.path.relpath(path, bytes(root)))] = value
+            found[os_path.to_text(os.path.relpath(path, bytes(root)))] = value
     return found
 
 
@@ -90,7 +94,7 @@ class Project:
 
     def turn(self, script, session="default"):
         """Record a shell script as one turn, and return the turn's id."""
-        self.cli("run", "--session", session, "--", "sh", "-ec", script)
+        self.cli("run", "--session", session, "--", *SH, "-ec", script)
         return next(e["id"] for e in self.json("log", "--session", session) if e["kind"] == "turn")
 
     def git(self, *arguments):
@@ -152,7 +156,7 @@ class Agent:
     def run(self, script):
         """Run a script without reporting it."""
         script = f'git() {{ command {" ".join(GIT)} "$@"; }}\n{script}'
-        subprocess.run(["sh", "-ec", script], cwd=self.project.root, check=True)
+        subprocess.run([*SH, "-ec", script], cwd=self.project.root, check=True)
 
     def shell(self, script):
         self.begin(command=script)

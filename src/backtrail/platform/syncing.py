@@ -39,8 +39,8 @@ class Syncer(Generic[T]):
 
     def add(self, handle: Handle, owner: T) -> None:
         """Takes the handle over, and closes it."""
-        descriptor = handle.descriptor
         if self._wholesale:
+            descriptor = handle.descriptor
             kept, owners = self._devices.setdefault(os.fstat(descriptor).st_dev, (descriptor, []))
             owners.append(owner)
             if kept != descriptor:
