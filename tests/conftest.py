@@ -17,6 +17,7 @@ def scratch_home(tmp_path, monkeypatch):
     monkeypatch.setenv("BACKTRAIL_HOME", str(tmp_path / "state"))
     # `install` and `doctor` read the hosts' machine-wide settings.
     monkeypatch.setenv("CLAUDE_CODE_MANAGED_SETTINGS_PATH", str(home / "etc/claude"))
+    monkeypatch.setenv("QWEN_CODE_SYSTEM_SETTINGS_PATH", str(home / "etc/qwen/settings.json"))
     monkeypatch.setenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH", str(home / "etc/gemini/settings.json"))
     for name in (
         "XDG_CONFIG_HOME",

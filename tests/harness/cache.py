@@ -21,6 +21,8 @@ PINS = {
     "claude": ("npm", ["@anthropic-ai/claude-code@2.1.358"]),
     "codex": ("npm", ["@openai/codex@0.177.4"]),
     "gemini": ("npm", ["@google/gemini-cli@0.72.0"]),
+    "copilot": ("npm", ["@github/copilot@1.0.102"]),
+    "qwen": ("npm", ["@qwen-code/qwen-code@0.24.4"]),
     "opencode": ("npm", ["opencode-ai@1.19.5"]),
     "pnpm": ("npm", ["pnpm@10.34.11"]),
     "eslint": ("npm", ["eslint@10.17.0", "@eslint/js@10.0.1", "globals@17.15.1"]),

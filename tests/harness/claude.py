@@ -39,7 +39,9 @@ class Claude(Host):
             "projects": {str(self.project): {"hasTrustDialogAccepted": True}},
         }
         write_json(state, json.loads(state.read_text()) | answered)
-        return Terminal(self, "claude", "--permission-mode=default", ready="for shortcuts")
+        return Terminal(
+            self, "claude", "--permission-mode=default", *self.args, ready="for shortcuts"
+        )
 
     def send_prompt(self, text):
         self.process.send(type="user", message={"role": "user", "content": text})

@@ -25,6 +25,7 @@ class Host:
 
     name = ""
     needs = ("node", "tools")
+    summary_tag = "summary"
 
     def __init__(self, model, network, home, project, env):
         self.model, self.network, self.home, self.project = model, network, home, project

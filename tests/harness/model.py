@@ -86,11 +86,11 @@ class Model:
         self._server.shutdown()
         self._server.server_close()
 
-    def _next_action(self, request):
+    def _next_action(self, host, request):
         self.requests.append(request)
         if request.kind == "compaction":
             # pi mistakes identical summaries for one another.
-            return Say(f"<summary>{SUMMARY} {len(self.requests)}</summary>")
+            return Say(f"<{host.summary_tag}>{SUMMARY} {len(self.requests)}</{host.summary_tag}>")
         if request.kind == "side":
             return Say("Scripted title")
         for index, action in enumerate(self.script):
@@ -107,7 +107,7 @@ class Model:
         request = Request(host.name, headers, json.loads(body))
         request.kind = host.classify(request)
         with self._lock:
-            action = self._next_action(request)
+            action = self._next_action(host, request)
         match action:
             case Hang():
                 self._closing.wait()

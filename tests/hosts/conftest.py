@@ -7,22 +7,28 @@ import pytest
 from harness import cache
 from harness.claude import Claude
 from harness.codex import Codex
+from harness.copilot import Copilot
 from harness.dsh import Dsh
 from harness.gemini import Gemini
 from harness.model import Model
 from harness.network import Network
 from harness.opencode import OpenCode
 from harness.pi import Pi
+from harness.qwen import Qwen
 from support import Project, stop_services
 
-DRIVERS = {driver.name: driver for driver in (Pi, Dsh, Claude, Codex, Gemini, OpenCode)}
+DRIVERS = {
+    driver.name: driver for driver in (Pi, Dsh, Claude, Codex, Gemini, Copilot, Qwen, OpenCode)
+}
 
 
 @pytest.fixture
 def home(local, scratch_home, monkeypatch):
     """No real host can be found from here."""
     for name, value in list(os.environ.items()):
-        is_hosts = name.startswith(("CLAUDE", "CODEX", "GEMINI", "OPENCODE", "PI_", "DSH"))
+        is_hosts = name.startswith(
+            ("CLAUDE", "CODEX", "GEMINI", "COPILOT", "QWEN", "OPENCODE", "PI_", "DSH")
+        )
         if is_hosts and not value.startswith(str(scratch_home)):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PATH", str(scratch_home / "bin"))

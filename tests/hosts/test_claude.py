@@ -1,6 +1,7 @@
 """What is particular to Claude Code."""
 
 import re
+import time
 
 import pytest
 from harness.process import wait_until
@@ -141,3 +142,40 @@ def test_a_rule_is_pinned_and_forgotten_with_no_model(claude, user, model):
         terminal.submit("go on")
         terminal.wait_for("Heard that too.")
     assert "Zebras" not in user.cli("memory", "list").out
+
+
+@pytest.mark.parametrize("service", ["on", "off"])
+def test_the_agent_hears_of_a_rewind_before_its_next_reply(claude, user, model, service):
+    def ask(prompt, *actions):
+        model.queue(*actions, Say(f"Answered {prompt}."))
+        terminal.submit(prompt)
+        terminal.wait_for(f"Answered {prompt}.")
+        terminal.settled()
+
+    claude.args, claude.env["BACKTRAIL_SERVICE"] = ["--allowedTools=Bash"], service
+    with claude.terminal() as terminal:
+        ask("kept", Shell("touch kept.txt"))
+        ask("dropped", Shell("touch shell.txt"))
+        assert ("rewound" in model.last) == (service == "off")
+        terminal.press("Escape")
+        time.sleep(0.1)
+        terminal.press("Escape")
+        terminal.wait_for("(current)")
+        terminal.settled()
+        terminal.press("Up")
+        terminal.press("Enter")
+        terminal.wait_for("Restore conversation")
+        terminal.press("Enter")
+        wait_until(lambda: "Restore conversation" not in terminal.screen())
+        terminal.press("C-u")
+        ask("next")
+    assert "Answered dropped." not in model.last and '"dropped": shell.txt' in model.last
+
+
+def test_the_agent_hears_of_a_resume_at_an_earlier_message(claude):
+    claude.prompt("kept")
+    kept = [event["uuid"] for event in claude.events if event["type"] == "assistant"][-1]
+    claude.prompt("dropped", Shell("touch shell.txt"))
+    claude.stop()
+    claude.args = ["--resume-session-at", kept]
+    assert '"dropped": shell.txt' in claude.prompt("next")[0]

@@ -6,7 +6,9 @@ import pytest
 from harness.script import Shell
 
 
-@pytest.mark.parametrize("name", ["pi", "claude", "codex", "gemini", "dsh", "opencode"])
+@pytest.mark.parametrize(
+    "name", ["pi", "claude", "codex", "gemini", "copilot", "qwen", "dsh", "opencode"]
+)
 def test_the_project_comes_back_with_data_that_had_no_copy(install, user, name):
     host = install(name)
     user.cli("config", "data_budget_mb", 0)

@@ -27,6 +27,10 @@ OBSTACLES = [
     ("gemini", "~/etc/gemini/system-defaults.json", GEMINI_OFF, "hooksConfig"),
     ("gemini", ".gemini/settings.json", '{"hooksConfig": {"disabled": ["backtrail"]}}', "disabled"),
     ("gemini", "~/.gemini/trustedFolders.json", '{"/": "DO_NOT_TRUST"}', "not trusted"),
+    ("copilot", "~/.copilot/settings.json", OFF, "disableAllHooks"),
+    ("copilot", ".github/copilot/settings.local.json", OFF, "disableAllHooks"),
+    ("qwen", ".qwen/settings.json", OFF, "disableAllHooks"),
+    ("qwen", "~/etc/qwen/settings.json", '{"tools": {"executionSandbox": {"a": 1}}}', "Sandbox"),
     ("pi", PI, '{"extensions": ["-extensions/backtrail/index.js"]}', "plugin off"),
     ("pi", PI, '{"extensions": ["!extensions/**"]}', "plugin off"),
 ]
@@ -112,6 +116,7 @@ def test_gemini_takes_the_longest_rule_of_trust(local, home, doctor):
     [
         ("claude", "CLAUDE_CODE_SAFE_MODE"),
         ("gemini", "GEMINI_RESTRICTED_MODE"),
+        ("qwen", "QWEN_CODE_SAFE_MODE"),
         ("opencode", "OPENCODE_PURE"),
     ],
 )
@@ -143,7 +148,11 @@ def test_codex_reads_its_flags_from_each_level(local, home):
 
 @pytest.mark.parametrize(
     ("host", "path"),
-    [("claude", ".claude/settings.json"), ("opencode", ".config/opencode/backtrail/config.js")],
+    [
+        ("claude", ".claude/settings.json"),
+        ("copilot", ".copilot/hooks/backtrail.json"),
+        ("opencode", ".config/opencode/backtrail/config.js"),
+    ],
 )
 def test_an_interpreter_that_is_gone_and_another_store(local, home, doctor, host, path):
     local.cli("install", host, "--yes")
@@ -174,4 +183,5 @@ def test_cursor_is_not_taken_for_claude(local, doctor):
     for event in ("sessionStart", "beforeSubmitPrompt"):
         hook(local, hook_event_name=event, cursor_version="2026.08.11", prompt="work")
     report = doctor("claude")
-    assert report["reported"] is None and "Cursor has run" in report["problems"][0]
+    assert report["reported"] is None and not report["problems"]
+    assert "Cursor runs" in report["notes"][0]

@@ -89,6 +89,7 @@ def test_permission_esc_rewind_and_the_slash_command_on_a_terminal(gemini, user,
         terminal.submit(f"/rollback {id}")
         terminal.wait_for("send: /rollback yes")
         terminal.submit("/rollback yes")
-        print(terminal.wait_for("/rollback redo takes this back"))
+        terminal.wait_for("/rollback redo takes this back")
+        terminal.wait_for("That only means that no model ran")
         assert not (user / "shell.txt").exists() and len(model.requests) == requests
     assert "First note." in user.cli("memory", "read", "--session", latest_turn()["session"]).out

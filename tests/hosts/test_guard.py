@@ -8,7 +8,7 @@ import pytest
 from harness.script import Shell
 from support import LOST, loses_a_file
 
-ALL = ["claude", "codex", "gemini", "opencode", "pi", "dsh"]
+ALL = ["claude", "codex", "gemini", "copilot", "qwen", "opencode", "pi", "dsh"]
 
 
 @pytest.fixture
@@ -27,6 +27,8 @@ def without_a_user(host):
         spawn, asking = host.spawn, ("--permission-mode=default", "--permission-prompt-tool=stdio")
         host.spawn = lambda *words: spawn(*(w for w in words if w not in asking))
         host.args = ["--allowedTools=Bash"]
+    if host.name == "qwen":
+        host.print_mode()
     host.env["TEST_DRIVER_DIALOGS"] = "off"
     return host
 

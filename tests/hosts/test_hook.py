@@ -85,12 +85,13 @@ def test_malformed_input_is_reported_and_blocks_nothing(project, warm):
         assert "malformed" in send(project, payload)["systemMessage"]
 
 
-@pytest.mark.parametrize("host", ["claude", "codex", "gemini"])
+@pytest.mark.parametrize("host", ["claude", "codex", "gemini", "copilot", "qwen"])
 def test_odd_fields_and_unknown_events_do_no_harm(project, host):
     project.cli("save")
     names = "SessionStart UserPromptSubmit BeforeAgent BeforeModel PreToolUse BeforeTool Future"
-    names += " Notification PostToolUse AfterTool SubagentStart Stop SessionEnd"
+    names += " Notification PostToolUse AfterTool SubagentStart PreCompact Stop SessionEnd"
     fields = "prompt tool_input tool_response tool_use_id transcript_path llm_request agent_id"
+    fields += " parent_agent_id duration_ms"
     for odd in (
         None,
         7,

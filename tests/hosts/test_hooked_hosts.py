@@ -5,9 +5,15 @@ import re
 import psutil
 import pytest
 from harness.process import wait_until
-from harness.script import Edit, Mcp, Say, Shell, Write
+from harness.script import Edit, Mcp, Say, Shell, Together, Write
 
-WINDOWS = {"claude": 1_000_000, "codex": 258_400, "gemini": 524_288}
+WINDOWS = {
+    "claude": 1_000_000,
+    "codex": 258_400,
+    "gemini": 524_288,
+    "copilot": 102_400,
+    "qwen": 167_000,
+}
 NOTE = "## Goal\nPort the zebra parser {{ x }}.\n## Rejected\n- Regexes: too slow."
 
 
@@ -48,11 +54,25 @@ def test_a_turn_is_recorded_and_rolled_back(host, user):
     assert doctor["wired"] and doctor["reported"]
 
 
+@pytest.mark.parametrize("host", ["copilot", "qwen"], indirect=True)
+def test_parallel_calls_a_failed_edit_and_a_resumed_session(host, user):
+    calls = [Shell("sleep 0.3; touch slow"), Shell("touch quick"), Write("written", "w")]
+    host.prompt("first", Together(calls), Edit("absent", "a", "b"))
+    user.write({"absent": "mine\n"})
+    host.stop()
+    host.prompt("second", Shell("rm quick"))
+    second, first = turns(user)
+    assert [file["path"] for file in first["files"]] == ["quick", "slow", "written"]
+    assert first["session"] == second["session"] and not first["running"]
+    user.cli("rollback", first["id"], "--yes")
+    assert sorted(user.tree()) == ["absent"]
+
+
 def test_the_note_comes_back_after_a_compaction(host, user):
     requests = host.prompt(
         "never use tabs",
         ours("checkpoint_write", content=NOTE),
-        *[Shell("true", tokens=WINDOWS[host.name] // 5 * 3)] * 2,
+        *[Shell("sleep 0.2", tokens=WINDOWS[host.name] // 5 * 3)] * 2,
     )
     assert "over 50% of the way to compaction" in requests[-1]
     assert "zebra" in user.cli("memory", "read", "--session", host.session_id).out
@@ -85,9 +105,11 @@ def test_the_model_rolls_back_its_own_session_in_two_calls(host, user):
     done = host.prompt("yes", ours("rollback_apply", plan=plan), ours("list_turns"))[-1]
     assert "1 file changed" in done and "this session, rolled back" in done
     assert sorted(user.tree()) == ["first.txt", "other.txt"]
-    assert len(asked) == (host.name == "claude")
+    assert len(asked) == (host.name in ("claude", "qwen"))
 
 
+# Qwen Code shows the answer only on a terminal, where its own tests look for it.
+@pytest.mark.parametrize("host", ["claude", "codex", "gemini", "copilot"], indirect=True)
 def test_the_rollback_command_needs_no_model(host, user, model):
     command = "$rollback" if host.name == "codex" else "/rollback"
     host.prompt("work", Shell("echo 1 > made.txt"))
@@ -100,7 +122,7 @@ def test_the_rollback_command_needs_no_model(host, user, model):
     assert "Work was rolled back" in host.prompt("and now?")[0]
 
 
-@pytest.mark.parametrize("host", ["claude", "codex"], indirect=True)
+@pytest.mark.parametrize("host", ["claude", "codex", "copilot", "qwen"], indirect=True)
 def test_esc_then_rollback(host, user):
     user.write({"a.txt": "a\n", "b.txt": "b\n"})
     host.begin("go", Shell("rm a.txt; touch begun; sleep 60"))
@@ -113,10 +135,13 @@ def test_esc_then_rollback(host, user):
 
 
 def test_a_missing_package_does_not_block_the_host(host, user):
-    config = host.config / ("hooks.json" if host.name == "codex" else "settings.json")
+    own_files = {"codex": "hooks.json", "copilot": "hooks/backtrail.json"}
+    config = host.config / own_files.get(host.name, "settings.json")
     config.write_text(config.read_text().replace("/backtrail/relay.py", "/gone/relay.py"))
     if host.name == "codex":
         host.trust_hooks()
+    if host.name == "qwen":
+        host.print_mode()
     host.prompt("go", Shell("touch done"), Say("Finished."))
     assert (user / "done").exists()
     assert "this turn is unprotected" in f"{host.events}{host.log}"

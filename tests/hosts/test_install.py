@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support import tree_of
 
-HOOKED = ["claude", "codex", "gemini"]
+HOOKED = ["claude", "codex", "gemini", "copilot", "qwen"]
 MINE = {"hooks": [{"type": "command", "command": "say done"}]}
 HOMES = {
     "new": {},
@@ -30,6 +30,8 @@ HOMES = {
         ".codex/hooks.json": json.dumps({"hooks": {"Stop": [MINE]}}, indent="\t"),
         ".codex/config.toml": 'model="m" # 我的\n[mcp_servers.other]\ncommand="x"\n[tui]\na=1',
         ".gemini/settings.json": '// mine\n{\n  "ui": {"theme": "dark"} // why\n}\n',
+        ".copilot/mcp-config.json": '{"mcpServers": {"other": {"command": "x"}}}',
+        ".qwen/settings.json": json.dumps({"$version": 4, "hooks": {"Stop": [MINE]}}, indent=2),
     },
     "saved on Windows": {
         ".claude/settings.json": '\ufeff{\r\n  "model": "m"\r\n}\r\n',
@@ -46,7 +48,7 @@ def test_install_is_idempotent_and_uninstall_reverses_it(local, home, files):
     before = home.tree()
     local.cli("install", *HOOKED, "--yes")
     wired = home.tree()
-    assert local.cli("install", *HOOKED).out.count("already wired up") == 3
+    assert local.cli("install", *HOOKED).out.count("already wired up") == len(HOOKED)
     assert home.tree() == wired
 
     config = tomllib.loads(home.read(".codex/config.toml").removeprefix("\ufeff"))
@@ -134,7 +136,7 @@ def test_paths_with_spaces_and_quotes_and_moved_config_folders(local, home, tmp_
 
 def test_the_applying_call_is_never_approved(local, home):
     local.cli("install", *HOOKED, "--yes")
-    for path in (".claude/settings.json", ".gemini/policies/backtrail.toml"):
+    for path in (".claude/settings.json", ".gemini/policies/backtrail.toml", ".qwen/settings.json"):
         assert "rollback_preview" in home.read(path) and "rollback_apply" not in home.read(path)
     assert "trust" not in home.read(".gemini/settings.json") + home.read(".codex/config.toml")
 

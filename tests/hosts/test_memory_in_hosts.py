@@ -21,13 +21,13 @@ def remembered(user, kind):
     return [item["text"] for item in user.json("memory list", "--kind", kind)]
 
 
-def play_claude(host):
+def play_claude(host, answer_key=QUESTION):
     host.env["CLAUDE_CODE_ENABLE_TODO_TOOLS"] = "1"
 
     def react(event):
         if event["type"] == "control_request":
             given = event["request"]["input"]
-            answers = {"answers": {QUESTION: ANSWER}} if "questions" in given else {}
+            answers = {"answers": {answer_key: ANSWER}} if "questions" in given else {}
             decision = {"behavior": "allow", "updatedInput": given | answers}
             if "npm" in given.get("command", ""):
                 decision = {"behavior": "deny", "message": WORDS}
@@ -61,6 +61,14 @@ def play_gemini(host):
     return [Tool("write_todos", {"todos": [{"description": TODO, "status": "pending"}]})]
 
 
+def play_qwen(host):
+    play_claude(host, answer_key="0")
+    return [
+        Tool("todo_write", {"todos": [{"id": "1", "content": TODO, "status": "pending"}]}),
+        Tool("ask_user_question", {"questions": [ASKED]}),
+    ]
+
+
 def play_opencode(host):
     return [
         Tool("todowrite", {"todos": [{"content": TODO, "status": "pending", "priority": "low"}]})
@@ -86,6 +94,8 @@ PLAYS = {
     "claude": play_claude,
     "codex": play_codex,
     "gemini": play_gemini,
+    "copilot": lambda host: [],
+    "qwen": play_qwen,
     "opencode": play_opencode,
     "pi": play_pi,
     "dsh": play_dsh,
@@ -97,8 +107,9 @@ def test_what_both_sides_said_is_found_and_injected_and_imported_once(name, inst
     host = install(name)
     host.prompt("why does the build fail?", *PLAYS[name](host), Shell("true"), Say(CAUSE))
     host.prompt("B", Say("Rebuilt."))
-    expected = ["stale lockfile in zebra_cache", TODO]
-    expected += [ANSWER] if name in ("claude", "codex", "dsh") else []
+    expected = ["stale lockfile in zebra_cache"]
+    expected += [TODO] if name != "copilot" else []
+    expected += [ANSWER] if name in ("claude", "codex", "qwen", "dsh") else []
     expected += [WORDS] if name == "claude" else []
     for text in expected:
         wait_until(lambda text=text: any(m["exact"] for m in user.json("recall", text)), lambda: "")
@@ -197,8 +208,8 @@ def test_a_pin_reaches_a_new_session_and_the_cached_prefix_holds(name, install, 
     user.cli("remember", "Never touch the numbat tables.")
     requests = host.prompt("look around", *PLAYS[name](host), Shell("echo a > a"), Say(CAUSE))
     assert "Never touch the numbat tables." in requests[0]
-    # Headless, Gemini CLI is a new process for each prompt, and writes its opening anew.
-    if name != "gemini":
+    # Headless, these are a new process for each prompt, which writes the conversation anew.
+    if name not in ("gemini", "copilot"):
         user.cli("remember", "Always spell it colour.")
         requests += host.prompt("B", Shell("true"), Say("Rebuilt."))
     for earlier, later in pairwise(requests):

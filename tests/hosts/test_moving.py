@@ -2,7 +2,7 @@
 
 import pytest
 from harness.process import wait_until
-from harness.script import Mcp, Shell, Tool, Write
+from harness.script import Mcp, Say, Shell, Tool, Write
 from support import Project
 
 UNNAMED = 'sh -c "$(echo dG91Y2ggbWFkZS50eHQ= | base64 -d)"'
@@ -81,6 +81,30 @@ def test_claude_works_in_an_added_folder(claude, user, other):
     claude.prompt("good", Shell("touch good.txt"))
     claude.prompt("move", Shell("cd ../other"), Shell(UNNAMED), Write(str(other / "b.txt"), "b"))
     assert [file["path"] for file in other.json("log")[0]["files"]] == ["b.txt", "made.txt"]
+    assert_only_the_move_is_undone(user, other)
+
+
+def test_claude_moves_with_cd_and_keeps_its_note(claude, user, other, model):
+    note = Mcp("backtrail", "checkpoint_write", {"content": "Zebras only."})
+    claude.args = ["--allowedTools=Bash"]
+    with claude.terminal() as terminal:
+        model.queue(note, Shell("touch good.txt"), Say("Good."))
+        terminal.submit("good")
+        terminal.wait_for("Good.")
+        terminal.submit("/cd ../other")
+        terminal.wait_for("move here")
+        terminal.settled()
+        terminal.press("Down")
+        terminal.wait_for("❯ Yes")
+        terminal.press("Enter")
+        terminal.wait_for("Moved to")
+        model.queue(Shell(UNNAMED), Mcp("backtrail", "checkpoint_read"), Say("Made it there."))
+        terminal.submit("work")
+        terminal.wait_for("Made it there.")
+        assert "Zebras only." in str(model.last.body["messages"][-2:])
+        wait_until(lambda: "Made it there." in user.cli("memory", "list").out)
+    [turn] = other.json("log")
+    assert (turn["text"], [file["path"] for file in turn["files"]]) == ("work", ["made.txt"])
     assert_only_the_move_is_undone(user, other)
 
 

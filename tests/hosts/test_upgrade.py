@@ -27,6 +27,8 @@ from backtrail.ui import menus
 
 TESTS = Path(__file__).parents[1]
 
+OLD_HOSTS = ["claude", "codex", "gemini", "opencode", "pi", "dsh"]
+
 
 def unpacked(path):
     return zstandard.decompress((TESTS / path).read_bytes())
@@ -51,6 +53,7 @@ def install_old(home, state, only=""):
         path.write_text(text)
 
 
+@pytest.mark.parametrize("host", OLD_HOSTS, indirect=True)
 def test_each_host_goes_on_recording(scratch_home, host):
     install_old(host.home, host.env["BACKTRAIL_HOME"], only=host.name)
     if host.name == "codex":
@@ -70,7 +73,8 @@ def test_install_updates_it_and_keeps_the_hooks_that_were_trusted(local, home):
     assert [home.read(path) for path in edited] == before
     assert "PostToolBatch" in json.loads(home.read(".claude/settings.json"))["hooks"]
     report = local.json("doctor", code=1)
-    assert all(host["wired"] and "version" not in str(host["notes"]) for host in report["hosts"])
+    found = [host for host in report["hosts"] if host["name"] in OLD_HOSTS]
+    assert all(host["wired"] and "version" not in str(host["notes"]) for host in found)
     local.cli("uninstall")
     assert not home.tree()
 

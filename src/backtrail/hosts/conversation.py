@@ -10,7 +10,7 @@ from backtrail.api import Workspace
 from backtrail.hosts.state import ConversationState, PromptTurn
 from backtrail.memory.markup import escape
 from backtrail.record.model import Entry
-from backtrail.rewind.model import Follow, Result
+from backtrail.rewind.model import Follow, Plan, Result
 from backtrail.text.catalogue import counted
 from backtrail.text.display import one_line, some
 from backtrail.text.plans import lost_line
@@ -20,13 +20,22 @@ _LEFT_BEHIND = (
     "turns that are gone from it: {names}. Read them before you rely on them. Do not undo those "
     "changes unless the user asks."
 )
+_MAYBE_LEFT_BEHIND = (
+    "Backtrail: ignore this unless the user has rewound this conversation to before one of these "
+    "prompts. If so, its files still have its changes, so read them before you rely on them:"
+)
 _MOST_NAMED = 8
+_MOST_SUSPECTED = 3
 
 
-def _named(paths: list[str]) -> str:
-    names = [escape(one_line(path, 40)) for path in paths[:_MOST_NAMED]]
+def _named(paths: list[str], most: int = _MOST_NAMED) -> str:
+    names = [escape(one_line(path, 40)) for path in paths[:most]]
     rest = len(paths) - len(names)
     return ", ".join([*names, f"{rest} more"] if rest else names)
+
+
+def _paths_in(plan: Plan) -> list[str]:
+    return [file.path for file in plan.files] + [rename.path for rename in plan.renames]
 
 
 class Consent(NamedTuple):
@@ -142,8 +151,7 @@ class Conversation:
         if not move.leave:
             return []
         plan = self.workspace.rewinder.plan(move)
-        left = [file.path for file in plan.files]
-        left += [rename.path for rename in plan.renames]
+        left = _paths_in(plan)
         warnings = [f"Backtrail: {lost_line(plan)}"] if plan.lost else []
         if not left:
             return warnings
@@ -159,6 +167,21 @@ class Conversation:
             run=commands,
         )
         return [*warnings, warning]
+
+    def suspect_rewind(self) -> None:
+        """Names what a rewind would have left of the latest turns that changed files."""
+        changing = (turn for turn in self.turns(limit=100) if turn.files and not turn.undone)
+        if not (turns := list(changing)[:_MOST_SUSPECTED]) or self.state().unheard:
+            return
+        move = Follow(leave=tuple(turn.id for turn in reversed(turns)), session=self.session)
+        left = set(_paths_in(self.workspace.rewinder.plan(move)))
+        lines = [
+            f'- "{escape(one_line(turn.text, 30))}": {_named(paths, 2)}'
+            for turn in turns
+            if (paths := [file.path for file in turn.files if file.path in left])
+        ]
+        if lines:
+            self.update(unheard="\n".join([_MAYBE_LEFT_BEHIND, *lines]))
 
     def take_unheard(self) -> str:
         if text := self.state().unheard:

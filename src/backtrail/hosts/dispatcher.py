@@ -152,6 +152,8 @@ class Dispatcher:
                 conversation.forget(key)
             case events.ConversationRewound(since, before):
                 reply.warnings += conversation.left_behind(conversation.forget_span(since, before))
+            case events.RewindSuspected():
+                conversation.suspect_rewind()
             case events.AgentStarted(agent):
                 subagents = recorder.session_state(name, SubagentTurns)
                 turn = next((turn.id for turn in conversation.turns(limit=5)), None)

@@ -50,6 +50,10 @@ class ConversationRewound(Event):
     before: float
 
 
+class RewindSuspected(Event):
+    """The user may have rewound the conversation, and only the model can see whether they did."""
+
+
 class TurnEnded(Event, tag="settled"):
     interrupted: bool = False
 

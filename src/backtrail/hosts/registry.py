@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from backtrail.hosts.plugins.adapter import PluginAdapter
     from backtrail.hosts.readers.reader import TranscriptReader
 
-NAMES = ("claude", "codex", "gemini", "opencode", "pi", "dsh")
+NAMES = ("claude", "codex", "gemini", "copilot", "qwen", "opencode", "pi", "dsh")
 
 
 def _module(name: str, part: str = "adapter") -> ModuleType:

@@ -10,6 +10,8 @@ from backtrail.store.sessions import SessionState
 class HookState(SessionState, tag="hooks"):
     pid: str = ""
     window: int = 0
+    prompt: str = ""
+    """The host's id for the prompt that began the latest turn."""
     examined: str = ""
     """The latest prompt or transcript that was examined for a rewind."""
     running: list[str] = field(default_factory=list)
@@ -19,6 +21,12 @@ class HookState(SessionState, tag="hooks"):
     """Text that goes with every request until the next compaction."""
     untold: str = ""
     """The guard's warnings that the model has yet to hear."""
+    unshown: list[str] = field(default_factory=list)
+    """Warnings for the user that wait for a hook whose text the host shows."""
+    begun: dict[str, float] = field(default_factory=dict)
+    """When each step began whose end has not been reported."""
+    compacting: float = 0
+    """When a compaction began whose end has not been seen."""
 
 
 class PromptTurn(NamedTuple):

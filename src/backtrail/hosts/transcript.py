@@ -10,6 +10,7 @@ from typing import Any
 RECENT_BYTES = 4 << 20
 LAST_STEP_BYTES = 128 << 10
 """For a record that would be among the very last, but may not have been written."""
+REWIND_BYTES = 64 << 20
 _FIRST_BLOCK = 16 << 10
 
 

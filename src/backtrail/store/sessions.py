@@ -36,12 +36,6 @@ def latest_turns(database: Database, workspace: int | None = None) -> dict[str, 
     return dict(database.rows(query, workspace))
 
 
-def latest_events(database: Database, workspace: int) -> dict[str, float]:
-    """When each host was last heard from."""
-    query = "SELECT host, max(active) FROM sessions WHERE workspace = ? GROUP BY host"
-    return dict(database.rows(query, workspace))
-
-
 class Sessions(WorkspaceQueries):
     def touch(self, name: str, host: str, parent: str | None) -> bool:
         """Note that it is in use. True if it is new."""

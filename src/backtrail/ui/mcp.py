@@ -16,7 +16,7 @@ from mcp.server.stdio import stdio_server
 from backtrail import api
 from backtrail.errors import BacktrailError, PausedError, explained
 from backtrail.hosts import tools
-from backtrail.hosts.hooks.adapter import SERVER, SESSION_ARGUMENT
+from backtrail.hosts.hooks.adapter import SERVER, SESSION_ARGUMENT, caller_of
 from backtrail.hosts.routing import root_for
 from backtrail.hosts.transcript import dig
 from backtrail.memory.model import ToolResult, ToolSpec
@@ -64,15 +64,21 @@ class ToolServer:
         arguments = dict(call.arguments or {})
         # One server outlives many sessions, so each call is asked whose it is.
         stamped = dig(arguments.pop(SESSION_ARGUMENT, None))
-        session = dig(context.meta, "sessionId") or stamped or self.session
+        session = dig(context.meta, "sessionId") or stamped
         result = await asyncio.to_thread(self._run_tool, call.name, arguments, session)
         text = result.text.encode(errors="replace").decode()
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=text)], is_error=result.is_error
         )
 
-    def _run_tool(self, name: str, arguments: Mapping[str, Any], session: str) -> ToolResult:
+    def _announced_by(self, name: str, arguments: Mapping[str, Any]) -> str | None:
+        root = root_for(self.places, self.session, self.folder)
+        with explained(), api.open(root, home=self.places.home) as workspace:
+            return caller_of(workspace, self.host, name, arguments)
+
+    def _run_tool(self, name: str, arguments: Mapping[str, Any], session: str | None) -> ToolResult:
         try:
+            session = session or self._announced_by(name, arguments) or self.session
             root = root_for(self.places, session, self.folder)
             with explained(), api.open(root, home=self.places.home) as workspace:
                 with suppress(PausedError):

@@ -3,16 +3,27 @@
 import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, cast
 
 from msgspec.structs import replace
 
 from backtrail.hosts import events
+from backtrail.hosts.claude.dialog_watch import DialogWatch, status_in
 from backtrail.hosts.claude.skill_commands import commands_in_skill
+from backtrail.hosts.cursor.adapter import CursorAdapter
 from backtrail.hosts.events import Event, Reply
 from backtrail.hosts.guard import GuardAction
-from backtrail.hosts.hooks.adapter import HookAdapter, HookRun
-from backtrail.hosts.transcript import LAST_STEP_BYTES, backwards, dig, latest, parse, time_of
+from backtrail.hosts.hooks.adapter import ForeignEventError, HookAdapter, HookRun
+from backtrail.hosts.transcript import (
+    LAST_STEP_BYTES,
+    REWIND_BYTES,
+    backwards,
+    dig,
+    latest,
+    parse,
+    time_of,
+)
 from backtrail.record.model import Outcome
 from backtrail.store.steps import Transcript
 
@@ -31,17 +42,20 @@ _PATH_ARGUMENT = {
 _COUNTED = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _RESERVED_TOKENS = 33_000
 """It compacts when about this much of the window is left."""
-_REWIND_BYTES = 64 << 20
 _HEADLESS = {"-p", "--print", "--output-format"}
 _INTERRUPTED = rb'"text":"\[Request interrupted by user'
 _SKILL = "Skill"
+_watches: dict[str, DialogWatch] = {}
+"""By session."""
 
 
 class ClaudeAdapter(HookAdapter):
-    @property
-    def host(self) -> str:
-        """Cursor runs Claude Code's hooks too, with events of its own."""
-        return "cursor" if "cursor_version" in self.hook else super().host
+    @classmethod
+    def for_event(cls, request: HookRun, hook: dict[str, Any]) -> type[HookAdapter]:
+        # Copilot CLI runs a project's hooks, and in the home folder those are the user's.
+        if "timestamp" in hook and b"COPILOT_PROJECT_DIR" in (request.environment or {}):
+            raise ForeignEventError
+        return CursorAdapter if "cursor_version" in hook else cls
 
     def events(self) -> Iterator[Event]:
         window = dig(self.hook, "context_window", "context_window_size", kind=int)
@@ -61,11 +75,17 @@ class ClaudeAdapter(HookAdapter):
                 yield events.SessionStarted(self._parent() if source == "fork" else None)
                 if source == "compact":
                     yield events.Compacted()
+                else:
+                    self._watch_dialogs()
+                if source == "resume" and "--resume-session-at" in self.request.flags():
+                    yield events.RewindSuspected()
                 yield events.MessagesWanted(with_block=True)
             case "UserPromptSubmit":
                 prompt = self.text("prompt")
                 # A background task's report is not the user's, and continues their last turn.
                 if not prompt.startswith("<task-notification>"):
+                    if self._watch_dialogs():
+                        yield events.RewindSuspected()
                     yield events.TurnStarted(prompt)
                     yield from self._usage()
                     yield events.MessagesWanted(prompt, with_block=True)
@@ -85,6 +105,7 @@ class ClaudeAdapter(HookAdapter):
             case "Stop" | "StopFailure":
                 yield events.TurnEnded()
             case "SessionEnd":
+                self._end_watch()
                 yield from self.end_session()
 
     def output(self, reply: Reply) -> dict[str, Any]:
@@ -95,10 +116,23 @@ class ClaudeAdapter(HookAdapter):
     @classmethod
     def means(cls, request: HookRun, hook: dict[str, Any]) -> GuardAction:
         """With nobody to answer, it would take a question for a refusal."""
-        flags = {word.partition("=")[0] for word in request.command_line()}
+        flags = request.flags()
         is_headless = flags & _HEADLESS and "--permission-prompt-tool" not in flags
-        never_asks = hook.get("permission_mode") == "dontAsk" or "cursor_version" in hook
+        never_asks = hook.get("permission_mode") == "dontAsk"
         return "refuse" if is_headless or never_asks else "ask"
+
+    def _end_watch(self) -> bool:
+        watch = _watches.pop(self.session, None)
+        return watch is not None and watch.end()
+
+    def _watch_dialogs(self) -> bool:
+        """Starts anew. Returns whether the user may have opened one since the last start."""
+        saw_none = self._end_watch()
+        status = Path(self.transcript).parent.parent.parent / f"sessions/{self.request.pid}.json"
+        if status_in(status).get("entrypoint") != "cli":
+            return False
+        _watches[self.session] = DialogWatch(status)
+        return not saw_none
 
     def _parent(self) -> str | None:
         """`/branch` notes it in the transcript; `--fork-session` only on the command line."""
@@ -174,7 +208,7 @@ class ClaudeAdapter(HookAdapter):
         prompt = self.text("prompt_id")
         if self.agent or self.event == "UserPromptSubmit" or prompt in ("", self.state.examined):
             return None
-        lines = backwards(self.transcript, _REWIND_BYTES)
+        lines = backwards(self.transcript, REWIND_BYTES)
         newest = next((parse(line) for line in lines if _is_prompt(line)), {})
         is_written = newest.get("promptId") == prompt
         # The transcript lags a little, so a turn's first hook may have to leave it to the second.

@@ -1,23 +1,21 @@
 """Translates Gemini CLI's hooks into the common events."""
 
-import hashlib
 import json
 import os
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from backtrail import os_path
 from backtrail.hosts import events
 from backtrail.hosts.events import Event, Reply
 from backtrail.hosts.gemini.permission_wait import PermissionWait
 from backtrail.hosts.guard import GuardAction, Ruling
-from backtrail.hosts.hooks.adapter import SERVER, HookAdapter, HookRun
-from backtrail.hosts.transcript import backwards, dig, latest, parse, time_of
+from backtrail.hosts.hooks.adapter import SERVER, START_MARGIN_SECONDS, HookAdapter, HookRun, digest
+from backtrail.hosts.transcript import REWIND_BYTES, backwards, dig, latest, parse, time_of
 from backtrail.memory.model import Abilities
-from backtrail.platform.running import is_at_terminal
 from backtrail.record.model import Outcome
 from backtrail.store.steps import Transcript
+from backtrail.text.catalogue import _
 
 NOT_STEPS = (
     "read_file|read_many_files|list_directory|glob|grep_search|web_fetch|google_web_search"
@@ -30,9 +28,6 @@ _SHELL = "run_shell_command"
 _SUMMARY_THANKS = "Got it. Thanks for the additional context!"
 """What Gemini CLI has the model say to the summary of a compaction."""
 _WINDOW, _GEMMA_WINDOW = 1_048_576, 256_000
-_START_MARGIN_SECONDS = 1.5
-"""For the time between a tool's end and our hook."""
-_REWIND_BYTES = 64 << 20
 _waits: dict[str, dict[str, PermissionWait]] = {}
 """By session and command."""
 
@@ -44,6 +39,7 @@ class GeminiAdapter(HookAdapter):
     searches_for_files = True
     before_shell = ("BeforeTool", _SHELL)
     windows_shell = "powershell"
+    folder_argument = "dir_path"
 
     def events(self) -> Iterator[Event]:
         is_step = not self.is_own_tool and not re.fullmatch(NOT_STEPS, self.tool)
@@ -65,7 +61,7 @@ class GeminiAdapter(HookAdapter):
                     yield events.Compacted()
                     yield events.MessagesWanted()
                 # A sub-agent is known only by its task.
-                task = _digest(self._opening)
+                task = digest(self._opening)
                 yield events.BlockWanted() if self._is_main_agent else events.BriefingWanted(task)
             case "BeforeTool" if is_step:
                 self._end_wait()
@@ -85,11 +81,7 @@ class GeminiAdapter(HookAdapter):
     def output(self, reply: Reply) -> dict[str, Any]:
         if self.event == "BeforeTool" and self.is_own_tool:
             return {"tool_input": self.stamped_input()}
-        # It takes no text for the model before a tool.
-        if reply.ruling and reply.ruling.action == "warn":
-            self.state.untold += f"{reply.ruling.for_model}\n"
-        if self.event == "AfterTool":
-            reply.messages, self.state.untold = self.state.untold + reply.messages, ""
+        self.warn_later(reply, self.event == "AfterTool")
         if self.event != "BeforeModel":
             return super().output(reply)
         self.state.aside = reply.messages or self.state.aside
@@ -101,15 +93,19 @@ class GeminiAdapter(HookAdapter):
         first = {"role": "user", "content": f"{memory}\n\n{self._opening}"}
         return {"llm_request": {"messages": [first]}}
 
+    def withhold(self, text: str) -> dict[str, Any]:
+        """It reports a failure after every kind of answer that keeps a prompt from the model."""
+        remark = _(
+            "Gemini CLI may add that this request failed. That only means that no model ran."
+        )
+        return super().withhold(f"{text}\n\n{remark}")
+
     @classmethod
     def means(cls, request: HookRun, hook: dict[str, Any]) -> GuardAction:
         """A headless run would wait for the answer for ever."""
-        flags = {word.partition("=")[0] for word in request.command_line()}
         variables = request.variables() or {}
         is_in_ci = "true" in (variables.get("CI"), variables.get("GITHUB_ACTIONS"))
-        if not flags or is_in_ci or flags & {"-p", "--prompt"}:
-            return "refuse"
-        return "ask" if is_at_terminal(int(request.pid)) else "refuse"
+        return "ask" if not is_in_ci and request.is_interactive() else "refuse"
 
     @classmethod
     def carry(cls, ruling: Ruling) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -137,11 +133,11 @@ class GeminiAdapter(HookAdapter):
         opening = [dig(message, "content") or "" for message in self._messages[:4]]
         if _SUMMARY_THANKS not in opening[1:]:
             return False
-        digest = _digest(opening[opening.index(_SUMMARY_THANKS, 1) - 1][-2000:])
-        if digest in self.state.summaries:
+        summary = digest(opening[opening.index(_SUMMARY_THANKS, 1) - 1][-2000:])
+        if summary in self.state.summaries:
             return False
         # Several, because sub-agents have summaries of their own.
-        self.state.summaries = [*self.state.summaries[-19:], digest]
+        self.state.summaries = [*self.state.summaries[-19:], summary]
         return True
 
     @property
@@ -152,7 +148,7 @@ class GeminiAdapter(HookAdapter):
     @property
     def _key(self) -> str:
         """Calls have no ids."""
-        return f"{self.tool} {_digest(self._subject)}"
+        return f"{self.tool} {digest(self._subject)}"
 
     def _step(self) -> Event:
         # One record holds all the calls of a reply, so a denial must be shown to be this call's.
@@ -166,8 +162,7 @@ class GeminiAdapter(HookAdapter):
         )
         if self.tool in _EDITS:
             return self.step(self._key, transcript, (self._subject,))
-        folder = os_path.join(self.text("cwd"), self.text("tool_input", "dir_path"))
-        return self.step(self._key, transcript, (), self._subject, folder)
+        return self.step(self._key, transcript, (), self._subject)
 
     def _end_wait(self) -> float | None:
         wait = _waits.get(self.session, {}).pop(self._subject, None)
@@ -182,7 +177,7 @@ class GeminiAdapter(HookAdapter):
         return Outcome(
             status=int(codes[-1]) if codes else int(failed),
             output=re.sub(r"</?untrusted_context>|Process Group PGID: \d+", "", output).strip(),
-            started=latest_start and latest_start - _START_MARGIN_SECONDS,
+            started=latest_start and latest_start - START_MARGIN_SECONDS,
         )
 
     def _usage(self) -> Iterator[Event]:
@@ -196,7 +191,7 @@ class GeminiAdapter(HookAdapter):
         if self.event != "BeforeAgent":
             return None
         wanted, since = set(), None
-        for line in backwards(self.transcript, _REWIND_BYTES):
+        for line in backwards(self.transcript, REWIND_BYTES):
             if line.startswith(b'{"$rewindTo":'):
                 wanted.add(dig(parse(line), "$rewindTo"))
             elif b'"type":"user"' in line[:120]:
@@ -206,15 +201,7 @@ class GeminiAdapter(HookAdapter):
                 if (record := parse(line)).get("id") in wanted:
                     wanted.remove(record["id"])
                     since = time_of(record)
-        if since is None:
-            return None
-        # A turn begins just before its prompt is recorded.
-        times = (e.time.timestamp() for e in self.workspace.log(session=self.session, limit=500))
-        return next((time for time in times if time <= since), since), self.request.sent
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+        return (self.turn_of(since), self.request.sent) if since else None
 
 
 ADAPTER = GeminiAdapter

@@ -10,8 +10,15 @@ from typing import Any
 from backtrail import os_path
 from backtrail.hosts.gemini.adapter import NOT_STEPS, GeminiAdapter
 from backtrail.hosts.hooks.adapter import SERVER
+from backtrail.hosts.hooks.command_file import (
+    DESCRIPTION,
+    PROMPT,
+    add_command,
+    is_ours,
+    rollback_skill,
+)
 from backtrail.hosts.hooks.installer import HARMLESS_TOOLS, OURS, TIMEOUT_SECONDS, HookInstaller
-from backtrail.hosts.install.installer import Contents, DesiredFiles, read_bytes
+from backtrail.hosts.install.installer import Contents, DesiredFiles
 from backtrail.hosts.install.json_file import JsonFile
 from backtrail.hosts.install.layers import Layers
 from backtrail.text.causes.hosts import HostsCause
@@ -21,11 +28,7 @@ _SYSTEM = Path(
         sys.platform, "/etc/gemini-cli"
     )
 )
-_COMMAND = (
-    f"# {OURS}\n"
-    'description = "Undo the last turn: [N] [only], yes, redo, history, or your own words"\n'
-    'prompt = "/rollback {{args}}"\n'
-)
+_COMMAND = f'# {OURS}\ndescription = "{DESCRIPTION}"\nprompt = "{PROMPT}"\n'
 _DISTRUSTING = {"GEMINI_RESTRICTED_MODE": "true", "GEMINI_CLI_TRUST_WORKSPACE": "false"}
 
 
@@ -58,24 +61,12 @@ class GeminiInstaller(HookInstaller):
         )
         rules = self.folder / "policies" / f"{SERVER}.toml"
         files = super().own_files() | {rules: policy.encode()}
-        # A skill's slash command hides from the prompt's hook what was typed, and a command
-        # cannot share its name with a skill.
-        skill = files.pop(self._rollback_skill).replace(b"name: rollback", b"name: undo-turn", 1)
-        files[self.folder / "skills" / "undo-turn" / "SKILL.md"] = skill
-        if self._is_ours(self._rollback_skill) is not False:
-            files[self.folder / "commands" / "rollback.toml"] = _COMMAND.encode()
-        return files
-
-    @property
-    def _rollback_skill(self) -> Path:
-        return self.folder / "skills" / "rollback" / "SKILL.md"
-
-    def _is_ours(self, path: Path) -> bool | None:
-        """None if it is absent."""
-        return None if (content := read_bytes(path)) is None else OURS.encode() in content
+        # A skill's slash command hides from the prompt's hook what was typed.
+        return add_command(files, self.folder, "rollback.toml", _COMMAND)
 
     def _without_old_skill(self) -> Contents:
-        return {self._rollback_skill: None} if self._is_ours(self._rollback_skill) else {}
+        skill = rollback_skill(self.folder)
+        return {skill: None} if is_ours(skill) else {}
 
     def still_works(self, path: Path, last_turn: float) -> bool:
         """A skill named rollback does the work of the command and of the other skill."""

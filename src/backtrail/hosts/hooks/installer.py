@@ -1,6 +1,5 @@
 """What hosts with command hooks are given: hooks, the MCP server and skills."""
 
-import json
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -68,8 +67,10 @@ class HookInstaller(Installer):
 
     def start_of_relay(self, event: str, form: launch.Form) -> dict[str, Any]:
         """A handler's `command`, and its `args` if the form has them."""
-        warns = event == registry.hook_adapter(self.name).prompt_event
-        otherwise = json.dumps({"systemMessage": _GONE}) if warns else ""
+        adapter = registry.hook_adapter(self.name)
+        otherwise = (
+            adapter.encode({"systemMessage": _GONE}).strip() if adapter.warns_at(event) else ""
+        )
         words = [os_path.to_text(_RELAY), self.name, str(self.places.home)]
         return launch.handler(form, self.python, words, self.folder_variable, otherwise)
 

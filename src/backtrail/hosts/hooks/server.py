@@ -1,6 +1,5 @@
 """Answers one run of a host's hook. Whatever goes wrong, the answer lets the host go on."""
 
-import json
 import marshal
 from contextlib import suppress
 from functools import partial
@@ -17,7 +16,7 @@ from backtrail.hosts.dispatcher import Dispatcher, cause_of, unprotected
 from backtrail.hosts.events import ConversationRewound, Event, TurnEnded
 from backtrail.hosts.heartbeat import Heartbeat
 from backtrail.hosts.hooks import memory_command
-from backtrail.hosts.hooks.adapter import PATIENCE_SECONDS, HookAdapter, HookRun
+from backtrail.hosts.hooks.adapter import PATIENCE_SECONDS, ForeignEventError, HookAdapter, HookRun
 from backtrail.hosts.hooks.memory_command import MemoryMenu
 from backtrail.hosts.hooks.rollback_command import RollbackCommand, typed_in
 from backtrail.hosts.routing import root_for
@@ -30,16 +29,23 @@ from backtrail.spanning.peers import is_any_waiting
 from backtrail.text.catalogue import _
 
 
-def warning(cause: str) -> bytes:
-    return json.dumps({"systemMessage": unprotected(cause)}).encode()
+def warning(cause: str, host: str = "") -> bytes:
+    adapter = HookAdapter
+    with suppress(UsageError):
+        adapter = registry.hook_adapter(host)
+    return adapter.encode({"systemMessage": unprotected(cause)}).encode()
 
 
 _heartbeat = Heartbeat(most_idle_beats=3, is_waiting=is_any_waiting)
 
 
+def _adapter(request: HookRun, hook: dict[str, Any]) -> type[HookAdapter]:
+    return registry.hook_adapter(request.host).for_event(request, hook)
+
+
 def read(request: HookRun) -> dict[str, Any]:
-    registry.hook_adapter(request.host)
-    hook = parse(request.payload.decode(errors="replace"))
+    hook = parse(request.payload.decode("utf-8-sig", errors="replace"))
+    hook = _adapter(request, hook).normalised(request, hook)
     if not dig(hook, "session_id"):
         raise UsageError(_("The host sent an event that is malformed, or over 64 MB."))
     return hook
@@ -53,16 +59,16 @@ def failure(
     error: Exception, request: HookRun, hook: dict[str, Any], places: Places | None
 ) -> bytes:
     """A fault that lasts, such as a refused folder, is told once a turn. Wipes stay guarded."""
-    if hook and places and not isinstance(error, PausedError):
-        adapter = registry.hook_adapter(request.host)
+    if isinstance(error, PausedError | ForeignEventError):
+        return b""
+    if hook:
+        adapter, event = _adapter(request, hook), dig(hook, "hook_event_name")
         call, means = adapter.shell_call(request, hook), partial(adapter.means, request, hook)
-        if call and (ruling := guard.on_wipes(call, places, None, means)):
-            return _encode(hook["hook_event_name"], {}, [], adapter.carry(ruling))
-    if hook and isinstance(error, BacktrailError):
-        is_prompt = hook.get("hook_event_name") == registry.hook_adapter(request.host).prompt_event
-        if not is_prompt or isinstance(error, PausedError):
+        if call and places and (ruling := guard.on_wipes(call, places, None, means)):
+            return _encode(adapter, event, {}, [], adapter.carry(ruling))
+        if isinstance(error, BacktrailError) and not adapter.warns_at(event):
             return b""
-    return warning(cause_of(error))
+    return warning(cause_of(error), request.host)
 
 
 def answer(
@@ -72,7 +78,7 @@ def answer(
     with dispatcher.together(session):
         stored = workspace.recorder.session_state(session, HookState)
         state = replace(stored, running=list(stored.running))
-        adapter = registry.hook_adapter(request.host)(request, hook, workspace, state)
+        adapter = _adapter(request, hook)(request, hook, workspace, state)
         batch: list[Event] = []
         span = None
         # The event itself matters more, and will report a fault that lasts.
@@ -83,14 +89,16 @@ def answer(
         # No hook reports Esc, so the last turn may still be open.
         batch += [TurnEnded(interrupted=True)] if typed else adapter.events()
         reply = dispatcher.handle(adapter.host, adapter.abilities, session, batch)
-        output = adapter.output(reply)
+        reply.warnings[:0] = filter(None, [request.notice])
+        output = {} if typed else adapter.output(reply)
         ruled = adapter.carry(reply.ruling) if reply.ruling else ({}, {})
         if typed:
             if typed.re is memory_command.COMMAND:
                 text = memory_command.run(menu, workspace, session, typed)
             else:
                 text = RollbackCommand(workspace, session, typed).run()
-            ruled = {"decision": "block", "reason": text}, {}
+            # Some hosts show either a warning or the reason, and not both.
+            ruled, reply.warnings = (adapter.withhold("\n".join([*reply.warnings, text])), {}), []
         elif not (adapter.agent or reply.ruling):
             _tell_of_rewind(adapter, output, is_found_now=bool(span))
         if not adapter.agent:
@@ -99,7 +107,7 @@ def answer(
         state.pid = request.pid
         if state != stored:
             workspace.recorder.save_session_state(session, state)
-    return _encode(adapter.event, output, reply.warnings, ruled)
+    return _encode(type(adapter), adapter.event, output, reply.warnings, ruled)
 
 
 def _tell_of_rewind(adapter: HookAdapter, output: dict[str, Any], is_found_now: bool) -> None:
@@ -112,6 +120,7 @@ def _tell_of_rewind(adapter: HookAdapter, output: dict[str, Any], is_found_now: 
 
 
 def _encode(
+    adapter: type[HookAdapter],
     event: str,
     output: dict[str, Any],
     warnings: list[str],
@@ -122,7 +131,7 @@ def _encode(
         whole["systemMessage"] = message
     if output:
         whole["hookSpecificOutput"] = {"hookEventName": event, **output}
-    return json.dumps(whole).encode() if whole else b""
+    return adapter.encode(whole).encode() if whole else b""
 
 
 def serve(dispatcher: Dispatcher, menu: MemoryMenu, channel: Channel, payload: bytes) -> None:
@@ -134,7 +143,7 @@ def serve(dispatcher: Dispatcher, menu: MemoryMenu, channel: Channel, payload: b
 def _serve(dispatcher: Dispatcher, menu: MemoryMenu, channel: Channel, request: HookRun) -> None:
     workspace = dispatcher.workspace
     hook: dict[str, Any] = {}
-    too_late = warning(_("A snapshot is taking too long."))
+    too_late = warning(_("A snapshot is taking too long."), request.host)
     _heartbeat.begin(channel, request.sent + PATIENCE_SECONDS, too_late)
     try:
         hook = read(request)

@@ -1,6 +1,5 @@
 """Finds out whether each host would record a turn in a folder, and when it last did."""
 
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from datetime import UTC, datetime
@@ -17,8 +16,6 @@ from backtrail.store import sessions, workspaces
 from backtrail.store.database import Database
 from backtrail.store.roots import find_root
 from backtrail.text.causes.hosts import HostsCause
-
-_RECENT_SECONDS = 86_400
 
 
 class HostReport(Struct):
@@ -50,7 +47,6 @@ class _Activity(Struct):
 
     turns: dict[str, float] = {}
     turns_here: dict[str, float] = {}
-    sessions_here: dict[str, float] = {}
 
 
 def check(places: Places, folder: Path, installations: Iterable[Installation]) -> Report:
@@ -78,7 +74,6 @@ def _read_store(places: Places, folder: Path, report: Report, activity: _Activit
             if known := workspaces.look_up(database, os_path.to_bytes(root)):
                 id, state = known
                 activity.turns_here = sessions.latest_turns(database, id)
-                activity.sessions_here = sessions.latest_events(database, id)
             if not workspaces.is_recording(state or "default", settings):
                 report.problems.append(HostsCause.NOT_RECORDING())
 
@@ -104,9 +99,8 @@ def _check_host(installation: Installation, activity: _Activity) -> HostReport:
     except BacktrailError as error:
         report.problems.append(error.message)
     for guest, title in installer.guests.items():
-        is_recent = time.time() - activity.sessions_here.get(guest, 0) < _RECENT_SECONDS
-        if is_recent and guest not in activity.turns_here:
-            report.problems.append(HostsCause.GUEST(guest=title, host=installer.title))
+        if guest in activity.turns_here:
+            report.notes.append(HostsCause.GUEST(guest=title, host=installer.title))
     return report
 
 

@@ -1,6 +1,5 @@
 """`hook`: the slow way, for when the launcher has found no service to take an event."""
 
-import json
 import marshal
 import os
 import time
@@ -64,15 +63,12 @@ def hook(
                 client.stop(
                     wire.address(os_path.to_bytes(places.home), os.fsencode(hung)), patience=0
                 )
+                replaced = _("Backtrail: its service hung, and has been replaced.")
+                request = request._replace(notice=replaced)
             event = hooks.read(request)
             answer = _answer(places, request, event)
     except Exception as error:
         answer = hooks.failure(error, request, event, places)
-    if hung:
-        whole = json.loads(answer or "{}")
-        replaced = _("Backtrail: its service hung, and has been replaced.")
-        whole["systemMessage"] = f"{replaced}\n{whole.get('systemMessage', '')}".strip()
-        answer = json.dumps(whole).encode()
     app.terminal.write(answer)
 
 
@@ -97,6 +93,6 @@ def _ask_service(root: Path, places: Places, request: HookRun) -> bytes | None:
             while (frame := channel.receive())[0] == wire.PROGRESS:
                 continue
         except TimeoutError:
-            return hooks.warning(_("Its service does not answer."))
+            return hooks.warning(_("Its service does not answer."), request.host)
         return frame[1] if frame[0] == wire.DONE else None
     return None

@@ -1,0 +1,1 @@
+"""Cursor, which runs the hooks that are installed for Claude Code."""

@@ -1,0 +1,27 @@
+"""For hosts whose `/rollback` must be a command file, where the others have a skill."""
+
+from pathlib import Path
+
+from backtrail.hosts.hooks.installer import OURS
+from backtrail.hosts.install.installer import read_bytes
+
+DESCRIPTION = "Undo the last turn: [N] [only], yes, redo, history, or your own words"
+PROMPT = "/rollback {{args}}"
+
+
+def rollback_skill(folder: Path) -> Path:
+    return folder / "skills" / "rollback" / "SKILL.md"
+
+
+def is_ours(path: Path) -> bool | None:
+    """None if it is absent."""
+    return None if (content := read_bytes(path)) is None else OURS.encode() in content
+
+
+def add_command(files: dict[Path, bytes], folder: Path, name: str, text: str) -> dict[Path, bytes]:
+    """A command cannot share its name with a skill, so ours is renamed, and the user's wins."""
+    skill = files.pop(rollback_skill(folder)).replace(b"name: rollback", b"name: undo-turn", 1)
+    files[folder / "skills" / "undo-turn" / "SKILL.md"] = skill
+    if is_ours(rollback_skill(folder)) is not False:
+        files[folder / "commands" / name] = text.encode()
+    return files
