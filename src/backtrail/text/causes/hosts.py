@@ -36,7 +36,7 @@ class HostsCause(Cause):
     PROGRAM_GONE = N_("It runs {path}, which is gone, so nothing is recorded.")
     OTHER_PYTHON = N_("It runs another installation of Backtrail, with {path}.")
     OTHER_STORE = N_("It records into another store, in {path}.")
-    GUEST = N_("{guest} runs {host}'s hooks here too, and its turns are recorded, untested.")
+    GUEST = N_("{guest} runs {host}'s hooks here too. Recording its turns is untested.")
     VARIABLE = N_("The environment variable {name} keeps {host} from loading Backtrail.")
     PLUGIN_OFF = N_("{entry} in {path} turns the plugin off.")
     HTTP_HOOK = N_('{host} ignores all of {path}, because it holds a hook of the type "http".')
