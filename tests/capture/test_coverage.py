@@ -123,7 +123,8 @@ def test_unreadable_is_not_absent(local):
     for arguments in (["run", "sh", "-c", "chmod 0 file folder; touch a"], ["rollback", "--yes"]):
         done = subprocess.run([*prefix, BACKTRAIL, *arguments], cwd=local.root, capture_output=True)
     assert done.returncode == 3
-    assert done.stdout.count(b"it is unreadable now") >= 2
+    assert b"file  it is unreadable now" in done.stdout
+    assert (local / "folder").stat().st_mode & 0o700 == 0o700
     assert sorted(os.listdir(local.root)) == ["file", "folder"]
     (local / "folder").chmod(0o755)
 

@@ -381,3 +381,20 @@ def test_where_the_disk_clones_data_survives_being_overwritten_in_place(
             stop_services(disk / "state")
 
     isolated(body)
+
+
+@pytest.mark.parametrize("folder", ["data", "src"])
+def test_a_folder_that_a_turn_closed_is_opened_and_then_put_right(project, isolated, folder):
+    def body():
+        project.write({".gitignore": "data/\n", f"{folder}/a": "a", f"{folder}/deep/b": "b"})
+        before = project.tree()
+        project.turn(f"chmod -R 644 {folder} || true")
+        project.cli("rollback", "--yes")
+        assert project.tree() == before
+        turn = project.turn(f"rm {folder}/a; chmod 0 {folder}")
+        skipped = project.json("rollback", "--yes", code=3)["skipped"]
+        assert [note["path"] for note in skipped] == [f"{folder}/a"]
+        project.cli("rollback", "--yes", turn)
+        assert project.tree() == before
+
+    isolated(body, user=1000)

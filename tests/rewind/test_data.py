@@ -170,6 +170,27 @@ class TestLosses:
         out = data.cli("rollback", "--yes", code=3).out
         assert out.startswith("Perhaps") and "may be as it was" in out and "Lost" not in out
 
+    @pytest.mark.skipif(sys.platform == "win32" or os.geteuid(), reason="needs root")
+    @pytest.mark.parametrize("then", ["true", "mv data/a.csv data/z", "rm data/a.csv"])
+    def test_a_new_owner_goes_back(self, data, then):
+        was = (data / "data/a.csv").stat()
+        data.turn(f"chown 12:34 data/a.csv; {then}")
+        data.cli("rollback", "--yes")
+        now = (data / "data/a.csv").stat()
+        assert (now.st_uid, now.st_gid, data.read("data/a.csv")) == (
+            was.st_uid,
+            was.st_gid,
+            "1,2\n",
+        )
+
+    @pytest.mark.parametrize("then", ["true", "rm -r node_modules/*"])
+    def test_what_is_moved_among_dependencies_comes_back_once(self, data, then):
+        (data / "node_modules").mkdir()
+        turn = data.turn("mv data node_modules/")
+        data.turn(then)
+        data.cli("rollback", "--yes", turn)
+        assert sorted(data.root.rglob("*.csv")) == [data / "data/a.csv", data / "data/deep/b.csv"]
+
     def test_two_names_of_one_file_come_back(self, data):
         os.link(data / "data/a.csv", data / "data/twin.csv")
         before = data.tree()

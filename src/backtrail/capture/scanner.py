@@ -17,7 +17,7 @@ from backtrail.platform.folders import FolderCursor
 from backtrail.platform.stamps import FileStatus, FileType, read_stamp
 from backtrail.platform.watcher import Watcher
 from backtrail.store.fingerprints import data_node, unread_node
-from backtrail.store.nodes import Kind, Node, folder_node
+from backtrail.store.nodes import Kind, Node, folder_node, is_closed
 from backtrail.store.trees import EMPTY
 
 _COUNT_AHEAD_AT = 120_000
@@ -315,7 +315,8 @@ class Scan:
             self._cache.unsaved.add(path)
             if isinstance(error, FileNotFoundError):
                 self._remove(parent, path, name)
-            else:
+            # A folder that only its own mode closes stands as it was last seen, with that mode.
+            elif is_new or not is_closed(read_stamp(parent.stamps[name]).mode):
                 self._drop_child(parent, path, name)
                 parent.stamps[name] = doubted(parent.stamps[name])
                 self.edits[path][name] = Node(Kind.UNREADABLE)

@@ -3,6 +3,7 @@
 import os
 import stat
 import sys
+from functools import cache
 
 import msgspec
 
@@ -33,6 +34,33 @@ def unpack(packed: bytes) -> Attributes:
         return Attributes()
     user, group, extended = msgspec.msgpack.decode(packed)
     return Attributes(user, group, {os.fsdecode(name): value for name, value in extended.items()})
+
+
+@cache
+def own_ids() -> tuple[int, int]:
+    """Not the process's group, which `newgrp` changes."""
+    if sys.platform == "win32":
+        return 0, 0
+    import pwd
+
+    user = os.geteuid()
+    try:
+        return user, pwd.getpwuid(user).pw_gid
+    except KeyError:
+        return user, os.getegid()
+
+
+@cache
+def of_owner(*ids: int) -> bytes:
+    """The attributes of a file with this user and group, and nothing else."""
+    user, group = (None if id == own else id for id, own in zip(ids, own_ids(), strict=True))
+    return Attributes(user, group).pack()
+
+
+def with_owner(packed: bytes | None, owner: bytes | None) -> bytes | None:
+    if packed is None or owner is None or packed == owner:
+        return packed
+    return msgspec.structs.replace(unpack(owner), extended=unpack(packed).extended).pack()
 
 
 def attainable(packed: bytes) -> bytes:

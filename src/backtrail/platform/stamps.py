@@ -7,8 +7,9 @@ from enum import Enum, auto
 import msgspec
 
 from backtrail.platform import status
+from backtrail.platform.attributes import of_owner
 
-_FILE = struct.Struct("<IqqqQ")
+_FILE = struct.Struct("<IqqqQII")
 _FOLDER = struct.Struct("<IQ")
 _pack_file, _unpack_file = _FILE.pack, _FILE.unpack_from
 _TIME_LIMIT = 1 << 62
@@ -37,7 +38,7 @@ class FileStatus(msgspec.Struct, gc=False):
     """Like `modified`, in nanoseconds, but no program can set it."""
     links: int = 1
     attributes: bytes | None = None
-    """Only a folder's stamp has them. A file's change time moves with them."""
+    """Of a file only the owner. Its change time moves with the others."""
 
     @property
     def is_folder(self) -> bool:
@@ -54,7 +55,9 @@ def stamp_of(info: status.Result) -> bytes:
     if mode & 0o170000 == 0o040000:
         return _FOLDER.pack(mode, info.st_ino)
     modified = info.st_mtime_ns % _TIME_LIMIT
-    stamp = _pack_file(mode, info.st_size, modified, info.st_ctime_ns, info.st_ino)
+    stamp = _pack_file(
+        mode, info.st_size, modified, info.st_ctime_ns, info.st_ino, info.st_uid, info.st_gid
+    )
     return stamp if info.st_nlink == 1 else stamp + info.st_nlink.to_bytes(8, "little")
 
 
@@ -86,7 +89,9 @@ def read_stamp(stamp: bytes) -> FileStatus:
         mode, inode = int.from_bytes(stamp[:4], "little"), int.from_bytes(stamp[4:12], "little")
         kind = _TYPES.get(mode & 0o170000, FileType.SPECIAL)
         return FileStatus(kind, mode & 0o7777, inode, attributes=stamp[13:] if stamp[12:] else None)
-    mode, size, modified, changed, inode = _unpack_file(stamp)
-    links = int.from_bytes(stamp[36:], "little") if len(stamp) > 36 else 1
+    mode, size, modified, changed, inode, user, group = _unpack_file(stamp)
+    links = int.from_bytes(stamp[_FILE.size :], "little") if len(stamp) > _FILE.size else 1
     kind = _TYPES.get(mode & 0o170000, FileType.SPECIAL)
-    return FileStatus(kind, mode & 0o7777, inode, size, modified, changed, links)
+    return FileStatus(
+        kind, mode & 0o7777, inode, size, modified, changed, links, of_owner(user, group)
+    )

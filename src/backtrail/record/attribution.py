@@ -37,11 +37,13 @@ def is_taken_out_of_coverage(difference: Difference) -> bool:
     return bool(before and after and not is_unwatched(before) and after.kind is Kind.EXCLUDED)
 
 
-def _changes_only_mode(difference: Difference) -> bool:
+def _changes_only_access(difference: Difference) -> bool:
     _, before, after = difference
-    if before is None or after is None or before.mode == after.mode:
+    if before is None or after is None:
         return False
-    return same(replace(before, mode=after.mode), after) or (
+    if before.mode == after.mode and before.has_attributes_of(after):
+        return False
+    return same(replace(before, mode=after.mode, attributes=None), after) or (
         identity_of(before) is not None and identity_of(before) == identity_of(after)
     )
 
@@ -118,7 +120,7 @@ class Attribution:
         if after is None:
             main = databases.main_file(path)
             return main != path and self._workspace.trees.find(self._root, main) is not None
-        return after.kind is not Kind.REBUILDABLE and not _changes_only_mode(difference)
+        return after.kind is not Kind.REBUILDABLE and not _changes_only_access(difference)
 
     @cached_property
     def _anothers(self) -> set[bytes]:

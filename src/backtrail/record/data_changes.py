@@ -59,7 +59,8 @@ def _moved_with_content(
 
 def _still_exists(workspace: OpenWorkspace, file: DataFile, path: bytes, node: Node | None) -> bool:
     """Whether a file without a copy is now `node` at `path`. Then that stands for its content."""
-    if node is None:
+    # Whatever deletes dependencies or a cache does so unasked, and unseen.
+    if node is None or node.kind is Kind.REBUILDABLE:
         return False
     if node.has_content:
         if identity_at(read_stamp(stamp_below(workspace.root, path))) != identity_of(file.node):

@@ -21,7 +21,7 @@ from backtrail.record.origins import Origins, find_origins
 from backtrail.store.changes import Change, Standing, as_change
 from backtrail.store.entries import Snapshot
 from backtrail.store.fingerprints import is_data
-from backtrail.store.nodes import Kind, Node, is_folder, is_unwatched, same
+from backtrail.store.nodes import Kind, Node, is_closed, is_folder, is_unwatched, same
 from backtrail.store.steps import Step
 from backtrail.store.trees import EMPTY, Difference
 from backtrail.text.causes.record import RecordCause
@@ -67,18 +67,35 @@ def examine(
                     findings.watchers.setdefault(difference.path, []).append(step)
             step.seen = now
             findings.looked_again.append(step)
+    if not steps:
+        findings.watchers |= _changed_while_closed(workspace, in_tree)
     if claim:
         found |= {d.path: d for d in _unseen_writes(workspace, claim, found)}
         findings.origins = Origins(dict(claim.moved))
     elif found and (steps or any(is_data(d.before) or not d.after for d in found.values())):
         former = workspace.snapshotter.former
         findings.origins = find_origins(workspace.root, list(found.values()), former, since)
-        for path, before, _ in findings.origins.implied:
-            found[path] = Difference(path, before, found[path].after if path in found else None)
+        for path, before, after in findings.origins.implied:
+            found[path] = Difference(path, before, found[path].after if path in found else after)
     moved = findings.origins.moved
     differences = list(_with_rebuildable_folders_whole(workspace, list(found.values()), moved))
     findings.differences = settle_data(workspace, differences, moved)
     return findings
+
+
+def _changed_while_closed(
+    workspace: OpenWorkspace, in_tree: list[Difference]
+) -> Iterator[tuple[bytes, list[Step]]]:
+    """What shows only now that a folder can be read again, with the step that closed it."""
+    for folder, before, after in in_tree:
+        if not (before and after and is_folder(before) and is_closed(before.mode)):
+            continue
+        closing = [change.step for change in workspace.changes.of_path(folder)[-1:] if change.step]
+        with FolderCursor(workspace.root) as cursor:
+            for step in workspace.steps.with_ids(closing):
+                inside = (d.path for d in in_tree if d.path.startswith(folder + b"/"))
+                ended = step.ended or 0
+                yield from ((path, [step]) for path in inside if cursor.change_time(path) <= ended)
 
 
 def _changed_while_excluded(

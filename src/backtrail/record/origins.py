@@ -8,7 +8,7 @@ from backtrail.platform.file_clock import CLOCK_TICK
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.identity import birth_time
 from backtrail.platform.stamps import FileStatus, read_stamp
-from backtrail.store.fingerprints import identity_of, status_of, unread_node
+from backtrail.store.fingerprints import identity_at, identity_of, is_data, status_of, unread_node
 from backtrail.store.nodes import Kind, Node, is_folder, is_unwatched
 from backtrail.store.trees import Difference
 
@@ -23,7 +23,7 @@ class Origins:
     unknown: set[bytes] = field(default_factory=set)
     """Paths with a file that is older than the steps, and was in no place that we looked at."""
     implied: list[Difference] = field(default_factory=list)
-    """What left an uncovered folder that was moved. Only now is it known what that held."""
+    """What a moved folder took out of an uncovered place, or into one."""
 
 
 def find_origins(
@@ -86,7 +86,9 @@ class _Finder:
             self._imply(paths.join(folder, name), kind, path, after, status)
         elif (origin := self._origin_of(path, status)) is not None:
             old = self._before[origin]
-            if not is_folder(after):
+            if is_folder(old) and is_unwatched(after):
+                self._follow_data(origin, path, after.kind)
+            elif not is_folder(after):
                 self.origins.moved[path] = origin
             elif is_unwatched(old):
                 self._opened[path] = origin, old.kind
@@ -98,6 +100,18 @@ class _Finder:
             and self._is_older(path, status)
         ):
             self.origins.unknown.add(path)
+
+    def _follow_data(self, origin: bytes, path: bytes, kind: Kind) -> None:
+        """The data in a folder that was moved to where no snapshot looks."""
+        with FolderCursor(self._root) as cursor:
+            for old, node in self._before.items():
+                if is_data(node) and old.startswith(origin + b"/"):
+                    status = read_stamp(cursor.stamp(new := path + old[len(origin) :]))
+                    if identity_at(status) == identity_of(node):
+                        self.origins.moved[new] = old
+                        self.origins.implied.append(
+                            Difference(new, None, unread_node(kind, status))
+                        )
 
     def _origin_of(self, path: bytes, status: FileStatus) -> bytes | None:
         if (origin := self._by_inode.get(status.inode)) is not None:

@@ -17,7 +17,8 @@ class Move(NamedTuple):
     destination: bytes
     inode: int
     mode: int | None = None
-    """Permission bits to set. A move onto its own path does only that."""
+    owner: bytes | None = None
+    """These two are set if given. A move onto its own path does only that."""
 
 
 class Mover:
@@ -68,6 +69,10 @@ class Mover:
         if move.mode is not None:
             parent, name = split(move.destination)
             with self._open(parent) as folder:
+                if move.owner is not None and (
+                    error := folder.set_link_attributes(name, move.owner)
+                ):
+                    raise error
                 folder.set_mode_of(name, move.mode)
         del self._waiting[move]
 

@@ -17,8 +17,8 @@ def plan_moves(
 ) -> None:
     """Source is written from the store instead, which gives it the fresh time that builds need."""
     transitions = selection.transitions
-    # Moving a file onto itself sets its mode, which needs no copy either.
-    in_place = {p: p for p, steps in transitions.items() if _is_only_a_mode(steps, present)}
+    # Moving a file onto itself sets its mode and owner, which needs no copy either.
+    in_place = {p: p for p, steps in transitions.items() if _is_only_access(steps, present)}
     for source, destination in (in_place | selection.destinations).items():
         ends = (source, destination)
         if any(at not in transitions or at in into.conflicts or at in into.kept for at in ends):
@@ -34,8 +34,11 @@ def plan_moves(
         if doubts and not any(at in forced for at in ends):
             into.conflicts |= dict.fromkeys(ends, doubts[0])
             continue
-        mode = wanted.mode if is_data(wanted) and left and left.mode != wanted.mode else None
-        into.moves[destination] = Move(source, destination, status.inode, mode)
+        move = Move(source, destination, status.inode)
+        if is_data(wanted) and left and _differs_in_access(left, wanted):
+            owner = None if left.has_attributes_of(wanted) else wanted.attributes
+            move = move._replace(mode=wanted.mode, owner=owner)
+        into.moves[destination] = move
         # A change made since the turn is someone's edit, which follows the file.
         if not is_intact and identity_of(left) != identity_of(wanted):
             into.lost[destination] = RewindCause.CHANGED_AFTER_MOVE()
@@ -45,9 +48,13 @@ def _has_copy(node: Node, present: SnapshotView) -> bool:
     return not is_uncovered(present.resolve(node))
 
 
-def _is_only_a_mode(transitions: list[Transition], present: SnapshotView) -> bool:
+def _differs_in_access(one: Node, other: Node) -> bool:
+    return one.mode != other.mode or not one.has_attributes_of(other)
+
+
+def _is_only_access(transitions: list[Transition], present: SnapshotView) -> bool:
     left, wanted = transitions[0].source, transitions[-1].target
-    if not (left and wanted and is_data(wanted)) or left.mode == wanted.mode:
+    if not (left and wanted and is_data(wanted)) or not _differs_in_access(left, wanted):
         return False
     # A file that cannot be read is never replaced.
     is_replaceable = left.mode & 0o400 and _has_copy(wanted, present)

@@ -224,11 +224,20 @@ class Rewinder:
         done = {path: node for path, node in final.targets.items() if path not in problems}
         relink_worktrees(self._workspace.database, done)
         skipped |= {path: p.reason for path, p in problems.items() if not p.failed}
+        skipped |= self._come_to_light(draft, entry)
         failed = {path: p.reason for path, p in problems.items() if p.failed}
         as_planned = not (plan.conflicts or skipped or failed)
         changed = plan.files if as_planned else draft.files(done, final)
         git = [] if any(paths.split(path)[1] == b".git" for path in problems) else plan.git
         return Result(plan, entry, False, changed, path_reasons(skipped), path_reasons(failed), git)
+
+    def _come_to_light(self, draft: Draft, entry: int | None) -> dict[bytes, str]:
+        """What the undone turns had changed in a folder that could not be read until now."""
+        workspace, subjects = self._workspace, {e.id for e in draft.selection.subjects}
+        since = workspace.changes.of_entries(subjects, undone=False) if entry else []
+        return {
+            c.path: RewindCause.WAS_CLOSED() for c in since if c.snapshot > draft.safety and c.step
+        }
 
 
 def _must_be_read(path: bytes, transitions: list[Transition], present: SnapshotView) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from backtrail.platform.attributes import with_owner
 from backtrail.store.database import WorkspaceQueries
 from backtrail.store.nodes import Kind, Node, pack_node, unpack_node
 from backtrail.text.message import pack_message, unpack_message
@@ -41,7 +42,10 @@ class Copies(WorkspaceQueries):
         fingerprint, packed, _ = self._follow(node)
         if (copy := unpack_node(packed)) is None:
             return replace(node, digest=fingerprint)
-        return replace(copy, mode=node.mode if copy.kind is Kind.FILE else 0, ignored=node.ignored)
+        # The copy may be from before or after a change of mode or owner.
+        mode = node.mode if copy.kind is Kind.FILE else 0
+        attributes = with_owner(copy.attributes, node.attributes)
+        return replace(copy, mode=mode, ignored=node.ignored, attributes=attributes)
 
     def has(self, node: Node) -> bool:
         return self._follow(node)[1] is not None

@@ -27,7 +27,7 @@ def data_node(status: FileStatus, ignored: bool, unsettled_at: int = 0) -> Node:
     """
     times = struct.pack("<qq", status.changed, unsettled_at)
     digest = identity_at(status) + (times if unsettled_at else times[:8])
-    return Node(Kind.DATA, status.mode, status.size, digest, ignored)
+    return Node(Kind.DATA, status.mode, status.size, digest, ignored, status.attributes)
 
 
 def is_data(node: Node | None) -> bool:

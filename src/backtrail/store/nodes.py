@@ -64,6 +64,11 @@ def is_folder(node: Node | None) -> bool:
     return node is not None and node.kind is Kind.FOLDER
 
 
+def is_closed(mode: int) -> bool:
+    """Whether a folder with this mode keeps its own owner from looking inside."""
+    return mode & 0o500 != 0o500
+
+
 def is_uncovered(node: Node | None) -> bool:
     return node is not None and not node.captured
 

@@ -7,9 +7,15 @@ import struct
 import sys
 import time
 from contextlib import suppress
-from functools import cache
 
-from backtrail.platform.attributes import ACCESS_LIST, ORDINARY, Attributes, narrowed, unpack
+from backtrail.platform.attributes import (
+    ACCESS_LIST,
+    ORDINARY,
+    Attributes,
+    narrowed,
+    own_ids,
+    unpack,
+)
 
 _CAPABILITIES = "security.capability"
 _RECORDED = ("user.", "trusted.", "system.posix_acl_", _CAPABILITIES, "security.NTACL")
@@ -18,18 +24,6 @@ _KEPT_FOLDERS = 30_000
 _CLOCK_TICK_SECONDS = 2
 _ENTRY = struct.Struct("<HHI")
 _OWNER_ENTRY, _GROUP_ENTRY, _MASK_ENTRY, _OTHER_ENTRY = 0x01, 0x04, 0x10, 0x20
-
-
-@cache
-def _own_ids() -> tuple[int, int]:
-    """Not the process's group, which `newgrp` changes."""
-    import pwd
-
-    user = os.geteuid()
-    try:
-        return user, pwd.getpwuid(user).pw_gid
-    except KeyError:
-        return user, os.getegid()
 
 
 def _extended_names(file: int | bytes) -> list[str]:
@@ -45,7 +39,7 @@ def _extended_names(file: int | bytes) -> list[str]:
 
 def read(file: int | bytes | None, info: os.stat_result) -> bytes | None:
     """Of a descriptor or a path, or with neither just the owner. None if they cannot be read."""
-    user, group = own = _own_ids()
+    user, group = own = own_ids()
     try:
         names = [] if file is None else _extended_names(file)
         if not names and (info.st_uid, info.st_gid) == own:
@@ -94,7 +88,7 @@ def _without_mode(access_list: bytes) -> bytes:
 
 
 def _ids(wanted: Attributes) -> tuple[int, int]:
-    user, group = _own_ids()
+    user, group = own_ids()
     return (
         user if wanted.user is None else wanted.user,
         group if wanted.group is None else wanted.group,

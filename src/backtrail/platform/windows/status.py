@@ -38,6 +38,8 @@ class Result(NamedTuple):
     st_ctime_ns: int = 0
     st_birthtime: float = 0
     flags: int = 0
+    st_uid: int = 0
+    st_gid: int = 0
     """What Windows calls its attributes."""
     reparse_tag: int = 0
 

@@ -72,6 +72,7 @@ class RewindCause(Cause):
     TOO_LARGE_TO_MERGE = N_("changed since, and too large to merge")
     BINARY = N_("a binary file, changed since")
     SAME_LINES = N_("the same or adjacent lines were edited since")
+    WAS_CLOSED = N_("its change could not be seen until its folder was readable again")
     MOVED_SINCE = N_("moved to {path} since")
     MOVED_HERE_SINCE = N_("moved here from {path} since")
     MOVED_FROM_PENDING = N_("its content belongs at {path}, which stays as it is")
