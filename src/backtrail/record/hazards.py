@@ -97,11 +97,11 @@ class _Counter:
         while pending and self._left > 0:
             self._left -= 1
             try:
-                if (at := pending.pop()).is_symlink() or not at.is_dir():
-                    size += 0 if at.is_symlink() else os_path.getsize(at)
+                if os_path.islink(at := pending.pop()) or not os_path.isdir(at):
+                    size += 0 if os_path.islink(at) else os_path.getsize(at)
                     files += 1
                     continue
-                with os.scandir(at) as listing:
+                with os.scandir(os_path.native(at)) as listing:
                     for entry in listing:
                         pending.append(at / entry.name)
                         if len(pending) > self._left:

@@ -272,8 +272,7 @@ def destroy(path: str, action: Callable[[], None]) -> None:
     """
     flags = lstat(path).flags
     if is_read_only := flags & stat.FILE_ATTRIBUTE_READONLY:
-        with opened(path, calls.WRITE_ATTRIBUTES) as descriptor:
-            set_flags(descriptor, flags & ~stat.FILE_ATTRIBUTE_READONLY)
+        set_flags(path, flags & ~stat.FILE_ATTRIBUTE_READONLY)
     stamp = stamp_of(lstat(path))
 
     def attempt() -> None:
@@ -285,6 +284,6 @@ def destroy(path: str, action: Callable[[], None]) -> None:
         patiently(attempt)
     except OSError:
         if is_read_only:
-            with suppress(OSError), opened(path, calls.WRITE_ATTRIBUTES) as descriptor:
-                set_flags(descriptor, flags)
+            with suppress(OSError):
+                set_flags(path, flags)
         raise

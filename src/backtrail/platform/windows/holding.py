@@ -3,7 +3,7 @@
 An open file would stop the agent from renaming the folders above it, and from replacing it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from backtrail.platform.handles import FileHandle
 
@@ -14,6 +14,9 @@ class Holder:
 
     def hold(self, files: Mapping[bytes, bytes], until: float = 0) -> set[bytes]:
         return set(files)
+
+    def open_all(self, keys: Iterable[bytes]) -> dict[bytes, tuple[FileHandle, bool]]:
+        return {}
 
     def open(self, key: bytes) -> tuple[FileHandle, bool] | None:
         return None

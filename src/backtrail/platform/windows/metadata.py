@@ -4,7 +4,6 @@ import errno
 import msvcrt
 import os
 import stat
-from contextlib import AbstractContextManager
 
 import win32file
 
@@ -30,16 +29,14 @@ def read(descriptor: int, info: Result) -> bytes | None:
     return Attributes(extended=extended).pack()
 
 
-def _reopened(descriptor: int, access: int) -> AbstractContextManager[int]:
+def _path_of(descriptor: int) -> str:
     with calls.as_os_error():
-        path = win32file.GetFinalPathNameByHandle(msvcrt.get_osfhandle(descriptor), 0)
-    return calls.opened(path, access)
+        return str(win32file.GetFinalPathNameByHandle(msvcrt.get_osfhandle(descriptor), 0))
 
 
 def _change_flags(descriptor: int, which: int, values: int) -> None:
     if (flags := fstat(descriptor).flags) & which != values:
-        with _reopened(descriptor, calls.WRITE_ATTRIBUTES) as writable:
-            set_flags(writable, flags & ~which | values)
+        set_flags(_path_of(descriptor), flags & ~which | values)
 
 
 def set_mode(descriptor: int, mode: int) -> None:
@@ -56,7 +53,9 @@ def write(descriptor: int, mode: int, packed: bytes | None) -> OSError | None:
     try:
         _change_flags(descriptor, _RECORDED, int(wanted.get(_FLAGS, 0)))
         if (entries := wanted.get(_ACCESS_LIST, b"").decode()) != security.read(descriptor):
-            with _reopened(descriptor, calls.READ_CONTROL | calls.WRITE_DAC) as writable:
+            with calls.opened(
+                _path_of(descriptor), calls.READ_CONTROL | calls.WRITE_DAC
+            ) as writable:
                 security.write(writable, entries)
     except OSError as error:
         return error

@@ -1,7 +1,9 @@
 """What the launcher takes from the built-in module `posix` elsewhere."""
 
 import _thread
+import ctypes
 import errno
+import msvcrt
 import os
 import sys
 import time
@@ -25,18 +27,27 @@ __all__ = [
     "write",
 ]
 
+_LOCALE_LENGTH = 85
+_ESCAPE_SEQUENCES = 0x4
+_kernel = ctypes.WinDLL("kernel32")
 _alarm: object = None
 
 
 class _Environment(Mapping[bytes, bytes]):
+    """With a LANG, which Windows does not set, from the language that it is shown in."""
+
     def __getitem__(self, name: bytes) -> bytes:
+        if name == b"LANG" and "LANG" not in os.environ:
+            locale = ctypes.create_unicode_buffer(_LOCALE_LENGTH)
+            _kernel.LCIDToLocaleName(_kernel.GetUserDefaultUILanguage(), locale, len(locale), 0)
+            return locale.value.replace("-", "_").encode()
         return os.fsencode(os.environ[os.fsdecode(name)])
 
     def __iter__(self) -> Iterator[bytes]:
-        return map(os.fsencode, os.environ)
+        return map(os.fsencode, {*os.environ, "LANG"})
 
     def __len__(self) -> int:
-        return len(os.environ)
+        return len({*os.environ, "LANG"})
 
 
 environ = _Environment()
@@ -47,12 +58,15 @@ def getcwdb() -> bytes:
 
 
 def isatty(descriptor: int) -> bool:
-    """`os.isatty` also says yes for NUL."""
+    """`os.isatty` also says yes for NUL. An old console is told to obey escape sequences."""
     if not os.isatty(descriptor):
         return False
-    stream = (sys.__stdin__, sys.__stdout__, sys.__stderr__)[descriptor]
-    buffer = stream and stream.buffer
-    return type(getattr(buffer, "raw", buffer)).__name__ == "_WindowsConsoleIO"
+    handle, mode = ctypes.c_void_p(msvcrt.get_osfhandle(descriptor)), ctypes.c_ulong()
+    if not _kernel.GetConsoleMode(handle, ctypes.byref(mode)):
+        return False
+    if descriptor:
+        _kernel.SetConsoleMode(handle, mode.value | _ESCAPE_SEQUENCES)
+    return True
 
 
 def write(descriptor: int, data: memoryview) -> int:

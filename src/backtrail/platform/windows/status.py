@@ -11,8 +11,10 @@ import stat as bits
 from ctypes import wintypes
 from typing import NamedTuple
 
+import win32file
+
 from backtrail import os_path
-from backtrail.platform.windows.calls import FOLLOW, opened
+from backtrail.platform.windows.calls import FOLLOW, as_os_error, opened
 
 _BASIC_INFO, _TAG_INFO = 0, 9
 _EPOCH = 116_444_736_000_000_000
@@ -22,9 +24,8 @@ _RECALL_ON_DATA_ACCESS = 0x400000
 _LIMIT = 1 << 63
 
 # pywin32 would round these times to milliseconds.
-_kernel = ctypes.WinDLL("kernel32", use_last_error=True)
-_get, _set = _kernel.GetFileInformationByHandleEx, _kernel.SetFileInformationByHandle
-_get.argtypes = _set.argtypes = (wintypes.HANDLE, ctypes.c_int, wintypes.LPVOID, wintypes.DWORD)
+_get = ctypes.WinDLL("kernel32", use_last_error=True).GetFileInformationByHandleEx
+_get.argtypes = (wintypes.HANDLE, ctypes.c_int, wintypes.LPVOID, wintypes.DWORD)
 _BasicInfo, _TagInfo = ctypes.c_int64 * 5, wintypes.DWORD * 2
 
 
@@ -97,8 +98,7 @@ def stat(path: os_path.AnyPath) -> Result:
         return fstat(descriptor)
 
 
-def set_flags(descriptor: int, flags: int) -> None:
-    """The descriptor needs `WRITE_ATTRIBUTES`. Times of 0 stay as they are, and so would flags."""
-    basic = _BasicInfo(0, 0, 0, 0, flags | bits.FILE_ATTRIBUTE_NORMAL)
-    if not _set(msvcrt.get_osfhandle(descriptor), _BASIC_INFO, basic, ctypes.sizeof(basic)):
-        raise ctypes.WinError(ctypes.get_last_error())
+def set_flags(path: str, flags: int) -> None:
+    """Of a link itself."""
+    with as_os_error(path):
+        win32file.SetFileAttributesW(path, flags or bits.FILE_ATTRIBUTE_NORMAL)

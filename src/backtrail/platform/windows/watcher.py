@@ -15,6 +15,7 @@ import pywintypes
 import win32con
 import win32event
 import win32file
+import winerror
 
 from backtrail import os_path, paths
 from backtrail.platform.changed_names import ChangedNames
@@ -111,7 +112,12 @@ class Watcher(ChangedNames):
                 win32file.CancelIo(root)
                 win32file.GetOverlappedResult(root, pending, True)
                 return
-            size = win32file.GetOverlappedResult(root, pending, True)
+            try:
+                size = win32file.GetOverlappedResult(root, pending, True)
+            except pywintypes.error as error:
+                if error.winerror not in (winerror.ERROR_NOTIFY_ENUM_DIR, winerror.ERROR_MORE_DATA):
+                    raise
+                size = 0
             with self._reading:
                 for action, path in win32file.FILE_NOTIFY_INFORMATION(buffer, size) if size else ():
                     self._note(action, path.replace("\\", "/"))
