@@ -3,6 +3,8 @@
 Names load on first use: hooks import this package, and have no millisecond to spare.
 """
 
+__version__ = "0.2.0"
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from backtrail.api import ConflictError, Workspace, open, plan_recovery, recover

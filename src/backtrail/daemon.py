@@ -7,7 +7,7 @@ from pathlib import Path
 from backtrail import os_path
 from backtrail.platform import daemons, sockets
 from backtrail.service import wire
-from backtrail.service.client import START_SECONDS, lifetime_lock
+from backtrail.service.client import START_SECONDS, lifetime_lock, pid_file
 from backtrail.service.environment import find_places
 from backtrail.settings import Places
 
@@ -26,11 +26,11 @@ def main(home: str, root: str) -> None:
     # Whoever started us goes on now; its request waits in the socket while we load.
     daemons.detach(places.home / "service.log")
     lock.write_pid()
-    _serve(listener, Path(root), places)
+    _serve(listener, Path(root), places, pid_file(address))
     daemons.exit_at_once()
 
 
-def _serve(listener: daemons.ListeningSocket, root: Path, places: Places) -> None:
+def _serve(listener: daemons.ListeningSocket, root: Path, places: Places, pid_path: Path) -> None:
     import gc
     from functools import partial
 
@@ -38,6 +38,7 @@ def _serve(listener: daemons.ListeningSocket, root: Path, places: Places) -> Non
     from backtrail.engine import Engine
     from backtrail.hosts.dispatcher import Dispatcher
     from backtrail.service.background import BackgroundWork
+    from backtrail.service.idleness import Idleness
     from backtrail.service.server import Handler, Server, serve_call
     from backtrail.upkeep.schedule import Schedule
 
@@ -69,7 +70,7 @@ def _serve(listener: daemons.ListeningSocket, root: Path, places: Places) -> Non
         wire.SHIM: serve_shim,
     }
     background = BackgroundWork(engine, Schedule(places).collect_if_due)
-    server = Server(listener, engine, handlers, background)
+    server = Server(listener, engine, handlers, background, Idleness(engine, background, pid_path))
     daemons.on_termination(server.leave)
     # Snapshots make many small objects and no cycles.
     gc.freeze()

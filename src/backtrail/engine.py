@@ -22,6 +22,7 @@ from backtrail.memory.ledger_writer import LedgerWriter
 from backtrail.memory.memory import Memory
 from backtrail.platform.identity import folder_identity
 from backtrail.platform.locks import FileLock
+from backtrail.record.activity_log import activity_log
 from backtrail.record.observer import Observer
 from backtrail.record.protection_ahead import is_worth_keeping, prepare_ahead
 from backtrail.record.recorder import Recorder
@@ -253,6 +254,12 @@ class Engine:
         """Look at the files while a step runs, to time its changes. False if none does."""
         with self.batch():
             return self._observer.follow_running_steps()
+
+    def is_in_a_turn(self) -> bool:
+        """Or follows a command that a turn left running."""
+        with self.batch():
+            workspace = self._workspace
+            return bool(workspace.entries.open_turns() or activity_log(workspace).left_running())
 
     def reconcile(self) -> None:
         """After a turn, find what the watcher cannot see. The long part runs without the lock."""

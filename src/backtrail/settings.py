@@ -97,7 +97,12 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         True
     )
     idle_minutes: Annotated[
-        float, Meta(gt=0, le=1e6, description="An unused service exits after this long")
+        float,
+        Meta(
+            gt=0,
+            le=1e6,
+            description="An unused service exits after at most this long",
+        ),
     ] = 15
     language: Annotated[
         Literal["auto", "en", "zh"], Meta(description="English or Chinese; auto follows the locale")

@@ -3,16 +3,22 @@ import shutil
 import signal
 import socket
 import stat
+import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
 import pytest
 from store_support import configure, home, keeper, record, wait_for
-from support import Project, stop_services
+from support import Agent, Project, stop_services
 
+import backtrail
 from backtrail.errors import ServiceError
 from backtrail.service import client, wire
+from backtrail.service.idleness import KEPT_WARM
 
 
 def service_of(project):
@@ -106,6 +112,49 @@ def test_it_leaves_when_idle_or_when_its_workspace_is_gone(served, tmp_path):
     idle = service_of(served)
     wait_for(lambda: has_ended(orphan) and has_ended(idle))
     assert served.ws.save() == 1
+
+
+def test_only_the_last_used_services_stay_warm(served, tmp_path):
+    configure(idle_minutes=1)
+    with ExitStack() as stack:
+        projects = [stack.enter_context(Project(tmp_path / f"p{n}")) for n in range(KEPT_WARM + 1)]
+        Agent(served).prompt()
+        in_a_turn, oldest, *latest = map(service_of, [served, *projects])
+        wait_for(lambda: has_ended(oldest))
+        assert not any(map(has_ended, [in_a_turn, *latest]))
+
+
+def test_it_stays_while_a_long_step_runs(served):
+    with served.ws.turn():
+        service = service_of(served)
+        configure(idle_minutes=0.03)
+        time.sleep(4)
+        assert not has_ended(service)
+    wait_for(lambda: has_ended(service))
+
+
+def another_installation(folder, version):
+    package = shutil.copytree(Path(backtrail.__file__).parent, folder / "backtrail")
+    first = package / "__init__.py"
+    first.write_text(first.read_text().replace(backtrail.__version__, version))
+    return {"PYTHONPATH": str(folder)}
+
+
+@pytest.mark.parametrize("version", [backtrail.__version__, "0.1.9", "0.10.0"])
+def test_two_installations_share_the_service_of_the_later(served, tmp_path, version):
+    other = another_installation(tmp_path / "other", version)
+    assert version in served.cli("--version", env=other).out
+    first = served.json("status")["service"]
+    served.cli("save", env=other)
+    shared = served.json("status")["service"]
+    assert (shared == first) == (version != "0.10.0")
+    for env in (other, {}, other):
+        served.cli("run", "--", "sh", "-c", "echo x >> file", env=env)
+        save = [sys.executable, "-P", "-c", "import backtrail; backtrail.open().save()"]
+        subprocess.run(save, cwd=served.root, env=os.environ | env, check=True)
+    assert served.json("status")["service"] == shared
+    served.cli("rollback", "--yes")
+    assert served.read("file") == "x\nx\n"
 
 
 def test_it_leaves_when_the_store_is_erased(served):

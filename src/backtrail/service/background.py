@@ -20,10 +20,11 @@ class BackgroundWork:
         self._collect = collect
         self._wanted = threading.Event()
         self.last_request = time.monotonic()
+        self.is_in_a_step = self.is_at_rest = False
         threading.Thread(target=self._run, daemon=True).start()
 
     def note_request(self) -> None:
-        self.last_request = time.monotonic()
+        self.last_request, self.is_at_rest = time.monotonic(), False
         if not self._wanted.is_set():
             self._wanted.set()
 
@@ -48,7 +49,7 @@ class BackgroundWork:
         # First, because a full disk, which fails the rest, is when it is needed most.
         self._collect()
         effects.preload()
-        running = self._engine.follow_running_steps()
+        running = self.is_in_a_step = self._engine.follow_running_steps()
         preparing = self._prepare_data()
         copying = self._engine.copy_data(self._is_paused)
         if self._quiet_for() < _QUIET_SECONDS:
@@ -61,7 +62,9 @@ class BackgroundWork:
             holding = self._engine.release_files(self._quiet_for())
             self._engine.save_cache()
         indexed = self._engine.index_memory()
-        return running or preparing or copying or holding or not indexed
+        has_more = running or preparing or copying or holding or not indexed
+        self.is_at_rest = not (has_more or self._engine.is_in_a_turn())
+        return has_more
 
     def _is_paused(self) -> bool:
         return self._quiet_for() > _PAUSE_SECONDS

@@ -26,9 +26,13 @@ _ATTEMPTS = 4
 _DAEMON = "backtrail.daemon"
 
 
+def pid_file(address: bytes) -> Path:
+    return Path(os.fsdecode(address)).with_suffix(".pid")
+
+
 def lifetime_lock(address: bytes) -> FileLock:
     """A service holds this for as long as it lives, and writes its process id there."""
-    return FileLock(Path(os.fsdecode(address)).with_suffix(".pid"))
+    return FileLock(pid_file(address))
 
 
 def reach(root: Path, places: Places) -> sockets.Channel | None:
@@ -74,7 +78,7 @@ def stop_all(places: Places) -> int:
 class Remote:
     """The engine's door, at the far end of a connection that stays open.
 
-    Both ends are this same installation, on a socket that only its owner can open, so requests
+    Both ends are the same version, on a socket that only its owner can open, so requests
     are pickled.
     """
 
@@ -100,13 +104,11 @@ class Remote:
                 if kind == wire.FAILED:
                     raise pickle.loads(payload)
                 self.close()
-        if not self._root.exists():
-            from backtrail.engine import Engine
+        from backtrail.engine import Engine
 
-            # A turn that deleted the project must still end.
-            with closing(Engine(self._root, self._places)) as engine:
-                return engine.call(call, progress)
-        raise ServiceError(EngineCause.UNREACHABLE(path=str(self._root)))
+        # The service is a later version's, or a turn has deleted the project and must still end.
+        with closing(Engine(self._root, self._places)) as engine:
+            return engine.call(call, progress)
 
     def _exchange(self, request: bytes, progress: Progress | None) -> tuple[bytes, bytes]:
         with explained():

@@ -3,11 +3,13 @@
 import logging
 import os
 import pickle
+import re
 import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 
+import backtrail
 from backtrail.engine import Engine
 from backtrail.errors import BacktrailError
 from backtrail.platform.daemons import ListeningSocket
@@ -15,6 +17,7 @@ from backtrail.platform.sockets import Channel
 from backtrail.platform.stamps import inode_at, stamp_at
 from backtrail.service import wire
 from backtrail.service.background import BackgroundWork
+from backtrail.service.idleness import Idleness
 from backtrail.store.database import store_path
 
 Handler = Callable[[Channel, bytes], None]
@@ -22,6 +25,13 @@ Handler = Callable[[Channel, bytes], None]
 
 _CHECK_SECONDS = 3
 _DRAIN_SECONDS = 5
+_VERSION = backtrail.__version__.encode()
+
+
+def _is_earlier(version: bytes) -> bool:
+    """Installations that share a store share the service of the latest among them."""
+    theirs, ours = (re.match(rb"(\d+)\.(\d+)\.(\d+)", v) for v in (version, _VERSION))
+    return bool(theirs and ours and [*map(int, theirs.groups())] <= [*map(int, ours.groups())])
 
 
 def serve_call(engine: Engine, channel: Channel, payload: bytes) -> None:
@@ -45,7 +55,7 @@ def serve_call(engine: Engine, channel: Channel, payload: bytes) -> None:
 
 
 class Server:
-    """Every request but STOP starts with the client's installation and a null byte."""
+    """Every request but STOP starts with the client's `wire.sender()` and a null byte."""
 
     def __init__(
         self,
@@ -53,28 +63,25 @@ class Server:
         engine: Engine,
         handlers: Mapping[bytes, Handler],
         background: BackgroundWork,
+        idleness: Idleness,
     ) -> None:
         self._listener = listener
         self._engine = engine
         self._handlers = handlers
         self._background = background
-        self._installation = os.fsencode(wire.INSTALLATION)
+        self._idleness = idleness
         self._store = bytes(store_path(engine.places.home))
         self._started_with = self._identities()
         self._leaving = False
         self._requests: set[Channel] = set()
 
     def _identities(self) -> tuple[bytes, int]:
-        return stamp_at(self._installation + b"/__init__.py"), inode_at(self._store)
+        return stamp_at(os.fsencode(backtrail.__file__)), inode_at(self._store)
 
     def _is_outdated(self) -> bool:
         """Whether the package, the store, the socket or the workspace has been replaced."""
         is_same = self._identities() == self._started_with
         return not (is_same and self._listener.is_reachable() and self._engine.is_in_place())
-
-    def _is_idle(self) -> bool:
-        unused = time.monotonic() - self._background.last_request
-        return unused > self._engine.settings.idle_minutes * 60 and not self._requests
 
     def leave(self) -> None:
         if not self._leaving:
@@ -85,7 +92,7 @@ class Server:
         while not self._leaving:
             if channel := self._listener.accept(_CHECK_SECONDS):
                 threading.Thread(target=self._converse, args=[channel], daemon=True).start()
-            elif self._is_outdated() or self._is_idle():
+            elif self._is_outdated() or (not self._requests and self._idleness.should_exit()):
                 self.leave()
         self._listener.close()
         deadline = time.monotonic() + _DRAIN_SECONDS
@@ -105,10 +112,12 @@ class Server:
 
     def _serve(self, channel: Channel, kind: bytes, payload: bytes) -> None:
         sender, _, body = payload.partition(b"\0")
-        installation, *variables = sender.split(wire.FIELD_END)
-        if kind == wire.STOP or installation != self._installation or self._is_outdated():
+        version, *variables = sender.split(wire.FIELD_END)
+        is_earlier = version != _VERSION and _is_earlier(version)
+        if kind == wire.STOP or not (version == _VERSION or is_earlier) or self._is_outdated():
             self.leave()
-        if self._leaving or kind not in self._handlers:
+        # An earlier version could not unpickle the answer to a call.
+        if self._leaving or kind not in self._handlers or (is_earlier and kind == wire.CALL):
             channel.send(wire.DECLINED)
             return
         self._background.note_request()

@@ -2,6 +2,8 @@
 
 import sys
 
+from backtrail import __version__
+
 if sys.platform == "win32":
     from backtrail.platform.windows import startup as system
 else:
@@ -11,13 +13,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-INSTALLATION = __file__[: -len("/service/wire.py")]
-"""Sent with requests, so that a service of another installation makes way."""
-if sys.platform == "win32":
-    INSTALLATION = INSTALLATION.replace("\\", "/").lower()
 FIELD_END = b"\x1f"
 _FOR_GIT = (b"GIT_CONFIG_GLOBAL", b"GIT_CONFIG_SYSTEM", b"GIT_CONFIG_NOSYSTEM", b"XDG_CONFIG_HOME")
-_ENCODING = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
 
 # Requests.
 COMMAND = b"C"
@@ -43,9 +40,9 @@ A payload is the root of the workspace to ask instead."""
 
 
 def sender() -> bytes:
-    """What a request starts with: the installation, and where the client has git's settings."""
+    """What a request starts with: the client's version, and where it has git's settings."""
     variables = [name + b"=" + system.environ[name] for name in _FOR_GIT if name in system.environ]
-    return FIELD_END.join([INSTALLATION.encode(*_ENCODING), *variables])
+    return FIELD_END.join([__version__.encode(), *variables])
 
 
 def with_slashes(path: bytes) -> bytes:

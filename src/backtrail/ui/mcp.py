@@ -5,7 +5,6 @@ import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Any
 
 import mcp_types as types
@@ -13,7 +12,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from backtrail import api
+from backtrail import __version__, api
 from backtrail.errors import BacktrailError, PausedError, explained
 from backtrail.hosts import tools
 from backtrail.hosts.hooks.adapter import SERVER, SESSION_ARGUMENT, caller_of
@@ -50,7 +49,7 @@ class ToolServer:
 
     async def _serve(self) -> None:
         server = Server(
-            SERVER, version=version("backtrail"), on_list_tools=self._list, on_call_tool=self._call
+            SERVER, version=__version__, on_list_tools=self._list, on_call_tool=self._call
         )
         async with stdio_server() as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())

@@ -19,6 +19,5 @@ class EngineCause(Cause):
         ),
     )
     JUST_REMOVED = N_("The workspace {path} has just been removed.")
-    UNREACHABLE = N_("The service for {path} cannot be reached."), _TRY_AGAIN
     NO_ANSWER = N_("The service for {path} stopped before it answered."), _TRY_AGAIN
     CONFLICTS = N_("Conflicts in {names}."), N_('Pass on_conflict="skip" or "force".')

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from backtrail import os_path
+from backtrail import __version__, os_path
 from backtrail.api import Workspace
 from backtrail.door import acting_for
 from backtrail.errors import BacktrailError, explained
@@ -37,7 +37,7 @@ translate_click()
     context_settings={"help_option_names": _HELP},
 )
 @click.option("-C", "folder", metavar="DIR", help="Work as if started in DIR.")
-@click.version_option(package_name="backtrail")
+@click.version_option(__version__)
 @click.pass_context
 def backtrail(context: click.Context, folder: str | None) -> None:
     """Undo and memory for coding agents.
