@@ -1,49 +1,48 @@
-"""Three-way merges of text, by libgit2. They conflict where git's do, and where git would guess."""
+"""Three-way merges of text, from libgit2's line diffs.
 
-import tempfile
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
+They conflict where git's do: on edits that overlap or touch, unless both come to the same lines.
+They also conflict where git would guess.
+"""
 
-from backtrail.git.sliding import without_ambiguous_edits
+from collections.abc import Iterator
 
-if TYPE_CHECKING:
-    import pygit2
+from backtrail.git.hunks import lines_of
+from backtrail.git.sliding import LineEdit, line_edits, without_ambiguous_edits
 
 
-class Merger:
-    """libgit2 merges only what is in a repository, so this keeps a scratch one until `close`."""
-
-    def __init__(self, scratch: Path) -> None:
-        self._scratch = scratch
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
-
-    @cached_property
-    def _repository(self) -> "pygit2.Repository":
-        import pygit2
-
-        self._folder = tempfile.TemporaryDirectory(dir=self._scratch)
-        repository = pygit2.init_repository(self._folder.name, bare=True)
-        # This outranks a merge driver that the user's global attributes may set.
-        Path(self._folder.name, "info", "attributes").write_bytes(b"* merge\n")
-        return repository
-
-    def merge(self, base: bytes, current: bytes, wanted: bytes, force: bool) -> bytes | None:
-        """`current` with the change from `base` to `wanted`. Forced, `wanted` wins overlaps."""
-        from pygit2.enums import FileMode, MergeFavor, MergeFlag
-
-        certain = without_ambiguous_edits(base, current, wanted)
-        if certain != current and not force:
+def merge_texts(base: bytes, current: bytes, wanted: bytes, force: bool) -> bytes | None:
+    """`current` with the change from `base` to `wanted`. Forced, `wanted` wins overlaps."""
+    lines = lines_of(base)
+    edits, changes = (line_edits(base, lines, other) for other in (current, wanted))
+    certain = without_ambiguous_edits(edits, changes)
+    if len(certain) < len(edits) and not force:
+        return None
+    merged, at = [], 0
+    for start, end, (ours, theirs) in _regions(certain, changes):
+        outcome = _edited(lines, start, end, theirs or ours)
+        if ours and theirs and not force and _edited(lines, start, end, ours) != outcome:
             return None
-        repository, trees = self._repository, []
-        for content in (base, certain, wanted):
-            builder = repository.TreeBuilder()
-            builder.insert("file", repository.create_blob(content), FileMode.BLOB)
-            trees.append(builder.write())
-        favor = MergeFavor.THEIRS if force else MergeFavor.NORMAL
-        index = repository.merge_trees(trees[0], trees[1], trees[2], favor, MergeFlag(0))
-        return None if index.conflicts else repository[index["file"].id].read_raw()
+        merged += lines[at:start] + outcome
+        at = end
+    return b"".join(merged + lines[at:])
 
-    def close(self) -> None:
-        if self._folder:
-            self._folder.cleanup()
+
+def _regions(*sides: list[LineEdit]) -> Iterator[tuple[int, int, list[list[LineEdit]]]]:
+    """The spans of the base in which edits overlap or touch, each with every side's edits."""
+    pending = sorted(((e, side) for side, of in enumerate(sides) for e in of), reverse=True)
+    while pending:
+        start = end = pending[-1][0].start
+        inside: list[list[LineEdit]] = [[] for _ in sides]
+        while pending and pending[-1][0].start <= end:
+            edit, side = pending.pop()
+            inside[side].append(edit)
+            end = max(end, edit.end)
+        yield start, end, inside
+
+
+def _edited(lines: list[bytes], start: int, end: int, edits: list[LineEdit]) -> list[bytes]:
+    result = []
+    for edit in edits:
+        result += lines[start : edit.start] + edit.lines
+        start = edit.end
+    return result + lines[start:end]

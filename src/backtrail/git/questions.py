@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Collection, Iterable
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import cached_property
 
 from backtrail import os_path
@@ -11,7 +11,7 @@ from backtrail.errors import DamagedObjectError
 from backtrail.git.commits import object_id
 from backtrail.git.copies import GitCopies, is_object
 from backtrail.git.index import Staged, Stages, tree_difference
-from backtrail.git.merge import Merger
+from backtrail.git.merge import merge_texts
 from backtrail.git.patches import TEXT_LIMIT
 from backtrail.git.program import Git, GitError, as_input
 from backtrail.git.repository import Repository, read_or_empty
@@ -152,8 +152,7 @@ class GitQuestions:
             return None
         if any(len(text) > TEXT_LIMIT or is_binary(text) for text in texts):
             return None
-        with closing(Merger(self._repository.places.scratch)) as merger:
-            merged = merger.merge(texts[0], texts[1], texts[2], force=False)
+        merged = merge_texts(texts[0], texts[1], texts[2], force=False)
         if merged is None:
             return None
         id = object_id(b"blob", merged, base[0][1].decode()).encode()

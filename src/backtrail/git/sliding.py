@@ -21,22 +21,18 @@ class LineEdit(NamedTuple):
     """The lines of the base that it may cover by sliding."""
 
 
-def without_ambiguous_edits(base: bytes, current: bytes, wanted: bytes) -> bytes:
-    """`current`, less each edit that can slide over, or be slid over by, a change to `wanted`."""
-    lines = lines_of(base)
-    changes = _hunks(base, lines, wanted)
-    reaches = [change.highest for change in changes]
-    kept, at = [], 0
-    for edit in _hunks(base, lines, current):
+def without_ambiguous_edits(edits: list[LineEdit], changes: list[LineEdit]) -> list[LineEdit]:
+    """`edits`, less each that can slide over, or be slid over by, one of `changes`."""
+    reaches, kept = [change.highest for change in changes], []
+    for edit in edits:
         near = bisect_right(reaches, edit.lowest)
         while near < len(changes) and changes[near].lowest < edit.highest:
             if _cross(edit, changes[near]):
                 break
             near += 1
         else:
-            kept += lines[at : edit.start] + edit.lines
-            at = edit.end
-    return b"".join(kept + lines[at:])
+            kept.append(edit)
+    return kept
 
 
 def _cross(one: LineEdit, other: LineEdit) -> bool:
@@ -46,7 +42,7 @@ def _cross(one: LineEdit, other: LineEdit) -> bool:
     return any(a.lowest < b.end and b.start < a.highest for a, b in ((one, other), (other, one)))
 
 
-def _hunks(base: bytes, old: list[bytes], other: bytes) -> list[LineEdit]:
+def line_edits(base: bytes, old: list[bytes], other: bytes) -> list[LineEdit]:
     new, runs = lines_of(other), changed_lines(base, other)
     hunks: list[LineEdit] = []
     for number, (was, now) in enumerate(runs):

@@ -10,7 +10,7 @@ from backtrail import os_path, paths
 from backtrail.capture import databases, named
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import DamagedObjectError
-from backtrail.git.merge import Merger
+from backtrail.git.merge import merge_texts
 from backtrail.git.patches import TEXT_LIMIT
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.running import open_files
@@ -37,7 +37,6 @@ class SnapshotView:
         self._resolved: dict[Node, Node | None] = {}
         self.workspace = workspace
         self._root = root
-        self._merger = Merger(workspace.places.scratch)
         self._merges: dict[tuple[Node, Node, Node, bool], Node | str] = {}
         self._recorded: dict[bytes, Node | None] = {}
         self._found: dict[bytes, Node | None] = {}
@@ -147,7 +146,7 @@ class SnapshotView:
         texts = [self.workspace.read(node) for node in (base, current, wanted)]
         if any(map(contents.is_binary, texts)):
             return RewindCause.BINARY()
-        merged = self._merger.merge(texts[0], texts[1], texts[2], force)
+        merged = merge_texts(texts[0], texts[1], texts[2], force)
         if merged is None:
             return RewindCause.SAME_LINES()
         return self.store(current, merged)
@@ -184,4 +183,3 @@ class SnapshotView:
 
     def close(self) -> None:
         self._cursor.close()
-        self._merger.close()
