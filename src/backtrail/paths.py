@@ -26,6 +26,8 @@ def ancestors(path: bytes) -> Iterator[bytes]:
 
 def is_within(path: bytes, tops: Container[bytes]) -> bool:
     """Whether `path` is one of `tops`, or lies below one. No absolute path is below the root."""
+    if not tops:
+        return False
     is_below_top = os_path.anchor(path) in tops
     return path in tops or is_below_top or any(folder in tops for folder in ancestors(path))
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from backtrail import paths
+from backtrail import os_path, paths
 from backtrail.capture.coverage import Scope, Verdict
 from backtrail.errors import DamagedObjectError
+from backtrail.platform.folders import FolderCursor
+from backtrail.platform.stamps import read_stamp
 from backtrail.store.blobs import BlobFormat
 from backtrail.store.stat_caches import StatCaches
 from backtrail.store.trees import EMPTY
@@ -60,6 +62,25 @@ class Folder:
             yield path, folder
             # A copy, because the scan off the agent's path walks without the lock.
             pending += [(paths.join(path, n), c) for n, c in folder.children.copy().items()]
+
+
+class CachedCursor(FolderCursor):
+    """Tells of files as the snapshot that was just taken saw them, with no system call."""
+
+    def __init__(self, root: bytes, top: Folder) -> None:
+        super().__init__(root)
+        self._top = top
+
+    def _cached(self, path: bytes) -> bytes | None:
+        parent, name = paths.split(path)
+        folder = self._top.descend(parent) if name and not os_path.anchor(path) else None
+        return undoubted(folder.stamps.get(name, b"")) if folder else None
+
+    def stamp(self, path: bytes) -> bytes:
+        return super().stamp(path) if (stamp := self._cached(path)) is None else stamp
+
+    def change_time(self, path: bytes) -> float:
+        return read_stamp(self._cached(path) or b"").changed / 1e9 or super().change_time(path)
 
 
 _FOLDER = BlobFormat(tuple[bytes, dict[bytes, bytes], dict[bytes, Verdict]], version=1)

@@ -77,7 +77,7 @@ class DataCopier:
                     self.changed += of_data
             # A difference says nothing of what is below a folder that a rule hides or uncovers.
             if after and is_folder(after) and is_uncovered(before):
-                arrived += self._trees.walk(after.digest, path)
+                arrived += (at for at in self._trees.walk(after.digest, path) if is_data(at[1]))
                 self.forget()
             if after and is_data(after):
                 arrived.append((path, after))

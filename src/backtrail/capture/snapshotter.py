@@ -10,7 +10,7 @@ from itertools import chain, filterfalse
 from msgspec.structs import replace
 
 from backtrail import os_path, paths
-from backtrail.capture.cache import Folder, StatCache, doubted, undoubted
+from backtrail.capture.cache import CachedCursor, Folder, StatCache, doubted, undoubted
 from backtrail.capture.coverage import RULE_NAMES, Coverage, Scope, Verdict
 from backtrail.capture.earlier import EarlierCoverage
 from backtrail.capture.limits import TooManyFilesError
@@ -20,10 +20,11 @@ from backtrail.capture.reader import read_all
 from backtrail.capture.scanner import Read, Scan, compare_path, stale_names
 from backtrail.door import Progress
 from backtrail.errors import DamagedObjectError
-from backtrail.platform.folders import stamp_below
+from backtrail.platform.folders import FolderCursor, stamp_below
 from backtrail.platform.stamps import is_link, read_stamp
 from backtrail.platform.volumes import is_local
 from backtrail.platform.watcher import Watcher
+from backtrail.privacy.names import has_secret_name
 from backtrail.privacy.private_paths import CapturedFile, Privacy
 from backtrail.settings import Places, Settings
 from backtrail.store.nodes import Kind, Node, is_unwatched
@@ -65,6 +66,8 @@ class Snapshotter:
         self._coverage: Coverage | None = None
         self._doubted: dict[bytes, set[bytes]] = defaultdict(set)
         self._must_scan = True
+        self._is_whole = False
+        """The latest snapshot left out no change."""
         self._data_links: list[bytes] | None = None
         self.listing = DataListing(self._last_node)
         self._tried_watcher = False
@@ -133,6 +136,11 @@ class Snapshotter:
         finally:
             self._written = {}
 
+    def cursor(self) -> FolderCursor:
+        """For questions about the latest snapshot's changes, straight after it."""
+        cache = self._cache if self._is_whole else None
+        return CachedCursor(self.root, cache.top) if cache else FolderCursor(self.root)
+
     def note_written(self, files: dict[bytes, tuple[bytes, Node]]) -> None:
         """Spare the next snapshot reading these stored files, while they have these stamps."""
         self._written = files
@@ -162,7 +170,7 @@ class Snapshotter:
         self._drain()
         knows_changes = self.watching and not self.has_lost_events
         self._capture(everything=self._must_scan or not (knows_changes or only_doubted))
-        self._must_scan = False
+        self._must_scan, self._is_whole = False, knows_changes or not only_doubted
         if self._doubt_what_git_now_tracks():
             self._capture(everything=False)
         while self.listing.waiting and time.time() < list_until:
@@ -223,8 +231,10 @@ class Snapshotter:
                 node = self._try_again_later(read, node)
             else:
                 path, ignored = paths.join(read.folder, read.name), read.verdict > Verdict.TRACKED
-                inherited = ignored and bool(self._scope_of(read.folder).inherited)
-                captured.append(CapturedFile(path, node, ignored, inherited))
+                # The others are of no concern in a first snapshot, which would list them all.
+                if earlier or ignored or has_secret_name(read.name):
+                    inherited = ignored and bool(self._scope_of(read.folder).inherited)
+                    captured.append(CapturedFile(path, node, ignored, inherited))
             scan.edits[read.folder][read.name] = node
         edited = self._trees.edit(root, scan.edits, writer.put_tree)
         writer.flush()

@@ -185,6 +185,8 @@ class ActivityLog:
                 del moments[:-_MOST_MOMENTS]
 
     def moments(self, path: bytes) -> list[ChangeTime]:
+        if path not in self._moments:
+            return []
         with self._lock:
             return list(self._moments.get(path, ()))
 

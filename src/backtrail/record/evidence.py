@@ -11,7 +11,6 @@ from functools import cached_property
 from backtrail import os_path, paths
 from backtrail.capture import databases
 from backtrail.capture.workspace import OpenWorkspace
-from backtrail.platform.folders import FolderCursor
 from backtrail.platform.process_activity import Activity, Level, Process
 from backtrail.privacy.names import has_secret_name
 from backtrail.record import editors
@@ -74,7 +73,7 @@ class Evidence:
         self._changes = [change for change in changes if change.standing != Standing.UNCOVERED]
         self._ended = step.ended or step.started
         self._is_long = self._ended - step.started >= _QUICK_SECONDS
-        self._cursor = FolderCursor(workspace.root)
+        self._cursor = workspace.snapshotter.cursor()
         self._traces = editors.EditorTraces(workspace, log, self._cursor, step.started)
         self._writers_at: dict[tuple[float, float, bool], Writers] = {}
 

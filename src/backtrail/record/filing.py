@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from backtrail import os_path, paths
@@ -73,8 +74,7 @@ def examine(
         found |= {d.path: d for d in _unseen_writes(workspace, claim, found)}
         findings.origins = Origins(dict(claim.moved))
     elif found and (steps or any(is_data(d.before) or not d.after for d in found.values())):
-        former = workspace.snapshotter.former
-        findings.origins = find_origins(workspace.root, list(found.values()), former, since)
+        findings.origins = find_origins(workspace.snapshotter, list(found.values()), since)
         for path, before, after in findings.origins.implied:
             found[path] = Difference(path, before, found[path].after if path in found else after)
     moved = findings.origins.moved
@@ -171,7 +171,7 @@ class Filer:
         others = [d for d in findings.differences if d.path not in taken]
         attribution = Attribution(workspace, snapshot.root, steps, others, findings.origins.moved)
         outside = []
-        with FolderCursor(workspace.root) as cursor:
+        with workspace.snapshotter.cursor() as cursor:
             for difference in others:
                 path = difference.path
                 if owners := findings.watchers.get(path) or attribution.owners(difference):
@@ -232,5 +232,7 @@ def _is_claimed(claim: Claim, difference: Difference) -> bool:
 
 def _time_of(cursor: FolderCursor, path: bytes, earliest: float) -> float:
     """What was deleted, or arrived inside a moved folder, has only a folder's time."""
-    times = (cursor.change_time(at) for at in (path, *paths.ancestors(path), b""))
-    return next((at for at in times if at > earliest - CLOCK_TICK), earliest)
+    for at in chain([path], paths.ancestors(path), [b""]):
+        if (changed := cursor.change_time(at)) > earliest - CLOCK_TICK:
+            return changed
+    return earliest

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from backtrail import os_path, paths
+from backtrail.capture.snapshotter import Snapshotter
 from backtrail.platform.file_clock import CLOCK_TICK
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.identity import birth_time
@@ -27,11 +28,11 @@ class Origins:
 
 
 def find_origins(
-    root: bytes, differences: Sequence[Difference], former: Mapping[bytes, bytes], since: float
+    snapshotter: Snapshotter, differences: Sequence[Difference], since: float
 ) -> Origins:
-    """`former` has the stamps that changed paths had before. The steps began at `since`."""
-    finder = _Finder(root, differences, former, int(since * _SECOND))
-    with FolderCursor(root) as cursor:
+    """Of the snapshot that was just taken. The steps began at `since`."""
+    finder = _Finder(snapshotter.root, differences, snapshotter.former, int(since * _SECOND))
+    with snapshotter.cursor() as cursor:
         for difference in differences:
             if difference.after and (stamp := cursor.stamp(difference.path)):
                 finder.consider(difference, read_stamp(stamp))

@@ -28,6 +28,8 @@ Fork = list[tuple[bytes, int]]
 Edits = Mapping[bytes, Mapping[bytes, Node | None]]
 """New nodes by folder and name. None deletes; a folder node keeps what the folder held."""
 
+_Unequal = tuple[bytes, Node | None, Node | None]
+"""A name, with its nodes before and after."""
 _Building = Generator[Any, bytes, bytes]
 """Yields the building of each folder inside, and is sent its digest."""
 
@@ -50,6 +52,8 @@ class Trees:
         self._objects = objects
         self._cache: OrderedDict[bytes, Leaf | Fork] = OrderedDict()
         self._cached_names = 0
+        self._edited: dict[tuple[bytes, bytes], list[_Unequal]] = {}
+        """What the latest `edit` changed, by folder's digests, so that `diff` need load nothing."""
 
     def load(self, digest: bytes) -> Leaf | Fork:
         if digest == EMPTY:
@@ -63,6 +67,7 @@ class Trees:
 
     def drop_cache(self) -> None:
         self._cache.clear()
+        self._edited = {}
         self._cached_names = 0
 
     def _remember(self, digest: bytes, part: Leaf | Fork) -> None:
@@ -139,10 +144,11 @@ class Trees:
             else:
                 levels.pop()
 
-    def _unequal(
-        self, before: bytes, after: bytes
-    ) -> Iterator[tuple[bytes, Node | None, Node | None]]:
+    def _unequal(self, before: bytes, after: bytes) -> Iterator[_Unequal]:
         if before == after:
+            return
+        if (before, after) in self._edited:
+            yield from self._edited[before, after]
             return
         old, new = self.load(before), self.load(after)
         if isinstance(old, list) and isinstance(new, list):
@@ -177,8 +183,14 @@ class Trees:
                     inner = yield build(paths.join(folder, name), _inside(old))
                     if name in changes or inner != node.digest:
                         changes[name] = replace(node, digest=inner)
-            return self._edit_part(digest, changes, 0, put)[0] if changes else digest
+            edited = self._edit_part(digest, changes, 0, put)[0] if changes else digest
+            if digest not in (EMPTY, edited):
+                names = sorted(changes, key=lambda name: (changes[name] is None, name))
+                sides = ((name, self._child(digest, name), changes[name]) for name in names)
+                self._edited[digest, edited] = [side for side in sides if side[1] != side[2]]
+            return edited
 
+        self._edited = {}
         return _run(build(b"", root))
 
     def _edit_part(
