@@ -30,6 +30,8 @@ Edits = Mapping[bytes, Mapping[bytes, Node | None]]
 
 _Unequal = tuple[bytes, Node | None, Node | None]
 """A name, with its nodes before and after."""
+_OnTheWay = dict[bytes, set[bytes]]
+"""For each folder, the names of the folders in it that lead to an edit."""
 _Building = Generator[Any, bytes, bytes]
 """Yields the building of each folder inside, and is sent its digest."""
 
@@ -165,33 +167,35 @@ class Trees:
 
     def edit(self, root: bytes, edits: Edits, put: Put) -> bytes:
         """The root of the tree that results from `edits`."""
-        on_the_way: dict[bytes, set[bytes]] = defaultdict(set)
+        on_the_way: _OnTheWay = defaultdict(set)
         for folder in edits:
             while folder:
                 folder, name = paths.split(folder)
                 if name in on_the_way[folder]:
                     break
                 on_the_way[folder].add(name)
-
-        def build(folder: bytes, digest: bytes) -> _Building:
-            changes = dict(edits.get(folder, {}))
-            folders = {name for name, node in changes.items() if node and node.kind is Kind.FOLDER}
-            for name in folders | on_the_way.get(folder, set()):
-                old = self._child(digest, name)
-                node = changes.get(name, old)
-                if node is not None and node.kind is Kind.FOLDER:
-                    inner = yield build(paths.join(folder, name), _inside(old))
-                    if name in changes or inner != node.digest:
-                        changes[name] = replace(node, digest=inner)
-            edited = self._edit_part(digest, changes, 0, put)[0] if changes else digest
-            if digest not in (EMPTY, edited):
-                names = sorted(changes, key=lambda name: (changes[name] is None, name))
-                sides = ((name, self._child(digest, name), changes[name]) for name in names)
-                self._edited[digest, edited] = [side for side in sides if side[1] != side[2]]
-            return edited
-
         self._edited = {}
-        return _run(build(b"", root))
+        return _run(self._build(b"", root, edits, on_the_way, put))
+
+    def _build(
+        self, folder: bytes, digest: bytes, edits: Edits, on_the_way: _OnTheWay, put: Put
+    ) -> _Building:
+        changes = dict(edits.get(folder, {}))
+        folders = {name for name, node in changes.items() if node and node.kind is Kind.FOLDER}
+        for name in folders | on_the_way.get(folder, set()):
+            old = self._child(digest, name)
+            node = changes.get(name, old)
+            if node is not None and node.kind is Kind.FOLDER:
+                path = paths.join(folder, name)
+                inner = yield self._build(path, _inside(old), edits, on_the_way, put)
+                if name in changes or inner != node.digest:
+                    changes[name] = replace(node, digest=inner)
+        edited = self._edit_part(digest, changes, 0, put)[0] if changes else digest
+        if digest not in (EMPTY, edited):
+            names = sorted(changes, key=lambda name: (changes[name] is None, name))
+            sides = ((name, self._child(digest, name), changes[name]) for name in names)
+            self._edited[digest, edited] = [side for side in sides if side[1] != side[2]]
+        return edited
 
     def _edit_part(
         self, digest: bytes, changes: Mapping[bytes, Node | None], level: int, put: Put
