@@ -12,15 +12,15 @@ from collections.abc import Collection, Sequence
 from backtrail.memory.injection import relevance
 from backtrail.memory.injection.vocabulary import distinctive_terms, is_about_any_task, phrases
 
-_BAR = 3.8
+_BAR = 3.1
 _SAME_BRANCH = 2
-_NAMES_BRANCH = 2.6
-_OTHER_BRANCH = -1
-_NO_TOPIC = 3.9
-_REFERS_BACK = 1.9
-_WORDS = 2.3
-_PHRASES = 3.1
-_SESSIONS_AGO = -0.9
+_NAMES_BRANCH = 5
+_OTHER_BRANCH = -0.8
+_NO_TOPIC = 3.3
+_REFERS_BACK = 1.2
+_WORDS = 2.9
+_PHRASES = 1.8
+_SESSIONS_AGO = -1
 _REFERRING_BACK = re.compile(
     r"\b(?:still|again|remaining|earlier|last session|previous session|left off"
     r"|(?:that|the|this) (?:pr|pull request)|review comments?)\b|还是|仍然|刚才|上次|剩下"
@@ -41,8 +41,11 @@ def judge(
     # A word that few sessions have says most, and so does one that none has.
     weights = {t: math.log((len(descriptions) + 4) / (term_spread[t] or 1)) for t in asked}
     title = distinctive_terms(opening.strip().partition("\n")[0])
-    names_branch = not asked.keys().isdisjoint(distinctive_terms(branch))
-    pointing = _NO_TOPIC * is_about_any_task(asked)
+    of_branch = distinctive_terms(branch)
+    names_branch = len(asked.keys() & of_branch) / (len(of_branch) or 1)
+    # A slash command alone starts a procedure, which will ask for its topic.
+    is_command = prompt.lstrip().startswith("/") and not opening.strip()
+    pointing = _NO_TOPIC * (is_about_any_task(asked) and not is_command)
     pointing += _REFERS_BACK * bool(_REFERRING_BACK.search(opening.lower()))
 
     def coverage(wanted: Collection[str], shared: set[str]) -> float:
@@ -52,7 +55,7 @@ def judge(
 
     def judge_one(place: int) -> relevance.Similarity:
         evidence = _WORDS * max(coverage(asked, terms[place]), coverage(title, terms[place]))
-        evidence += _PHRASES * math.log1p(sum(1 / phrase_spread[p] for p in found[place]))
+        evidence += _PHRASES * math.log1p(sum(phrase_spread[p] ** -0.5 for p in found[place]))
         evidence += _SESSIONS_AGO * math.log1p(place) + pointing * (follows_first and not place)
         if branch and relevance.branch_of(descriptions[place]) == branch:
             evidence += _SAME_BRANCH + _NAMES_BRANCH * names_branch
@@ -68,7 +71,7 @@ def _shared(
 ) -> tuple[list[set[str]], list[set[str]]]:
     """For each description, the terms and the phrases that it has too."""
     terms = [asked.intersection(text.partition("\n")[0].split()) for text in descriptions]
-    pairs = {phrase: set(phrase.split()) for phrase in spoken}
+    pairs = {phrase: set(phrase.split() if " " in phrase else ()) for phrase in spoken}
     # Looking at the terms first spares most searches of the long text.
     return terms, [
         {phrase for phrase, pair in pairs.items() if pair <= shared and f"|{phrase}|" in text}

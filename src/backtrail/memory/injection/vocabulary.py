@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from backtrail.memory.terms import is_cjk, split_terms, stem
+from backtrail.memory.terms import identifiers, is_cjk, split_terms, stem
 
 # Words that any task, or any talk about one, may use.
 _COMMON_CHINESE = re.compile(
@@ -37,6 +37,7 @@ _COMMON_ENGLISH = """
     com css http https js json jsx lib localhost md py rs scss src ts tsx txt www
 """
 _COMMON = frozenset(map(stem, _COMMON_ENGLISH.split()))
+_FILE_NAME = re.compile(r"[\w.-]+\.[a-z]{1,5}")
 # What is done to any task's work once it is written.
 _ROUTINE_WORDS = """
     action attached branch broken ci comment conflict description e2e fail failure lint log main
@@ -53,9 +54,10 @@ def distinctive_terms(text: str) -> dict[str, str]:
 
 
 def phrases(text: str) -> set[str]:
-    """Each two distinctive words in a row, by their stems."""
+    """Each two distinctive words in a row, by their stems; and each file name and issue number."""
     terms = [stem(term) for term in split_terms(_COMMON_CHINESE.sub(" the ", text))[0]]
-    found = set()
+    names = (name.rpartition("/")[2].lower() for name in identifiers(text))
+    found = {*filter(_FILE_NAME.fullmatch, names), *re.findall(r"#\d+", text)}
     for place, first in enumerate(terms):
         # Terms of CJK are pairs of characters that overlap, so the next word is two on.
         after = place + 1 + is_cjk(first)
