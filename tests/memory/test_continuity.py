@@ -94,6 +94,7 @@ def test_a_long_prompt_is_judged_by_its_opening(memory, worked):
         ("# Plan: Rate limiter\n## Context", "Rate limiter bug", "# Plan: Footer\n## Context"),
         ("Work through docs/HANDOFF.md", "@./docs/HANDOFF.md", "@./docs/FOOTER.md"),
         ("Fix issue #412", "Review #412", "Fix issue #97"),
+        ("認証機能を確認してください", "認証機能のバグ", "記事を確認してください"),
         ("给登录接口加上限流", "修改登录接口的限流", "登录页面的按钮太小了"),
     ],
 )
@@ -103,8 +104,9 @@ def test_a_shared_phrase_counts_but_not_a_shared_form(memory, earlier, same, oth
     assert 'session="old"' in memory.messages("b", prompt=same)
 
 
-def test_a_slash_command_alone_is_no_chore(memory, worked):
-    assert memory.messages("new", prompt="/team:new-feature") == ""
+@pytest.mark.parametrize("prompt", ["/team:new-feature", "Update README.md"])
+def test_a_slash_command_alone_or_a_named_file_is_no_chore(memory, worked, prompt):
+    assert memory.messages("new", prompt=prompt) == ""
 
 
 def test_a_chore_after_a_plan_is_about_the_sessions_own_work(memory, worked):

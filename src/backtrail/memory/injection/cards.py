@@ -18,6 +18,7 @@ _NAMED = 8
 _NAMED_SCORE = 100
 _UNIQUE_NAME = 16
 _JUST_BEFORE_SECONDS = 3_600
+_LATER_DOUBT = 1.25
 _ON_BRANCH = "Git is on branch {}, as it was for"
 _OTHER_BRANCH_DOUBT = 1.5
 """Two task branches are usually two tasks, so a match between them has to be this much better."""
@@ -82,7 +83,7 @@ class Matcher:
     def by_continuation(
         self, tables: Tables, session: str, prompt: str, *, is_new: bool
     ) -> list[Relation]:
-        """Only the likeliest. After the first prompt a session has a task, and only words count."""
+        """Only the likeliest. After the first prompt, only words count, and it takes more."""
         on_branch = self._on_branch(tables, session) if is_new else []
         before = (on_branch or self._just_before(tables)) if is_new else []
         others = list(dict.fromkeys([*before, *on_branch, *self._recent]))[:_BRIEFS]
@@ -99,7 +100,8 @@ class Matcher:
             else:
                 reason = "The prompt names no task of its own, so it gets"
             relations.append(Relation(True, score, other, reason))
-        return [best for best in sorted(relations)[-1:] if best.score > 1]
+        bar = 1 if is_new else _LATER_DOUBT
+        return [best for best in sorted(relations)[-1:] if best.score > bar]
 
     def _on_branch(self, tables: Tables, session: str) -> list[TaskSummary]:
         """None if an old session shows that the branch outlives its tasks."""

@@ -12,12 +12,12 @@ from collections.abc import Collection, Sequence
 from backtrail.memory.injection import relevance
 from backtrail.memory.injection.vocabulary import distinctive_terms, is_about_any_task, phrases
 
-_BAR = 3.1
+_BAR = 3.3
 _SAME_BRANCH = 2
 _NAMES_BRANCH = 5
 _OTHER_BRANCH = -0.8
-_NO_TOPIC = 3.3
-_REFERS_BACK = 1.2
+_NO_TOPIC = 3.5
+_REFERS_BACK = 1.4
 _WORDS = 2.9
 _PHRASES = 1.8
 _SESSIONS_AGO = -1
@@ -36,7 +36,7 @@ def judge(
     """
     opening = relevance.opening(prompt)
     asked = distinctive_terms(opening)
-    terms, found = _shared(set(asked), phrases(opening), descriptions)
+    terms, found = _shared(set(asked), spoken := phrases(opening), descriptions)
     term_spread, phrase_spread = (Counter(t for ts in sets for t in ts) for sets in (terms, found))
     # A word that few sessions have says most, and so does one that none has.
     weights = {t: math.log((len(descriptions) + 4) / (term_spread[t] or 1)) for t in asked}
@@ -45,7 +45,8 @@ def judge(
     names_branch = len(asked.keys() & of_branch) / (len(of_branch) or 1)
     # A slash command alone starts a procedure, which will ask for its topic.
     is_command = prompt.lstrip().startswith("/") and not opening.strip()
-    pointing = _NO_TOPIC * (is_about_any_task(asked) and not is_command)
+    names_file = any("." in phrase for phrase in spoken)
+    pointing = _NO_TOPIC * (is_about_any_task(asked) and not is_command and not names_file)
     pointing += _REFERS_BACK * bool(_REFERRING_BACK.search(opening.lower()))
 
     def coverage(wanted: Collection[str], shared: set[str]) -> float:

@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from backtrail.memory.terms import identifiers, is_cjk, split_terms, stem
 
 # Words that any task, or any talk about one, may use.
-_COMMON_CHINESE = re.compile(
+_COMMON_CJK = re.compile(
     "修复|修改|问题|优化|增加|添加|新增|支持|调整|更新|删除|补充|一下|一些|一个|这个|那个|可以|需要"
     "|没有|不能|无法|时候|情况|继续|帮我|代码|文件|功能|使用|处理|实现|解决|完善|相关|错误|异常|逻辑"
     "|方式|导致|进行|什么|怎么|我们|现在|然后|已经|还是|如果|因为|所以|去掉|改成|避免|报错"
     "|修正|改为|改动|部分|一点|应该|还有|但是|或者|以及|并且|这样|这里|之后|之前|目前|当前|正确|正常"
     "|成功|失败|出现|存在|不要|是否|通过|根据|对应|所有|其他"
     "|[的了吗呢吧和与及并是把也都就]"
+    "|[\u3040-\u309f]++"  # Japanese writes its grammar in hiragana.
 )
 _COMMON_ENGLISH = """
     about above actually after again against ago ahead all allow almost along already also always am
@@ -48,14 +49,14 @@ _ROUTINE = frozenset(map(stem, _ROUTINE_WORDS.split()))
 
 def distinctive_terms(text: str) -> dict[str, str]:
     """Each such term, by its stem. An identifier counts whole as well as word by word."""
-    ordered, others = split_terms(_COMMON_CHINESE.sub(" ", text))
+    ordered, others = split_terms(_COMMON_CJK.sub(" ", text))
     terms = dict.fromkeys(ordered + others)
     return {root: t for t in terms if len(t) > 1 and (root := stem(t)) not in _COMMON}
 
 
 def phrases(text: str) -> set[str]:
     """Each two distinctive words in a row, by their stems; and each file name and issue number."""
-    terms = [stem(term) for term in split_terms(_COMMON_CHINESE.sub(" the ", text))[0]]
+    terms = [stem(term) for term in split_terms(_COMMON_CJK.sub(" the ", text))[0]]
     names = (name.rpartition("/")[2].lower() for name in identifiers(text))
     found = {*filter(_FILE_NAME.fullmatch, names), *re.findall(r"#\d+", text)}
     for place, first in enumerate(terms):
