@@ -17,6 +17,7 @@ T = TypeVar("T")
 _THREADS = 8
 _OPEN_AT_ONCE = 128
 _RELEASED_AT_ONCE = 16
+_WRITTEN_OUT_EVERY = 1000
 
 
 @cache
@@ -36,6 +37,7 @@ class Syncer(Generic[T]):
         self._wholesale = wholesale and sys.platform == "linux"
         self._running: list[tuple[T, Future[None]]] = []
         self._devices: dict[int, tuple[int, list[T]]] = {}
+        self._early: list[tuple[int, Future[OSError | None]]] = []
 
     def add(self, handle: Handle, owner: T) -> None:
         """Takes the handle over, and closes it."""
@@ -45,6 +47,9 @@ class Syncer(Generic[T]):
             owners.append(owner)
             if kept != descriptor:
                 os.close(descriptor)
+            if len(owners) % _WRITTEN_OUT_EVERY == 0:
+                # The disk works meanwhile, which leaves less to wait for at the end.
+                self._early.append((kept, _threads(os.getpid()).submit(_sync_file_system, kept)))
             return
         self._running.append((owner, _threads(os.getpid()).submit(_sync_and_close, handle)))
         if len(self._running) > _OPEN_AT_ONCE:
@@ -52,13 +57,17 @@ class Syncer(Generic[T]):
 
     def wait(self) -> Iterator[tuple[T, OSError]]:
         """Yields the syncs that failed."""
-        running, devices = self._running, self._devices
-        self._running, self._devices = [], {}
+        running, devices, early = self._running, self._devices, self._early
+        self._running, self._devices, self._early = [], {}, []
         for owner, sync in running:
             if isinstance(error := sync.exception(), OSError):
                 yield owner, error
         for descriptor, owners in devices.values():
-            if failure := _sync_file_system_and_close(descriptor):
+            # The system reports each failure only once.
+            results = [sync.result() for of, sync in early if of == descriptor]
+            results.append(_sync_file_system(descriptor))
+            os.close(descriptor)
+            if failure := next(filter(None, results), None):
                 yield from ((owner, failure) for owner in owners)
 
 
@@ -101,10 +110,9 @@ def _sync_and_close(handle: Handle) -> None:
         handle.sync()
 
 
-def _sync_file_system_and_close(descriptor: int) -> OSError | None:
+def _sync_file_system(descriptor: int) -> OSError | None:
     # Python has no syncfs(2).
     import ctypes
 
     code = ctypes.CDLL(None, use_errno=True).syncfs(descriptor) and ctypes.get_errno()
-    os.close(descriptor)
     return OSError(code, os.strerror(code)) if code else None

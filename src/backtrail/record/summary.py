@@ -52,7 +52,8 @@ def below(root: bytes, differences: Iterable[Difference]) -> list[Difference]:
 
 
 def is_plain_folder(difference: Difference) -> bool:
-    return all(is_folder(node) for node in difference[1:] if node)
+    _, before, after = difference
+    return (before is None or is_folder(before)) and (after is None or is_folder(after))
 
 
 def worth_listing(differences: Sequence[Difference]) -> Sequence[Difference]:

@@ -137,10 +137,11 @@ class Applier:
             self._releaser.release()
         self._set_folder_modes()
         self._sync_folders()
-        self._workspace.snapshotter.note_written(self._written)
         for path, error in self._refusals.items():
             reason = ApplyCause.ATTRIBUTES_REFUSED(error=error.strerror)
             self._problems.setdefault(path, Problem(reason, failed=True))
+            self._written.pop(path, None)
+        self._workspace.snapshotter.note_written(self._written)
         return self._problems
 
     def _keep_content_that_has_nowhere_to_go(self) -> None:
