@@ -1,15 +1,14 @@
 """Makes a plan's changes on disk, so that each file is wholly old or wholly new at every moment.
 
 New content is first written beside its place and synced. Then, file by file, the old content is
-read again, checked against the plan and the store, and renamed over.
+read again, compared with the plan and with the store's copy, and renamed over.
 """
 
 import os
-import threading
 import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import closing, nullcontext, suppress
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -19,16 +18,16 @@ from backtrail.capture.reader import read_node
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import DamagedObjectError
 from backtrail.platform import failures
-from backtrail.platform.folders import FolderCursor, FolderHandle, open_folder, split
+from backtrail.platform.folders import FolderHandle, open_folder, split
 from backtrail.platform.names import check_name
 from backtrail.platform.stamps import read_stamp
 from backtrail.platform.syncing import Releaser, Syncer
 from backtrail.rewind import in_place
-from backtrail.rewind.batches import BATCH_SIZE, in_batches
+from backtrail.rewind.batches import BATCH_SIZE, Batch, in_batches
 from backtrail.rewind.mover import Move, Mover
 from backtrail.store import contents
 from backtrail.store.nodes import Kind, Node, is_folder, same
-from backtrail.store.objects import Objects, digest_of, make_pack
+from backtrail.store.objects import digest_of
 from backtrail.text.causes.apply import ApplyCause
 
 MISSING = ApplyCause.MISSING()
@@ -57,13 +56,6 @@ class Problem(NamedTuple):
 
 class _HeldBack(Exception):
     pass
-
-
-class _Batch(NamedTuple):
-    """What one thread works with for a few actions. Its reads all come from the store itself."""
-
-    cursor: FolderCursor
-    objects: Objects
 
 
 class Applier:
@@ -99,7 +91,6 @@ class Applier:
         self._syncer: Syncer[Action] = Syncer(wholesale)
         is_one_batch = len(self._actions) <= BATCH_SIZE
         self._releaser = Releaser(is_one_batch and workspace.snapshotter.is_local)
-        self._repairing = threading.Lock()
 
     def resume(self) -> dict[bytes, Problem]:
         """Finish what a crash interrupted, at whichever point."""
@@ -157,10 +148,10 @@ class Applier:
 
     def _make_folders_early(self, new_folders: list[Action]) -> None:
         """So that most files can be moved straight to their place."""
-        with FolderCursor(self._workspace.root) as cursor:
+        with closing(Batch(self._workspace)) as batch:
             for action in new_folders:
                 with suppress(OSError, _HeldBack):
-                    self._place(action, _Batch(cursor, self._workspace.objects))
+                    self._place(action, batch)
 
     def _finish_moves(self) -> None:
         for move, error in self._mover.finish().items():
@@ -180,18 +171,16 @@ class Applier:
     def _open(self, path: bytes) -> FolderHandle:
         return open_folder(self._workspace.root, self._safe(path))
 
-    def _each_file(self, do: Callable[[Action, _Batch], None], actions: list[Action]) -> None:
+    def _each_file(self, do: Callable[[Action, Batch], None], actions: list[Action]) -> None:
         """The names of one file go in order, and all the rest side by side."""
         self._each(do, list(filter(_shares_inode, actions)))
         in_batches(partial(self._each, do), [a for a in actions if not _shares_inode(a)])
 
-    def _each(self, do: Callable[[Action, _Batch], None], actions: Sequence[Action]) -> None:
+    def _each(self, do: Callable[[Action, Batch], None], actions: Sequence[Action]) -> None:
         if not actions:
             return
-        objects = Objects(self._workspace.database)
-        objects.locate([node.digest for a in actions for node in (a.current, a.target) if node])
-        with FolderCursor(self._workspace.root) as cursor:
-            batch = _Batch(cursor, objects)
+        nodes = (node for action in actions for node in (action.current, action.target))
+        with closing(Batch(self._workspace, nodes)) as batch:
             for action in actions:
                 if action.path in self._problems:
                     continue
@@ -214,14 +203,14 @@ class Applier:
             # Better no change than an arbitrary half of one.
             self._problems = {other.path: problem for other in self._actions} | self._problems
 
-    def _open_up(self, action: Action, _batch: _Batch) -> None:
+    def _open_up(self, action: Action, _batch: Batch) -> None:
         """A folder whose mode is changing anyway must not block what happens inside it."""
         assert action.current
         if action.current.mode & 0o700 != 0o700:
             with self._open(action.path) as folder:
                 folder.set_mode(action.current.mode | 0o700)
 
-    def _stage(self, action: Action, batch: _Batch) -> None:
+    def _stage(self, action: Action, batch: Batch) -> None:
         target, name = action.target, self._temporary[action.path]
         assert target
         pieces = contents.pieces(batch.objects, target)
@@ -267,10 +256,10 @@ class Applier:
             folder.remove(name)
         return False
 
-    def _write_in_place(self, folder: FolderHandle, action: Action, objects: Objects) -> None:
+    def _write_in_place(self, folder: FolderHandle, action: Action, batch: Batch) -> None:
         name, current, target = split(action.path)[1], action.current, action.target
         assert current and target
-        keep = partial(self._keep, objects, current)
+        objects, keep = batch.objects, partial(batch.keep, current)
         found = read_node(name, folder, keep, max(current.size, target.size))
         # Another of its names may have come first.
         if same(found, target):
@@ -294,7 +283,7 @@ class Applier:
             if action.path in self._staged:
                 self._note_failure(action, error)
 
-    def _remove(self, action: Action, batch: _Batch) -> None:
+    def _remove(self, action: Action, batch: Batch) -> None:
         parent, name = _checked_split(action.path)
         folder = batch.cursor.at(self._safe(parent))
         if not (stamp := folder.stamp(name)):
@@ -306,10 +295,10 @@ class Applier:
             folder.remove_folder(name)
         # A run that was interrupted may have made the new folder already.
         elif not (is_folder(action.target) and read_stamp(stamp).is_folder):
-            self._check(folder, name, action.current, batch.objects)
+            self._check(folder, name, action.current, batch)
             folder.remove(name)
 
-    def _place(self, action: Action, batch: _Batch) -> None:
+    def _place(self, action: Action, batch: Batch) -> None:
         parent, name = _checked_split(action.path)
         if parent in self._problems and self._problems[parent] == Problem(COLLIDES):
             raise _HeldBack(COLLIDES)
@@ -318,14 +307,14 @@ class Applier:
             self._make_folder(folder, name)
             return
         if action.in_place:
-            self._write_in_place(folder, action, batch.objects)
+            self._write_in_place(folder, action, batch)
             return
         is_beside = action.staging == parent
         with nullcontext(folder) if is_beside else self._open(action.staging) as staging:
             if _takes_vacant_name(action):
                 self._check_vacant(folder, action.path)
             else:
-                self._check(folder, name, action.current, batch.objects)
+                self._check(folder, name, action.current, batch)
             staging.replace(self._temporary[action.path], folder, name)
             # Renaming one name of a file onto another leaves both.
             if action.linked_to and staging.stamp(self._temporary[action.path]):
@@ -368,7 +357,7 @@ class Applier:
             raise _HeldBack(COLLIDES)
 
     def _check(
-        self, folder: FolderHandle, name: bytes, expected: Node | None, objects: Objects
+        self, folder: FolderHandle, name: bytes, expected: Node | None, batch: Batch
     ) -> None:
         """Hold back unless `name` is as planned, and the store has every byte of it.
 
@@ -378,23 +367,9 @@ class Applier:
         self._releaser.hold(folder, name)
         stamp = folder.stamp(name)
         assert expected
-        keep = partial(self._keep, objects, expected)
-        found = read_node(name, folder, keep, expected.size, stamp)
+        found = read_node(name, folder, partial(batch.keep, expected), expected.size, stamp)
         if not same(found, expected) or folder.stamp(name) != stamp:
             raise _HeldBack(CHANGED)
-
-    def _keep(self, objects: Objects, expected: Node, data: bytes) -> bytes:
-        """The digest of `data`, once the store is seen to hold it."""
-        with suppress(DamagedObjectError):
-            if len(data) == expected.size and objects.unchecked(expected.digest) == data:
-                return expected.digest
-        digest = digest_of(data)
-        with suppress(DamagedObjectError):
-            if objects.unchecked(digest) == data:
-                return digest
-        with self._repairing, objects.database.transaction(durable=True):
-            objects.write([make_pack({digest: data})], moving=True)
-        return digest
 
     def _names_in(self, path: bytes) -> set[bytes]:
         with self._open(path) as folder:
