@@ -77,8 +77,13 @@ def last_changed(tables: Tables, lineage: Lineage) -> list[str]:
     """The files that describe a session. Not ignored ones: every task rewrites the same logs."""
     changes = tables.ledger.changed_files(lineage, _STEPS)
     paths = list(dict.fromkeys(path for _, files in changes for path in files.split("\n")))[:_PATHS]
-    ignored = tables.privacy.among(map(os.fsencode, paths))
-    return [path for path in paths if os.fsencode(path) not in ignored][:_FILES]
+    found: list[str] = []
+    # This runs after each tool call, and the first few paths are nearly always enough.
+    for batch in (paths[:_FILES], paths[_FILES:]):
+        if len(found) < _FILES:
+            ignored = tables.privacy.among(map(os.fsencode, batch))
+            found += [path for path in batch if os.fsencode(path) not in ignored]
+    return found[:_FILES]
 
 
 def task_branch(workspace: OpenWorkspace) -> str:
