@@ -60,7 +60,7 @@ class Copilot(Host):
         self.process.close(patience=0)
 
     def is_compaction(self, request):
-        return "detailed summary of" in str(request.body["messages"][-1:])
+        return "detailed summary of" in str(request.body.get("messages", [])[-1:])
 
     def translate(self, action):
         match action:

@@ -40,14 +40,15 @@ def responses(text, calls, tokens):
     content = [{"type": "output_text", "text": text}]
     message = {"type": "message", "id": new_id("msg"), "role": "assistant", "content": content}
     yield {"type": "response.created", "response": response}
-    for item in [response_call(call) for call in calls] or [message]:
+    output = [response_call(call) for call in calls] or [message]
+    for item in output:
         yield {"type": "response.output_item.done", "item": item}
     usage = {
         "input_tokens": tokens,
         "output_tokens": OUTPUT_TOKENS,
         "total_tokens": tokens + OUTPUT_TOKENS,
     }
-    yield {"type": "response.completed", "response": {**response, "usage": usage}}
+    yield {"type": "response.completed", "response": {**response, "output": output, "usage": usage}}
 
 
 def response_call(call):

@@ -43,6 +43,17 @@ def test_sub_agents_get_the_note_and_their_steps_join_the_turn(copilot, user):
     assert turns(user) == {"delegate": ["inner", "outer"]}
 
 
+def test_a_patch_names_its_files(copilot, user):
+    copilot.env |= {"COPILOT_MODEL": "gpt-5.4", "COPILOT_PROVIDER_WIRE_API": "responses"}
+    outside = copilot.home / "notes.txt"
+    outside.write_text("mine\n")
+    patch = f"*** Begin Patch\n*** Add File: a\n+x\n*** Delete File: {outside}\n*** End Patch\n"
+    copilot.prompt("go", Tool("apply_patch", patch))
+    assert (user / "a").exists() and not outside.exists()
+    user.cli("rollback", "--yes")
+    assert not user.tree() and outside.read_text() == "mine\n"
+
+
 def test_claude_codes_hooks_in_a_project_record_nothing(copilot, user):
     copilot.env["CLAUDE_CONFIG_DIR"] = str(user / ".claude")
     copilot.run("backtrail", "install", "claude", "--yes")
@@ -117,8 +128,14 @@ def test_permission_the_guard_rewind_and_the_slash_command_on_a_terminal(copilot
         ask("/rollback yes", shows="/rollback redo takes this back")
         assert not (user / "shell.txt").exists() and len(model.requests) == requests
 
+        ask("/plan plan it", Tool("exit_plan_mode", {"summary": "Two phases"}), shows="Suggest")
+        choose(1)
+        wait_until(lambda: not user.json("log")[0]["running"], terminal.screen)
+        terminal.settled()
+
         ask("/fork", shows="Forked from")
         ask("forked", Say("Forked it."), shows="Forked it.")
     fork, *_, parent = (entry["session"] for entry in user.json("log") if entry["kind"] == "turn")
     assert fork != parent and "Kept note." in user.cli("memory", "read", "--session", fork).out
+    assert remembered(user, "plan") == ["Two phases"] and "plan it" in remembered(user, "prompt")
     assert not any("/rollback" in text for text in remembered(user, "reply"))

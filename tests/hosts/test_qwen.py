@@ -28,6 +28,16 @@ def test_a_sub_agent_gets_the_note_and_its_steps_join_the_turn(qwen, user):
     assert [file["path"] for file in turn["files"]] == ["sub.txt"]
 
 
+def test_the_guard_asks_a_client_although_the_tool_is_allowed(qwen, user):
+    call, asked = Shell(loses_a_file(user)), []
+    qwen.args = ["--allowed-tools=run_shell_command"]
+    qwen.on_permission = lambda tool: asked.append(tool) or len(asked) > 1
+    qwen.prompt("Tidy.", call)
+    assert len(asked) == 1 and (user / LOST).exists()
+    qwen.prompt("Do it.", call)
+    assert [item["path"] for item in user.json("rollback", "--yes", code=3)["lost"]] == [LOST]
+
+
 def test_a_fork_inherits_the_note(qwen, user):
     qwen.prompt("go", note("Zebras only."))
     parent = qwen.session_id

@@ -22,6 +22,8 @@ _NOT_STEPS = (
     "|exit_plan_mode|task_complete|tool_search.*|fetch_copilot_cli_documentation"
 )
 _SKILL = re.compile(r'The user explicitly invoked the "(/[^"\n]+)" skill\.')
+_PLAN = re.compile(r"(?s)\A\[\[PLAN\]\] (?:I want to create .*?\n\nMy request: )?")
+_ABOUT_CALLS = (b'{"type":"permission.completed"', b'{"type":"tool.execution_start"')
 _COMPACTS_AT = 0.8
 _RECENT_SESSIONS = 10
 
@@ -37,7 +39,7 @@ class CopilotAdapter(HookAdapter):
         session = dig(hook, "session_id") or ""
         if re.fullmatch(r"[\w-]+", parent := dig(hook, "parent_agent_id") or ""):
             session = _session_of(parent, sessions)
-        prompt = dig(hook, "prompt") or ""
+        prompt = _PLAN.sub("", dig(hook, "prompt") or "")
         if skill := _SKILL.match(prompt):
             words = prompt.partition("\nARGUMENTS: ")[2].removesuffix("</skill-context>")
             prompt = f"{skill[1]} {words}".strip()
@@ -128,18 +130,17 @@ class CopilotAdapter(HookAdapter):
 
     def _permission(self, key: str) -> dict[str, Any]:
         """The record of the user's answer about a running call, if they were asked."""
-        begun, answers = self.state.begun.get(key), {}
+        begun, answers = self.state.begun.get(key, 0), {}
         for line in backwards(self.transcript) if begun else ():
-            if line.startswith(b'{"type":"permission.completed"'):
-                record = parse(line)
-                answers[dig(record, "data", "toolCallId")] = record
-            elif line.startswith(b'{"type":"tool.execution_start"'):
-                call = dig(parse(line), "data", kind=dict) or {}
-                if digest(call.get("arguments")) == key:
-                    answer = answers.get(dig(call, "toolCallId"), {})
-                    # The transcript lags, so this may be an earlier call that was the same.
-                    return answer if (time_of(answer) or 0) > (begun or 0) else {}
-            elif line.startswith(b'{"type":"user.message"') and b'"agentId":' not in line:
+            if not line.startswith(_ABOUT_CALLS):
+                continue
+            record = parse(line)
+            id, is_later = dig(record, "data", "toolCallId"), (time_of(record) or 0) > begun
+            if is_later and record.get("type") == "permission.completed":
+                answers[id] = record
+            elif id in answers and digest(dig(record, "data", "arguments", kind=object)) == key:
+                return answers[id]
+            elif not (is_later or answers):
                 break
         return {}
 

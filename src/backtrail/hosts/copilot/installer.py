@@ -24,7 +24,7 @@ _PROJECT_SETTINGS = [
 
 class CopilotInstaller(HookInstaller):
     name = "copilot"
-    title = "GitHub Copilot CLI"
+    title = "Copilot CLI"
     hooks_file = f"hooks/{SERVER}.json"
 
     @property

@@ -21,6 +21,7 @@ _EXIT = re.compile(r"\n?<(?:shellId: \S+ completed|exited) with exit code (\d{1,
 _FROM_HOOKS = re.compile(r'\n\nTool "[^"\n]+" succeeded\. Additional guidance')
 _ANSWER = re.compile(r"(?s)User (?:responded|selected):\s*(.+)")
 _FEEDBACK = re.compile(r"(?s)(?:User feedback|the following feedback): (.+)")
+_PLAN_FEEDBACK = re.compile(r"(?s)Plan not approved\. User feedback:\s*(.+)\n\nPlease update")
 
 
 def edited_paths(arguments: object) -> tuple[str, ...]:
@@ -99,6 +100,8 @@ class CopilotReader(TranscriptReader):
                 self.add(said.QuestionAnswered(question, answer[1]))
             case "exit_plan_mode" if output.startswith("Plan approved"):
                 self.add(said.ApprovedPlan(call.text("summary")))
+            case "exit_plan_mode" if words := _PLAN_FEEDBACK.match(output):
+                self.add(said.Rejection(call.tool, words[1]))
 
 
 READER = CopilotReader

@@ -132,7 +132,7 @@ class QwenAdapter(HookAdapter):
             self.text("error") or self.text("tool_response", "llmContent")
         )
         return Outcome(
-            status=status or int(self.event == "PostToolUseFailure"),
+            status=(status or 1) if self.event == "PostToolUseFailure" else status,
             output=output,
             started=self.began_before("duration_ms"),
         )

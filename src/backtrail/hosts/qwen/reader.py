@@ -33,7 +33,8 @@ def shell_result(text: str) -> tuple[str, int | None]:
     code = re.match(r"\d{1,3}\b", ending)
     if not (found and code):
         return text, None
-    return report.partition("\nOutput: ")[2].removesuffix("\nError: (none)"), int(code[0])
+    output = report.partition("\nOutput: ")[2].removesuffix("\nError: (none)")
+    return "" if output == "(empty)" else output, int(code[0])
 
 
 class QwenReader(TranscriptReader):
