@@ -3,7 +3,6 @@
 import time
 
 import pytest
-from harness.process import wait_until
 from harness.script import Mcp, Say, Shell, Tool
 from harness.user import assert_only_the_agents_work_is_undone, edit_and_think
 from support import LOST, loses_a_file
@@ -96,6 +95,10 @@ def test_permission_the_guard_rewind_and_the_slash_command_on_a_terminal(qwen, u
 
         ask("to be guarded", Shell(loses_a_file(user)))
         confirm("Backtrail could not undo this")
+        user.write({"mine.txt": "changed\n"})
         terminal.press("Escape")
-        wait_until(lambda: not user.json("log")[0]["running"], terminal.screen)
+        terminal.wait_for("- Shell")
+        user.cli("save")
+        turn = next(entry for entry in user.json("log") if entry["text"] == "to be guarded")
+        assert not turn["files"]
     assert (user / LOST).exists()
