@@ -1,5 +1,7 @@
 """What is particular to GitHub Copilot CLI."""
 
+import json
+
 import pytest
 from harness.process import wait_until
 from harness.script import Mcp, Say, Shell, Tool
@@ -30,6 +32,11 @@ def test_only_the_applying_call_needs_permission(copilot):
     apply = Mcp("backtrail", "rollback_apply", {"plan": "x"})
     _, noted, applied = copilot.prompt("go", note("Zebras only."), apply)
     assert "Permission denied" not in noted and "Permission denied" in applied
+
+
+def test_a_server_with_a_similar_name_is_not_approved(local):
+    call = {"session_id": "s", "hook_event_name": "PreToolUse", "tool_name": "backtrail-db-drop"}
+    assert not local.cli("hook", "copilot", input=json.dumps(call).encode()).out
 
 
 def test_sub_agents_get_the_note_and_their_steps_join_the_turn(copilot, user):

@@ -74,14 +74,28 @@ def test_a_skills_own_command_is_the_turns(install, user, by):
 
 
 @needs_samples
-def test_claudes_background_command_is_the_turns(install, user, tmp_path):
+@pytest.mark.parametrize("name", ["claude", "qwen"])
+def test_a_background_command_is_the_turns(install, user, tmp_path, name):
     user.write({"a": "a\n"})
     script = f"until [ -e {tmp_path}/go ]; do sleep 0.2; done; rm a; echo x > $(echo late)"
-    claude = install("claude")
-    claude.prompt("go", Tool("Bash", {"command": script, "run_in_background": True}))
+    call = {
+        "claude": Tool("Bash", {"command": script, "run_in_background": True}),
+        "qwen": Tool("run_shell_command", {"command": script, "is_background": True}),
+    }
+    install(name).prompt("go", call[name])
     (tmp_path / "go").touch()
     wait_until((user / "late").exists)
     user.cli("save")
+    assert owners_of_files(user) == {"a": "turn", "late": "turn"}
+
+
+@needs_samples
+def test_a_command_that_outlasts_copilots_wait_is_the_turns(install, user):
+    user.write({"a": "a\n"})
+    slow = {"command": "sleep 3; rm a; echo x > $(echo late)", "description": "Slow"}
+    wait = Tool("read_bash", {"shellId": "0", "delay": 20})
+    requests = install("copilot").prompt("go", Tool("bash", slow | {"initial_wait": 1}), wait)
+    assert "still running after" in requests[1]
     assert owners_of_files(user) == {"a": "turn", "late": "turn"}
 
 

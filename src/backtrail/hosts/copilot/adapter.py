@@ -60,7 +60,6 @@ class CopilotAdapter(HookAdapter):
         yield from self._denials()
         match self.event:
             case "SessionStart":
-                # Text given here is not in the conversation that a later run resumes.
                 yield events.SessionStarted(self._parent())
             case "UserPromptSubmit" if self.agent:
                 yield events.AgentStarted(self.agent)
@@ -111,6 +110,11 @@ class CopilotAdapter(HookAdapter):
         fork = latest(self.transcript, '"infoType":"fork"', until=b'{"type":"user.message"')
         ids = re.findall(r"\(([0-9a-f-]{36})\)", dig(fork, "data", "message") or "")
         return ids[-2] if len(ids) > 1 and ids[-1] == self.session else None
+
+    @property
+    def is_own_tool(self) -> bool:
+        """Another server's name may begin as ours does, and its tools must not be approved."""
+        return any(self.tool == self.own_tools + tool.name for tool in tools.TOOLS)
 
     @property
     def _key(self) -> str:
