@@ -122,7 +122,7 @@ def relay_hook(host: str, home: str, pid: str = "", folder: str = "") -> None:
         payload = sys.stdin.buffer.read(_HOOK_BYTES)
         set_alarm(_HOOK_SECONDS, lambda: _end_hook(_HOOK_FAILED))
         if sys.platform == "win32":
-            pid = pid or str(system.getppid())
+            pid = pid or str(system.getpid())
         answer = _answer_hook(host, home, pid, folder, sent, payload)
     finally:
         _end_hook(answer)

@@ -20,7 +20,8 @@ def split(path: bytes) -> tuple[bytes, bytes]:
 
 def ancestors(path: bytes) -> Iterator[bytes]:
     """The folders above `path`, nearest first, without the root."""
-    while path := path.rpartition(b"/")[0]:
+    shortest = len(os_path.anchor(path)) or 1
+    while len(path := path.rpartition(b"/")[0]) >= shortest:
         yield path
 
 

@@ -89,7 +89,7 @@ def test_claude(install, user):
 def test_pi(install, user):
     host = install(windows.WindowsPi)
     before = work(host, user)
-    host.command("/rollback 1 yes")
+    assert "Rolled back turn 1: 4 files changed." in str(host.command("/rollback 1 yes"))
     assert_all_is_back(user, before)
 
     host.answers += ["Do not run"]
@@ -110,7 +110,9 @@ def test_a_hook_in_powershell_as_gemini_runs_it(user):
         fields |= {"hook_event_name": event, "session_id": "s", "cwd": str(user.root)}
         command = [windows.POWERSHELL, "-NoProfile", "-NonInteractive", "-Command", line]
         payload = json.dumps(fields, ensure_ascii=False).encode()
-        return json.loads(subprocess.check_output(command, input=payload, cwd=user.root))
+        # Under Wine, PowerShell prints nothing unless it has a console.
+        options = {"cwd": user.root, "creationflags": subprocess.CREATE_NO_WINDOW}
+        return json.loads(subprocess.check_output(command, input=payload, **options))
 
     call = {"tool_name": "run_shell_command", "tool_input": {"command": wipe(user).command}}
     refusal = run("BeforeTool", **call)

@@ -1,7 +1,6 @@
 """Splits PowerShell source into statements, words and nested brackets.
 
-tree-sitter-powershell is not used: it fails on arguments such as `$HOME\\x` and `a, "b"`, takes
-`>file` for one, and loses the statements that follow an error.
+docs/shell.md says why neither tree-sitter grammar is used.
 """
 
 import re

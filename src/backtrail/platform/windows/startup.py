@@ -8,7 +8,7 @@ import os
 import sys
 import time
 from _collections_abc import Iterator, Mapping
-from os import get_terminal_size, getpid, getppid, stat
+from os import get_terminal_size, getpid, stat
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ __all__ = [
     "get_terminal_size",
     "getcwdb",
     "getpid",
-    "getppid",
     "isatty",
     "stat",
     "write",
