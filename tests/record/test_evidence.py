@@ -1,6 +1,7 @@
 """What changes while a command runs is its own only by evidence."""
 
 import os
+import shlex
 import sqlite3
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from harness.commands import FILES, command_line
 from harness.editors import EDITORS, Person
 from harness.process import wait_until
 from msgspec.structs import replace
-from support import BACKTRAIL, Agent, changes_in, numbered
+from support import BACKTRAIL, GIT, Agent, changes_in, numbered
 
 from backtrail.platform.process_activity import can_sample
 
@@ -77,6 +78,24 @@ def test_a_save_during_a_real_command_stays(served, scratch_home, gate, editor, 
     assert "src/module1.py" not in asked(served.ws.rollback(on_conflict="force").plan)
     assert "# mine" in served.read("src/module1.py") and served.read("gen/version.txt") == "0\n"
     assert not (served / "own").exists() and not (served / "gen/model0.py").exists()
+
+
+@needs_samples
+@pytest.mark.parametrize("is_last", [True, False])
+def test_a_commit_during_a_command_that_runs_git_stays(served, scratch_home, gate, is_last):
+    commit = f"{shlex.join(GIT)} commit -q --allow-empty -m"
+    served.git("init", "-q")
+    served.git("commit", "-q", "--allow-empty", "-m", "start")
+    script = f"git branch own; {gate.wait}; {'true' if is_last else commit + ' own'}"
+    with Person(served.root, scratch_home) as person, running(served, script), gate.held():
+        # The service looks at git twice a second.
+        time.sleep(1.5)
+        person.type(f"{commit} mine; echo $((6 * 7))")
+        person.wait_for("42")
+        time.sleep(1.5)
+    served.ws.rollback()
+    assert served.git("log", "--format=%s").split() == ["mine", "start"]
+    assert "own" not in served.git("branch")
 
 
 @needs_samples

@@ -34,6 +34,7 @@ _BURST_FILES, _BURST_SECONDS = 3, 0.15
 _ANSWER_SECONDS = 0.5
 _YOUNG_SECONDS = 2
 _HOOK_EXIT_SECONDS = 0.1
+_GIT_WRITE_SECONDS = 0.1
 _DAEMON_CLIENT = re.compile(
     rb"\b(docker|podman|nerdctl|kubectl|vagrant|gradlew?|bazel(isk)?|buck2?|mvnd|sbtn?|nx|ssh|sudo)\b"
 )
@@ -93,6 +94,19 @@ class Evidence:
             _settle_moves(found)
             self._settle_folders(found)
         return found
+
+    def is_others_git_change(self, at: float) -> bool:
+        """Whether someone else was writing files then, and the step was not."""
+        step, log = self._step, self._log
+        if not self._is_long or step.writer != "children":
+            return False
+        log.catch_up()
+        moment = ChangeTime(at - _GIT_WRITE_SECONDS, at, has_new_bytes=True)
+        if not (log.covers(moment.first) and log.has_sampled(step.id, moment.first)):
+            return False
+        writers = self._writers(moment, of_ignored=False)
+        is_others = writers.step < log.level_of_new_file <= _most(writers.others.values())
+        return is_others and self._is_step_sampled and not self._uses_daemon
 
     def _owner(self, change: Change) -> Owner:
         if change.path in self._others_outside:

@@ -1,7 +1,7 @@
 """Follows the state of a workspace's repositories, and files each change under its step."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import groupby
@@ -174,7 +174,9 @@ class GitTracker:
         born = birth_time(os_path.join(self._workspace.root, top, b".git"))
         return born / 1e9 > since - CLOCK_TICK
 
-    def settle(self, step: Step, outcome: Outcome, ended: float | None) -> None:
+    def settle(
+        self, step: Step, outcome: Outcome, ended: float | None, is_others: Callable[[float], bool]
+    ) -> None:
         """At a step's end: keep what it can have done, in as few changes as possible."""
         self.observe()
         pieces = self.history.changes_of_step(step.entry, step.id)
@@ -186,26 +188,32 @@ class GitTracker:
         timely = [p for p in pieces if p.facts.time > step.started - CLOCK_SLACK]
         is_quick = ended is not None and ended - step.started < _QUICK_SECONDS
         is_likely = _names_git(step) or step.edits or is_quick
+        others = {piece.facts.time for piece in timely if is_others(piece.facts.time)}
         timely.sort(key=lambda piece: piece.top)
         for _, of_top in groupby([] if outcome.denied else timely, key=lambda piece: piece.top):
-            for change in self._joined(list(of_top), ended):
+            for change in self._joined(list(of_top), ended, others):
                 at = change.facts.time
                 is_certain = (
                     ended is not None
                     and not (step.late or outcome.uncertain or change.facts.shared)
                     and at <= ended + CLOCK_SLACK
+                    and at not in others
                     and (is_likely or ended - at < _LAST_ACT_SECONDS)
                 )
                 self._add(change, is_certain, step)
 
-    def _joined(self, pieces: Sequence[GitChange], ended: float | None) -> list[GitChange]:
+    def _joined(
+        self, pieces: Sequence[GitChange], ended: float | None, others: set[float]
+    ) -> list[GitChange]:
+        """`others` has the times of the pieces that someone else seems to have made."""
         joined = [pieces[0]]
         for piece in pieces[1:]:
             last = joined[-1]
             is_later = (
                 ended is not None and last.facts.time <= ended + CLOCK_SLACK < piece.facts.time
             )
-            if is_later or self.state_at(last.top, last.after) != self.state_at(
+            is_apart = is_later or (last.facts.time in others) != (piece.facts.time in others)
+            if is_apart or self.state_at(last.top, last.after) != self.state_at(
                 last.top, piece.before
             ):
                 joined.append(piece)

@@ -1,6 +1,7 @@
 """Ends a step: settles which of the changes filed under it are really its own."""
 
 import time
+from functools import partial
 from itertools import islice
 
 from backtrail import os_path, paths
@@ -63,7 +64,7 @@ class StepCloser:
         if not outcome.denied:
             self._git_work.settle(step, [c for c in changes if not os_path.isabs(c.path)])
         if concerns_git(step):
-            self._git.settle(step, outcome, ended)
+            self._git.settle(step, outcome, ended, partial(self._is_others_git_change, step))
         self._mask_command(step)
         if step.has_hooks:
             self.awaiting_hooks.update(c.path for c in changes if not is_folder(c.after))
@@ -90,6 +91,9 @@ class StepCloser:
                     step.prints_private,
                 )
             )
+
+    def _is_others_git_change(self, step: Step, at: float) -> bool:
+        return Evidence(self._workspace, self._log, step, []).is_others_git_change(at)
 
     def _mask_command(self, step: Step) -> None:
         """Again, as the command may spell out a secret that it has only now put in a file."""
