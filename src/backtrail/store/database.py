@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from backtrail.text.causes.store import StoreCause
 FORMAT_VERSION = 2
 _BUSY_SECONDS = 30
 _PAGES_PER_SHRINK = 256
+_ROWS_AT_ONCE = 128
 _PAUSE_SECONDS = 0.002
 _RETRY_SECONDS = 0.05
 
@@ -86,6 +88,17 @@ class Database:
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         with self._statement:
             self._connection.executemany(sql, rows).fetchall()
+
+    def insert_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        """As `execute_many`, for a statement that ends in its row of values.
+
+        Each statement lets go of the GIL, which is dear beside other threads, so one takes many.
+        """
+        whole = len(rows) - len(rows) % _ROWS_AT_ONCE
+        longer = sql + f", {sql.rpartition('VALUES ')[2]}" * (_ROWS_AT_ONCE - 1) if whole else sql
+        for start in range(0, whole, _ROWS_AT_ONCE):
+            self.rows(longer, *chain.from_iterable(rows[start : start + _ROWS_AT_ONCE]))
+        self.execute_many(sql, rows[whole:])
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
         with self._statement:

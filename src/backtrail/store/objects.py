@@ -215,7 +215,7 @@ class Objects:
                     rows.append((digest, pack, start, size))
                     start += size
             verb = "REPLACE" if moving else "IGNORE"
-            self.database.execute_many(
+            self.database.insert_many(
                 f"INSERT OR {verb} INTO objects VALUES (?, ?, ?, ?)", sorted(rows)
             )
 
