@@ -45,7 +45,8 @@ def native(path: AnyPath) -> str:
     """For a system call. Windows otherwise stops at 260 characters, and takes NUL for a device."""
     text = to_text(path)
     if sys.platform == "win32":
-        text = os.path.normpath(text) if text[1:3] == ":/" else os.path.abspath(text)
+        # "C:" is what is left above "C:/Users", not that drive's working folder.
+        text = os.path.normpath(text + "/") if text[1:3] in (":", ":/") else os.path.abspath(text)
         return "\\\\?\\UNC" + text[1:] if text.startswith("\\\\") else "\\\\?\\" + text
     return text
 

@@ -17,6 +17,7 @@ from support import Agent, changes_in, numbered
 
 from backtrail import os_path
 from backtrail.platform.folders import FolderCursor, open_folder
+from backtrail.platform.programs import program_on
 from backtrail.platform.stamps import read_stamp, stamp_at
 from backtrail.platform.windows import folders, links, security, status
 
@@ -299,3 +300,15 @@ def test_absolute_paths_have_one_form(given, text, anchor):
     assert os_path.to_text(given) == os_path.to_text(os_path.native(text)) == text
     assert os_path.anchor(text.encode()) == anchor
     assert os_path.join(text.encode(), b"x/y") == f"{text}/x/y".encode()
+
+
+def test_a_drive_that_does_not_exist_is_refused(local):
+    assert "Q:" in local.cli("-C", r"Q:\nowhere", "log", code=None).err
+
+
+def test_a_projects_own_git_is_never_run(local, monkeypatch):
+    local.write({"git.exe": ""})
+    monkeypatch.chdir(local.root)
+    with pytest.raises(FileNotFoundError):
+        program_on(".;;", "git")
+    assert program_on(f'C:\\none;"{local.root}"', "git") == str(local / "git.exe")

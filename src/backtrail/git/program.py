@@ -6,6 +6,7 @@ from copy import copy
 from typing import Any
 
 from backtrail.errors import BacktrailError
+from backtrail.platform.programs import program_on
 from backtrail.settings import Places
 from backtrail.text.causes.git import GitCause
 from backtrail.text.message import Message
@@ -32,7 +33,7 @@ _OPTIONS = (
     *("-c", "core.fsmonitor="),
     *("-c", "log.showSignature=false"),
 )
-WITHOUT_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+WITHOUT_USER_CONFIG = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 def as_input(names: Iterable[bytes], prefix: bytes = b"") -> bytes:
@@ -76,7 +77,7 @@ class Git:
 
         try:
             done = subprocess.run(
-                ["git", *_OPTIONS, *arguments],
+                [program_on(self.environment.get("PATH", ""), "git"), *_OPTIONS, *arguments],
                 capture_output=True,
                 cwd=self._top,
                 env=self.environment,

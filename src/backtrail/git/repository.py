@@ -12,6 +12,7 @@ from backtrail.git.answers import CachedAnswer, Watch
 from backtrail.git.config import Config, ask_config, user_files
 from backtrail.git.program import WITHOUT_USER_CONFIG, Git, GitError
 from backtrail.git.tracked import Tracked
+from backtrail.platform.files import read_file
 from backtrail.platform.stamps import stamp_at
 from backtrail.settings import Places
 from backtrail.store.steps import Head
@@ -45,8 +46,7 @@ def read_or_empty(path: bytes) -> bytes:
     """Empty too for a pipe or a device, which could keep the reader waiting."""
     try:
         if os_path.isfile(path):
-            with open(path, "rb") as file:
-                return file.read()
+            return read_file(path)
     except OSError:
         pass
     return b""

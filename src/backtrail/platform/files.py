@@ -31,6 +31,17 @@ def make_private_file(path: Path) -> None:
         path.chmod(0o600)
 
 
+def read_file(path: bytes, most: int = -1) -> bytes:
+    """Of another program's, which may meanwhile replace it. A cloud placeholder is refused."""
+    if sys.platform == "win32":
+        from backtrail.platform.windows.folders import open_content
+
+        with open_content(os_path.native(os_path.realpath(path))) as handle:
+            return handle.stream().read(most)
+    with open(path, "rb") as file:
+        return file.read(most)
+
+
 def modified_at(path: Path) -> float:
     """In seconds, and of a link itself."""
     return path.lstat().st_mtime

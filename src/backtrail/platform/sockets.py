@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _HEADER_BYTES = 5
-_MAX_ADDRESS = 100
+MAX_ADDRESS = 100
 MAX_PAYLOAD = 1 << 30
 
 
@@ -79,7 +79,7 @@ if sys.platform != "win32":
     def _attach(connection: Connection, call: "Callable[[bytes], None]", path: bytes) -> None:
         """An address holds about a hundred bytes, so a longer one is given from its folder."""
         try:
-            if len(path) <= _MAX_ADDRESS:
+            if len(path) <= MAX_ADDRESS:
                 return call(path)
             parent, _, name = path.rpartition(b"/")
             folder = posix.open(parent, posix.O_RDONLY)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from backtrail import os_path, paths
 from backtrail.errors import DamagedObjectError
+from backtrail.platform.files import read_file
 from backtrail.platform.stamps import stamp_at
 from backtrail.privacy.masker import Masker, Secret
 from backtrail.privacy.names import MAX_BYTES, Secrecy, has_secret_name, secrecy_of
@@ -199,6 +200,6 @@ def _stored_secrets(objects: Objects, path: bytes, digest: bytes) -> frozenset[S
 def _secrets_on_disk(root: bytes, path: bytes) -> frozenset[Secret]:
     # Opening a named pipe would wait for a writer.
     if os_path.isfile(full := os_path.join(root, path)):
-        with suppress(OSError), open(full, "rb") as file:
-            return _secrets(path, file.read(MAX_BYTES[secrecy_of(path)] + 1))
+        with suppress(OSError):
+            return _secrets(path, read_file(full, MAX_BYTES[secrecy_of(path)] + 1))
     return frozenset()

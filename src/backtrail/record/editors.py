@@ -25,7 +25,7 @@ _WHILE_SAVING = (b"%s~", b"%s___jb_tmp___", b"%s___jb_old___", b"%s.vsctmp", b"%
 _HISTORIES = [
     *(
         f"{settings}/{editor}/User/History"
-        for settings in (".config", "Library/Application Support")
+        for settings in (".config", "Library/Application Support", "AppData/Roaming")
         for editor in ("Code", "Code - Insiders", "Code - OSS", "VSCodium", "Cursor", "Windsurf")
     ),
     *(f".{editor}-server/data/User/History" for editor in ("vscode", "cursor")),
@@ -81,7 +81,8 @@ def _saves_in_local_history(home: Path, since: float) -> dict[bytes, list[float]
                 with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
                     if folder.stat().st_mtime >= since:
                         index = json.loads(Path(folder, "entries.json").read_bytes())
-                        path = os_path.realpath(unquote_to_bytes(urlsplit(index["resource"]).path))
+                        given = unquote_to_bytes(urlsplit(index["resource"]).path)
+                        path = os_path.realpath(re.sub(rb"^/(?=\w:/)", b"", given))
                         times = [entry["timestamp"] / 1000 for entry in index["entries"]]
                         saves.setdefault(path, []).extend(times)
     return saves

@@ -41,7 +41,7 @@ def is_recording(state: State, settings: Settings) -> bool:
 
 def missing_root(database: Database, path: bytes) -> bytes | None:
     """The root of a recorded workspace that `path` was in, if that folder is gone."""
-    while not os_path.lexists(path):
+    while not os_path.lexists(path) and path != os_path.dirname(path):
         if recorded_at(database, path):
             return path
         path = os_path.dirname(path)

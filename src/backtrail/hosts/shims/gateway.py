@@ -17,7 +17,7 @@ from backtrail.hosts.plugins import protocol
 from backtrail.hosts.plugins.protocol import Greeting, Notification
 from backtrail.hosts.routing import root_for
 from backtrail.platform.daemons import attach_to_parent
-from backtrail.platform.sockets import Channel, connect
+from backtrail.platform.sockets import MAX_ADDRESS, Channel, connect
 from backtrail.service import client, wire
 from backtrail.service.environment import find_places, service_allowed, variables
 from backtrail.settings import Places, in_language
@@ -50,6 +50,9 @@ def _introduce(root: Path, places: Places, flags: tuple[str, ...]) -> Greeting |
     if not root.exists():
         return None
     address = wire.address(os_path.to_bytes(places.home), os_path.to_bytes(root))
+    if sys.platform == "darwin" and len(address) > MAX_ADDRESS:
+        # A plugin has no way to reach it.
+        return None
     if "--replace" in flags and _is_hung(address):
         client.stop(address, patience=0)
     # A service that leaves of its own accord takes its socket along.

@@ -132,7 +132,7 @@ class FolderHandle(Handle):
     def open_file(self, name: bytes) -> FileHandle:
         path = self._path_of(name)
         try:
-            file = _open(path, calls.READ, 0 if path in _stayed_locked else _READING_SECONDS)
+            file = open_content(path, calls.READ, 0 if path in _stayed_locked else _READING_SECONDS)
         except PermissionError:
             _stayed_locked.add(path)
             raise
@@ -142,7 +142,7 @@ class FolderHandle(Handle):
     def open_for_writing(self, name: bytes) -> FileHandle:
         with self._fixed(name) as path:
             _set_mode_at(path, stat.S_IWUSR)
-            return _open(path, calls.READ | calls.WRITE, 1)
+            return open_content(path, calls.READ | calls.WRITE, 1)
 
     def read_link(self, name: bytes) -> bytes:
         return links.read(self._path_of(name))
@@ -235,7 +235,9 @@ def _set_mode_at(path: str, mode: int) -> None:
         metadata.set_mode(descriptor, mode)
 
 
-def _open(path: str, access: int, seconds: float) -> FileHandle:
+def open_content(
+    path: str, access: int = calls.READ, seconds: float = _READING_SECONDS
+) -> FileHandle:
     info = lstat(path)
     if not stat.S_ISREG(info.st_mode):
         raise refusal(errno.EISDIR if stat.S_ISDIR(info.st_mode) else errno.ELOOP, path)
