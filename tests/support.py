@@ -4,7 +4,6 @@ import json
 import os
 import stat
 import subprocess
-import sys
 import sysconfig
 from pathlib import Path
 
@@ -13,8 +12,6 @@ from backtrail import os_path
 from backtrail.service import client
 
 BACKTRAIL = str(Path(sysconfig.get_path("scripts"), "backtrail"))
-UNIX_SHELL = str(Path(__file__).with_name("windows") / "unix_shell.py")
-SH = [sys.executable, "-I", "-S", UNIX_SHELL] if sys.platform == "win32" else ["sh"]
 GIT = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
 
 
@@ -94,7 +91,7 @@ class Project:
 
     def turn(self, script, session="default"):
         """Record a shell script as one turn, and return the turn's id."""
-        self.cli("run", "--session", session, "--", *SH, "-ec", script)
+        self.cli("run", "--session", session, "--", "sh", "-ec", script)
         return next(e["id"] for e in self.json("log", "--session", session) if e["kind"] == "turn")
 
     def git(self, *arguments):
@@ -156,7 +153,7 @@ class Agent:
     def run(self, script):
         """Run a script without reporting it."""
         script = f'git() {{ command {" ".join(GIT)} "$@"; }}\n{script}'
-        subprocess.run([*SH, "-ec", script], cwd=self.project.root, check=True)
+        subprocess.run(["sh", "-ec", script], cwd=self.project.root, check=True)
 
     def shell(self, script):
         self.begin(command=script)

@@ -1,6 +1,7 @@
 """Which names are safe to write, whatever the file system makes of them."""
 
 import os
+import unicodedata
 
 
 def check_name(name: bytes) -> bytes:
@@ -8,6 +9,11 @@ def check_name(name: bytes) -> bytes:
     if name in (b"", b".", b"..") or b"/" in name or is_git_folder_name(name):
         raise PermissionError(f"refusing to write through the name {os.fsdecode(name)!r}")
     return name
+
+
+def folded(path: bytes) -> str:
+    """Equal for the spellings that some file system takes for one."""
+    return unicodedata.normalize("NFD", os.fsdecode(path).casefold())
 
 
 # HFS+ ignores these code points when it compares names.

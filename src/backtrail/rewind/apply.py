@@ -5,7 +5,6 @@ read again, compared with the plan and with the store's copy, and renamed over.
 """
 
 import os
-import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, nullcontext, suppress
@@ -19,7 +18,7 @@ from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import DamagedObjectError
 from backtrail.platform import failures
 from backtrail.platform.folders import FolderHandle, open_folder, split
-from backtrail.platform.names import check_name
+from backtrail.platform.names import check_name, folded
 from backtrail.platform.stamps import read_stamp
 from backtrail.platform.syncing import Releaser, Syncer
 from backtrail.rewind import in_place
@@ -74,7 +73,7 @@ class Applier:
         self._moves = list(moves)
         self._arriving = {move.destination: move.inode for move in self._moves}
         vanishing = {action.path for action in self._actions if _needs_removal(action)}
-        self._vacated = set(map(_folded, vanishing))
+        self._vacated = set(map(folded, vanishing))
         self._mover = Mover(self._moves, self._open, prefix, vanishing)
         self._problems: dict[bytes, Problem] = {}
         self._staged: dict[bytes, Action] = {}
@@ -353,7 +352,7 @@ class Applier:
         if name in listed:
             raise _HeldBack(CHANGED)
         # FUSE and network mounts go on answering for another spelling of what was just removed.
-        if _folded(path) not in self._vacated or _folded(name) in map(_folded, listed):
+        if folded(path) not in self._vacated or folded(name) in map(folded, listed):
             raise _HeldBack(COLLIDES)
 
     def _check(
@@ -427,10 +426,6 @@ def _attributes_for(action: Action) -> bytes | None:
 def _checked_split(path: bytes) -> tuple[bytes, bytes]:
     parent, name = split(path)
     return parent, name if os_path.anchor(path) else check_name(name)
-
-
-def _folded(path: bytes) -> str:
-    return unicodedata.normalize("NFD", os.fsdecode(path).casefold())
 
 
 def _is_real_folder(parent: FolderHandle, name: bytes) -> bool:

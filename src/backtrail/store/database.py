@@ -1,6 +1,7 @@
 """The connection to the store, its format version and its transactions."""
 
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,6 +24,7 @@ _BUSY_SECONDS = 30
 _PAGES_PER_SHRINK = 256
 _ROWS_AT_ONCE = 128
 _PAUSE_SECONDS = 0.002
+_POLL_SECONDS = 0.01
 _RETRY_SECONDS = 0.05
 
 
@@ -44,13 +46,13 @@ class Database:
         # SQLite gives the WAL the mode of the database.
         make_private_file(self.path)
         self._connection = apsw.Connection(os.fspath(self.path), statementcachesize=256)
-        self._connection.set_busy_timeout(_BUSY_SECONDS * 1000)
         # Otherwise SQLite compiles many queries anew for each value, in hope of a better plan.
         self._connection.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
         self._collection_lock = FileLock(home / "run" / "objects.lock")
         self._durable = False
         # APSW raises an error where a thread would have to wait long for another's statement.
         self._statement = threading.RLock()
+        self._wait_when_busy(_BUSY_SECONDS)
         try:
             self.execute(
                 "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON;"
@@ -68,6 +70,18 @@ class Database:
         except BaseException:
             self.close()
             raise
+
+    def _wait_when_busy(self, seconds: float) -> None:
+        def try_again(attempts: int) -> bool:
+            time.sleep(_POLL_SECONDS)
+            return attempts * _POLL_SECONDS < seconds
+
+        with self._statement:
+            if sys.platform == "win32":
+                # SQLite's own wait is for a lock to be granted, which Wine never does.
+                self._connection.set_busy_handler(try_again)
+            else:
+                self._connection.set_busy_timeout(int(seconds * 1000))
 
     def format(self) -> int:
         """0 while the store is empty."""
@@ -186,7 +200,7 @@ class Database:
         """Move the WAL into the database and cut it off, with the old pages that it holds."""
         deadline = time.monotonic() + _BUSY_SECONDS
         # SQLite would keep every writer out for as long as it waited for a reader.
-        self.execute("PRAGMA busy_timeout = 20")
+        self._wait_when_busy(0.02)
         try:
             self.checkpoint()
             while self.value("PRAGMA wal_checkpoint(TRUNCATE)") and wait:
@@ -194,7 +208,7 @@ class Database:
                     raise StoreError(StoreCause.WAL_IN_USE(path=str(self.path)))
                 time.sleep(_RETRY_SECONDS)
         finally:
-            self.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+            self._wait_when_busy(_BUSY_SECONDS)
 
     @contextmanager
     def keeping(self) -> Iterator[None]:

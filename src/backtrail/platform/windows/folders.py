@@ -109,7 +109,7 @@ class FolderHandle(Handle):
             info = lstat(path := self._path_of(name))
         except FileNotFoundError:
             return b""
-        except PermissionError:
+        except OSError:
             # Forbidden, or deleted but still open. It is there, and will not be read.
             return stamp_of(Result(stat.S_IFREG))
         stamp = stamp_of(info)
