@@ -191,6 +191,18 @@ class TestLosses:
         data.cli("rollback", "--yes", turn)
         assert sorted(data.root.rglob("*.csv")) == [data / "data/a.csv", data / "data/deep/b.csv"]
 
+    def test_a_write_that_hides_its_time_is_not_passed_over(self, data):
+        write = "p = 'da' + 'ta/a.csv'; s = os.stat(p); print(9, end='', file=open(p, 'r+'))"
+        data.write({"tag.py": f"import os; {write}; os.utime(p, ns=(0, s.st_mtime_ns))"})
+        data.turn(f"{sys.executable} tag.py")
+        assert list(lost(data.json("rollback", "--yes", code=3))) == ["data/a.csv"]
+
+    def test_what_changes_no_content_earns_no_word(self, data):
+        turn = data.turn("chmod -R u+r data")
+        data.turn("ln data/a.csv data/twin")
+        data.turn("rm data/twin; echo new > src/a")
+        data.cli("rollback", "--yes", turn)
+
     def test_two_names_of_one_file_come_back(self, data):
         os.link(data / "data/a.csv", data / "data/twin.csv")
         before = data.tree()
@@ -391,3 +403,19 @@ def test_data_that_was_tagged_for_backup_tools_long_ago_is_protected(data):
     data.turn("rm -r data")
     data.cli("rollback", "--yes")
     assert data.read("data/a.csv") == "1,2\n"
+
+
+def test_a_repository_in_an_ignored_folder_comes_back_with_its_history(data):
+    Agent(data).run("cd data; git init -q .; git add .; git commit -qm unpushed")
+    data.turn("ls | grep data | xargs rm -rf")
+    data.cli("rollback", "--yes")
+    assert "unpushed" in data.git("-C", "data", "log")
+    assert data.git("-C", "data", "status", "--short") == ""
+
+
+def test_a_database_that_was_moved_on_does_not_come_back_as_a_second_copy(data):
+    data.write({"a.db": "rows"})
+    turn = data.turn("mv a.db b.db")
+    data.turn("mv b.db c.db")
+    assert "moved to c.db" in data.cli("rollback", "--yes", "--only", turn, code=3).out
+    assert not (data / "a.db").exists()

@@ -21,6 +21,8 @@ from backtrail.settings import MB, Places, Settings
 PRIVATE_FILE_BYTES = 5 * MB
 TEMPORARY_PREFIX = b".backtrail-tmp-"
 
+_MOST_REPOSITORIES = 32
+"""Past this, those in ignored folders are not followed: every shell step asks about each."""
 _VERSION_CONTROL = frozenset({b".git", b".hg", b".svn", b".jj", b".bzr", b".sl", b"_darcs"})
 
 RULE_NAMES = frozenset({b".git", b".gitignore", b".backtrailignore", *rebuildable.MARKERS})
@@ -150,6 +152,8 @@ class Coverage:
             rules = rules_from(config.text, config.ignore_case)
             scope.git = ((start, rules),) if config.text.strip() else ()
             texts.append(config.text)
+        elif b".git" in has_rules and len(self._repositories) < _MOST_REPOSITORIES:
+            self.repository(folder)
         if b".gitignore" in has_rules:
             texts.append(self._read_rules(folder, b".gitignore"))
             scope.git = ((start, rules_from(texts[-1], scope.ignore_case)), *scope.git)

@@ -17,7 +17,7 @@ from backtrail.settings import Settings
 from backtrail.store.contents import WHOLE_BYTES, Put, put_chunks
 from backtrail.store.copies import DataFile
 from backtrail.store.deltas import SMALLEST_FILE
-from backtrail.store.fingerprints import identity_at, identity_of, status_of
+from backtrail.store.fingerprints import identity_at, identity_of, is_data, status_of
 from backtrail.store.nodes import Kind, Node
 from backtrail.store.objects import Objects
 from backtrail.store.writer import Writer
@@ -119,13 +119,17 @@ class HeldData:
         with self._turns, closing(Writer(self._objects)) as writer:
             try:
                 with explained():
-                    for file, held in self._opened(sorted(destroyed, key=lambda f: -f.node.size)):
+                    for file, opened in self._opened(sorted(destroyed, key=lambda f: -f.node.size)):
+                        now = destroyed[file]
+                        # Then an open file looks intact, and only a clone is known to be.
+                        is_in_doubt = is_data(now) and identity_of(now) == _key(file)
+                        held = opened if opened and (opened[1] or not is_in_doubt) else None
                         outcome = held and self._read(file, held, names[_key(file)], room, writer)
                         if isinstance(outcome, Node):
                             saved.append((file, outcome))
                             room -= file.node.size
                         else:
-                            why = outcome or self._why_lost(file, destroyed[file], bool(held))
+                            why = outcome or self._why_lost(file, now, bool(held))
                             lost.append((file, why))
                     writer.flush()
             except BacktrailError as error:

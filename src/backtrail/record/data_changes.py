@@ -1,6 +1,9 @@
 """Settles what a snapshot's differences mean for data: what to compare, rescue and copy."""
 
+import re
 from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
 
 from backtrail import os_path
 from backtrail.capture.data import within
@@ -8,13 +11,14 @@ from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.folders import stamp_below
 from backtrail.platform.stamps import read_stamp
 from backtrail.store.copies import DataFile
-from backtrail.store.fingerprints import identity_at, identity_of, is_data
+from backtrail.store.fingerprints import identity_at, identity_of, is_data, status_of
 from backtrail.store.nodes import Kind, Node, is_unwatched, same
 from backtrail.store.trees import Difference
 
 # Small files are copied with the snapshot: a merge needs them, and so does masking a new secret.
 _SMALL_BYTES = 1 << 20
 _AT_ONCE = (4 << 20, 200)
+_SETS_ATTRIBUTES = re.compile(r"\b(ch(mod|own|grp|attr|flags|con)|setfacl|setfattr|xattr)\b")
 
 
 def settle_data(
@@ -69,8 +73,23 @@ def _still_exists(workspace: OpenWorkspace, file: DataFile, path: bytes, node: N
     elif identity_of(node) != identity_of(file.node):
         return False
     elif is_data(node):
+        if path == file.path and _changed_unexplained(workspace, file, node):
+            return False
         workspace.copies.link(file, node)
     return True
+
+
+def _changed_unexplained(workspace: OpenWorkspace, file: DataFile, now: Node) -> bool:
+    """Only its change time moved, as when a program writes it and puts the other time back."""
+    was = file.node
+    if status_of(was)[2] == status_of(now)[2] or not same(replace(was, digest=now.digest), now):
+        return False
+    stamps = (workspace.snapshotter.former.get(file.path), stamp_below(workspace.root, file.path))
+    if any(stamp and read_stamp(stamp).links > 1 for stamp in stamps):
+        return False
+    changed = status_of(now)[2] / 1e9
+    commands = [step.command for step in workspace.steps.running() if step.started <= changed]
+    return bool(commands) and not any(map(_SETS_ATTRIBUTES.search, commands))
 
 
 def _copy_new_versions(workspace: OpenWorkspace, differences: Sequence[Difference]) -> None:

@@ -136,7 +136,8 @@ def _is_spared(workspace: OpenWorkspace, targets: Targets, top: bytes, path: byt
 def _needs_no_copy(workspace: OpenWorkspace, path: bytes) -> bool:
     """Users also exclude what is rebuildable. A repository is recorded as git's state."""
     names = path.split(b"/")
-    if b".git" in names or names[-1].startswith(TEMPORARY_PREFIX):
+    top = b"/".join(names[: names.index(b".git")]) if b".git" in names else None
+    if top in workspace.coverage.tops() or names[-1].startswith(TEMPORARY_PREFIX):
         return True
 
     def exists(other: bytes) -> bool:

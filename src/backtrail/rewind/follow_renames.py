@@ -75,6 +75,15 @@ class _Follower:
             for path, chains in files.items()
             if any(self._must_follow(path, chain) for chain in chains)
         }
+        for now_at in files.keys() - followed.keys():
+            for chain in files[now_at]:
+                if now_at != chain.start != chain.end:
+                    # It would come back as a second copy.
+                    moved, steps = (
+                        RewindCause.MOVED_SINCE(path=os.fsdecode(now_at)),
+                        transitions[chain.end],
+                    )
+                    steps[-1] = steps[-1]._replace(doubt=moved)
         self._move_changes(
             {c: path for path, chains in followed.items() for ch in chains for c in ch.changes}
         )
