@@ -34,7 +34,9 @@ _SILENCE_SECONDS = 5
 """A service at work on a hook says so every second."""
 _HOOK_SECONDS = 40
 _HOOK_BYTES = 64 << 20
-_HOOK_FAILED = b'{"systemMessage": "Backtrail: this turn is unprotected. Run `backtrail doctor`."}'
+_UNPROTECTED = b"Backtrail: this turn is unprotected. Run `backtrail doctor`."
+_HOOK_FAILED = b'{"systemMessage": "%s"}' % _UNPROTECTED
+_HOOK_FAILED_IN_COPILOT = b'{"type": "progress", "message": "%s"}\n' % _UNPROTECTED
 
 
 def perform(kind: bytes, payload: bytes) -> bytes | None:
@@ -115,12 +117,12 @@ def _end_hook(answer: bytes) -> None:
 
 def relay_hook(host: str, home: str, pid: str = "", folder: str = "") -> None:
     """Pass a host's event to the service and its answer back. It exits with 0, and in time."""
-    answer = _HOOK_FAILED
+    answer = failed = _HOOK_FAILED_IN_COPILOT if host == "copilot" else _HOOK_FAILED
     try:
         sent = time.time()
-        set_alarm(_SILENCE_SECONDS, lambda: _end_hook(_HOOK_FAILED))
+        set_alarm(_SILENCE_SECONDS, lambda: _end_hook(failed))
         payload = sys.stdin.buffer.read(_HOOK_BYTES)
-        set_alarm(_HOOK_SECONDS, lambda: _end_hook(_HOOK_FAILED))
+        set_alarm(_HOOK_SECONDS, lambda: _end_hook(failed))
         if sys.platform == "win32":
             pid = pid or str(system.getpid())
         answer = _answer_hook(host, home, pid, folder, sent, payload)

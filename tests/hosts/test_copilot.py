@@ -6,7 +6,7 @@ import pytest
 from harness.process import wait_until
 from harness.script import Mcp, Say, Shell, Tool
 from harness.user import assert_only_the_agents_work_is_undone, edit_and_think
-from support import LOST, loses_a_file
+from support import LOST, Project, loses_a_file
 
 
 @pytest.fixture
@@ -70,8 +70,11 @@ def test_claude_codes_hooks_in_a_project_record_nothing(copilot, user):
     assert (turn["host"], len(turn["steps"])) == ("copilot", 1)
 
 
-def test_a_fault_that_lasts_is_shown_and_denies_nothing(copilot, user):
-    (copilot.home.parent / "backtrail/config.toml").write_text("= broken")
+@pytest.mark.parametrize("broken", ["backtrail/config.toml", "packages/msgspec.py"])
+def test_a_broken_backtrail_says_so_and_denies_nothing(copilot, user, tmp_path, broken):
+    user.cli("stop")
+    Project(tmp_path).write({broken: "= broken"})
+    copilot.env["PYTHONPATH"] = str(tmp_path / "packages")
     copilot.prompt("go", Shell("touch done"))
     assert (user / "done").exists() and "this turn is unprotected" in str(copilot.log)
 
