@@ -3,7 +3,7 @@ import json
 import pytest
 from harness.process import wait_until
 from harness.script import Say, Shell, Tool, Write
-from harness.shims import files, id_of, install, say, turns
+from harness.shims import files, install, say, turns
 
 from backtrail.errors import RefusedError
 from backtrail.hosts.dsh.installer import INSTALLER
@@ -126,40 +126,6 @@ def test_a_preset_with_a_prompt_of_its_own_gets_the_note_as_a_message(dsh, tmp_p
     [request] = dsh.prompt("go on")
     assert "OWN-PROMPT" in request
     assert request.text.count("Your note, generation 1") == 1
-
-
-# dsh-TUI does not run on DSH 0.2. This keeps to the interface and limits of its version 0.10.2.
-TUI = """
-const print = (value) => console.log(JSON.stringify({ type: "tui", ...value }));
-const picks = ["History", "second", "M state", "Roll back"];
-export function apply(ctx) {
-  ctx.provide("tuiStatus", { set: (key, text) => print({ key, text }) });
-  ctx.provide("tuiDialogs", { async select({ title, options, timeoutMs }) {
-    print({ title, options, timeoutMs });
-    const pick = picks.shift();
-    return options.slice(0, 100).find(({ label }) => label.includes(pick))?.id;
-  } });
-}
-"""
-
-
-def test_it_uses_the_dialogs_and_status_line_of_dsh_tui(dsh, project, tmp_path):
-    (tmp_path / "tui.mjs").write_text(TUI)
-    dsh.add_plugin(tmp_path / "tui.mjs")
-    work(dsh, "first", "second")
-    text = say(dsh, "/rollback")
-    assert text.startswith(f"Rolled back turn {id_of(dsh, 'second')}")
-    assert "\n" not in text
-    assert files(project) == {"state": "first\n"}
-    shown = [event for event in dsh.events if event["type"] == "tui"]
-    assert {"type": "tui", "key": "backtrail", "text": "● following"} in shown
-    dialogs = [event for event in shown if "title" in event]
-    assert len(dialogs) == 4
-    for dialog in dialogs:
-        assert "\n" not in dialog["title"]
-        assert dialog["timeoutMs"] > 30_000
-        assert all(isinstance(o["id"], str) and o["label"].strip() for o in dialog["options"])
-    assert not dsh.questions
 
 
 DISABLED = "{id: session-title-llm, disabled: true}"

@@ -12,11 +12,14 @@ from backtrail.hosts.transcript import dig
 from backtrail.text.causes.hosts import HostsCause
 
 _PATCH = "cordis.patch.yml"
-_PLUGIN = "./backtrail/index.js"
-_ENTRY = json.dumps({"insert": [{"id": "backtrail", "name": _PLUGIN}]})
+_PLUGIN = "backtrail/index.js"
+_TUI = Path(__file__).with_name("tui.js")
+_ENTRY = re.compile(
+    rf'\{{"insert": \[\{{"id": "backtrail", "name": "[^"]*/{re.escape(_PLUGIN)}"\}}\]\}}'
+)
 _LINE_END = re.compile(r"\r\n?|\n")
 _OURS = re.compile(
-    rf"(?<![^\r\n\ufeff]) *- {re.escape(_ENTRY)} *(?:{_LINE_END.pattern}|\Z)|{re.escape(_ENTRY)},"
+    rf"(?<![^\r\n\ufeff]) *- {_ENTRY.pattern} *(?:{_LINE_END.pattern}|\Z)|{_ENTRY.pattern},"
 )
 _PREAMBLE = re.compile(
     rf"\ufeff?(?:[ \t]*(?:[#%][^\r\n]*|---[ \t]*(?:#[^\r\n]*)?)?(?:{_LINE_END.pattern}|\Z))*"
@@ -43,18 +46,20 @@ def _parse(path: Path, text: str) -> Any:
 
 def _with_entry(path: Path, text: str) -> str:
     """Ours goes first in the list, which leaves the rest as it is and lets the user disable it."""
-    if any(_PLUGIN in line.partition("#")[0] for line in _LINE_END.split(text)):
-        return text
+    # DSH 0.1.0 looks for a relative path in each profile's folder, and then does not start.
+    entry = json.dumps({"insert": [{"id": "backtrail", "name": (path.parent / _PLUGIN).as_uri()}]})
+    if any(f"/{_PLUGIN}" in line.partition("#")[0] for line in _LINE_END.split(text)):
+        return _ENTRY.sub(entry, text)
     start, newline = _content_start(text), next(iter(_LINE_END.findall(text)), "\n")
     if start == len(text):
         unfinished = text.removeprefix("\ufeff") and not text.endswith(("\r", "\n"))
-        return f"{text}{newline if unfinished else ''}- {_ENTRY}{newline}"
+        return f"{text}{newline if unfinished else ''}- {entry}{newline}"
     first = _FIRST_ITEM.match(text, start)
     if first is None:
         raise unusable(path, HostsCause.NO_PATCH_LIST())
     if first["margin"] is None:
-        return f"{text[: first.end()]}{_ENTRY},{text[first.end() :]}"
-    return f"{text[:start]}{first['margin']}- {_ENTRY}{newline}{text[start:]}"
+        return f"{text[: first.end()]}{entry},{text[first.end() :]}"
+    return f"{text[:start]}{first['margin']}- {entry}{newline}{text[start:]}"
 
 
 def _without_entry(path: Path, text: str) -> str | None:
@@ -79,7 +84,10 @@ class DshInstaller(PluginInstaller):
         # As a bundle, the folder can also be added through a plugin manager.
         files = self.plugin_files(version="0.0.0", dsh={"bundle": {"patch": f"./{_PATCH}"}})
         bundle = b"- insert: [{id: backtrail, name: dsh-backtrail}]\n"
-        return files | {self.plugin_folder / _PATCH: bundle}
+        return files | {
+            self.plugin_folder / _PATCH: bundle,
+            self.plugin_folder / _TUI.name: _TUI.read_bytes(),
+        }
 
     def install(self) -> DesiredFiles:
         patch = self.folder / _PATCH
@@ -95,6 +103,13 @@ class DshInstaller(PluginInstaller):
             rest = _without_entry(patch, text)
             files[patch] = None if rest is None else rest.encode()
         return files | dict.fromkeys(self._plugin())
+
+    def still_works(self, path: Path, last_turn: float) -> bool:
+        """An older copy is named by a relative path, and has no module for dsh-TUI."""
+        is_older = f'"./{_PLUGIN}"' in (read_text(self.folder / _PATCH) or "")
+        if is_older and path.name in (_PATCH, _TUI.name):
+            path = self.folder / _PLUGIN
+        return super().still_works(path, last_turn)
 
     def problems(self) -> Iterator[str]:
         entries = _parse(patch := self.folder / _PATCH, read_text(patch) or "")

@@ -2,20 +2,26 @@
 import { randomUUID } from "node:crypto";
 import config from "./config.js";
 import { Link, safely, textOf, translated, within } from "./link.js";
+import { DIALOG_MS, tuiOf } from "./tui.js";
 
 export const name = "backtrail";
 export const inject = ["systemPrompt", "tools", "commands"];
 
 const VARIABLE = "backtrail_memory";
-const DIALOG_MS = 600_000;
 const ASKING = new Set(["ask_user_question", "exit_plan_mode"]);
 
 const textBlocks = (text) => [{ type: "text", text }];
-const message = (text, form) => ({
+const message = (text) => ({
   id: randomUUID(),
   role: "user",
   content: textBlocks(text),
-  source: { kind: name, ...form },
+  source: { kind: name },
+});
+
+/** A command's result. The browser UI cuts it to one line, and expands only one with a break. */
+const resultOf = (notices) => ({
+  kind: notices.some(({ level }) => level === "error") ? "error" : "success",
+  ...(notices.length && { text: notices.map(({ text }) => `${text}\n`).join("") }),
 });
 
 export function apply(ctx) {
@@ -26,7 +32,7 @@ export function apply(ctx) {
   let tui;
 
   ctx.effect(() => () => Promise.all([...links.values()].map((link) => link.close())));
-  ctx.inject(["tuiDialogs", "tuiStatus"], (scope) => void (tui = scope));
+  ctx.inject(["tuiDialogs", "tuiStatus"], (scope) => void (tui = tuiOf(scope)));
 
   /** A sub-agent reports under the session that started it, and to that session's workspace. */
   function stateOf({ id, header }) {
@@ -44,19 +50,26 @@ export function apply(ctx) {
         link: links.get(folder),
         block: "",
         steps: new Map(),
-        unseen: parent?.unseen ?? [],
       });
     }
     return states.get(id);
   }
 
-  const show = safely((state, { status, notices = [] }) => {
-    if (status) tui?.tuiStatus.set(name, status.text);
-    if (tui && notices.length)
-      tui.tuiStatus.set(`${name}:notice`, notices.map(({ text }) => text).join(" "));
-    if (tui) return;
+  const show = safely(async ({ who }, { status, notices = [] }) => {
+    if (status) tui?.setStatus(status.text);
+    if (!notices.length) return;
+    if (tui) return tui.tell(notices);
     for (const { text } of notices) console.error(text);
-    state.unseen.push(...notices);
+    // The browser UI hides plugins' messages, but shows the rows of commands.
+    const agent = ctx.get("agents").get(who.session);
+    const addRow = () => {
+      const commandId = randomUUID();
+      agent.session.append("command/run", { commandId, name, source: { kind: "user" } });
+      agent.session.append("command/done", { commandId, ...resultOf(notices) });
+    };
+    addRow();
+    // It folds a turn's rows away when the turn ends.
+    if (agent.status === "running") await agent.whenIdle().then(addRow);
   });
 
   async function send(session, event, signal) {
@@ -64,22 +77,6 @@ export function apply(ctx) {
     const reply = await state.link.send(state.who, event, signal);
     show(state, reply);
     return reply;
-  }
-
-  async function askInTui({ title, body, choices }, signal) {
-    // Its dialogs have no body, so those lines follow the choices as rows that do nothing.
-    const rows = body
-      .map(({ text }) => ({ label: text.trim() && `· ${text}` }))
-      .filter(({ label }) => label);
-    const options = [...choices, ...rows].map(({ label, detail }, id) => ({
-      id: `${id}`,
-      label,
-      description: detail,
-    }));
-    for (;;) {
-      const id = await tui.tuiDialogs.select({ title, options, signal, timeoutMs: DIALOG_MS });
-      if (id === undefined || id < choices.length) return id === undefined ? null : Number(id);
-    }
   }
 
   async function askQuestion({ title, body, choices }, agent, signal) {
@@ -100,7 +97,7 @@ export function apply(ctx) {
   /** `owner` is the agent whose work is at stake. */
   const uiOf = (agent, signal, owner = agent) => ({
     canAsk: true,
-    ask: (dialog) => (tui ? askInTui(dialog, signal) : askQuestion(dialog, agent, signal)),
+    ask: (dialog) => (tui ? tui.ask(dialog, signal) : askQuestion(dialog, agent, signal)),
     whileIdle(go) {
       try {
         return owner ? owner.runMaintenance(() => go(false)) : go(false);
@@ -117,9 +114,8 @@ export function apply(ctx) {
     const [state, parent] = [stateOf(session), session.header.parentSession];
     if (state.who.agent) return send(session, { type: "agent" });
     if (!parent || source !== "startup") return send(session, { type: "start" });
-    const kept = session
-      .snapshotEvents()
-      .flatMap(({ type, data }) => (type === "user/message" ? [data.id] : []));
+    const events = session.snapshotEvents?.() ?? session.events;
+    const kept = events.flatMap(({ type, data }) => (type === "user/message" ? [data.id] : []));
     const ui = uiOf(agent, AbortSignal.timeout(DIALOG_MS), ctx.get("agents")?.get(parent) ?? null);
     const asked = await state.link.converse(
       { session: parent },
@@ -130,18 +126,34 @@ export function apply(ctx) {
     return send(session, { type: "start", parent, kept, consent: asked.consent });
   }
 
-  ctx.on(
-    "agent/created",
-    safely(
-      ({ agent, source }) => void (stateOf(agent.session).started = safely(start)(agent, source)),
-    ),
-  );
+  // DSH 0.2 gives the source with the first of these, and 0.1 with the second.
+  for (const event of ["agent/created", "agent/session-start"]) {
+    ctx.on(
+      event,
+      safely(({ agent, source }) => {
+        if (source) stateOf(agent.session).started = safely(start)(agent, source);
+      }),
+    );
+  }
 
   ctx.on(
     "agent/disposed",
     safely(({ agent: { session } }) => {
       if (!stateOf(session).who.agent) send(session, { type: "end" });
       states.delete(session.id);
+    }),
+  );
+
+  function settle(session, interrupted) {
+    stateOf(session).isInTurn = false;
+    send(session, { type: "settled", interrupted });
+  }
+
+  // DSH 0.1.0 logs no end for a turn that is interrupted during a request.
+  ctx.on(
+    "agent/status",
+    safely(({ agent: { session }, status }) => {
+      if (status === "idle" && states.get(session.id)?.isInTurn) settle(session, true);
     }),
   );
 
@@ -165,8 +177,7 @@ export function apply(ctx) {
         const record = { type, seq, time, data: { ...data, stream: undefined } };
         send(session, { type: "said", record });
       }
-      if (type === "turn/end")
-        send(session, { type: "settled", interrupted: data.reason.kind === "aborted" });
+      if (type === "turn/end") settle(session, data.reason.kind === "aborted");
       if (type === "compaction/end" && !data.error) send(session, { type: "compacted" });
     }),
   );
@@ -207,7 +218,8 @@ export function apply(ctx) {
       const prompts = messages.filter(({ source }) => source.kind === "user");
       const prompt = prompts.map(({ content }) => textOf(content)).join("\n\n");
       if (step === 1 || prompts.length) {
-        tui?.tuiStatus.set(`${name}:notice`, undefined);
+        tui?.clear();
+        state.isInTurn = true;
         await send(session, { type: "turn", prompt }, signal);
         await send(
           session,
@@ -228,12 +240,6 @@ export function apply(ctx) {
         reply = await send(session, brief, signal);
       }
       if (reply.messages) added.push(message(reply.messages));
-      // Outside dsh-TUI, a notice in the conversation is the only way to reach the user.
-      added.push(
-        ...state.unseen
-          .splice(0)
-          .map(({ text }) => message(text, { form: "notice", summary: text })),
-      );
     }
     state.block = (await send(session, { type: "block" }, signal)).block ?? state.block;
     state.hasRequested = true;
@@ -316,17 +322,15 @@ export function apply(ctx) {
         async handler({ agent, rawInput: line, signal }) {
           const state = stateOf(agent.session);
           await state.started;
+          tui?.clear();
           const { status, notices } = await state.link.converse(
             state.who,
             { type: "command", name: command, line },
             uiOf(agent, signal),
           );
           show(state, { status });
-          const text = notices.map((notice) => notice.text).join("\n");
-          return {
-            kind: notices.some(({ level }) => level === "error") ? "error" : "success",
-            ...(text && { text }),
-          };
+          tui?.tell(notices);
+          return resultOf(tui ? [] : notices);
         },
       }),
     )();
