@@ -56,7 +56,14 @@ def install_npm(folder: Path, packages: list[str]) -> None:
     run(npm, "install", "--global", "--prefix", folder, "--no-audit", "--no-fund", *packages)
 
 
-INSTALLERS = {"pip": install_pip, "conda": install_conda, "npm": install_npm}
+def install_pnpm(folder: Path, packages: list[str]) -> None:
+    """Into a copy of the host's own project in tests/harness, which has its overrides."""
+    shutil.copytree(REPOSITORY / "tests/harness" / folder.name.replace("-", "_"), folder)
+    pnpm = [cache.bin_dir("node") / "npx", "--yes", *cache.PINS["pnpm"][1], "--dir", folder]
+    run(*pnpm, "add", "--config.node-linker=hoisted", *packages)
+
+
+INSTALLERS = {"pip": install_pip, "conda": install_conda, "npm": install_npm, "pnpm": install_pnpm}
 
 
 def fetch(name: str) -> bool:

@@ -18,6 +18,8 @@ PINS = {
     "git": ("conda", ["git>=2.45"]),
     "pi": ("npm", ["@earendil-works/pi-coding-agent@1.11.0"]),
     "dsh": ("pip", ["deepseek-harness-sdk==0.2.1rc2"]),
+    # dsh-TUI does not run on DSH 0.2.
+    "dsh-tui": ("pnpm", ["@deepseek-ai/dsh@0.1.0-rc.8", "@deepseek-harness-tui/dsh-tui@0.10.2"]),
     "claude": ("npm", ["@anthropic-ai/claude-code@2.1.358"]),
     "codex": ("npm", ["@openai/codex@0.177.4"]),
     "gemini": ("npm", ["@google/gemini-cli@0.72.0"]),

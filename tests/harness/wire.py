@@ -33,6 +33,7 @@ def chat_completions(text, calls, tokens):
             "total_tokens": tokens + OUTPUT_TOKENS,
         },
     }
+    yield "[DONE]"
 
 
 def responses(text, calls, tokens):
@@ -93,7 +94,8 @@ def gemini(text, calls, tokens):
 
 def event_stream(events):
     return "".join(
-        (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+        (f"event: {event['type']}\n" if "type" in event else "")
+        + f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n"
         for event in events
     )
 
