@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
+from queue import SimpleQueue
 
 import backtrail
 from backtrail.engine import Engine
@@ -74,6 +75,8 @@ class Server:
         self._started_with = self._identities()
         self._leaving = False
         self._requests: set[Channel] = set()
+        self._accepted: SimpleQueue[Channel] = SimpleQueue()
+        self._spare_threads = threading.Semaphore(0)
 
     def _identities(self) -> tuple[bytes, int]:
         return stamp_at(os.fsencode(backtrail.__file__)), inode_at(self._store)
@@ -91,7 +94,9 @@ class Server:
     def run(self) -> None:
         while not self._leaving:
             if channel := self._listener.accept(_CHECK_SECONDS):
-                threading.Thread(target=self._converse, args=[channel], daemon=True).start()
+                self._accepted.put(channel)
+                if not self._spare_threads.acquire(blocking=False):
+                    threading.Thread(target=self._work, daemon=True).start()
             elif self._is_outdated() or (not self._requests and self._idleness.should_exit()):
                 self.leave()
         self._listener.close()
@@ -99,6 +104,12 @@ class Server:
         while self._requests and time.monotonic() < deadline:
             time.sleep(0.005)
         self._engine.close()
+
+    def _work(self) -> None:
+        """A thread stays for the next connection, since a new one starts with cold memory."""
+        while True:
+            self._converse(self._accepted.get())
+            self._spare_threads.release()
 
     def _converse(self, channel: Channel) -> None:
         with closing(channel), suppress(EOFError, OSError):
