@@ -1,11 +1,14 @@
 """Without a watcher, an edit tool's step does not scan, and the record is right all the same."""
 
+import random
 import time
 
 import pytest
-from support import Agent, changes_in, numbered
+from support import Agent, Project, changes_in, numbered
 
+from backtrail.api import Workspace
 from backtrail.capture.scanner import Scan
+from backtrail.engine import Engine
 from backtrail.errors import NotFoundError
 
 SETTLED = 0.06
@@ -110,3 +113,45 @@ def test_a_failed_edit_does_not_take_the_users_earlier_change_to_a_namesake(loca
     agent.begin(paths=("app.py",))
     agent.end()
     assert record(agent) == (set(), {"src/app.py"})
+
+
+def random_turn(project, seed):
+    """What the turn owns, and the files after its rollback."""
+    rng, agent = random.Random(seed), Agent(project)
+    files = ["a", "b", "d/a", "d/c", "d/e/f", "g/h"]
+    project.write(dict.fromkeys(files[:4], numbered()))
+    turn = agent.prompt()
+
+    def append(path, who):
+        agent.run(f"mkdir -p $(dirname {path}); echo {who} {rng.random()} >> {path}")
+
+    for _ in range(12):
+        path, other = rng.sample(files, 2)
+        match rng.choice(["edit"] * 4 + ["user", "user", "delete", "move", "shell"]):
+            case "edit":
+                agent.begin(paths=(path,), has_hooks=True)
+                append(path, "agent")
+                agent.end()
+                if rng.random() < 0.4:
+                    append(path, "formatter")
+                project.ws.recorder.end_hooks(agent.session)
+            case "user":
+                append(path, "user")
+            case "delete":
+                agent.run(f"rm -f {path}")
+            case "move":
+                agent.run(f"mv {path} {other} 2>/dev/null || true")
+            case "shell":
+                agent.shell(f"mkdir -p $(dirname {path}); echo shell >> {path}")
+    agent.stop()
+    owned = changes_in(project.ws.history.entry(turn))
+    project.ws.rollback(turn, on_conflict="skip")
+    return owned, project.tree()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_it_ends_as_if_every_snapshot_had_scanned(agent, tmp_path, seed):
+    places, root = agent.project.ws.places, tmp_path / "narrow"
+    with Project(root) as narrow, Project(tmp_path / "scanned") as scanned:
+        narrow._workspace = Workspace(root, places, Engine(root, places, resident=True))
+        assert random_turn(narrow, seed) == random_turn(scanned, seed)
