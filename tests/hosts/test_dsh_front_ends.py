@@ -13,10 +13,6 @@ TIDY = "echo agent > edited; rm deleted"
 PREVIEW = re.compile("A deleted.*Conflicts:.*M edited", re.DOTALL)
 
 
-def speak_chinese(user):
-    user.cli("config", "language", "zh")
-
-
 def test_the_browser_ui(install, user, model):
     dsh = install("dsh")
     user.write(BEFORE)
@@ -47,10 +43,11 @@ def test_the_browser_ui(install, user, model):
         model.queue(Shell("touch later"), Say("Touched."))
         ui.submit("go on")
         ui.wait_for("Touched.")
-        speak_chinese(user)
+        user.cli("config", "language", "zh")
         ui.submit("/rollback memory")
         ui.wait_for("提示词")
         ui.click("Dismiss all questions")
+        ui.wait_for("未做任何更改")
         ui.page.get_by_role("button", name="Branch into").nth(1).click()
         ui.wait_for("文件已随对话")
         assert not (user / "later").exists()
@@ -89,6 +86,6 @@ def test_dsh_tui(install, user, model):
         assert "brought back: notes.db" in result and "pending: edited" in result
         assert [(user / name).read_text() for name in BEFORE] == ["mine\n", "old\n"]
 
-        speak_chinese(user)
+        user.cli("config", "language", "zh")
         tui.submit("/rollback memory")
         assert "tidy up" in tui.wait_for("提示词")

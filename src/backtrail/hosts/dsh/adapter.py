@@ -51,5 +51,6 @@ ADAPTER = PluginAdapter(
     compacts_at=_compacts_at,
     commands=("rollback", "checkpoints"),
     rewind_hint=N_("To match, rewind the conversation to"),
+    needs_result=True,
     extras={"skill": _skill()},
 )

@@ -31,6 +31,8 @@ class PluginAdapter:
     commands: tuple[str, ...] = ("rollback",)
     rewind_hint: str = ""
     """How its user rewinds the conversation, where the plugin cannot."""
+    needs_result: bool = False
+    """It shows a command that says nothing as completed, even one that was cancelled."""
     extras: Mapping[str, object] = field(default_factory=dict)
     """More for its plugin to read."""
 

@@ -20,8 +20,9 @@ _ACTIONS = {"enable": upkeep.enable, "gc": upkeep.collect}
 
 def run_command(caller: Caller, command: Command) -> Flow[Response]:
     first = rewind.checkpoints if command.name == "checkpoints" else _main
+    left = reply(_("Nothing was changed.")) if caller.host.needs_result else Response()
     try:
-        return (yield from first(Menu(caller, command))) or Response()
+        return (yield from first(Menu(caller, command))) or left
     except UnaskedError as unasked:
         return reply(unasked.text)
 
