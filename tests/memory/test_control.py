@@ -124,10 +124,10 @@ def test_editing_takes_standard_input_and_spares_what_tools_did(local, memory, s
     assert "cannot be edited" in local.cli("memory", "edit", command.id, "x", "--yes", code=1).err
 
 
-def test_editing_opens_the_users_editor(local, memory, monkeypatch):
+def test_editing_opens_the_users_editor(project):
+    memory = project.ws.memory
     pin = memory.remember("Use npm.")
-    monkeypatch.setenv("VISUAL", "sed -i.old s/npm/pnpm/")
-    local.cli("memory", "edit", pin.id)
+    project.cli("memory", "edit", pin.id, env={"VISUAL": "sed -i.old s/npm/pnpm/"})
     assert memory.show(pin.id).item.text == "Use pnpm."
 
 

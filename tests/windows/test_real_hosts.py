@@ -97,6 +97,14 @@ def test_pi(install, user):
     assert_all_is_back(user, before)
 
 
+def test_bisect_moves_a_path_in_any_spelling_to_the_copy(user):
+    user.write({"check.py": f"assert open(r'{str(user / 'a.txt').upper()}').read() == 'a\\n'"})
+    for line in ("echo b>b.txt", "echo broken>a.txt"):
+        user.cli("run", "--", "cmd", "/c", line)
+    report = user.cli("bisect", "--unconfined", "--", sys.executable, user / "check.py").out
+    assert "It began to fail with turn 2" in report
+
+
 def test_a_hook_in_powershell_as_gemini_runs_it(user):
     settings = user.root.parent / ".gemini/settings.json"
     user.write({settings: '{\r\n  "theme": "x"\r\n}\r\n'})

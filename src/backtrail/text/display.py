@@ -74,7 +74,9 @@ def wrapped(text: str, width: int) -> list[str]:
 
 
 def from_home(path: Path, home: Path) -> str:
-    return plain(f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path))
+    return plain(
+        f"~/{path.relative_to(home).as_posix()}" if path.is_relative_to(home) else str(path)
+    )
 
 
 def listed(parts: Iterable[str]) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -36,9 +37,15 @@ class Relocation:
         self.originals = isolation.read_only_view
         self.workspace = workspace = isolation.folder
         self.scratch = scratch
-        self._mention = re.compile(rb"(?<![\w.-])%s(?![\w.-])" % re.escape(workspace))
+        spelling = re.escape(workspace)
+        if sys.platform == "win32":
+            # In any case, and with backslashes, which source code doubles.
+            spelling = rb"(?i:%s)" % spelling.replace(b"/", rb"(/|\\\\?)")
+        self._mention = re.compile(rb"(?<![\w.-])%s(?![\w.-])" % spelling)
 
     def text(self, text: bytes) -> bytes:
+        if sys.platform == "win32":
+            return self._mention.sub(lambda found: self.scratch.replace(b"/", found[1]), text)
         if self.workspace not in text:
             return text
         return self._mention.sub(lambda _: self.scratch, text)
@@ -61,7 +68,7 @@ class Relocation:
     def link(self, path: bytes, target: bytes) -> bytes:
         """A link must lead neither back into the workspace, nor away from what it meant."""
         reached = os_path.normpath(os_path.join(paths.split(path)[0], target))
-        if not reached.startswith((b"/", b"../")) and reached != b"..":
+        if not (os_path.anchor(reached) or (reached + b"/").startswith(b"../")):
             return target
         full = os_path.normpath(os_path.join(self.workspace, reached))
         inside = paths.relative(self.workspace, full)

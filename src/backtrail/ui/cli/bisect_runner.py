@@ -97,7 +97,7 @@ class Runner:
         if is_python and not self._relocation.mounted:
             # An environment that lives elsewhere may have the workspace installed as editable.
             folders = [environment.get(b"PYTHONPATH"), scratch + b"/src", scratch]
-            environment[b"PYTHONPATH"] = b":".join(filter(None, folders))
+            environment[b"PYTHONPATH"] = os.fsencode(os.pathsep).join(filter(None, folders))
         return environment
 
 

@@ -187,7 +187,7 @@ def doctor(app: App, as_json: bool) -> int:
     for problem in report.problems:
         terminal.say(click.style(plain(translated(problem)), fg="red"))
     for host in report.hosts:
-        terminal.say(f"{host.title:<17} {_state(host, report.workspace)}")
+        terminal.say(f"{host.title:<19} {_state(host, report.workspace)}")
         for problem in host.problems:
             terminal.say("  " + click.style(plain(translated(problem)), fg="red"))
         for note in host.notes:

@@ -178,6 +178,8 @@ def edit(app: App, id: int, text: str | None, yes: bool, as_json: bool) -> int:
 
     The new ones are TEXT, or standard input, or what you save in your editor.
     """
+    if text is None:
+        app.run_in_client()
     memory, terminal = app.workspace.memory, app.terminal
     item = memory.show(id).item
     if item.editable is None:
