@@ -87,7 +87,8 @@ class Git:
         except subprocess.TimeoutExpired:
             raise GitError(GitCause.TIMED_OUT(seconds=seconds)) from None
         except OSError as error:
-            if error.filename == "git":
+            # Windows names no file.
+            if isinstance(error, FileNotFoundError) and error.filename in ("git", None):
                 raise GitError(GitCause.MISSING()) from error
             raise GitError(GitCause.FAILED(said=error.strerror)) from error
         if done.returncode == absent:
