@@ -18,6 +18,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
+import psutil
 from ours import BACKTRAIL, Connection, Hook
 from run import timed
 from shapes import Tree
@@ -82,7 +83,8 @@ def first_tools(root: Path, state: Path) -> None:
             who._fire("PreToolUse", **edit) if tool == "edit" else who.before_change()
             waited, after = time.perf_counter() - began, f" {seconds} s later" if seconds else ""
             print(f"  the first {tool} tool{after} waits {waited:.2f} s", end="; ")
-            print(f"the service peaks at {who.peak_memory() / 1e6:.0f} MB")
+            used = sum(psutil.Process(who.service()).cpu_times()[:2])
+            print(f"the service has used {used:.1f} s and {who.peak_memory() / 1e6:.0f} MB")
 
 
 def warm_steps(roots: dict[str, Path], state: Path) -> None:

@@ -293,12 +293,12 @@ class Engine:
             return prepare_ahead(self._observer, quiet_for)
 
     def release_files(self, quiet_for: float) -> bool:
-        """Whether some are kept a while longer, for a turn that may go on."""
+        """Whether some stay held for now, as for a turn that may go on."""
         with self.batch():
             if is_worth_keeping(self._workspace, quiet_for):
                 return True
             self._recorder.release_files()
-            return False
+            return self._workspace.held.is_slow_to_repeat
 
     def index_memory(self) -> bool:
         """A short stretch of indexing. Whether all is indexed."""

@@ -67,8 +67,9 @@ def test_the_service_lists_and_holds_it_while_the_model_thinks(local, agent, mon
     assert local.tree() == before
 
 
-def open_in(root):
-    return [file for file in psutil.Process().open_files() if file.path.startswith(f"{root}/")]
+def open_in(root, process=None):
+    files = (process or psutil.Process()).open_files()
+    return [file for file in files if file.path.startswith(f"{root}/")]
 
 
 def test_a_shell_step_that_cannot_wait_says_so_and_still_protects_the_source(local, agent):
@@ -91,3 +92,17 @@ def test_a_folder_past_its_limit_is_named_at_once_and_by_the_rollback(local, mon
     Agent(local).turn(f"echo new > a; ./tidy {folder} || true")
     for said in (local.ws.overview.notices(), local.ws.rollback().plan.remarks):
         assert [folder.strip(".") in text and "not watched" in text for text in said] == [True]
+
+
+def test_the_real_service_holds_from_the_prompt_until_the_turn_ends(served):
+    served.write({".gitignore": "data/\n"} | {f"data/{n % 9}/{n}": "x" for n in range(4100)})
+    served.cli("config", "data_budget_mb", "0")
+    agent = Agent(served)
+    agent.recorder.start_session(agent.session, "test")
+    agent.prompt()
+    service = psutil.Process(served.ws.status().service)
+    wait_until(lambda: len(open_in(served.root, service)) > 100, str, 60)
+    agent.shell("rm $(echo data)/3/3")
+    agent.stop()
+    assert not open_in(served.root, service)
+    assert served.ws.rollback().exit_code == 0 and served.read("data/3/3") == "x"

@@ -40,7 +40,7 @@ class HeldData:
         self._holder = holder
         self._copier = copier
         self._objects = objects
-        self._turns = threading.Lock()
+        self._lock = threading.Lock()
         """Keeps callers apart from the thread that holds ahead."""
         self._keys: set[bytes] = set()
         self._named: set[bytes] | None = None
@@ -49,11 +49,11 @@ class HeldData:
 
     @property
     def is_slow_to_repeat(self) -> bool:
-        return self._turns.locked() or len(self._keys) > MANY_FILES
+        return self._lock.locked() or len(self._keys) > MANY_FILES
 
     @property
     def is_idle(self) -> bool:
-        return self._named is None and not self._keys and not self._turns.locked()
+        return self._named is None and not self._keys and not self._lock.locked()
 
     def __contains__(self, file: DataFile) -> bool:
         return _key(file) in self._keys
@@ -61,7 +61,7 @@ class HeldData:
     def hold(self, named: list[DataFile], until: float) -> None:
         """What is not held by the time `until` is left for the next call."""
         patience = min(max(0, until - time.time()), threading.TIMEOUT_MAX)
-        if not self._turns.acquire(timeout=patience):
+        if not self._lock.acquire(timeout=patience):
             return
         try:
             changed, self._copier.changed = self._copier.changed, []
@@ -74,7 +74,7 @@ class HeldData:
             ):
                 self._hold(self._copier.files.uncopied(), named, until)
         finally:
-            self._turns.release()
+            self._lock.release()
 
     def hold_ahead(self, uncopied: Callable[[], list[DataFile]]) -> None:
         """Spares the next shell step the wait. `uncopied` is called on another thread."""
@@ -85,9 +85,9 @@ class HeldData:
                 with suppress(BacktrailError), explained():
                     self._hold(uncopied(), [], math.inf)
             finally:
-                self._turns.release()
+                self._lock.release()
 
-        self._turns.acquire()
+        self._lock.acquire()
         self._copier.changed = []
         threading.Thread(target=run, daemon=True).start()
 
@@ -100,10 +100,14 @@ class HeldData:
         if time.time() < until:
             self._named = set(map(_key, named))
 
-    def release(self) -> None:
-        with self._turns:
-            self._keys, self._named, self._copier.changed = set(), None, None
-            self._holder.hold({})
+    def release(self, *, wait: bool = False) -> None:
+        """Without `wait`, it does nothing while files are being held ahead."""
+        if self._lock.acquire(blocking=wait):
+            try:
+                self._keys, self._named, self._copier.changed = set(), None, None
+                self._holder.hold({})
+            finally:
+                self._lock.release()
 
     def room(self) -> int:
         """How many more bytes may be rescued."""
@@ -116,20 +120,18 @@ class HeldData:
         """Copy each file from its hold, or note why not. Each comes with what took its place."""
         room, saved, lost = self.room(), [], []
         names = Counter(_key(file) for file in destroyed)
-        with self._turns, closing(Writer(self._objects)) as writer:
+        with self._lock, closing(Writer(self._objects)) as writer:
             try:
                 with explained():
-                    for file, opened in self._opened(sorted(destroyed, key=lambda f: -f.node.size)):
-                        now = destroyed[file]
-                        # Then an open file looks intact, and only a clone is known to be.
-                        is_in_doubt = is_data(now) and identity_of(now) == _key(file)
-                        held = opened if opened and (opened[1] or not is_in_doubt) else None
-                        outcome = held and self._read(file, held, names[_key(file)], room, writer)
+                    for file, held in self._opened(sorted(destroyed, key=lambda f: -f.node.size)):
+                        outcome = None
+                        if held and _is_intact(held, file, destroyed[file]):
+                            outcome = self._read(file, held, names[_key(file)], room, writer)
                         if isinstance(outcome, Node):
                             saved.append((file, outcome))
                             room -= file.node.size
                         else:
-                            why = outcome or self._why_lost(file, now, bool(held))
+                            why = outcome or self._why_lost(file, destroyed[file], bool(held))
                             lost.append((file, why))
                     writer.flush()
             except BacktrailError as error:
@@ -157,9 +159,7 @@ class HeldData:
     def _read(
         self, file: DataFile, held: _Held, names_gone: int, room: int, writer: Writer
     ) -> Node | str | None:
-        """None if what is held has been overwritten."""
-        if not _is_intact(held, file):
-            return None
+        """None if it is overwritten meanwhile."""
         if file.node.size > room:
             return CaptureCause.NO_ROOM_TO_RESCUE()
         is_large = file.node.size >= SMALLEST_FILE
@@ -181,9 +181,13 @@ def _key(file: DataFile) -> bytes:
     return identity_of(file.node) or b""
 
 
-def _is_intact(held: _Held, file: DataFile) -> bool:
+def _is_intact(held: _Held, file: DataFile, now: Node | None = None) -> bool:
     status, is_clone = read_stamp(held[0].own_stamp()), held[1]
-    status.inode = status_of(file.node)[0] if is_clone else status.inode
+    if is_clone:
+        status.inode = status_of(file.node)[0]
+    elif is_data(now) and identity_of(now) == _key(file):
+        # It was changed in a way that its identity does not show.
+        return False
     return identity_at(status) == _key(file)
 
 

@@ -120,6 +120,6 @@ class OpenWorkspace:
 
     def close(self) -> None:
         if self._resident:
-            self.held.release()
+            self.held.release(wait=True)
         self.snapshotter.reset()
         self.database.close()

@@ -43,7 +43,8 @@ class Holder:
         self._here = OpenFiles(root, scratch) if lasts else None
         self._process = partial(_HoldingProcess, root, scratch)
         self._address = address
-        self._uses_others = not lasts
+        self._uses_others = True
+        """At first there may be some that a killed process has left."""
         self._readable: list[OpenFiles | _HoldingProcess] = []
 
     def _places(self, with_others: bool) -> list["OpenFiles | _HoldingProcess"]:
