@@ -1,6 +1,9 @@
 """What entries and their files are called, the same in every interface."""
 
-from typing import TYPE_CHECKING
+from collections import Counter
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from typing import TYPE_CHECKING, TypeVar
 
 from backtrail.text.catalogue import N_, _
 from backtrail.text.display import listed, plain
@@ -8,6 +11,8 @@ from backtrail.text.message import translated
 
 if TYPE_CHECKING:
     from backtrail.record.model import Entry, FileDiff
+
+Item = TypeVar("Item")
 
 _KINDS = {
     "turn": N_("turn"),
@@ -24,6 +29,20 @@ _WITHHELD = {
     "uncovered": N_("not covered"),
     "damaged": N_("damaged"),
 }
+
+
+def sample(
+    files: Sequence[Item], most: int, path_of: Callable[[Item], str] = attrgetter("path")
+) -> list[Item]:
+    """Up to `most`, in order. Top folders share them, so that a large one hides no other."""
+    seen: Counter[str] = Counter()
+    ranks = []
+    for file in files:
+        top, slash, _rest = path_of(file).partition("/")
+        folder = top + slash if slash else ""
+        seen[folder] += 1
+        ranks.append(seen[folder])
+    return [files[i] for i in sorted(sorted(range(len(files)), key=ranks.__getitem__)[:most])]
 
 
 def kind_name(kind: str) -> str:

@@ -10,7 +10,7 @@ from backtrail.history.patches import QUICK_FILES
 from backtrail.record.model import ChangeKind, FileDiff, Patch
 from backtrail.text.catalogue import _
 from backtrail.text.display import and_more, cells, file_count, listed, padded, plain
-from backtrail.text.entries import mode_change, withheld_tag
+from backtrail.text.entries import mode_change, sample, withheld_tag
 from backtrail.ui.cli.styles import dim
 
 File = TypeVar("File", bound=FileDiff)
@@ -52,15 +52,14 @@ def diffstat(
     most: int | None = None,
 ) -> list[str]:
     """A line for each file, up to `most`, and one for the total."""
-    shown = files[:most]
-    counted = files if most is None or len(files) <= QUICK_FILES else shown
-    patches = count_lines(workspace, counted)
+    shown = files if most is None else sample(files, most)
+    patches = count_lines(workspace, shown)
     names = [plain(file.path) for file in shown]
     width = min(max(map(cells, names), default=0), _NAME_CELLS)
     largest = max((patch.added + patch.removed for patch in patches), default=0)
     scale = min(1, _BAR_CELLS / largest) if largest else 0
     lines = []
-    for file, name, patch in zip(shown, names, patches, strict=False):
+    for file, name, patch in zip(shown, names, patches, strict=True):
         bar = "".join(
             click.style(sign * max(round(amount * scale), 1), fg=colour)
             for sign, amount, colour in (("+", patch.added, "green"), ("-", patch.removed, "red"))
@@ -76,7 +75,7 @@ def diffstat(
     if len(files) > len(shown):
         lines.append(dim(f"  {and_more(len(files) - len(shown))}"))
     if len(files) > 1:
-        lines.append("  " + totals(workspace, files, patches if counted is files else []))
+        lines.append("  " + totals(workspace, files, patches if len(shown) == len(files) else None))
     return lines
 
 

@@ -10,8 +10,8 @@ from backtrail import os_path
 from backtrail.history.patches import QUICK_FILES, is_quick_to_count
 from backtrail.record.model import STANDING_SESSION, Entry, FileChange
 from backtrail.text.catalogue import _
-from backtrail.text.display import ago, and_more, file_count, listed, one_line, plain
-from backtrail.text.entries import git_line, kind_name, nothing_recorded, undone_tag
+from backtrail.text.display import ago, and_more, file_count, listed, one_line, plain, some
+from backtrail.text.entries import git_line, kind_name, nothing_recorded, sample, undone_tag
 from backtrail.text.message import translated
 from backtrail.ui.cli import sessions
 from backtrail.ui.cli.app import PATH, App, Bounded, json_option
@@ -102,6 +102,10 @@ def _files_within(files: list[FileChange], top: str) -> list[FileChange]:
 
 def _print_entry(app: App, entry: Entry, session: str, within: str) -> None:
     say, width = app.terminal.say, app.terminal.columns - len(_INDENT)
+    if not within and _is_routine(app, entry):
+        names = some([file.path for file in entry.files])
+        say(dim(f"{entry.id:>4}  {kind_name(entry.kind)}  {ago(entry.time)}  M {names}"))
+        return
     pieces = [
         click.style(f"{entry.id:>4}", bold=True),
         click.style(kind_name(entry.kind), fg=_COLOURS.get(entry.kind, "magenta")),
@@ -137,6 +141,15 @@ def _print_entry(app: App, entry: Entry, session: str, within: str) -> None:
         say(_INDENT + dim(plain(translated(remark))))
 
 
+def _is_routine(app: App, entry: Entry) -> bool:
+    """Only ignored files were rewritten, as a dev server does to its log between any two turns."""
+    has_more = entry.git or entry.uncovered or entry.remarks or entry.pending or undone_tag(entry)
+    if entry.kind != "outside" or entry.workspace or has_more or len(entry.files) > _FILES_SHOWN:
+        return False
+    files = app.workspace.history.changes(entry.id)
+    return bool(files) and all(file.private and file.change == "modified" for file in files)
+
+
 def _totals(app: App, entry: Entry) -> str:
     if entry.workspace or not 0 < len(entry.files) <= QUICK_FILES:
         return file_count(len(entry.files)) if entry.files else ""
@@ -146,7 +159,7 @@ def _totals(app: App, entry: Entry) -> str:
 
 def _print_files(app: App, files: list[FileChange], within: str, indent: str) -> None:
     files = _files_within(files, within)
-    for file in files[:_FILES_SHOWN]:
+    for file in sample(files, _FILES_SHOWN):
         app.terminal.say(f"{indent}{letter(file.change)} {plain(file.path)}")
     if len(files) > _FILES_SHOWN:
         app.terminal.say(indent + dim(and_more(len(files) - _FILES_SHOWN)))

@@ -9,6 +9,7 @@ from backtrail.record.model import PathReason
 from backtrail.rewind.model import Plan, PlannedFile, Result
 from backtrail.text.catalogue import _
 from backtrail.text.display import one_line
+from backtrail.text.entries import sample
 from backtrail.text.plans import Section, file_remark, outcome, plan_sections, result_sections
 from backtrail.ui.cli.files import diffstat
 from backtrail.ui.cli.styles import COLOURS, dim
@@ -23,7 +24,7 @@ def _lay_out(workspace: Workspace, section: Section, columns: int, whole: bool) 
     if files := section.files:
         yield from diffstat(workspace, files, file_remark, None if whole else _FILES_SHOWN)
     else:
-        shown = section.rows if whole else section.rows[:_NOTES_SHOWN]
+        shown = section.rows if whole else sample(section.rows, _NOTES_SHOWN, lambda row: row.name)
         for row in shown:
             if section.topic == "subjects":
                 yield f"  {dim(row.name)} {one_line(row.remark, columns - 10)}"

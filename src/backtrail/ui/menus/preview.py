@@ -8,7 +8,7 @@ from backtrail.record.model import FileDiff, Patch
 from backtrail.rewind.model import Plan
 from backtrail.text.catalogue import _
 from backtrail.text.display import and_more, cells, file_count, one_line, padded
-from backtrail.text.entries import withheld_tag
+from backtrail.text.entries import sample, withheld_tag
 from backtrail.text.plans import Section, headline, plan_sections
 
 _FILES_SHOWN = 8
@@ -37,7 +37,8 @@ def _lay_out(workspace: Workspace, section: Section) -> Iterator[Line]:
     # The subjects' title is the dialog's own.
     if title and section.topic != "subjects":
         yield Line(title, tone)
-    shown = section.rows[: _NOTES_SHOWN if section.topic in ("subjects", "notes") else _FILES_SHOWN]
+    most = _NOTES_SHOWN if section.topic in ("subjects", "notes") else _FILES_SHOWN
+    shown = sample(section.rows, most, lambda row: row.name)
     width = min(max((cells(row.name) for row in shown), default=0), _NAME_CELLS)
     for name, remark, file in shown:
         if section.topic == "subjects":
