@@ -93,3 +93,17 @@ def test_the_note_at_each_entry(local, memory):
     third = work(local, "again", {"a.py": "3"})
     notes = [memory.note_at(entry) for entry in (bare, first, second, rollback, third)]
     assert [note and note.text for note in notes] == [None, "First.", "Second.", "First.", "First."]
+
+
+def test_a_rollback_that_was_taken_back_unheard_forbids_nothing(local, memory):
+    work(local, "start", {"a.py": "1"})
+    local.ws.rollback()
+    local.ws.redo()
+    notice = memory.messages("s")
+    assert "taken back" in notice and "a.py" in notice and "do not repeat" not in notice
+
+
+def test_a_large_attempt_is_not_given_a_wrong_count(local, memory):
+    work(local, "generate", {f"gen/{number}.py": "1" for number in range(150)})
+    local.ws.rollback()
+    assert "and many more" in memory.block("s")

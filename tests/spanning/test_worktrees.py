@@ -248,6 +248,14 @@ class TestSessionThatMoves:
         [found] = main.json("recall", "zebra")
         assert "made.txt" in str(found) and "plainsecretword" not in str(found)
 
+    def test_the_agent_hears_of_a_rollback_by_its_own_turns_number(self, main, worktree):
+        agent = Agent(main)
+        agent.turn("echo good > a.txt")
+        id = turn(agent, (UNNAMED, worktree.root))
+        main.cli("rollback", "--yes")
+        notice = main.ws.memory.messages(agent.session)
+        assert "made.txt" in notice and f"(turn {id})" in notice and "(turn 1)" not in notice
+
     def test_a_turn_in_a_removed_worktree_is_not_stepped_over(self, main, worktree):
         agent = Agent(main)
         agent.turn("echo good > a.txt")

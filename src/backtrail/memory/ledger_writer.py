@@ -15,14 +15,16 @@ from backtrail.store.changes import Changes
 from backtrail.store.database import Database
 from backtrail.store.entries import Entries
 from backtrail.store.ledger import Record
+from backtrail.store.spans import Spans
 from backtrail.text.display import plain
+from backtrail.text.entries import sample
 
 _REWINDS_TOLD = 5
 _ANCESTORS = 20
 
 
 def _paths(files: Sequence[FileChange]) -> list[str]:
-    return [plain(file.path) for file in files[: records.FILE_LIMIT]]
+    return [plain(file.path) for file in sample(files, records.FILE_LIMIT)]
 
 
 def mirror_note(tables: Tables, session: str) -> None:
@@ -93,10 +95,13 @@ class LedgerWriter:
         files = _paths(report.files), len(report.files)
         live = self._changes.live_sessions_that_changed(map(os.fsencode, files[0]))
         for session in {*undone, *redone, *moved, *attempts, *live}:
-            turns = undone.get(session) or redone.get(session) or []
+            turns = list(map(self._known_as, undone.get(session) or redone.get(session) or []))
             with tables.editing_state(session) as state:
                 rewind = RewindNotice(report.kind, reason, *files, turns, session in moved)
-                state.rewinds = [*state.rewinds, rewind][-_REWINDS_TOLD:]
+                # "Do not repeat it" must not reach the agent for work that is back in effect.
+                taken_back = ("rollback", turns, rewind.files) if report.kind == "redo" else None
+                due = [r for r in state.rewinds if (r.kind, r.turns, r.files) != taken_back]
+                state.rewinds = [*due, rewind][-_REWINDS_TOLD:]
                 if turns or session in moved:
                     state.drop_block()
 
@@ -108,6 +113,11 @@ class LedgerWriter:
         with tables.editing_state(session) as state:
             state.forget_sent(turns.__contains__)
             state.drop_block()
+
+    def _known_as(self, turn: int) -> int:
+        """The agent knows a turn's part in a worktree by the number of the whole turn."""
+        lead = Spans(*self._where).lead_of(turn)
+        return lead.entry if lead else turn
 
     def _by_session(self, turns: Sequence[int]) -> dict[str, list[int]]:
         sessions = defaultdict(list)

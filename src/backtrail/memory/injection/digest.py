@@ -7,6 +7,7 @@ from backtrail.memory import checks
 from backtrail.memory.brief import FINDING, Brief, finding_in
 from backtrail.memory.injection.user_words import UserWords
 from backtrail.memory.markup import escape_tags, heading
+from backtrail.memory.records import FILE_LIMIT
 from backtrail.memory.text import ELLIPSIS, Budget, listing, one_line, shorten
 from backtrail.store.ledger import Record
 
@@ -58,11 +59,19 @@ def _section(title: str, lines: Iterable[str], budget: Budget) -> str:
     return "\n".join([heading(title), *taken]) if taken else ""
 
 
+def _files_tried(record: Record) -> str:
+    paths = record.files.splitlines()
+    if len(paths) < FILE_LIMIT:
+        return listing(paths, Budget(120))
+    # The record was cut short, so the number of the rest is not known.
+    return " ".join([*Budget(100).take(f"{path}," for path in paths), "and many more"])
+
+
 def attempts(brief: Brief, budget: Budget) -> str:
     lines = (
         f"- {shorten(record.text, 160)}"
         + (f" | why: {shorten(record.detail, 300)}" if record.detail else "")
-        + (f" | files: {listing(record.files.splitlines(), Budget(120))}" if record.files else "")
+        + (f" | files: {_files_tried(record)}" if record.files else "")
         for record in brief.attempts(_ATTEMPTS)
     )
     return _section("Tried and rolled back", lines, budget)

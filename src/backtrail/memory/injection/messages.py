@@ -106,11 +106,12 @@ def brief_card(
     replies = brief.last_replies(20)
     findings = [reply for reply in replies[1:] if reply.tag][:1]
     checks = [digest.check_line(record, is_stale) for record in islice(brief.checks(), 2)]
+    attempts = [f"{r.text} ({r.detail})" if r.detail else r.text for r in brief.attempts(2)]
     lines = [
         (3, _goal_label(goal), goal.text if goal else ""),
         (2, "the user, last", "".join(record.text for record in latest)),
         (3, "open to-dos", "; ".join(todo.text for todo in brief.open_todos())),
-        (2, "rolled back", "; ".join(f"{r.text} ({r.detail})" for r in brief.attempts(2))),
+        (2, "rolled back", "; ".join(attempts)),
         (2, "files changed", ", ".join(brief.changed_files()[:12])),
         (2, "the agent, earlier", "".join(digest.excerpt(reply, 300) for reply in findings)),
         (4, "the agent, last", "".join(digest.excerpt(reply, 700) for reply in replies[:1])),
@@ -169,7 +170,7 @@ def _told(rewind: RewindNotice, budget: Budget) -> str:
     what = {
         "rollback": f"Work was rolled back{turns}; do not repeat it unasked.",
         "restore": f"The files were restored to another point in their history{turns}.",
-    }.get(rewind.kind, f"A rollback or restore was taken back{turns}.")
+    }.get(rewind.kind, f"A rollback or restore was taken back{turns}: the files are as before it.")
     if rewind.reason:
         what += f" Reason: {budget.part(0.3).cut(shorten(rewind.reason, 400))}"
     if not rewind.files:
