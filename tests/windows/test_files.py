@@ -19,7 +19,7 @@ from backtrail import os_path
 from backtrail.platform.folders import FolderCursor, open_folder
 from backtrail.platform.programs import program_on
 from backtrail.platform.stamps import read_stamp, stamp_at
-from backtrail.platform.windows import folders, links, security, status
+from backtrail.platform.windows import calls, folders, links, security, status
 
 not_under_wine = pytest.mark.skipif(
     hasattr(ctypes.CDLL("ntdll"), "wine_get_version"), reason="Wine has no such thing"
@@ -272,6 +272,19 @@ def test_a_junction_is_recorded_as_a_link_and_never_entered(local, tmp_path):
     assert (local.read("folder/file"), (outside / "file").read_text()) == ("mine", "theirs")
     local.ws.redo()
     assert os_path.islink(local / "folder") and local.read("folder/file") == "theirs"
+
+
+@not_under_wine
+def test_a_replaced_file_keeps_its_streams_and_its_access_list(local):
+    local.write({"a": "old", "a:Zone.Identifier": "mark"})
+    with calls.opened(str(local / "a"), calls.READ_CONTROL | calls.WRITE_DAC) as file:
+        security.write(file, "D:P(A;;FA;;;OW)")
+    with local.ws.turn("edit"):
+        local.write({"a": "new"})
+    local.ws.rollback()
+    assert (local.read("a"), local.read("a:Zone.Identifier")) == ("old", "mark")
+    with calls.opened(str(local / "a"), calls.READ_CONTROL) as file:
+        assert security.read(file) == "D:P(A;;FA;;;OW)"
 
 
 @pytest.mark.parametrize(

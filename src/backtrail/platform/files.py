@@ -47,9 +47,10 @@ def modified_at(path: Path) -> float:
     return path.lstat().st_mtime
 
 
-def touch(path: bytes) -> None:
+def touch(path: bytes, seconds_ago: float = 0) -> None:
     """Finer than the kernel's clock, so that even an instant rewrite shows."""
-    os.utime(os_path.native(path), ns=(now := time.time_ns(), now))
+    moment = time.time_ns() - int(seconds_ago * 1e9)
+    os.utime(os_path.native(path), ns=(moment, moment))
 
 
 def rewrite(path: Path, data: bytes) -> None:

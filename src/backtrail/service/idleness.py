@@ -1,11 +1,11 @@
 """Decides when an unused service exits, and so gives its memory back."""
 
-import os
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from backtrail.engine import Engine
+from backtrail.platform.files import touch
 from backtrail.service.background import BackgroundWork
 
 KEPT_WARM = 4
@@ -28,8 +28,7 @@ class Idleness:
         if self._announced != background.last_request:
             self._announced = background.last_request
             with suppress(OSError):
-                used = time.time() - (time.monotonic() - self._announced)
-                os.utime(self._pid_file, (used, used))
+                touch(bytes(self._pid_file), time.monotonic() - self._announced)
         share = (time.monotonic() - self._announced) / (self._engine.settings.idle_minutes * 60)
         if background.is_in_a_step:
             return share > _TIMES_DURING_A_STEP

@@ -6,10 +6,13 @@ while a name in it is changed. It then cannot be swapped for a link, and neither
 
 import errno
 import os
+import shutil
 import stat
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
+
+import win32file
 
 from backtrail import os_path
 from backtrail.platform.handles import FileHandle, Handle
@@ -165,8 +168,11 @@ class FolderHandle(Handle):
             file = FileHandle(open_descriptor(path, calls.READ | calls.WRITE, how=calls.CREATE_NEW))
         try:
             # First, so that the content is never open to more people than it was.
-            error = file.set_attributes(mode, packed)
+            error = file.set_attributes(stat.S_IWUSR, packed)
             file.fill(pieces)
+            if like:
+                _copy_streams(self._path_of(like), path)
+            file.set_mode(mode)
         except BaseException:
             file.close()
             raise
@@ -230,6 +236,16 @@ def _attributes_at(path: str) -> bytes | None:
     return None
 
 
+def _copy_streams(source: str, destination: str) -> None:
+    """NTFS's named streams, such as the mark on a download, which are not recorded."""
+    with suppress(OSError), calls.as_os_error():
+        is_file = stat.S_ISREG(lstat(source).st_mode)
+        for _, stream in win32file.FindStreams(source) if is_file else ():
+            if stream != "::$DATA":
+                with open(source + stream, "rb") as old, open(destination + stream, "wb") as new:
+                    shutil.copyfileobj(old, new)
+
+
 def _set_mode_at(path: str, mode: int) -> None:
     with opened(path) as descriptor:
         metadata.set_mode(descriptor, mode)
@@ -253,18 +269,11 @@ def open_content(
 
 
 def _remove_folder(path: str) -> None:
-    try:
-        os.rmdir(path)
-    except OSError as error:
-        # A file that was deleted while it was open keeps its name until it is closed.
-        if error.errno == errno.ENOTEMPTY:
-            for name in os.listdir(path):
-                with suppress(FileNotFoundError):
-                    lstat(os.path.join(path, name))
-                    raise
-            os.rmdir(path)
-        else:
-            raise
+    # A file that was deleted while open keeps its name for now, and refuses access: wait for it.
+    for name in os.listdir(path)[:1]:
+        with suppress(FileNotFoundError):
+            lstat(os.path.join(path, name))
+    os.rmdir(path)
 
 
 def destroy(path: str, action: Callable[[], None]) -> None:

@@ -15,16 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 
-__all__ = [
-    "_exit",
-    "environ",
-    "get_terminal_size",
-    "getcwdb",
-    "getpid",
-    "isatty",
-    "stat",
-    "write",
-]
+__all__ = ["_exit", "environ", "get_terminal_size", "getcwdb", "getpid", "isatty", "stat", "write"]
 
 _LOCALE_LENGTH = 85
 _ESCAPE_SEQUENCES = 0x4

@@ -4,11 +4,11 @@ To know that it has heard of everything so far, it makes a file, the cookie, and
 that. The cookie goes into `.git/objects/info` if it can, and Windows deletes it as it is closed.
 """
 
+import msvcrt
 import os
 import re
 import threading
 from collections import defaultdict
-from contextlib import suppress
 from pathlib import Path
 
 import pywintypes
@@ -91,14 +91,17 @@ class Watcher(ChangedNames):
         return self._heard.wait(_COOKIE_SECONDS)
 
     def _listen(self) -> None:
-        # It ends in an error when the root is deleted, which its handle must then not hold up.
-        with suppress(OSError, pywintypes.error):
-            flags = calls.NO_FOLLOW | win32con.FILE_FLAG_OVERLAPPED
+        flags = calls.NO_FOLLOW | win32con.FILE_FLAG_OVERLAPPED
+        try:
             with calls.opened(os_path.native(self._root), _LIST_FOLDER, flags) as descriptor:
-                self._follow(win32file._get_osfhandle(descriptor))
-        self.exhausted = True
-        self._started.set()
-        self._heard.set()
+                self._follow(msvcrt.get_osfhandle(descriptor))
+        except (OSError, pywintypes.error):
+            # As when the root is deleted, which its handle must not hold up.
+            return
+        finally:
+            self.exhausted = True
+            self._started.set()
+            self._heard.set()
 
     def _follow(self, root: int) -> None:
         buffer, pending = win32file.AllocateReadBuffer(_BUFFER_BYTES), pywintypes.OVERLAPPED()
