@@ -93,3 +93,7 @@ def test_going_back_with_no_way_to_ask_says_so_at_once(recorded):
     for arguments in (["rollback"], ["restore", "1", "--before"], ["redo"]):
         refusal = recorded.cli(*arguments, code=2)
         assert not refusal.out and "--yes" in refusal.err and "--dry-run" in refusal.err
+
+
+def test_restore_of_a_bare_path_says_how_to_bring_it_back(local):
+    assert "backtrail log PATH" in local.cli("restore", "lost.txt", code=2).err

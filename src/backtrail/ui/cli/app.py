@@ -126,6 +126,8 @@ class _EntryId(click.ParamType):  # type: ignore[type-arg]
                 else _("`backtrail log` lists the entries.")
             )
             problem = _("{value!r} is not an entry's id.").format(value=value)
+            if takes_paths:
+                hint += "\n" + _("`backtrail log PATH` shows how to bring back a deleted file.")
             raise click.UsageError(f"{problem} {hint}", ctx)
         return int(text)
 
