@@ -57,9 +57,13 @@ class Terminal(AbstractContextManager):
         self.press("Enter")
 
     def __exit__(self, *_):
+        children = []
         with suppress(psutil.NoSuchProcess):
+            children = self._program.children()
             self._program.terminate()
         if psutil.wait_procs([self._program], timeout=5)[1]:
             self._program.kill()
         self._tmux("kill-server", check=False)
+        # A launcher's child runs its last hook now, which would start a stopped service again.
+        psutil.wait_procs(children, timeout=5)
         self._folder.cleanup()

@@ -150,7 +150,10 @@ def test_the_agent_hears_of_a_rewind_before_its_next_reply(claude, user, model, 
         model.queue(*actions, Say(f"Answered {prompt}."))
         terminal.submit(prompt)
         terminal.wait_for(f"Answered {prompt}.")
-        terminal.settled()
+        # Until the turn's last hook has run, Esc would interrupt it.
+        wait_until(
+            lambda: "· done" in terminal.settled().rpartition("Answered")[2], terminal.screen
+        )
 
     claude.args, claude.env["BACKTRAIL_SERVICE"] = ["--allowedTools=Bash"], service
     with claude.terminal() as terminal:

@@ -3,6 +3,7 @@
 import time
 
 import pytest
+from harness.process import wait_until
 from harness.script import Mcp, Say, Shell, Tool
 from harness.user import assert_only_the_agents_work_is_undone, edit_and_think
 from support import LOST, loses_a_file
@@ -71,10 +72,13 @@ def test_permission_the_guard_rewind_and_the_slash_command_on_a_terminal(qwen, u
         confirm("Touched it.")
         assert_only_the_agents_work_is_undone(user)
 
-        ask("/clear", shows="Type your message")
+        terminal.submit("/clear")
+        wait_until(lambda: "Touched it." not in terminal.settled(), terminal.screen)
+        terminal.settled()
         ask("to be kept", note("Kept note."), Say("Noted it."), shows="Noted it.")
         ask("to be dropped", note("Dropped note."), Shell("touch shell.txt"), Say("Made it."))
         confirm("Made it.")
+        wait_until(lambda: "esc to cancel" not in terminal.settled(), terminal.screen)
         terminal.press("Escape")
         time.sleep(0.2)
         terminal.press("Escape")
@@ -98,7 +102,7 @@ def test_permission_the_guard_rewind_and_the_slash_command_on_a_terminal(qwen, u
         user.write({"mine.txt": "changed\n"})
         terminal.press("Escape")
         terminal.wait_for("- Shell")
-        user.cli("save")
+        wait_until(lambda: user.json("log")[0]["kind"] == "outside", lambda: user.json("log"))
         turn = next(entry for entry in user.json("log") if entry["text"] == "to be guarded")
         assert not turn["files"]
     assert (user / LOST).exists()
