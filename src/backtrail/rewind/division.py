@@ -62,8 +62,7 @@ def relink_worktrees(database: Database, written: Iterable[bytes]) -> None:
     for top in (path[:-5] for path in written if path.endswith(b"/.git") and os_path.isabs(path)):
         old = workspaces.stranded_at(database, top) if admin_folder(top) else None
         if old and not workspaces.is_known(database, Path(os.fsdecode(top))):
-            with workspaces.locked(database, old):
-                workspaces.hand_over(database, workspaces.register(database, top), old)
+            workspaces.hand_over(database, workspaces.register(database, top), old)
 
 
 class Divider:
