@@ -135,3 +135,19 @@ def test_what_an_unknown_program_deletes_in_a_large_folder_that_it_is_given(proj
     project.turn(f"{sys.executable} prune.py ../photos")
     project.cli("rollback", "--yes")
     assert project.read("../photos/3/2054") == "2054"
+
+
+def test_linked_data_that_was_seen_before_is_looked_at_again(local, resident, tmp_path):
+    local.write({".gitignore": "data\n", "../store/a": "a", "../store/deep/b": "b"})
+    (local / "data").symlink_to(tmp_path / "store")
+    agent, before = Agent(local), tree_of(tmp_path / "store")
+    for script in (
+        "echo x > $(echo data)/deep/b",
+        "ls data/a | xargs rm",
+        "ls | xargs -I@ touch @/new",
+    ):
+        agent.turn("sleep 0.1")
+        agent.turn(script)
+        assert tree_of(tmp_path / "store") != before
+        assert local.ws.rollback().exit_code == 0
+        assert tree_of(tmp_path / "store") == before

@@ -17,6 +17,7 @@ from backtrail.platform.folders import open_folder, stamp_below
 from backtrail.platform.names import is_git_folder_name
 from backtrail.platform.stamps import stamp_at
 from backtrail.settings import MB, Places, Settings
+from backtrail.store.nodes import Node
 
 PRIVATE_FILE_BYTES = 5 * MB
 TEMPORARY_PREFIX = b".backtrail-tmp-"
@@ -86,6 +87,8 @@ class Coverage:
         self._repositories: dict[bytes, tuple[Repository, IgnoreConfig]] = {}
         self.outside_rules: dict[bytes, _Chain | None] = {}
         """By absolute folder; None if it is excluded. Unwatched, so each snapshot empties it."""
+        self.outside_listings: dict[bytes, tuple[int, list[bytes], dict[bytes, Node]]] = {}
+        """By absolute folder without rules: a checksum of its names, and their nodes."""
         exclude = os.fsencode("\n".join(settings.exclude))
         self.outermost = Scope(b"", (), ((0, rules_from(exclude)),) if exclude else ())
         self.outermost.key = repr((exclude, sorted(self._purged))).encode()
@@ -231,14 +234,18 @@ class Coverage:
 
     def excludes_outside(self, path: bytes, is_folder: bool) -> bool:
         """For an absolute path: Backtrail's own folder, purged paths, and the user's own rules."""
+        return self._excludes(self.rules_outside(paths.split(path)[0]), path, is_folder)
+
+    def rules_outside(self, folder: bytes) -> _Chain | None:
+        """The user's own rules inside an absolute folder. None if it is excluded."""
+        if folder in self.outside_rules:
+            return self.outside_rules[folder]
         chain: _Chain | None = self.outermost.own
-        parent = paths.split(path)[0]
-        above = [parent] if parent in self.outside_rules else reversed([*paths.ancestors(path)])
-        for folder in above:
-            if folder not in self.outside_rules:
-                self.outside_rules[folder] = self._rules_inside(folder, chain)
-            chain = self.outside_rules[folder]
-        return self._excludes(chain, path, is_folder)
+        for above in reversed([folder, *paths.ancestors(folder)]) if folder else ():
+            if above not in self.outside_rules:
+                self.outside_rules[above] = self._rules_inside(above, chain)
+            chain = self.outside_rules[above]
+        return chain
 
     def _excludes(self, chain: _Chain | None, path: bytes, is_folder: bool) -> bool:
         if chain is None or path in self._purged:

@@ -4,6 +4,7 @@ Those are the paths outside the workspace, which are absolute, and those inside 
 rebuildable folder. Files become data nodes, which are copied and held like any other data.
 """
 
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
@@ -21,6 +22,8 @@ from backtrail.store.trees import Difference
 Nodes = dict[bytes, Node]
 MOST_NAMES = 100_000
 """For one call."""
+_MOST_KEPT = 10_000
+_SETTLED_NANOSECONDS = 50_000_000
 UNSEEN = -1
 """As a number of names: count the folder as too large without opening it."""
 
@@ -38,6 +41,9 @@ def look_at(workspace: OpenWorkspace, tops: Mapping[bytes, int]) -> Nodes:
                 room = min(most, MOST_NAMES - len(found))
                 below = _walk(workspace, cursor, top, room) if room > 0 else None
                 found |= {top: _too_large(cursor, top)} if below is None else below
+    kept = workspace.coverage.outside_listings
+    if sum(len(names) + 1 for _, names, _ in kept.values()) > _MOST_KEPT:
+        kept.clear()
     return found
 
 
@@ -53,24 +59,42 @@ def _too_large(cursor: FolderCursor, top: bytes) -> Node:
 
 def _walk(workspace: OpenWorkspace, cursor: FolderCursor, top: bytes, most: int) -> Nodes | None:
     found: Nodes = {}
-    pending, is_outside = [top], os_path.isabs(top)
+    pending = [top]
     while pending:
         folder = pending.pop()
         try:
-            names = (handle := cursor.at(folder)).names()
-            if len(found) + len(names) > most:
-                return None
-            stamps = handle.stamps(names)
+            inside = _listing(workspace, cursor, folder, most - len(found))
         except OSError:
             found[folder] = unread_node(Kind.UNREADABLE, read_stamp(cursor.stamp(folder)))
             continue
-        prefix = os_path.join(folder, b"")
-        for name, stamp in stamps.items():
-            if (path := prefix + name) != workspace.root:
-                found[path] = node = _node(workspace, cursor, path, stamp, is_outside)
-                if node.kind is Kind.FOLDER:
-                    pending.append(path)
+        if inside is None:
+            return None
+        found |= inside
+        pending += [path for path, node in inside.items() if node.kind is Kind.FOLDER]
     return found
+
+
+def _listing(
+    workspace: OpenWorkspace, cursor: FolderCursor, folder: bytes, most: int
+) -> Nodes | None:
+    """Every shell step looks twice at what is behind links, so the latest listings are kept."""
+    handle, is_outside = cursor.at(folder), os_path.isabs(folder)
+    may_keep = is_outside and workspace.coverage.rules_outside(folder.rstrip(b"/")) == ()
+    kept = workspace.coverage.outside_listings if may_keep else {}
+    checksum, names, nodes = kept.get(folder, (0, [], {}))
+    if checksum and checksum == handle.checksum(names):
+        return nodes if len(nodes) <= most else None
+    if len(handle.names()) > most:
+        return None
+    stamps, checksum = handle.stamps_and_checksum(time.time_ns() - _SETTLED_NANOSECONDS)
+    prefix = os_path.join(folder, b"")
+    nodes = {
+        path: _node(workspace, cursor, path, stamp, is_outside)
+        for name, stamp in stamps.items()
+        if (path := prefix + name) != workspace.root
+    }
+    kept[folder] = checksum, list(stamps), nodes
+    return nodes
 
 
 def node_at(workspace: OpenWorkspace, cursor: FolderCursor, path: bytes) -> Node | None:
