@@ -98,7 +98,8 @@ def test_pi(install, user):
 
 
 def test_bisect_moves_a_path_in_any_spelling_to_the_copy(user):
-    user.write({"check.py": f"assert open(r'{str(user / 'a.txt').upper()}').read() == 'a\\n'"})
+    path = str(user / "a.txt").upper()
+    user.write({"check.py": f"exit('broken' in open({path!r}).read())"})
     for line in ("echo b>b.txt", "echo broken>a.txt"):
         user.cli("run", "--", "cmd", "/c", line)
     report = user.cli("bisect", "--unconfined", "--", sys.executable, user / "check.py").out
