@@ -253,6 +253,12 @@ def test_rollback_is_previewed_and_then_confirmed(project):
     assert "no entry 99" in typed(project, "/rollback 99")
 
 
+def test_a_preview_shows_source_beside_a_large_folder(project):
+    project.write({f"data/{number}": "row\n" for number in range(20)})
+    shell_turn(project, "rm -r data; mkdir src; touch src/new.py")
+    assert "D src/new.py" in typed(project, "/rollback")
+
+
 def test_a_rollback_outside_the_project_takes_the_previews_code(project):
     outside = Path.home() / "notes.txt"
     outside.write_text("old\n")

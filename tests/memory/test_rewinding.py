@@ -104,6 +104,8 @@ def test_a_rollback_that_was_taken_back_unheard_forbids_nothing(local, memory):
 
 
 def test_a_large_attempt_is_not_given_a_wrong_count(local, memory):
-    work(local, "generate", {f"gen/{number}.py": "1" for number in range(150)})
+    work(local, "generate", {"src/app.py": "1", **{f"gen/{n}.py": "1" for n in range(150)}})
     local.ws.rollback()
-    assert "and many more" in memory.block("s")
+    [line] = [line for line in memory.block("s").splitlines() if "| files:" in line]
+    assert "src/app.py" in line and line.endswith("and others")
+    assert "src/app.py" in memory.messages("s")

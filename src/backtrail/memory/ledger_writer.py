@@ -21,10 +21,13 @@ from backtrail.text.entries import sample
 
 _REWINDS_TOLD = 5
 _ANCESTORS = 20
+_FIRST_FILES = 8
 
 
 def _paths(files: Sequence[FileChange]) -> list[str]:
-    return [plain(file.path) for file in sample(files, records.FILE_LIMIT)]
+    """Only the first few may fit in a message, so those are from all over the project."""
+    chosen = dict.fromkeys([*sample(files, _FIRST_FILES), *sample(files, records.FILE_LIMIT)])
+    return [plain(file.path) for file in chosen]
 
 
 def mirror_note(tables: Tables, session: str) -> None:

@@ -16,7 +16,7 @@ from backtrail.hosts.tools import PreviewedPlan, fingerprint_of, outside_paths
 from backtrail.rewind.model import OnConflict, Plan, Redo, Rollback
 from backtrail.text.catalogue import _
 from backtrail.text.display import ago, and_more, one_line, some
-from backtrail.text.entries import undone_tag
+from backtrail.text.entries import sample, undone_tag
 from backtrail.text.message import error_text
 from backtrail.text.plans import Section, nothing_to_do, plan_sections, result_line, stop_question
 
@@ -140,7 +140,7 @@ def _code_for(plan: Plan) -> str:
 def _laid_out(section: Section) -> Iterator[str]:
     if section.title:
         yield section.title
-    for name, remark, file in section.rows[:_ROWS_SHOWN]:
+    for name, remark, file in sample(section.rows, _ROWS_SHOWN, lambda row: row.name):
         letter = f"{file.change[0].upper()} " if file else ""
         yield f"  {letter}{name}  {one_line(remark, 100)}".rstrip()
     if len(section.rows) > _ROWS_SHOWN:

@@ -59,19 +59,23 @@ def _section(title: str, lines: Iterable[str], budget: Budget) -> str:
     return "\n".join([heading(title), *taken]) if taken else ""
 
 
-def _files_tried(record: Record) -> str:
-    paths = record.files.splitlines()
+def _path_list(paths: list[str], budget: Budget) -> str:
+    """A record keeps only so many paths, so the rest of a long list cannot be counted."""
     if len(paths) < FILE_LIMIT:
-        return listing(paths, Budget(120))
-    # The record was cut short, so the number of the rest is not known.
-    return " ".join([*Budget(100).take(f"{path}," for path in paths), "and many more"])
+        return listing(paths, budget)
+    shown = budget.after("and others").take(f"{path}," for path in paths)
+    return " ".join([*shown, "and others"])
 
 
 def attempts(brief: Brief, budget: Budget) -> str:
     lines = (
         f"- {shorten(record.text, 160)}"
         + (f" | why: {shorten(record.detail, 300)}" if record.detail else "")
-        + (f" | files: {_files_tried(record)}" if record.files else "")
+        + (
+            f" | files: {_path_list(record.files.splitlines(), Budget(120))}"
+            if record.files
+            else ""
+        )
         for record in brief.attempts(_ATTEMPTS)
     )
     return _section("Tried and rolled back", lines, budget)
@@ -101,7 +105,7 @@ def _plan(brief: Brief, budget: Budget) -> str:
 
 def _files(brief: Brief, budget: Budget) -> str:
     title, files = "Files changed, newest first", list(map(escape_tags, brief.changed_files()))
-    lines = [f"- {listing(files, budget.after(heading(title), '- '))}"] if files else []
+    lines = [f"- {_path_list(files, budget.after(heading(title), '- '))}"] if files else []
     return _section(title, lines, budget)
 
 
