@@ -388,7 +388,7 @@ def test_writing_runs_no_hook_and_no_filter(each_git, local, agent, tmp_path):
     assert not (tmp_path / "ran").exists() and subjects(local)[0] == "three"
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="only root can give a folder away")
+@pytest.mark.skipif(os.name != "posix" or os.getuid(), reason="only root can give a folder away")
 def test_a_repository_that_git_distrusts_is_read_but_not_written(local, agent):
     agent.turn(TURNS["commit"])
     before = git_state(local.root)
