@@ -31,7 +31,9 @@ def test_the_installed_command_records_and_rolls_back(served, tmp_path, monkeypa
         "pipx": [sys.executable, "-m", "pipx", "install", "--backend=pip"],
     }
     subprocess.run([*command[installer], "backtrail"], check=True, cwd=tmp_path)
-    monkeypatch.setattr(support, "BACKTRAIL", str(tmp_path / "bin/backtrail.exe"))
+    # pipx puts a symbolic link on PATH, which Wine only pretends to make.
+    folder = {"uv": "bin", "pipx": "PIPX_HOME/venvs/backtrail/Scripts"}[installer]
+    monkeypatch.setattr(support, "BACKTRAIL", str(tmp_path / folder / "backtrail.exe"))
     served.write({"a.txt": "old"})
     served.cli("run", "--", "cmd", "/c", "del a.txt")
     served.cli("rollback", "--yes")
