@@ -25,11 +25,38 @@ def schema():
     return found
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION))
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def old(request, local):
     install(f"format-{request.param}")
     keeper().relink(local.root, 1)
     return local
+
+
+@pytest.fixture(params=range(2, FORMAT_VERSION + 1))
+def repository(request, local):
+    install(f"format-{request.param}-repository")
+    local.root.rmdir()
+    sql("UPDATE workspaces SET path = ?", bytes(local.root))
+    local.cli("recover", "--yes", local.root, cwd=local.root.parent)
+    return local
+
+
+def test_git_and_data_come_back(repository):
+    rows = "".join(f"row {n}\n" for n in range(50_000))
+    assert keeper().verify().ok
+    assert repository.git("log", "--format=%s").split() == ["two", "one"]
+    assert repository.read("data/rows") == f"{rows}added\n"
+    repository.cli("rollback", 2, "--yes")
+    assert repository.git("log", "--format=%s").split() == ["one"]
+    assert repository.git("branch", "--format=%(refname:short)").split() == ["main", "spare"]
+    assert repository.git("show", "stash:main.py") == "stashed\n"
+    assert repository.git("status", "--short") == ""
+    assert (repository.read("data/rows"), repository.read("data/old")) == (rows, "rescued\n")
+
+
+def test_replies_and_pins_are_read(repository):
+    assert "sliding window was too slow" in repository.cli("recall", "sliding").out
+    assert "Never push to main." in repository.ws.memory.preview(session="new").text
 
 
 def test_history_is_read(old):
