@@ -66,7 +66,7 @@ class Snapshotter:
         self._coverage: Coverage | None = None
         self._doubted: dict[bytes, set[bytes]] = defaultdict(set)
         self._must_scan = True
-        self._is_whole = False
+        self.is_whole = False
         """The latest snapshot left out no change."""
         self._data_links: list[bytes] | None = None
         self.listing = DataListing(self._last_node)
@@ -138,7 +138,7 @@ class Snapshotter:
 
     def cursor(self) -> FolderCursor:
         """For questions about the latest snapshot's changes, straight after it."""
-        cache = self._cache if self._is_whole else None
+        cache = self._cache if self.is_whole else None
         return CachedCursor(self.root, cache.top) if cache else FolderCursor(self.root)
 
     def note_written(self, files: dict[bytes, tuple[bytes, Node]]) -> None:
@@ -170,7 +170,7 @@ class Snapshotter:
         self._drain()
         knows_changes = self.watching and not self.has_lost_events
         self._capture(everything=self._must_scan or not (knows_changes or only_doubted))
-        self._must_scan, self._is_whole = False, knows_changes or not only_doubted
+        self._must_scan, self.is_whole = False, knows_changes or not only_doubted
         if self._doubt_what_git_now_tracks():
             self._capture(everything=False)
         while self.listing.waiting and time.time() < list_until:

@@ -17,8 +17,13 @@ from backtrail.platform.folders import FolderCursor
 from backtrail.record import borders
 from backtrail.record.attribution import Attribution, is_taken_out_of_coverage
 from backtrail.record.data_changes import settle_data
-from backtrail.record.later_work import file_later_work
+from backtrail.record.later_work import file_later_work, file_unsampled_work
 from backtrail.record.origins import Origins, find_origins
+from backtrail.record.running_commands import (
+    LeftCommand,
+    note_left_commands,
+    review_left_commands,
+)
 from backtrail.store.changes import Change, Standing, as_change
 from backtrail.store.entries import Snapshot
 from backtrail.store.fingerprints import is_data
@@ -48,6 +53,8 @@ class Findings:
     """The steps whose `seen` has changed."""
     uncovered: list[bytes] = field(default_factory=list)
     """What a new rule, made while steps ran, has taken out of coverage."""
+    left: list[tuple[LeftCommand, bool]] = field(default_factory=list)
+    """As from `review_left_commands`."""
 
 
 def examine(
@@ -56,6 +63,10 @@ def examine(
     """Add the steps' named paths to a snapshot's differences, and see that their data is safe."""
     excluded = list(filter(is_taken_out_of_coverage, in_tree if steps and not claim else ()))
     findings = Findings(uncovered=[difference.path for difference in excluded])
+    # A running command owns what changes, and with a watcher there is seldom any to review.
+    if all(step.edits for step in steps) and (in_tree or not workspace.snapshotter.watching):
+        findings.left = review_left_commands(workspace)
+    note_left_commands(workspace, steps)
     found = {d.path: d for d in borders.own_in_tree(workspace, in_tree, steps)}
     since = min((step.started for step in steps), default=0)
     for difference in excluded:
@@ -185,7 +196,8 @@ class Filer:
             changes = [_as_arrived(c) if c.path in findings.origins.unknown else c for c in changes]
         unowned = [as_change(d, 0, None, snapshot.id, now) for d in outside]
         unowned = [c._replace(origin=findings.origins.moved.get(c.path)) for c in unowned]
-        if unowned := file_later_work(workspace, unowned):
+        unowned = file_later_work(workspace, unowned)
+        if unowned := file_unsampled_work(workspace, unowned, findings.left):
             # `recover` needs the state just before a project was emptied.
             alone = any(b"/" not in d.path and _deletes_source(d) for d in outside)
             entry = self.outside_entry(previous, snapshot.id, alone=alone)

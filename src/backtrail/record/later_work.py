@@ -1,12 +1,14 @@
 """Gives a turn the changes that its hooks and background commands make after a step has ended."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from backtrail import paths
+from backtrail.capture import databases
 from backtrail.capture.workspace import OpenWorkspace
+from backtrail.platform.file_clock import CLOCK_TICK
 from backtrail.platform.folders import FolderCursor
-from backtrail.platform.process_activity import Activity, Level
+from backtrail.platform.process_activity import Activity, Level, Process
 from backtrail.record.activity_log import (
     HOOK_SECONDS,
     PERSONAL_PROGRAMS,
@@ -17,7 +19,9 @@ from backtrail.record.activity_log import (
 )
 from backtrail.record.editors import EditorTraces, edited_file
 from backtrail.record.other_writers import is_log
+from backtrail.record.running_commands import LeftCommand
 from backtrail.store.changes import Change, Standing
+from backtrail.store.nodes import is_folder
 from backtrail.store.steps import Step
 
 _YOUNG_SECONDS = 1.0
@@ -32,8 +36,69 @@ def file_later_work(
         return changes
     log.catch_up()
     with FolderCursor(workspace.root) as cursor:
-        finder = _Finder(workspace, cursor, but)
-        owned = {change: found for change in changes if (found := finder.as_owned(change))}
+        return _file(workspace, changes, _Finder(workspace, cursor, but).as_owned)
+
+
+def file_unsampled_work(
+    workspace: OpenWorkspace, changes: list[Change], left: list[tuple[LeftCommand, bool]]
+) -> list[Change]:
+    """As `file_later_work`, when all that is known is that a command was still running.
+
+    Only what it names is taken for its own. What else it may have destroyed is uncertain.
+    """
+    if not (changes and left):
+        return changes
+    steps = {step.id: step for step in workspace.steps.with_ids(c.step for c, _ in left)}
+    origins = {change.origin for change in changes}
+    unwritten = {id: _named_and_unchanged(workspace, step) for id, step in steps.items()}
+
+    def as_owned(change: Change) -> Change | None:
+        path, found = change.path, None
+        moment = next(filter(None, map(cursor.change_time, (path, *paths.ancestors(path), b""))), 0)
+        for command, has_ended in left if not edited_file(path) else ():
+            if not (step := steps.get(command.step)) or step.ended is None:
+                continue
+            # It may have ended between a snapshot and the look at the processes.
+            if not (command.pids or step.started < moment < command.looked - CLOCK_TICK):
+                continue
+            own = change._replace(entry=step.entry, step=step.id)
+            is_harm = path not in origins and _may_be_harm(change, has_ended)
+            if paths.is_within(path, unwritten[step.id]) and (is_harm or has_ended):
+                return own
+            if is_harm:
+                found = own._replace(standing=Standing.UNCERTAIN)
+        return found
+
+    with FolderCursor(workspace.root) as cursor:
+        return _file(workspace, changes, as_owned)
+
+
+def _named_and_unchanged(workspace: OpenWorkspace, step: Step) -> frozenset[bytes]:
+    """With the others it may be done, and the user may have taken them up."""
+    changed = (change.path for change in workspace.changes.of_step(step.entry, step.id))
+    return step.targets - {at for path in changed for at in (path, *paths.ancestors(path))} - {b""}
+
+
+def _may_be_harm(change: Change, has_ended: bool) -> bool:
+    """A command that goes on may be a server, which has files of its own and sees users work."""
+    before = change.before
+    if before is None or is_log(change.path):
+        return False
+    if change.after:
+        return has_ended and before.ignored and not is_folder(before)
+    return has_ended or _deletes_data(change)
+
+
+def _deletes_data(change: Change) -> bool:
+    """No server does, except for its databases' sidecars."""
+    is_sidecar = databases.main_file(change.path) != change.path
+    return bool(change.before and change.before.ignored) and not (change.after or is_sidecar)
+
+
+def _file(
+    workspace: OpenWorkspace, changes: list[Change], as_owned: Callable[[Change], Change | None]
+) -> list[Change]:
+    owned = {change: found for change in changes if (found := as_owned(change))}
     holders = {f: own for own in owned.values() for f in paths.ancestors(own.path)}
     for change in changes:
         if (own := holders.get(change.path)) and not (change.before and change.after):
@@ -161,6 +226,10 @@ class _Finder:
                 is_alone = person < needed and activity.process.is_certain
                 is_quiet = log.is_process_quiet(moment, activity.level, activity.process)
                 return step, step.names(change.path) or (is_alone and is_quiet)
+        if _deletes_data(change) and not is_log(change.path):
+            for activity in activities:
+                if activity.level >= person and (step := self._left_by(activity.process)):
+                    return step, step.names(change.path)
         return None
 
     def _step_of_hook(self, activity: Activity, change: Change, moment: ChangeTime) -> Step | None:
@@ -176,13 +245,18 @@ class _Finder:
                 return step if self._workspace.entries.get(step.entry).open else None
         return None
 
+    def _left_by(self, process: Process) -> Step | None:
+        id = None if process.is_hook else self._log.step_that_started(process)
+        step: Step | None = self._step(id) if id and id != self._but else None
+        if step is None or step.edits or step.ended is None or process.ended <= step.ended:
+            return None
+        return step
+
     def _step_of_command(
         self, activity: Activity, change: Change, moment: ChangeTime
     ) -> Step | None:
         process, node = activity.process, change.before or change.after
-        id = self._log.step_that_started(process)
-        step: Step | None = self._step(id) if id and id != self._but else None
-        if step is None or step.edits or step.ended is None or process.ended <= step.ended:
+        if (step := self._left_by(process)) is None:
             return None
         if step.names(change.path) and not (node and node.ignored):
             return step

@@ -1,16 +1,82 @@
 """Which of a turn's commands still run, and so may change files after it is rolled back."""
 
 import re
+import time
 from collections.abc import Iterable
+from itertools import islice
+
+from msgspec import Struct, field
 
 from backtrail import os_path
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.commands_left import Tree, stop_trees, trees_born_after
+from backtrail.platform.running import ancestors_of, command_line
 from backtrail.record.activity_log import BIRTH_SLACK, activity_log
 from backtrail.record.model import RunningCommand
+from backtrail.store.sessions import SessionState
 from backtrail.store.steps import Step
 
 _OWN_PROGRAM = re.compile(r"(^|/)backtrail(/relay\.py)?$|^backtrail\.[\w.]+$")
+_RECENT_TURNS = 20
+
+
+class LeftCommand(Struct, frozen=True):
+    """What a step without samples had running, when a snapshot last looked."""
+
+    step: int
+    pids: list[int]
+    looked: float
+
+
+class _LeftCommands(SessionState, tag="commands left"):
+    """In the store, since without the service no process of ours outlives a step."""
+
+    commands: list[LeftCommand] = field(default_factory=list)
+
+
+def note_left_commands(workspace: OpenWorkspace, running: Iterable[Step]) -> None:
+    """Call straight after a snapshot. What a step's last one finds has been left running."""
+    log, is_watching = activity_log(workspace), workspace.snapshotter.watching
+    for step in running:
+        if step.command and step.pid and not (is_watching and log.has_followed(step.id)):
+            pids = [tree.pid for tree in trees_born_after(step.started) if _may_be_of(tree, step)]
+            known = workspace.sessions.state(step.session, _LeftCommands).commands
+            commands = [command for command in known if command.step != step.id]
+            commands.append(LeftCommand(step.id, pids, time.time()))
+            with workspace.database.transaction():
+                workspace.sessions.save_state(step.session, _LeftCommands(commands))
+
+
+def review_left_commands(workspace: OpenWorkspace) -> list[tuple[LeftCommand, bool]]:
+    """Those that may have worked since the last snapshot, each with whether it has ended."""
+    turns = islice(workspace.entries.turns_in_effect(None), _RECENT_TURNS)
+    found = []
+    for session in {turn.session for turn in turns if turn.session}:
+        known, still = workspace.sessions.state(session, _LeftCommands).commands, []
+        for command in known:
+            alive = [pid for pid in command.pids if command_line(pid)]
+            found.append((command, not alive))
+            if alive == command.pids:
+                still += [command] if alive else []
+            else:
+                still.append(LeftCommand(command.step, alive, time.time()))
+        # A snapshot that looked at only some paths has not seen what they did.
+        if still != known and workspace.snapshotter.is_whole:
+            with workspace.database.transaction():
+                workspace.sessions.save_state(session, _LeftCommands(still))
+    return sorted(found, key=lambda item: item[0].step)
+
+
+def _may_be_of(tree: Tree, step: Step) -> bool:
+    if _is_backtrail(tree):
+        return False
+    if tree.marked_by == step.pid:
+        return True
+    if not _runs_part_of(tree, step.command):
+        return False
+    above = ancestors_of(tree.pid)
+    # An orphan is adopted by init, or by a service manager just below it.
+    return step.pid in above or (tree.marked_by is None and len(above - {0}) <= 2)
 
 
 def running_commands(workspace: OpenWorkspace, turns: Iterable[int]) -> list[RunningCommand]:
