@@ -178,6 +178,16 @@ def test_only_a_turn_in_this_workspace_counts_as_its_report(local, home, tmp_pat
     assert "Recording is off" in local.cli("doctor", code=1).out
 
 
+def test_broken_settings_are_named_and_hide_no_report(local, doctor):
+    local.cli("install", "claude", "pi", "--yes")
+    hook(local, hook_event_name="UserPromptSubmit")
+    (settings := find_places().settings).write_text("guard =")
+    out = local.cli("doctor", code=1).out
+    assert f"{settings} are broken" in out and "Fix or delete" in out and "reported" not in out
+    assert out.count("keeps it from recording") == 2 and doctor("claude")["reported_here"]
+    assert "are broken" not in local.cli("doctor", code=1, env={"LC_ALL": "zh_CN.UTF-8"}).out
+
+
 def test_cursor_is_not_taken_for_claude(local, doctor):
     local.cli("install", "claude", "--yes")
     for event in ("sessionStart", "beforeSubmitPrompt"):

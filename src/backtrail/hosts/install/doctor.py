@@ -56,7 +56,7 @@ def check(places: Places, folder: Path, installations: Iterable[Installation]) -
         if places.home.exists():
             _read_store(places, folder, report, activity)
     except BacktrailError as error:
-        report.problems.append(str(error))
+        report.problems.append(error.message)
     folders = [Path(report.workspace), folder.resolve()] if report.workspace else []
     for installation in installations:
         installation.installer.project_folders = list(dict.fromkeys(folders))
@@ -65,17 +65,19 @@ def check(places: Places, folder: Path, installations: Iterable[Installation]) -
 
 
 def _read_store(places: Places, folder: Path, report: Report, activity: _Activity) -> None:
-    settings = SettingsFile(places.settings).current()
     with explained(), closing(Database(places.home)) as database:
         activity.turns = sessions.latest_turns(database)
+        state = None
         with suppress(RefusedError):
             root = find_root(database, folder, places.user_home)
-            report.workspace, state = str(root), None
+            report.workspace = str(root)
             if known := workspaces.look_up(database, os_path.to_bytes(root)):
                 id, state = known
                 activity.turns_here = sessions.latest_turns(database, id)
-            if not workspaces.is_recording(state or "default", settings):
-                report.problems.append(HostsCause.NOT_RECORDING())
+    # Last, so that broken settings hide nothing else.
+    settings = SettingsFile(places.settings).current()
+    if report.workspace and not workspaces.is_recording(state or "default", settings):
+        report.problems.append(HostsCause.NOT_RECORDING())
 
 
 def _check_host(installation: Installation, activity: _Activity) -> HostReport:

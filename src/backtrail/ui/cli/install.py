@@ -8,12 +8,12 @@ import click
 
 from backtrail.errors import NotFoundError, RefusedError
 from backtrail.hosts import registry
-from backtrail.hosts.install.doctor import HostReport, check
+from backtrail.hosts.install.doctor import HostReport, Report, check
 from backtrail.hosts.install.installation import FileEdit, Installation
 from backtrail.service import client
 from backtrail.text.catalogue import N_, _
 from backtrail.text.display import ago, from_home, padded, plain
-from backtrail.text.message import translated
+from backtrail.text.message import translated, with_hint
 from backtrail.ui.cli.app import App, json_option, yes_option
 from backtrail.ui.cli.styles import dim
 from backtrail.upkeep.keeper import Keeper
@@ -185,9 +185,9 @@ def doctor(app: App, as_json: bool) -> int:
         terminal.json(report)
         return int(not report.is_healthy)
     for problem in report.problems:
-        terminal.say(click.style(plain(translated(problem)), fg="red"))
+        terminal.say(click.style(plain(with_hint(problem)), fg="red"))
     for host in report.hosts:
-        terminal.say(f"{host.title:<19} {_state(host, report.workspace)}")
+        terminal.say(f"{host.title:<19} {_state(host, report)}")
         for problem in host.problems:
             terminal.say("  " + click.style(plain(translated(problem)), fg="red"))
         for note in host.notes:
@@ -195,17 +195,19 @@ def doctor(app: App, as_json: bool) -> int:
     return int(not report.is_healthy)
 
 
-def _state(host: HostReport, workspace: str | None) -> str:
+def _state(host: HostReport, report: Report) -> str:
     if host.problems:
         return click.style(_("needs attention"), fg="red")
     if not host.wired:
         advice = _("not wired up; `backtrail install {name}`").format(name=host.name)
         return click.style(advice, fg="yellow") if host.present else dim(_("not found"))
+    if report.problems:
+        return click.style(_("wired up, but the above keeps it from recording here"), fg="red")
     if host.reported_here:
         state = _("wired up, last reported {ago}").format(ago=ago(host.reported_here))
     elif host.reported is None:
         state = _("wired up, has not reported yet")
-    elif workspace:
+    elif report.workspace:
         state = _("wired up, has not reported in this workspace, only in others")
     else:
         state = _("wired up, last reported {ago} in a workspace").format(ago=ago(host.reported))
