@@ -2,14 +2,12 @@
 
 import sys
 from collections.abc import Iterator, Mapping
-from functools import partial
-from operator import eq
 from pathlib import Path
 from typing import Any, ClassVar
 
 from backtrail.hosts.claude.adapter import NOT_STEPS
-from backtrail.hosts.hooks.adapter import SERVER, HookAdapter
-from backtrail.hosts.hooks.installer import HARMLESS_TOOLS, TIMEOUT_SECONDS, HookInstaller
+from backtrail.hosts.hooks.adapter import HookAdapter
+from backtrail.hosts.hooks.installer import TIMEOUT_SECONDS, HookInstaller
 from backtrail.hosts.install.json_file import JsonFile
 from backtrail.hosts.install.layers import Layers
 from backtrail.text.causes.hosts import HostsCause
@@ -20,7 +18,6 @@ _MANAGED = Path(
         "win32": "C:/Program Files/ClaudeCode",
     }.get(sys.platform, "/etc/claude-code")
 )
-_RULES = [HookAdapter.own_tools + name for name in HARMLESS_TOOLS]
 
 
 class ClaudeInstaller(HookInstaller):
@@ -29,12 +26,13 @@ class ClaudeInstaller(HookInstaller):
     guests: ClassVar[Mapping[str, str]] = {"cursor": "Cursor"}
     folder_variable = "CLAUDE_PROJECT_DIR"
     windows_form = "direct"
+    has_allow_list = True
 
     @property
     def folder(self) -> Path:
         return self.path_from("CLAUDE_CONFIG_DIR", self.places.user_home / ".claude")
 
-    def _state(self) -> JsonFile:
+    def servers(self, hooks: JsonFile) -> JsonFile:
         return JsonFile(self.path_from("CLAUDE_CONFIG_DIR", self.places.user_home) / ".claude.json")
 
     def groups(self) -> dict[str, dict[str, Any]]:
@@ -61,19 +59,6 @@ class ClaudeInstaller(HookInstaller):
             if event != "PostToolBatch"
         )
 
-    def add_server(self, hooks: JsonFile) -> JsonFile:
-        for rule in _RULES:
-            hooks.put(["permissions", "allow"], rule, partial(eq, rule))
-        state = self._state()
-        for key, value in self.server_entry().items():
-            state.set(["mcpServers", SERVER, key], value)
-        return state
-
-    def remove_server(self, hooks: JsonFile) -> JsonFile:
-        hooks.discard(["permissions", "allow"], _RULES.__contains__)
-        (state := self._state()).remove(["mcpServers", SERVER])
-        return state
-
     def _managed_paths(self) -> list[Path]:
         folder = self.path_from("CLAUDE_CODE_MANAGED_SETTINGS_PATH", _MANAGED)
         drop_ins = sorted(folder.glob("managed-settings.d/[!.]*.json"))
@@ -81,11 +66,11 @@ class ClaudeInstaller(HookInstaller):
         return [folder / "managed-settings.json", *drop_ins, self.folder / "remote-settings.json"]
 
     def problems(self) -> Iterator[str]:
-        for file in (self.hooks(), self._state()):
+        for file in (hooks := self.hooks(), self.servers(hooks)):
             yield from self.unreadable(file, comments=False, mark=True)
         names = ("settings.json", "settings.local.json")
         project = [folder / ".claude" / name for folder in self.project_folders for name in names]
-        layers = Layers(JsonFile, [self.hooks().path, *project, *self._managed_paths()])
+        layers = Layers(JsonFile, [hooks.path, *project, *self._managed_paths()])
         managed = Layers(JsonFile, self._managed_paths())
         for value, key, path in (
             layers.effective("disableAllHooks"),

@@ -4,9 +4,9 @@ import hashlib
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from backtrail.hosts import tools
 from backtrail.hosts.codex.adapter import STEPS
@@ -23,13 +23,13 @@ from backtrail.hosts.install.toml_file import TomlFile
 from backtrail.hosts.transcript import dig
 from backtrail.text.causes.hosts import HostsCause
 
-_SERVER = ("mcp_servers", SERVER)
-
 
 class CodexInstaller(HookInstaller):
     name = "codex"
     title = "Codex"
     hooks_file = "hooks.json"
+    server_key = ("mcp_servers", SERVER)
+    server_options: ClassVar[Mapping[str, Any]] = {"env_vars": ["BACKTRAIL_SERVICE"]}
     system_folder = Path("C:/ProgramData/OpenAI/Codex" if sys.platform == "win32" else "/etc/codex")
 
     @property
@@ -47,19 +47,16 @@ class CodexInstaller(HookInstaller):
             for event, timeout in (timeouts | {"Interrupt": 3, "SessionEnd": 3}).items()
         }
 
-    def add_server(self, hooks: JsonFile) -> TomlFile:
-        config = self._config()
-        for key, value in (self.server_entry() | {"env_vars": ["BACKTRAIL_SERVICE"]}).items():
-            config.set([*_SERVER, key], value)
+    def servers(self, hooks: JsonFile) -> TomlFile:
+        return self._config()
+
+    def add_server(self, hooks: JsonFile) -> JsonFile | TomlFile:
+        config = super().add_server(hooks)
         modes = dict.fromkeys(HARMLESS_TOOLS, "approve") | {tools.APPLY: "prompt"}
         for name, mode in modes.items():
             # What the user has chosen since stays.
-            if config.get([*_SERVER, "tools", name, "approval_mode"]) is None:
-                config.set([*_SERVER, "tools", name, "approval_mode"], mode)
-        return config
-
-    def remove_server(self, hooks: JsonFile) -> TomlFile:
-        (config := self._config()).remove(_SERVER)
+            if config.get(key := [*self.server_key, "tools", name, "approval_mode"]) is None:
+                config.set(key, mode)
         return config
 
     def _layers(self) -> Layers:

@@ -44,18 +44,8 @@ class CopilotInstaller(HookInstaller):
             "timeoutSec": TIMEOUT_SECONDS,
         }
 
-    def _servers(self) -> JsonFile:
+    def servers(self, hooks: JsonFile) -> JsonFile:
         return JsonFile(self.folder / "mcp-config.json")
-
-    def add_server(self, hooks: JsonFile) -> JsonFile:
-        servers = self._servers()
-        for key, value in self.server_entry().items():
-            servers.set(["mcpServers", SERVER, key], value)
-        return servers
-
-    def remove_server(self, hooks: JsonFile) -> JsonFile:
-        (servers := self._servers()).remove(["mcpServers", SERVER])
-        return servers
 
     def problems(self) -> Iterator[str]:
         project = [folder / name for folder in self.project_folders for name in _PROJECT_SETTINGS]

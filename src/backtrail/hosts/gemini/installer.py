@@ -80,15 +80,6 @@ class GeminiInstaller(HookInstaller):
     def uninstall(self) -> Contents:
         return super().uninstall() | self._without_old_skill()
 
-    def add_server(self, hooks: JsonFile) -> JsonFile:
-        for key, value in self.server_entry().items():
-            hooks.set(["mcpServers", SERVER, key], value)
-        return hooks
-
-    def remove_server(self, hooks: JsonFile) -> JsonFile:
-        hooks.remove(["mcpServers", SERVER])
-        return hooks
-
     def _layers(self, with_project: bool) -> Layers:
         system = self.path_from("GEMINI_CLI_SYSTEM_SETTINGS_PATH", _SYSTEM / "settings.json")
         beside = system.parent / "system-defaults.json"

@@ -2,12 +2,15 @@
 
 import sys
 from collections.abc import Iterator, Mapping
+from functools import partial
+from operator import eq
 from pathlib import Path
 from typing import Any, ClassVar
 
 from backtrail import os_path
 from backtrail.hosts import registry, tools
 from backtrail.hosts.hooks import launch
+from backtrail.hosts.hooks.adapter import SERVER
 from backtrail.hosts.install.installer import Contents, DesiredFiles, Installer, Target, read_bytes
 from backtrail.hosts.install.json_file import JsonFile
 from backtrail.hosts.install.toml_file import TomlFile
@@ -20,6 +23,7 @@ HARMLESS_TOOLS = [tool.name for tool in tools.TOOLS if tool.name != tools.APPLY]
 TIMEOUT_SECONDS = 60
 OURS = "Written by `backtrail install`, and removed by `backtrail uninstall`."
 
+_ALLOW = ("permissions", "allow")
 _RELAY = Path(__file__).parents[2] / "relay.py"
 _SKILLS = (SKILLS, Path(__file__).parents[1] / "skills")
 _GONE = "Backtrail is missing, so this turn is unprotected. Install it again, or remove its hooks."
@@ -53,17 +57,38 @@ class HookInstaller(Installer):
     folder_variable: ClassVar[str] = ""
     """The variable in which the host gives a hook the project's folder."""
     windows_form: ClassVar[launch.Form] = "powershell"
+    server_key: ClassVar[tuple[str, ...]] = ("mcpServers", SERVER)
+    server_options: ClassVar[Mapping[str, Any]] = {}
+    has_allow_list: ClassVar[bool] = False
+    """It does not ask about the tools in `permissions.allow` of its hooks file."""
 
     def groups(self) -> dict[str, dict[str, Any]]:
         """Our entry for each event."""
         raise NotImplementedError
 
-    def add_server(self, hooks: JsonFile) -> JsonFile | TomlFile:
-        """Returns the file that lists the host's MCP servers."""
-        raise NotImplementedError
+    def servers(self, hooks: JsonFile) -> JsonFile | TomlFile:
+        """The file that lists the host's MCP servers."""
+        return hooks
 
-    def remove_server(self, hooks: JsonFile) -> JsonFile | TomlFile:
-        raise NotImplementedError
+    def add_server(self, hooks: JsonFile) -> JsonFile | TomlFile:
+        """Hosts strip a server's environment, so the arguments say where the state is."""
+        for rule in self._allow_rules():
+            hooks.put(_ALLOW, rule, partial(eq, rule))
+        options = ["--host", self.name, "--home", str(self.places.home)]
+        entry = {"command": self.python, "args": ["-P", "-m", "backtrail", "mcp", *options]}
+        servers = self.servers(hooks)
+        for key, value in {**entry, **self.server_options}.items():
+            servers.set([*self.server_key, key], value)
+        return servers
+
+    def _remove_server(self, hooks: JsonFile) -> JsonFile | TomlFile:
+        hooks.discard(_ALLOW, self._allow_rules().__contains__)
+        (servers := self.servers(hooks)).remove(self.server_key)
+        return servers
+
+    def _allow_rules(self) -> list[str]:
+        start = registry.hook_adapter(self.name).own_tools
+        return [start + name for name in HARMLESS_TOOLS] if self.has_allow_list else []
 
     def start_of_relay(self, event: str, form: launch.Form) -> dict[str, Any]:
         """A handler's `command`, and its `args` if the form has them."""
@@ -78,11 +103,6 @@ class HookInstaller(Installer):
         start = self.start_of_relay(event, self.windows_form if sys.platform == "win32" else "bash")
         handlers = [{"type": "command", **start, "timeout": timeout, **extra}]
         return {"matcher": matcher, "hooks": handlers} if matcher else {"hooks": handlers}
-
-    def server_entry(self) -> dict[str, Any]:
-        """Hosts strip a server's environment, so the arguments say where the state is."""
-        options = ["--host", self.name, "--home", str(self.places.home)]
-        return {"command": self.python, "args": ["-P", "-m", "backtrail", "mcp", *options]}
 
     def own_files(self) -> dict[Path, bytes]:
         """Each says that it is `OURS`."""
@@ -108,7 +128,7 @@ class HookInstaller(Installer):
 
     def uninstall(self) -> Contents:
         _set_hooks(hooks := self.hooks(), {})
-        files = {file.path: file.content for file in (hooks, self.remove_server(hooks))}
+        files = {file.path: file.content for file in (hooks, self._remove_server(hooks))}
         ours = (path for path in self.own_files() if OURS.encode() in (read_bytes(path) or b""))
         return files | dict.fromkeys(ours)
 

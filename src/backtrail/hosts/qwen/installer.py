@@ -1,15 +1,13 @@
 """Installs Backtrail in Qwen Code."""
 
 import sys
-from collections.abc import Iterator
-from functools import partial
-from operator import eq
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from backtrail.hosts.hooks.adapter import SERVER, HookAdapter
+from backtrail.hosts.hooks.adapter import SERVER
 from backtrail.hosts.hooks.command_file import DESCRIPTION, PROMPT, add_command
-from backtrail.hosts.hooks.installer import HARMLESS_TOOLS, OURS, TIMEOUT_SECONDS, HookInstaller
+from backtrail.hosts.hooks.installer import OURS, TIMEOUT_SECONDS, HookInstaller
 from backtrail.hosts.install.json_file import JsonFile
 from backtrail.hosts.install.layers import Layers
 from backtrail.hosts.qwen.adapter import NOT_STEPS
@@ -20,13 +18,14 @@ _SYSTEM = Path(
         sys.platform, "/etc/qwen-code"
     )
 )
-_RULES = [HookAdapter.own_tools + name for name in HARMLESS_TOOLS]
 _COMMAND = f'---\n# {OURS}\ndescription: "{DESCRIPTION}"\n---\n{PROMPT}\n'
 
 
 class QwenInstaller(HookInstaller):
     name = "qwen"
     title = "Qwen Code"
+    server_options: ClassVar[Mapping[str, Any]] = {"alwaysLoadTools": True}
+    has_allow_list = True
 
     @property
     def folder(self) -> Path:
@@ -49,18 +48,6 @@ class QwenInstaller(HookInstaller):
     def own_files(self) -> dict[Path, bytes]:
         # A skill's slash command writes its arguments to a file in the project.
         return add_command(super().own_files(), self.folder, "rollback.md", _COMMAND)
-
-    def add_server(self, hooks: JsonFile) -> JsonFile:
-        for rule in _RULES:
-            hooks.put(["permissions", "allow"], rule, partial(eq, rule))
-        for key, value in (self.server_entry() | {"alwaysLoadTools": True}).items():
-            hooks.set(["mcpServers", SERVER, key], value)
-        return hooks
-
-    def remove_server(self, hooks: JsonFile) -> JsonFile:
-        hooks.discard(["permissions", "allow"], _RULES.__contains__)
-        hooks.remove(["mcpServers", SERVER])
-        return hooks
 
     def _layers(self, folders: list[Path]) -> Layers:
         system = self.path_from("QWEN_CODE_SYSTEM_SETTINGS_PATH", _SYSTEM / "settings.json")
