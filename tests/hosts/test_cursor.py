@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from backtrail.service.environment import find_places
+
 
 @pytest.fixture
 def cursor(served):
@@ -57,6 +59,11 @@ def test_a_turn_is_recorded_once_under_its_own_name(cursor, served):
     assert preview["continue"] is False and "D new.txt" in preview["user_message"]
     cursor("beforeSubmitPrompt", prompt="/rollback yes")
     assert sorted(served.tree()) == ["mine.txt", "old.txt"]
+
+
+def test_a_fault_is_told_in_its_own_shape(cursor):
+    find_places().settings.write_text("guard =")
+    assert "unprotected" in cursor("beforeSubmitPrompt", prompt="work")["user_message"]
 
 
 def test_a_wipe_is_refused(cursor, scratch_home):

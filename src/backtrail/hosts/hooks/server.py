@@ -29,10 +29,13 @@ from backtrail.spanning.peers import is_any_waiting
 from backtrail.text.catalogue import _
 
 
-def warning(cause: str, host: str = "") -> bytes:
+def warning(
+    cause: str, request: HookRun | None = None, hook: dict[str, Any] | None = None
+) -> bytes:
+    """In the shape that the event's sender reads, as far as that is known."""
     adapter = HookAdapter
     with suppress(UsageError):
-        adapter = registry.hook_adapter(host)
+        adapter = _adapter(request, hook or {}) if request else adapter
     return adapter.encode({"systemMessage": unprotected(cause)}).encode()
 
 
@@ -68,7 +71,7 @@ def failure(
             return _encode(adapter, event, {}, [], adapter.carry(ruling))
         if isinstance(error, BacktrailError) and not adapter.warns_at(event):
             return b""
-    return warning(cause_of(error), request.host)
+    return warning(cause_of(error), request, hook)
 
 
 def answer(
@@ -143,10 +146,11 @@ def serve(dispatcher: Dispatcher, menu: MemoryMenu, channel: Channel, payload: b
 def _serve(dispatcher: Dispatcher, menu: MemoryMenu, channel: Channel, request: HookRun) -> None:
     workspace = dispatcher.workspace
     hook: dict[str, Any] = {}
-    too_late = warning(_("A snapshot is taking too long."), request.host)
-    _heartbeat.begin(channel, request.sent + PATIENCE_SECONDS, too_late)
+    _heartbeat.begin(channel)
     try:
         hook = read(request)
+        too_late = warning(_("A snapshot is taking too long."), request, hook)
+        _heartbeat.begin(channel, request.sent + PATIENCE_SECONDS, too_late)
         root = workspace.root
         if not dispatcher.knows(hook["session_id"]):
             root = root_of(workspace.places, request, hook, os_path.to_text(root))

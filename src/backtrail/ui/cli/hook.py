@@ -75,13 +75,15 @@ def hook(
 def _answer(places: Places, request: HookRun, event: dict[str, Any]) -> bytes:
     root = hooks.root_of(places, request, event, ".")
     for _attempt in range(_ATTEMPTS if service_allowed() else 0):
-        if (answer := _ask_service(root, places, request)) is not None:
+        if (answer := _ask_service(root, places, request, event)) is not None:
             return answer
     with closing(Engine(root, places)) as engine:
         return hooks.answer(Dispatcher(engine), typed_menu, request, event)
 
 
-def _ask_service(root: Path, places: Places, request: HookRun) -> bytes | None:
+def _ask_service(
+    root: Path, places: Places, request: HookRun, event: dict[str, Any]
+) -> bytes | None:
     """None if none could be started, or it was just leaving."""
     if (channel := client.reach(root, places)) is None:
         return None
@@ -93,6 +95,6 @@ def _ask_service(root: Path, places: Places, request: HookRun) -> bytes | None:
             while (frame := channel.receive())[0] == wire.PROGRESS:
                 continue
         except TimeoutError:
-            return hooks.warning(_("Its service does not answer."), request.host)
+            return hooks.warning(_("Its service does not answer."), request, event)
         return frame[1] if frame[0] == wire.DONE else None
     return None
