@@ -9,6 +9,7 @@ from typing import Any
 from backtrail.hosts import events
 from backtrail.hosts.events import Event, Reply
 from backtrail.hosts.gemini.permission_wait import PermissionWait
+from backtrail.hosts.gemini.reader import EDITS, SUMMARY_THANKS, shell_result
 from backtrail.hosts.guard import GuardAction, Ruling
 from backtrail.hosts.hooks.adapter import SERVER, START_MARGIN_SECONDS, HookAdapter, HookRun, digest
 from backtrail.hosts.transcript import REWIND_BYTES, backwards, dig, latest, parse, time_of
@@ -23,10 +24,7 @@ NOT_STEPS = (
     "|invoke_agent|complete_task|codebase_investigator|cli_help|get_internal_docs|activate_skill"
     "|list_background_processes|read_background_output|read_mcp_resource|list_mcp_resources"
 )
-_EDITS = ("write_file", "replace")
 _SHELL = "run_shell_command"
-_SUMMARY_THANKS = "Got it. Thanks for the additional context!"
-"""What Gemini CLI has the model say to the summary of a compaction."""
 _WINDOW, _GEMMA_WINDOW = 1_048_576, 256_000
 _waits: dict[str, dict[str, PermissionWait]] = {}
 """By session and command."""
@@ -131,9 +129,9 @@ class GeminiAdapter(HookAdapter):
     def _has_new_summary(self) -> bool:
         """No event follows a compaction."""
         opening = [dig(message, "content") or "" for message in self._messages[:4]]
-        if _SUMMARY_THANKS not in opening[1:]:
+        if SUMMARY_THANKS not in opening[1:]:
             return False
-        summary = digest(opening[opening.index(_SUMMARY_THANKS, 1) - 1][-2000:])
+        summary = digest(opening[opening.index(SUMMARY_THANKS, 1) - 1][-2000:])
         if summary in self.state.summaries:
             return False
         # Several, because sub-agents have summaries of their own.
@@ -142,7 +140,7 @@ class GeminiAdapter(HookAdapter):
 
     @property
     def _subject(self) -> str:
-        name = "file_path" if self.tool in _EDITS else "command" if self.tool == _SHELL else ""
+        name = "file_path" if self.tool in EDITS else "command" if self.tool == _SHELL else ""
         return self.text("tool_input", name)
 
     @property
@@ -160,7 +158,7 @@ class GeminiAdapter(HookAdapter):
             + rb'(?:(?!"status":|"name":).)*+"status":"(?:cancelled|error)"(?:(?!"status":).)*?'
             + rb'"error":"[^"]*(?:User denied execution|denied by policy|execution blocked)',
         )
-        if self.tool in _EDITS:
+        if self.tool in EDITS:
             return self.step(self._key, transcript, (self._subject,))
         return self.step(self._key, transcript, (), self._subject)
 
@@ -169,14 +167,13 @@ class GeminiAdapter(HookAdapter):
         return wait.end() if wait else None
 
     def _outcome(self) -> Outcome:
-        output = self.text("tool_response", "llmContent")
-        codes = re.findall(r"^Exit Code: (\d{1,3})$", output[-500:], re.M)
+        output, code = shell_result(self.text("tool_response", "llmContent"))
         failed = dig(self.hook, "tool_response", "error", kind=object) is not None
         # An edit takes no time, so it began about when it ended.
-        latest_start = time_of(self.hook) if self.tool in _EDITS else self._end_wait()
+        latest_start = time_of(self.hook) if self.tool in EDITS else self._end_wait()
         return Outcome(
-            status=int(codes[-1]) if codes else int(failed),
-            output=re.sub(r"</?untrusted_context>|Process Group PGID: \d+", "", output).strip(),
+            status=int(failed) if code is None else code,
+            output=output,
             started=latest_start and latest_start - START_MARGIN_SECONDS,
         )
 

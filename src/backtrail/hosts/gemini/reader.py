@@ -26,7 +26,15 @@ _ATTACHED = re.compile(r"\n?(?:--- Content from referenced files ---|<hook_conte
 _FEEDBACK = re.compile(r"(?s)Plan rejected\. User feedback: (.*?)(?:\n\nThe plan is stored at|\Z)")
 SUMMARY_THANKS = "Got it. Thanks for the additional context!"
 """What Gemini CLI has the model say to the summary of a compaction."""
+EDITS = ("write_file", "replace")
 _PLAN_CHARACTERS = 100_000
+
+
+def shell_result(text: str) -> tuple[str, int | None]:
+    """The output in what the model is told of a tool, and the exit status if that is named."""
+    output = re.sub(r"</?untrusted_context>|Process Group PGID: \d+", "", text).strip()
+    codes = re.findall(r"^Exit Code: (\d{1,3})$", output[-500:], re.M)
+    return output, int(codes[-1]) if codes else None
 
 
 class GeminiReader(TranscriptReader):
@@ -80,17 +88,15 @@ class GeminiReader(TranscriptReader):
 
     def _take_call(self, call: SavedToolCall, made: Json) -> None:
         result = next(iter(objects_at(made, "result")), {})
-        output = text_at(result, "functionResponse", "response", "output")
-        output = re.sub(r"</?untrusted_context>|Process Group PGID: \d+", "", output).strip()
+        output, code = shell_result(text_at(result, "functionResponse", "response", "output"))
         match call.tool if made.get("status") == "success" else "":
             case "run_shell_command":
-                codes = re.findall(r"^Exit Code: (\d{1,3})$", output[-500:], re.M)
                 is_open = not output.startswith(("Output:", "Command:")) or "\nSignal: " in output
-                status = int(codes[-1]) if codes else None if is_open else 0
+                status = code if is_open else code or 0
                 self.add(
                     said.CommandRun(call.text("command"), output, status, call.text("dir_path"))
                 )
-            case "write_file" | "replace":
+            case tool if tool in EDITS:
                 self.add_edit([call.text("file_path")])
             case "write_todos":
                 self.add(todo_list(objects_at(call.arguments, "todos"), "description"))
