@@ -1,5 +1,6 @@
 """What is remembered of a session from one event to the next."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from msgspec import field
@@ -8,22 +9,29 @@ from backtrail.store.sessions import SessionState
 
 
 class HookState(SessionState, tag="hooks"):
+    """Its values are replaced and never changed in place, so a shallow copy shows what differs."""
+
     pid: str = ""
     window: int = 0
     prompt: str = ""
     """The host's id for the prompt that began the latest turn."""
     examined: str = ""
     """The latest prompt or transcript that was examined for a rewind."""
-    running: list[str] = field(default_factory=list)
-    summaries: list[str] = field(default_factory=list)
+    running: tuple[str, ...] = ()
+    """The keys of the steps whose end no hook may report."""
+    own_calls: tuple[str, ...] = ()
+    """Digests of the running calls of our tools, for `caller_of`."""
+    unbriefed: tuple[str, ...] = ()
+    """The sub-agents that have yet to be given memory."""
+    summaries: tuple[str, ...] = ()
     """Digests of the compactions' summaries that have been seen."""
     aside: str = ""
     """Text that goes with every request until the next compaction."""
     untold: str = ""
     """The guard's warnings that the model has yet to hear."""
-    unshown: list[str] = field(default_factory=list)
+    unshown: tuple[str, ...] = ()
     """Warnings for the user that wait for a hook whose text the host shows."""
-    begun: dict[str, float] = field(default_factory=dict)
+    begun: Mapping[str, float] = field(default_factory=dict)
     """When each step began whose end has not been reported."""
     compacting: float = 0
     """When a compaction began whose end has not been seen."""

@@ -66,7 +66,8 @@ class ClaudeAdapter(HookAdapter):
             is_step = bool(self._commands_in(self.text("tool_input", "skill")))
         if self.state.running and not self.agent:
             # Nothing reports that the commands of a skill which the user typed have ended.
-            yield events.StepEnded(self.state.running.pop())
+            self.state.running = ()
+            yield events.StepEnded(_SKILL)
         match self.event:
             case "SessionStart" if self.agent:
                 yield events.BriefingWanted()
@@ -155,7 +156,7 @@ class ClaudeAdapter(HookAdapter):
 
     def _typed_skill(self, prompt: str) -> Iterator[Event]:
         if prompt.startswith("/") and (commands := self._commands_in(prompt.split()[0])):
-            self.state.running.append(_SKILL)
+            self.state.running = (_SKILL,)
             transcript = Transcript(os.fsencode(self.transcript), interrupted=_INTERRUPTED)
             # The answer to a prompt can neither ask about a command nor refuse it.
             yield replace(self.step(_SKILL, transcript, (), commands), means=lambda: "warn")

@@ -8,7 +8,7 @@ from typing import Any
 from backtrail.hosts import events
 from backtrail.hosts.apply_patch import patched_paths
 from backtrail.hosts.events import Event
-from backtrail.hosts.hooks.adapter import HookAdapter
+from backtrail.hosts.hooks.adapter import HookAdapter, without
 from backtrail.hosts.transcript import LAST_STEP_BYTES, dig, latest, record_at, time_of
 from backtrail.memory.model import Abilities
 from backtrail.record.model import Outcome
@@ -39,15 +39,15 @@ class CodexAdapter(HookAdapter):
                     yield events.Compacted()
                 yield events.MessagesWanted(with_block=True)
             case "UserPromptSubmit" if not self.agent:
-                self.state.running = []
+                self.state.running = ()
                 yield events.TurnStarted(self.text("prompt"))
                 yield from self._usage()
                 yield events.MessagesWanted(self.text("prompt"), with_block=True)
             case "PreToolUse" if is_step:
-                self.state.running += [] if self.agent else [key]
+                self.state.running += () if self.agent else (key,)
                 yield self._step(key)
             case "PostToolUse" if is_step:
-                self.state.running = [other for other in self.state.running if other != key]
+                self.state.running = without(self.state.running, key)
                 yield events.StepEnded(key, _outcome(self._ending(key), self.text("tool_response")))
                 if not self.agent:
                     yield from self._usage()
@@ -82,9 +82,9 @@ class CodexAdapter(HookAdapter):
 
     def _unreported_ends(self, own: str) -> Iterator[Event]:
         """A command that outlasts its call gets a PostToolUse only if the model asks after it."""
-        for key in list(self.state.running) if not self.agent else ():
+        for key in self.state.running if not self.agent else ():
             if key != own and (ending := self._ending(key)):
-                self.state.running.remove(key)
+                self.state.running = without(self.state.running, key)
                 yield events.StepEnded(key, _outcome(ending))
 
     def _usage(self) -> Iterator[Event]:

@@ -70,7 +70,7 @@ class CopilotAdapter(HookAdapter):
                 yield events.TurnStarted(self.text("prompt"))
                 yield from self._memory(self.text("prompt"))
             case "PreToolUse" if is_step:
-                self.state.begun = self.state.begun | {self._key: self.request.sent}
+                self.state.begun = {**self.state.begun, self._key: self.request.sent}
                 yield self._step()
             case _ if is_after_tool:
                 if is_step:

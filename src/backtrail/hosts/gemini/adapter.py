@@ -135,7 +135,7 @@ class GeminiAdapter(HookAdapter):
         if summary in self.state.summaries:
             return False
         # Several, because sub-agents have summaries of their own.
-        self.state.summaries = [*self.state.summaries[-19:], summary]
+        self.state.summaries = (*self.state.summaries[-19:], summary)
         return True
 
     @property

@@ -41,11 +41,15 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def without(items: tuple[str, ...], gone: str) -> tuple[str, ...]:
+    return tuple(item for item in items if item != gone)
+
+
 def caller_of(workspace: Workspace, host: str, tool: str, arguments: object) -> str | None:
     """The session whose hook has announced this call, where a hook cannot stamp the arguments."""
     call, state_of = digest([tool, arguments]), workspace.recorder.session_state
     names = [one.name for one in workspace.history.sessions() if one.host == host]
-    calling = (name for name in names[:_CALLERS] if call in state_of(name, HookState).running)
+    calling = (name for name in names[:_CALLERS] if call in state_of(name, HookState).own_calls)
     return next(calling, None)
 
 

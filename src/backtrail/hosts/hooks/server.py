@@ -80,7 +80,7 @@ def answer(
     workspace, session = dispatcher.workspace, hook["session_id"]
     with dispatcher.together(session):
         stored = workspace.recorder.session_state(session, HookState)
-        state = replace(stored, running=list(stored.running))
+        state = replace(stored)
         adapter = _adapter(request, hook)(request, hook, workspace, state)
         batch: list[Event] = []
         span = None

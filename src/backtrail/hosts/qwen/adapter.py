@@ -9,7 +9,7 @@ from typing import Any
 from backtrail.hosts import events
 from backtrail.hosts.events import Event, Reply
 from backtrail.hosts.guard import GuardAction
-from backtrail.hosts.hooks.adapter import HookAdapter, HookRun, digest
+from backtrail.hosts.hooks.adapter import HookAdapter, HookRun, digest, without
 from backtrail.hosts.qwen.reader import EDITS, is_prompt, shell_result
 from backtrail.hosts.transcript import (
     REWIND_BYTES,
@@ -51,14 +51,14 @@ class QwenAdapter(HookAdapter):
                 opening = record_at(self.transcript)
                 yield events.SessionStarted(dig(opening, "forkedFrom", "sessionId"))
             case "UserPromptSubmit" if prompt := self._new_prompt():
-                self.state.running = []
+                self.state.own_calls = self.state.unbriefed = ()
                 yield events.TurnStarted(prompt)
                 yield from self._usage()
                 yield events.MessagesWanted(prompt, with_block=True)
             case "PreToolUse" if self.is_own_tool:
-                self.state.running.append(self._own_call)
+                self.state.own_calls += (self._own_call,)
             case "PostToolUse" | "PostToolUseFailure" if self.is_own_tool:
-                self.state.running = [one for one in self.state.running if one != self._own_call]
+                self.state.own_calls = without(self.state.own_calls, self._own_call)
             case "PreToolUse" if is_step:
                 yield self._step(key)
             case "PostToolUse" | "PostToolUseFailure" if is_step:
@@ -73,10 +73,10 @@ class QwenAdapter(HookAdapter):
                 yield events.Compacted()
             case "SubagentStart":
                 yield events.AgentStarted(self.agent)
-                self.state.running.append(self.agent)
+                self.state.unbriefed += (self.agent,)
             # Text given at a sub-agent's start reaches only those whose definition asks for it.
-            case "PostToolBatch" if self.agent in self.state.running:
-                self.state.running.remove(self.agent)
+            case "PostToolBatch" if self.agent in self.state.unbriefed:
+                self.state.unbriefed = without(self.state.unbriefed, self.agent)
                 yield events.BriefingWanted()
             case "Stop" | "StopFailure" if not self.agent:
                 self.state.window = dig(self.hook, "context_limit", kind=int) or self.state.window
@@ -89,7 +89,7 @@ class QwenAdapter(HookAdapter):
         ruled = [reply.ruling.text] if reply.ruling and reply.ruling.action != "ask" else []
         waiting = [*self.state.unshown, *ruled, *reply.warnings]
         is_shown = self.warns_at(self.event)
-        reply.warnings, self.state.unshown = (waiting, []) if is_shown else ([], waiting)
+        reply.warnings, self.state.unshown = (waiting, ()) if is_shown else ([], tuple(waiting))
         return super().output(reply)
 
     @classmethod
