@@ -4,7 +4,7 @@ import hashlib
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 from msgspec import Meta
@@ -150,6 +150,13 @@ class PreviewedPlan(SessionState, tag="preview"):
     redo: Redo | None = None
     rollback: Rollback = Rollback()
 
+    @classmethod
+    def of(cls, plan: Plan, id: str | None = None) -> Self:
+        if isinstance(request := plan.request, Redo):
+            return cls(id, fingerprint_of(plan), redo=request)
+        assert isinstance(request, Rollback)
+        return cls(id, fingerprint_of(plan), rollback=request)
+
 
 class _Preview(_Call):
     """Plan the undoing of a turn and its session's later turns, including what shell commands
@@ -175,7 +182,6 @@ class _Preview(_Call):
         lines = list(_laid_out(plan_sections(plan, workspace.root)))
         if not plan.changes_timeline:
             return "\n".join([*lines, nothing_to_do(plan)])
-        fingerprint = fingerprint_of(plan)
         # The host shows this id when it asks the user for permission.
         lost = f", {len(plan.lost):,} lost for good" if plan.lost else ""
         size = count(len(plan.files) + len(plan.renames), "file")
@@ -184,13 +190,8 @@ class _Preview(_Call):
         if outside := outside_paths(plan):
             size += f", outside the project too ({', '.join(_some([*map(plain, outside)], 3))})"
         in_git = f", {count(len(plan.git), 'change')} in git" if plan.git else ""
-        id = f"{headline(plan)}: {size}{in_git}{lost} [{fingerprint[:6]}]"
-        previewed = PreviewedPlan(id, fingerprint)
-        if isinstance(plan.request, Redo):
-            previewed.redo = plan.request
-        elif isinstance(plan.request, Rollback):
-            previewed.rollback = plan.request
-        workspace.recorder.save_session_state(session, previewed)
+        id = f"{headline(plan)}: {size}{in_git}{lost} [{fingerprint_of(plan)[:6]}]"
+        workspace.recorder.save_session_state(session, PreviewedPlan.of(plan, id))
         return "\n".join([*lines, f'Nothing has been changed. To go ahead: {APPLY}(plan="{id}").'])
 
     def _request(self, workspace: Workspace, session: str) -> Rollback | Redo:

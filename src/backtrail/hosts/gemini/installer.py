@@ -14,10 +14,15 @@ from backtrail.hosts.hooks.command_file import (
     DESCRIPTION,
     PROMPT,
     add_command,
-    is_ours,
     rollback_skill,
 )
-from backtrail.hosts.hooks.installer import HARMLESS_TOOLS, OURS, TIMEOUT_SECONDS, HookInstaller
+from backtrail.hosts.hooks.installer import (
+    HARMLESS_TOOLS,
+    OURS,
+    TIMEOUT_SECONDS,
+    HookInstaller,
+    is_ours,
+)
 from backtrail.hosts.install.installer import Contents, DesiredFiles
 from backtrail.hosts.install.json_file import JsonFile
 from backtrail.hosts.install.layers import Layers

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from backtrail.hosts.hooks.installer import OURS
-from backtrail.hosts.install.installer import read_bytes
+from backtrail.hosts.hooks.installer import is_ours
 
 DESCRIPTION = "Undo the last turn: [N] [only], yes, redo, history, or your own words"
 PROMPT = "/rollback {{args}}"
@@ -11,11 +10,6 @@ PROMPT = "/rollback {{args}}"
 
 def rollback_skill(folder: Path) -> Path:
     return folder / "skills" / "rollback" / "SKILL.md"
-
-
-def is_ours(path: Path) -> bool | None:
-    """None if it is absent."""
-    return None if (content := read_bytes(path)) is None else OURS.encode() in content
 
 
 def add_command(files: dict[Path, bytes], folder: Path, name: str, text: str) -> dict[Path, bytes]:

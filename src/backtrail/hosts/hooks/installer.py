@@ -29,6 +29,11 @@ _SKILLS = (SKILLS, Path(__file__).parents[1] / "skills")
 _GONE = "Backtrail is missing, so this turn is unprotected. Install it again, or remove its hooks."
 
 
+def is_ours(path: Path) -> bool | None:
+    """None if it is absent or empty."""
+    return OURS.encode() in content if (content := read_bytes(path)) else None
+
+
 def _is_our_group(group: Any) -> bool:
     handlers = dig(group, "hooks", kind=list)
     return bool(handlers) and all(map(launch.is_ours, handlers))
@@ -120,7 +125,7 @@ class HookInstaller(Installer):
         _set_hooks(hooks := self.hooks(), self.groups())
         files, advice = {file.path: file.content for file in (hooks, self.add_server(hooks))}, []
         for path, content in self.own_files().items():
-            if OURS.encode() in (read_bytes(path) or content):
+            if is_ours(path) is not False:
                 files[path] = content
             else:
                 advice.append(HostsCause.USERS_OWN(path=str(path)))
@@ -129,8 +134,7 @@ class HookInstaller(Installer):
     def uninstall(self) -> Contents:
         _set_hooks(hooks := self.hooks(), {})
         files = {file.path: file.content for file in (hooks, self._remove_server(hooks))}
-        ours = (path for path in self.own_files() if OURS.encode() in (read_bytes(path) or b""))
-        return files | dict.fromkeys(ours)
+        return files | dict.fromkeys(filter(is_ours, self.own_files()))
 
     def targets(self) -> Iterator[Target]:
         return filter(

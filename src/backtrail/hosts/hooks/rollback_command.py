@@ -47,12 +47,13 @@ def typed_in(adapter: HookAdapter) -> re.Match[str] | None:
 
 
 def _has_own_skill(transcript: str) -> bool:
-    from backtrail.hosts.hooks.installer import OURS
+    from backtrail.hosts.hooks.command_file import rollback_skill
+    from backtrail.hosts.hooks.installer import is_ours
 
     # The host's folder lies above its transcripts.
-    skills = (folder / "skills/rollback/SKILL.md" for folder in Path(transcript).parents[:5])
+    skills = map(rollback_skill, Path(transcript).parents[:5])
     skill = next(filter(Path.is_file, skills), None) if transcript else None
-    return skill is not None and OURS.encode() not in skill.read_bytes()
+    return skill is not None and is_ours(skill) is False
 
 
 class RollbackCommand:
@@ -104,12 +105,7 @@ class RollbackCommand:
         if not plan.changes_timeline:
             yield nothing_to_do(plan)
             return
-        shown = _Shown(fingerprint=fingerprint_of(plan))
-        if isinstance(plan.request, Redo):
-            shown.redo = plan.request
-        elif isinstance(plan.request, Rollback):
-            shown.rollback = plan.request
-        self._workspace.recorder.save_session_state(self._session, shown)
+        self._workspace.recorder.save_session_state(self._session, _Shown.of(plan))
         yes, force = (f"{self._name} {word} {_code_for(plan)}".strip() for word in ("yes", "force"))
         yield ""
         if question := stop_question(plan):
