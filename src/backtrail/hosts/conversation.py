@@ -38,7 +38,7 @@ def _paths_in(plan: Plan) -> list[str]:
     return [file.path for file in plan.files] + [rename.path for rename in plan.renames]
 
 
-class Consent(NamedTuple):
+class AgreedMove(NamedTuple):
     """What the user has agreed to. It waits in the plugin, so that it outlives the service."""
 
     leave: list[int]
@@ -48,7 +48,7 @@ class Consent(NamedTuple):
     spare: list[str]
     """Files to leave, although they have no conflict."""
 
-    def sealed(self) -> str:
+    def encode(self) -> str:
         return json.dumps(self)
 
 
@@ -135,8 +135,8 @@ class Conversation:
             return keys[keys.index(cut) :]
         return [key for key in keys if cut and key > cut]
 
-    def follow(self, sealed_consent: str, place: str | None = None) -> Result:
-        consent, rewinder = Consent(*json.loads(sealed_consent)), self.workspace.rewinder
+    def follow(self, encoded_consent: str, place: str | None = None) -> Result:
+        consent, rewinder = AgreedMove(*json.loads(encoded_consent)), self.workspace.rewinder
         leave, enter = tuple(consent.leave), tuple(consent.enter)
         plan = rewinder.plan(Follow(leave=leave, enter=enter, session=self.session))
         # What a plan does not list is skipped, and stays pending.

@@ -12,7 +12,7 @@ from backtrail.shell.globs import expand_windows_glob
 from backtrail.shell.path_forms import windows_path
 from backtrail.shell.values import DOUBT, EVERY, MAX_MATCHES, UNKNOWN, Output, is_sure, plain
 
-Argument = tuple[str, list[str] | None]
+GivenArgument = tuple[str, list[str] | None]
 """A parameter's name, with the values after its colon if it has one; or "", and values."""
 
 _COMMON = (
@@ -27,7 +27,7 @@ _PROVIDER = re.compile(r"\w{2,}:(?!:)|registry::", re.IGNORECASE)
 
 
 @dataclass
-class Bound:
+class BoundCall:
     """A call, with its arguments under their parameters' full names."""
 
     call: Invocation
@@ -69,7 +69,7 @@ class Bound:
         return self.call.start(list(words), self.call.cwd)
 
 
-def _remove(bound: Bound) -> None:
+def _remove(bound: BoundCall) -> None:
     paths, found = bound.targets(), bound.call.found
     if bound.has("recurse"):
         for path in paths:
@@ -80,24 +80,24 @@ def _remove(bound: Bound) -> None:
     bound.start("rmdir", *(path.replace(EVERY, "") for path in paths if found.is_folder(path)))
 
 
-def _move(bound: Bound) -> None:
+def _move(bound: BoundCall) -> None:
     keeps = [] if bound.has("force") else ["-n"]
     for path in bound.targets():
         bound.start("mv", *keeps, path, bound.path(bound.value("destination") or "."))
 
 
-def _copy(bound: Bound) -> None:
+def _copy(bound: BoundCall) -> None:
     for path in bound.targets():
         bound.start("cp", path, bound.path(bound.value("destination") or "."))
 
 
-def _rename(bound: Bound) -> None:
+def _rename(bound: BoundCall) -> None:
     for path in bound.paths():
         folder = os_path.dirname(plain(path).rstrip("/"))
         bound.start("mv", "-nT", path, windows_path(bound.value("newname"), folder))
 
 
-def _write(bound: Bound) -> Output:
+def _write(bound: BoundCall) -> Output:
     call = bound.call
     keeps = call.program == "add-content" or bound.has("append") or bound.has("noclobber")
     values = bound.given.get("value", bound.given.get("inputobject"))
@@ -108,7 +108,7 @@ def _write(bound: Bound) -> Output:
     return call.stdin if call.program == "tee-object" else str
 
 
-def _new(bound: Bound) -> Output:
+def _new(bound: BoundCall) -> Output:
     found, kind = bound.call.found, bound.value("itemtype").lower()
     folders = [bound.path(word) for word in bound.given.get("path", ["."])]
     name = bound.value("name")
@@ -124,17 +124,17 @@ def _new(bound: Bound) -> Output:
     return lambda: "\n".join(paths)
 
 
-def _download(bound: Bound) -> None:
+def _download(bound: BoundCall) -> None:
     if file := bound.value("outfile"):
         bound.call.found.overwrite(bound.path(file))
 
 
-def _archive(bound: Bound) -> None:
+def _archive(bound: BoundCall) -> None:
     path = bound.path(bound.value("destinationpath") or ".")
     bound.call.found.suspect(path, bound.call.cwd)
 
 
-def _list(bound: Bound) -> Output:
+def _list(bound: BoundCall) -> Output:
     found = bound.call.found
     names = [*bound.given.get("filter", ()), *bound.given.get("include", ())]
     tests = [word for name in names if name not in ("*", "*.*") for word in ("-o", "-iname", name)]
@@ -162,15 +162,15 @@ def _list(bound: Bound) -> Output:
     return listing
 
 
-def _item(bound: Bound) -> Output:
+def _item(bound: BoundCall) -> Output:
     return lambda: "\n".join(bound.paths())
 
 
-def _read(bound: Bound) -> Output:
+def _read(bound: BoundCall) -> Output:
     return bound.start("cat", *bound.paths())
 
 
-def _search(bound: Bound) -> None:
+def _search(bound: BoundCall) -> None:
     if "path" in bound.given or "literalpath" in bound.given:
         _read(bound)
     else:
@@ -178,21 +178,21 @@ def _search(bound: Bound) -> None:
             bound.call.found.read(path)
 
 
-def _exists(bound: Bound) -> Output:
+def _exists(bound: BoundCall) -> Output:
     test = {"leaf": "-f", "container": "-d"}.get(bound.value("pathtype").lower(), "-e")
     paths = bound.paths() or [""]
     holds = conditions.holds([test, paths[0]], bound.call.cwd, bound.call.found)
     return lambda: UNKNOWN if holds is None else "True" if holds else ""
 
 
-def _join(bound: Bound) -> Output:
+def _join(bound: BoundCall) -> Output:
     children = [*bound.given.get("childpath", ()), *bound.given.get("additionalchildpath", ())]
     # It refuses an empty start, so that does not mean the root.
     starts = bound.given.get("path") or bound.piped() or [""]
     return lambda: "\n".join("/".join([start or UNKNOWN, *children]) for start in starts)
 
 
-def _split(bound: Bound) -> Output:
+def _split(bound: BoundCall) -> Output:
     part = "name" if bound.has("leaf") else "parent"
     return lambda: "\n".join(member(v, part) for v in bound.given.get("path") or bound.piped())
 
@@ -209,7 +209,7 @@ def member(value: str, name: str) -> str:
 
 
 class Cmdlet(NamedTuple):
-    apply: Callable[[Bound], Output | None] | None
+    apply: Callable[[BoundCall], Output | None] | None
     """None for those that the evaluator carries out."""
     positional: str = "path"
     valued: str = ""
@@ -323,7 +323,7 @@ def destroys(name: str) -> bool:
     return CMDLETS[name].apply in (_remove, _move, _rename, _write)
 
 
-def bind(cmdlet: Cmdlet, arguments: list[Argument]) -> dict[str, list[str]] | None:
+def bind(cmdlet: Cmdlet, arguments: list[GivenArgument]) -> dict[str, list[str]] | None:
     """None if PowerShell would refuse them, or they have a parameter that the table lacks."""
     switches = f"{cmdlet.switches} {_SWITCHES} wi".split()
     own = f"{cmdlet.positional} literalpath lp pspath {cmdlet.valued} {_FILTERS}".split()

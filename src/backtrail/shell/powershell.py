@@ -13,7 +13,7 @@ from itertools import pairwise
 from backtrail import os_path
 from backtrail.shell import cmdlets
 from backtrail.shell.call import Invocation
-from backtrail.shell.cmdlets import Argument, Bound
+from backtrail.shell.cmdlets import BoundCall, GivenArgument
 from backtrail.shell.commands import CommandResult, Commands, Exit, Return
 from backtrail.shell.path_forms import IS_WINDOWS, windows_path
 from backtrail.shell.powershell_syntax import (
@@ -242,7 +242,7 @@ class PowerShell(Expressions):
         return self._program(typed, words, arguments, stdin)
 
     def _program(
-        self, name: str, words: Statement, arguments: list[Argument], stdin: Output
+        self, name: str, words: Statement, arguments: list[GivenArgument], stdin: Output
     ) -> CommandResult:
         spelling = {text.lower(): text for w in words if (text := w[0].text.partition(":")[0])}
         line = [name]
@@ -256,7 +256,7 @@ class PowerShell(Expressions):
 
     def _cmdlet(self, name: str, given: dict[str, list[str]], stdin: Output) -> CommandResult:
         commands = self._commands
-        bound = Bound(
+        bound = BoundCall(
             Invocation(name, [], commands.scope.cwd, stdin, self._found, commands.start), given
         )
         if bound.has("whatif"):
@@ -286,7 +286,7 @@ class PowerShell(Expressions):
             return CommandResult()
         return self.run_source(source)
 
-    def _script_file(self, path: str, arguments: list[Argument]) -> CommandResult:
+    def _script_file(self, path: str, arguments: list[GivenArgument]) -> CommandResult:
         # Virtual environments' scripts change only variables, and start many lines.
         is_activation = path.lower().endswith("/activate.ps1")
         source = UNKNOWN if is_activation else self._found.read_text(path)().removeprefix("\ufeff")
@@ -301,7 +301,9 @@ class PowerShell(Expressions):
         self._set("psscriptroot", outer)
         return CommandResult()
 
-    def _call(self, body: Piece, head: Piece | None, arguments: list[Argument]) -> CommandResult:
+    def _call(
+        self, body: Piece, head: Piece | None, arguments: list[GivenArgument]
+    ) -> CommandResult:
         """Of a function, a script or a block."""
         pieces = [piece for words in body.statements[:3] for word in words for piece in word]
         head = head or next((b for a, b in pairwise(pieces) if a.text.lower() == "param"), None)

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import pairwise
 
 from backtrail.shell import cmdlets
-from backtrail.shell.cmdlets import Argument
+from backtrail.shell.cmdlets import GivenArgument
 from backtrail.shell.commands import CommandResult, Commands
 from backtrail.shell.globs import expand_braces
 from backtrail.shell.path_forms import windows_path
@@ -53,8 +53,8 @@ class Expressions(ABC):
     @abstractmethod
     def _block(self, block: Piece) -> CommandResult: ...
 
-    def _arguments(self, words: Statement) -> list[Argument]:
-        arguments: list[Argument] = []
+    def _arguments(self, words: Statement) -> list[GivenArgument]:
+        arguments: list[GivenArgument] = []
         for before, word in pairwise([[Piece("sign")], *words]):
             parameter = _PARAMETER.fullmatch(word[0].text) if word[0].kind == "bare" else None
             if sign_of(word):

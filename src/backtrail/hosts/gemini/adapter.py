@@ -106,7 +106,7 @@ class GeminiAdapter(HookAdapter):
         return "ask" if not is_in_ci and request.is_interactive() else "refuse"
 
     @classmethod
-    def carry(cls, ruling: Ruling) -> tuple[dict[str, Any], dict[str, Any]]:
+    def ruling_fields(cls, ruling: Ruling) -> tuple[dict[str, Any], dict[str, Any]]:
         decisions = {
             "ask": {"decision": "ask"},
             "refuse": {"decision": "deny", "reason": ruling.for_model},

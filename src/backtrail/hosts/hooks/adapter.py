@@ -166,7 +166,7 @@ class HookAdapter:
         return "refuse"
 
     @classmethod
-    def carry(cls, ruling: Ruling) -> tuple[dict[str, Any], dict[str, Any]]:
+    def ruling_fields(cls, ruling: Ruling) -> tuple[dict[str, Any], dict[str, Any]]:
         """A ruling as fields of the answer, and of its `hookSpecificOutput`."""
         if ruling.action == "ask":
             return {}, {"permissionDecision": "ask", "permissionDecisionReason": ruling.text}

@@ -68,7 +68,7 @@ def failure(
         adapter, event = _adapter(request, hook), dig(hook, "hook_event_name")
         call, means = adapter.shell_call(request, hook), partial(adapter.means, request, hook)
         if call and places and (ruling := guard.on_wipes(call, places, None, means)):
-            return _encode(adapter, event, {}, [], adapter.carry(ruling))
+            return _encode(adapter, event, {}, [], adapter.ruling_fields(ruling))
         if isinstance(error, BacktrailError) and not adapter.warns_at(event):
             return b""
     return warning(cause_of(error), request, hook)
@@ -94,7 +94,7 @@ def answer(
         reply = dispatcher.handle(adapter.host, adapter.abilities, session, batch)
         reply.warnings[:0] = filter(None, [request.notice])
         output = {} if typed else adapter.output(reply)
-        ruled = adapter.carry(reply.ruling) if reply.ruling else ({}, {})
+        ruled = adapter.ruling_fields(reply.ruling) if reply.ruling else ({}, {})
         if typed:
             if typed.re is memory_command.COMMAND:
                 text = memory_command.run(menu, workspace, session, typed)

@@ -237,7 +237,7 @@ class Response(_Message):
     caution: str = ""
     """For the model, after the call."""
 
-    def carry(self, ruling: Ruling | None) -> None:
+    def add_ruling(self, ruling: Ruling | None) -> None:
         if ruling is None:
             return
         if ruling.action == "ask":

@@ -145,7 +145,7 @@ class PluginServer:
             messages=reply.messages,
             summary=_SUMMARY if reply.compact else "",
         )
-        response.carry(reply.ruling)
+        response.add_ruling(reply.ruling)
         if result := reply.tool_result:
             response.result = protocol.OwnToolOutput(text=result.text, is_error=result.is_error)
         return response

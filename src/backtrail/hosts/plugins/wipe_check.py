@@ -18,7 +18,7 @@ def main() -> None:
     if call := registry.plugin_adapter(request.host).call_of(step, request.agent, None):
         places = find_places()
         with in_language(places, request.locale):
-            response.carry(guard.on_wipes(call, places, None, lambda: step.means))
+            response.add_ruling(guard.on_wipes(call, places, None, lambda: step.means))
     sys.stdout.buffer.write(protocol.encode(response))
 
 

@@ -26,7 +26,7 @@ _ATTEMPTS = 3
 _INPUT_BYTES = 64 << 20
 
 
-class _Harmless(click.Command):
+class _AlwaysExitsZero(click.Command):
     """Hosts take exit code 2, which a usage error has, as an order to block the prompt."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -37,7 +37,7 @@ class _Harmless(click.Command):
             ctx.exit(0)
 
 
-@click.command(cls=_Harmless)
+@click.command(cls=_AlwaysExitsZero)
 @click.argument("host")
 @home_option
 @click.option("--pid", default="", hidden=True)

@@ -1,6 +1,6 @@
 """Before files follow a conversation: asks, but only if someone else's work is at stake."""
 
-from backtrail.hosts.conversation import Consent
+from backtrail.hosts.conversation import AgreedMove
 from backtrail.hosts.plugins.menus import Caller, Flow
 from backtrail.hosts.plugins.protocol import Choice, Notification, Response
 from backtrail.rewind.model import Follow
@@ -42,5 +42,5 @@ def ask_to_follow(caller: Caller, request: Follow, can_cancel: bool) -> Flow[Res
         text = " ".join(filter(None, [lost_line(plan), working, _("No file was changed.")]))
         return Response(notices=[Notification(text, "warning" if working or plan.lost else "info")])
     force, spare = (doubtful, []) if word == "force" else ([], doubtful)
-    consent = Consent(list(request.leave), list(request.enter), force, spare)
-    return Response(consent=consent.sealed())
+    consent = AgreedMove(list(request.leave), list(request.enter), force, spare)
+    return Response(consent=consent.encode())
