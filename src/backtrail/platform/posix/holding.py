@@ -64,7 +64,7 @@ class Holder:
         waiting, refused = dict(islice(files.items(), most)), set(islice(files, most, None))
         shares, self._readable = [], []
         for place in self._places(self._uses_others):
-            held, room = place.survey() if files else ([], 0)
+            held, room = place.survey(len(files)) if files else ([], 0)
             shares.append((place, {key: waiting.pop(key) for key in held if key in waiting}, room))
         queue = deque(waiting.items())
         for place, share, room in chain(shares, self._more_places(queue, until)):
@@ -115,7 +115,7 @@ class _HoldingProcess:
                 return cast(T, marshal.loads(channel.receive()[1]))
         return otherwise
 
-    def survey(self) -> tuple[list[bytes], int]:
+    def survey(self, _wanted: int = 0) -> tuple[list[bytes], int]:
         return self._ask(_SURVEY, None, ([], 0))
 
     def hold(self, files: dict[bytes, bytes]) -> list[bytes]:

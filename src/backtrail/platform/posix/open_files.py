@@ -10,6 +10,7 @@ import os
 import resource
 import subprocess
 import sys
+import threading
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -32,6 +33,7 @@ class OpenFiles:
 
     _all: ClassVar[WeakSet["OpenFiles"]] = WeakSet()
     """They share the process's descriptors."""
+    _sharing = threading.Lock()
 
     def __init__(self, root: bytes, scratch: bytes) -> None:
         """Clones are made, without a name, in the folder `scratch`."""
@@ -39,12 +41,19 @@ class OpenFiles:
         self._scratch = scratch
         self._held: dict[bytes, tuple[int, bool]] = {}
         self._may_clone = sys.platform == "linux"
-        self._all.add(self)
+        self._claimed = 0
+        with self._sharing:
+            self._all.add(self)
 
-    def survey(self) -> tuple[list[bytes], int]:
-        """The keys that it holds, and how many files it can hold in all."""
-        others = sum(len(files._held) for files in self._all if files is not self)
-        return list(self._held), max(0, _descriptor_limit() - _SPARE_DESCRIPTORS - others)
+    def survey(self, wanted: int = _MOST_DESCRIPTORS) -> tuple[list[bytes], int]:
+        """The keys that it holds, and how many of the `wanted` files it can hold in all.
+
+        That room is its own until its next `hold` ends, since another thread may be holding too.
+        """
+        with self._sharing:
+            others = sum(max(f._claimed, len(f._held)) for f in self._all if f is not self)
+            self._claimed = min(wanted, max(0, _descriptor_limit() - _SPARE_DESCRIPTORS - others))
+            return list(self._held), self._claimed
 
     def hold(self, files: Mapping[bytes, bytes]) -> list[bytes]:
         """Hold just these. Returns the keys that it could not open."""
@@ -55,6 +64,7 @@ class OpenFiles:
             for key in new:
                 with suppress(OSError):
                     self._held[key] = self._open(cursor, files[key])
+        self._claimed = 0
         return [key for key in new if key not in self._held]
 
     def _open(self, cursor: FolderCursor, path: bytes) -> tuple[int, bool]:
