@@ -87,6 +87,12 @@ def test_rule_files_as_editors_save_them(tree, file, text):
     assert not disagreements(tree.root)
 
 
+@pytest.mark.parametrize("text", [b"x\rab\r", b"*.c\r", b"#\rx\r", b"x\r\r"])
+def test_a_carriage_return_alone_ends_no_line(tree, text):
+    tree.write({".gitignore": text, "x\rab": "", "x\r": ""})
+    assert not disagreements(tree.root)
+
+
 def test_global_rules_and_a_worktrees_shared_rules(tree, scratch_home, tmp_path):
     (scratch_home / "rules").write_text("ab\n")
     (scratch_home / "more").write_text("[core]\nexcludesFile = ~/rules\n")
