@@ -221,3 +221,40 @@ def test_a_new_file_is_the_turns_although_the_files_clock_lags(local, monkeypatc
     Agent(local).turn("echo new > made")
     assert local.ws.rollback().exit_code == 0
     assert not (local / "made").exists()
+
+
+CHAINS = [
+    ("data/a", "data/b", "data/c"),
+    ("src/s", "t", "u"),
+    ("data", "d", "e"),
+    ("src", "l", "m"),
+]
+
+
+@pytest.mark.parametrize(("a", "b", "c"), CHAINS)
+def test_the_first_of_two_moves_alone_is_a_conflict_and_stays_pending(local, agent, a, b, c):
+    before = local.tree()
+    first, second = agent.turn(f"mv {a} {b}"), agent.turn(f"mv {b} {c}")
+    after = local.tree()
+    assert c in local.cli("rollback", first, "--only", "--yes", code=3).out
+    assert local.tree() == after
+    local.cli("rollback", first, "--only", "--yes", "--on-conflict", "skip", code=3)
+    local.cli("rollback", second, "--only", "--yes")
+    local.cli("rollback", first, "--only", "--yes")
+    assert local.tree() == before
+
+
+def test_forcing_it_gives_the_first_name(local, agent):
+    before = local.tree()
+    first = agent.turn("mv src/s t")
+    agent.turn("mv t u")
+    local.cli("rollback", first, "--only", "--yes", "--on-conflict", "force")
+    assert local.tree() == before
+
+
+def test_a_name_that_the_user_gave_it_since_is_kept_and_said(local, agent):
+    agent.turn("mv src/s t")
+    agent.run("mv t u")
+    assert {"path": "src/s", "reason": "moved to u since"} in local.json("rollback", "--yes")[
+        "kept"
+    ]

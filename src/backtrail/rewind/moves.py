@@ -3,13 +3,53 @@
 import os
 from collections.abc import Container
 
+from backtrail import paths
+from backtrail.rewind.merging import merged, resolved
 from backtrail.rewind.mover import Move
 from backtrail.rewind.outline import Outline
+from backtrail.rewind.renames import Renames
 from backtrail.rewind.selection import Selection, Transition
 from backtrail.rewind.snapshot_view import SnapshotView
 from backtrail.store.fingerprints import identity_at, identity_of, is_data, status_of
 from backtrail.store.nodes import Node, is_uncovered
 from backtrail.text.causes.rewind import RewindCause
+
+
+def note_later_renames(selection: Selection, present: SnapshotView) -> None:
+    """A file that was renamed again keeps that name, which is said.
+
+    If a turn did it, that is a conflict: undoing both turns must end with the first name.
+    """
+    transitions, workspace = selection.transitions, present.workspace
+    changes = [change for change in selection.changes if not change.undone]
+    followed = {c.path for c in changes if c.before and not (c.after or transitions.get(c.path))}
+    if not followed:
+        return
+    renames, snapshots = Renames(workspace), {c.path: c.snapshot for c in changes[::-1]}
+    for new, old in renames.old_names(changes).items():
+        now_at = renames.path_now(new, snapshots[new]) if old in followed else new
+        goal = selection.carried.get(now_at, now_at)
+        parts = zip(*map(paths.split, (old, new, goal)), strict=True)
+        is_undone = all(was in (became, will_be) for was, became, will_be in parts)
+        steps = transitions.get(goal)
+        if now_at == new or is_undone or not (steps and steps[-1].target):
+            continue
+        later = renames.last_change(new)
+        if later and not later.undone and workspace.entries.turns_among([later.entry]):
+            current = present.find(now_at)
+            if goal == now_at:
+                target, _ = merged(current, resolved(steps, present), present)
+            else:
+                target = steps.pop().target
+                if not steps:
+                    del transitions[goal]
+            reason = RewindCause.MOVED_HERE_SINCE(path=os.fsdecode(new))
+            transitions[now_at] = [Transition(current, None, reason)]
+            reason = RewindCause.MOVED_SINCE(path=os.fsdecode(now_at))
+            transitions[old] = [Transition(None, target, reason)]
+            selection.carried[now_at] = old
+        else:
+            selection.kept[old] = RewindCause.MOVED_SINCE(path=os.fsdecode(now_at))
 
 
 def plan_moves(
