@@ -64,6 +64,21 @@ def remote(agent, tmp_path):
     return tmp_path / "r"
 
 
+def test_an_only_stash_comes_back_after_its_reflog_expired(local, agent):
+    agent.run("git stash drop -q")
+    check_there_and_back(local, PRUNE)
+
+
+def test_a_change_that_git_did_not_make_is_no_success(local, agent, monkeypatch):
+    agent.turn("git stash clear")
+    monkeypatch.setattr(apply.UpdateWriter, "_write_stash", lambda _: None)
+    result = local.ws.rollback()
+    assert result.exit_code and [failure.path for failure in result.failed] == [".git"]
+    monkeypatch.undo()
+    assert local.ws.rollback(1).exit_code == 0
+    assert len(local.git("stash", "list").splitlines()) == 2
+
+
 def subjects(project, ref="HEAD"):
     return project.git("log", "--format=%s", ref, "--").split()
 

@@ -71,6 +71,7 @@ COMMANDS = [
     "git clean -fdx",
     "git pack-refs --all",
     "git reflog expire --expire=now HEAD --branches; git gc --prune=now",
+    "git reflog expire --expire=now --all",
 ]
 
 

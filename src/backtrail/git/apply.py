@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from backtrail import os_path
 from backtrail.errors import RefusedError
@@ -48,6 +49,21 @@ class Update(Struct, frozen=True, kw_only=True):
     unreferenced: list[bytes] = []
     borrow_since: int = 0
     """The moment from which on copies have the objects that git has pruned."""
+
+    def is_left_undone(self, present: GitState) -> bool:
+        """Whether some part that was to change still has its old value."""
+        parts = zip(*map(_sure_parts, (present, self.old, self.new)), strict=True)
+        return not self.remove and any(now == old != new for now, old, new in parts)
+
+
+def _sure_parts(state: GitState) -> tuple[object, ...]:
+    """Without entries from `git add -N`, which only come back for a file that is there."""
+    staged = {
+        path: both
+        for path, both in state.staged.items()
+        if all(stage != INTENDED for _, _, stage in both[1])
+    }
+    return astuple(replace(state.local(), staged=staged))
 
 
 def wait_for_locks(repository: Repository, update: Update) -> None:
@@ -232,6 +248,9 @@ class UpdateWriter:
         while stash and stash != wanted[-len(stash) :]:
             git.write("stash", "drop", "-q")
             del stash[0]
+        if wanted and not stash:
+            # An expired reflog leaves the ref behind, and git logs no update to the same commit.
+            git.write("update-ref", "-d", STASH, wanted[-1][0], absent=1)
         for id, message in reversed(wanted[: len(wanted) - len(stash)]):
             git.write("update-ref", "--create-reflog", "-m", message or b"stash", STASH, id)
 

@@ -16,7 +16,8 @@ _MOST_COUNTED = 20
 
 def short(name: bytes) -> str:
     """A ref's name or a commit's id, as git shows it."""
-    return os.fsdecode(name.split(b"/", 2)[-1] if name.startswith(b"refs/") else name[:8])
+    depth = 2 if name.startswith((BRANCHES, TAGS, REMOTES)) else 1
+    return os.fsdecode(name.split(b"/", depth)[-1] if name.startswith(b"refs/") else name[:8])
 
 
 def in_folder(top: bytes, text: str) -> str:

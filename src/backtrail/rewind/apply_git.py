@@ -16,6 +16,7 @@ from backtrail.git.rebuild import finish_removal, move_below, rebuild, remove_re
 from backtrail.git.state import GitState
 from backtrail.record.git_states import GitTracker
 from backtrail.rewind.apply import Problem
+from backtrail.store.git import NOW
 from backtrail.store.nodes import Kind
 from backtrail.text.causes.git import GitCause
 
@@ -119,3 +120,12 @@ class GitApplier:
                 index = index_difference(asking, present, wanted)
             update = Update(top=top, old=present, new=wanted, index=index, borrow_since=moment)
             UpdateWriter(repository, update, present).run(self._copies)
+
+
+def left_undone(tracker: GitTracker, updates: Sequence[Update]) -> dict[bytes, Problem]:
+    """Call once the outcome is on record. Git can accept a change without making it."""
+    return {
+        paths.join(update.top, b".git"): Problem(GitCause.NOT_AS_PLANNED(), failed=True)
+        for update in updates
+        if update.is_left_undone(tracker.state_at(update.top, NOW - 1))
+    }

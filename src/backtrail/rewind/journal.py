@@ -13,7 +13,7 @@ from backtrail.record.listener import Listener, RewindReport
 from backtrail.record.model import Outcome
 from backtrail.record.observer import Observer
 from backtrail.rewind.apply import Action, Applier, Problem
-from backtrail.rewind.apply_git import GitApplier
+from backtrail.rewind.apply_git import GitApplier, left_undone
 from backtrail.rewind.mover import Move
 from backtrail.store import notices
 from backtrail.store.blobs import BlobFormat
@@ -66,8 +66,7 @@ class Journaller:
         with workspace.database.transaction(durable=True):
             writer.flush()
             workspace.rewinds.add_journal(workspace.snapshots.add(root), _JOURNAL.pack(journal))
-        problems = self._write(journal, Applier.run)
-        return self._settle(journal, problems), problems
+        return self._settle(journal, self._write(journal, Applier.run))
 
     def recover(self) -> None:
         """Finish a rewind that a crash interrupted, and leave word of it."""
@@ -78,8 +77,7 @@ class Journaller:
         journal = _JOURNAL.unpack(data)
         # As for the rewind itself, the space kept free is there for this.
         workspace.objects.reserve = 0
-        problems = self._write(journal, Applier.resume)
-        entry = self._settle(journal, problems)
+        entry, problems = self._settle(journal, self._write(journal, Applier.resume))
         kind, outcome = journal.kind, RewindCause.INTERRUPTED_FINISHED
         messages = [(outcome if entry else RewindCause.INTERRUPTED_DROPPED)(kind=kind, entry=entry)]
         messages += [
@@ -99,7 +97,9 @@ class Journaller:
         git.write(journal.git, keep_stashes=journal.is_partial or bool(problems))
         return {**problems, **git.problems}
 
-    def _settle(self, journal: Journal, problems: Mapping[bytes, Problem]) -> int | None:
+    def _settle(
+        self, journal: Journal, problems: Mapping[bytes, Problem]
+    ) -> tuple[int | None, Mapping[bytes, Problem]]:
         workspace = self._workspace
         writes = {a.path: Difference(a.path, a.current, a.target) for a in journal.actions}
         writes |= {write.path: write for write in journal.writes}
@@ -109,7 +109,7 @@ class Journaller:
         workspace.snapshotter.doubt_paths(paths.join(u.top, b".git") for u in made_or_removed)
         if problems and not (done or journal.git):
             workspace.rewinds.delete_journal()
-            return None
+            return None, problems
         entry = 0
 
         def make_entry(snapshot: int) -> int:
@@ -125,6 +125,7 @@ class Journaller:
         with self._observer.observing(durable=True, only_doubted=True, claim=claim) as snapshot:
             if journal.git:
                 self._observer.git.observe_rewind(entry, {u.top: u.new for u in journal.git})
+                problems = {**left_undone(self._observer.git, journal.git), **problems}
             if head := workspace.repository().head():
                 workspace.entries.set_branch(entry, head.branch)
             pending = {at for path in problems for at in (path, *paths.ancestors(path))}
@@ -154,7 +155,7 @@ class Journaller:
                 )
             )
             workspace.rewinds.delete_journal()
-        return entry
+        return entry, problems
 
     def _end_turns(self, turns: list[int], snapshot: int) -> None:
         for step in self._workspace.steps.running():

@@ -95,4 +95,5 @@ class GitCause(Cause):
     NEVER_SEEN = N_("git could not read the repository when it was recorded")
     REPLACED = N_("the deleted repository cannot come back while another is in its place")
     REFUSED = N_("git's state cannot go back ({reason})")
+    NOT_AS_PLANNED = N_("git did not make all of the planned changes")
     INTERFERED = N_("{name} was changed by someone else meanwhile")
