@@ -256,7 +256,8 @@ def test_a_vast_ignored_folder_is_left_unwatched_and_the_rest_is_recorded(local,
     agent = Agent(local)
     agent.turn("echo new > a")
     assert (local.ws.rollback().exit_code, local.read("a")) == (0, "a")
-    assert local.ws.status().unprotected_files == 1
+    status = local.ws.status()
+    assert status.unprotected_files == 0 and "Nothing in data has a copy" in status.data_problem
     agent.turn("echo new > data/d/1")
     assert (local.ws.rollback().exit_code, local.read("data/d/1")) == (0, "old")
     agent.turn("ls | grep data | xargs rm -r")

@@ -151,3 +151,27 @@ def test_linked_data_that_was_seen_before_is_looked_at_again(local, resident, tm
         assert tree_of(tmp_path / "store") != before
         assert local.ws.rollback().exit_code == 0
         assert tree_of(tmp_path / "store") == before
+
+
+@pytest.mark.parametrize("target", ["../shared", "../shared/notes", "../shared/new"])
+def test_what_a_script_writes_through_a_link_that_is_not_ignored(project, tmp_path, target):
+    through = "link/notes" if target == "../shared" else "link"
+    project.write({"../shared/notes": "mine\n", "write.py": f"open('{through}', 'w').write('x')"})
+    for number in range(20):
+        (project / f"inner{number}").symlink_to("write.py")
+    (project / "link").symlink_to(target)
+    (project / "null").symlink_to(os.devnull)
+    before = tree_of(tmp_path / "shared")
+    Agent(project).turn(f"{sys.executable} write.py")
+    assert tree_of(tmp_path / "shared") != before
+    assert not project.json("rollback", "--yes")["remarks"]
+    assert tree_of(tmp_path / "shared") == before
+
+
+@pytest.mark.parametrize("target", ["../many", ".."])
+def test_a_link_that_cannot_be_watched_is_named(local, target):
+    local.write({f"../many/{n}": "" for n in range(2001)})
+    (local / "link").symlink_to(target)
+    local.turn("touch own")
+    assert "Nothing in link has a copy" in local.cli("status").out
+    assert "neither seen nor undone: link" in local.cli("rollback", "--yes").out

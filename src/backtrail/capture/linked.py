@@ -1,6 +1,6 @@
-"""Finds the data that a workspace keeps elsewhere, such as on another disk, behind a link."""
+"""Finds the files that a workspace keeps elsewhere, such as on another disk, behind a link."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from heapq import nsmallest
 
 from backtrail import os_path
@@ -8,28 +8,45 @@ from backtrail.capture.limits import count_names
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.volumes import is_local
 
-_MOST_LINKS = 16
+_MOST_RESOLVED = 128
+MOST_LINKS = 16
 MOST_LINKED_NAMES = 2_000
 """For all links together, since every shell step looks at each name."""
 
 
-def outermost(links: Iterable[bytes]) -> list[bytes]:
-    """The few that are followed."""
-    return nsmallest(_MOST_LINKS, links, key=lambda path: (path.count(b"/"), path))
+def leading_out(root: bytes, ignored: Iterable[bytes], others: Iterable[bytes]) -> list[bytes]:
+    """Of the outermost links of each kind, those to watch, the most important first."""
+    return [
+        link
+        for links in (ignored, others)
+        for link in nsmallest(_MOST_RESOLVED, links, key=lambda path: (path.count(b"/"), path))
+        if target_outside(root, link)
+    ]
 
 
-def linked_data(root: bytes, links: Iterable[bytes]) -> dict[bytes, bytes | None]:
+def target_outside(root: bytes, link: bytes) -> bytes | None:
+    """None for a device, and where nothing is or could be written."""
+    target = os_path.realpath(os_path.join(root, link))
+    if (target + b"/").startswith(root + b"/"):
+        return None
+    if os_path.lexists(target):
+        return target if os_path.isdir(target) or os_path.isfile(target) else None
+    return target if os_path.isdir(os_path.dirname(target)) else None
+
+
+def linked_data(root: bytes, links: Sequence[bytes]) -> dict[bytes, bytes | None]:
     """For each link that leads out, the absolute path to watch, or None if it is past the limits.
 
-    A network disk is left out: others write there, and it cannot be held.
+    A network disk is left out: others write there, and it cannot be held. So is a folder above
+    the workspace.
     """
     room = MOST_LINKED_NAMES
-    found: dict[bytes, bytes | None] = {}
-    for link in links:
-        target = os_path.realpath(os_path.join(root, link))
-        if os_path.exists(target) and os_path.commonpath([root, target]) not in (root, target):
+    found: dict[bytes, bytes | None] = dict.fromkeys(links[MOST_LINKS:])
+    for link in links[:MOST_LINKS]:
+        if target := target_outside(root, link):
+            may_fit = not root.startswith(os_path.join(target, b"")) and is_local(target)
             with FolderCursor(root) as cursor:
-                fits = is_local(target) and (names := count_names(cursor, target, room)) <= room
+                fits = may_fit and (names := count_names(cursor, target, room)) <= room
             found[link] = target if fits else None
             room -= names if fits else 0
     return found

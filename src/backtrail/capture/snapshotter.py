@@ -14,7 +14,7 @@ from backtrail.capture.cache import CachedCursor, Folder, StatCache, doubted, un
 from backtrail.capture.coverage import RULE_NAMES, Coverage, Scope, Verdict
 from backtrail.capture.earlier import EarlierCoverage
 from backtrail.capture.limits import TooManyFilesError
-from backtrail.capture.linked import outermost
+from backtrail.capture.linked import leading_out
 from backtrail.capture.listing import DataListing
 from backtrail.capture.reader import read_all
 from backtrail.capture.scanner import Read, Scan, compare_path, stale_names
@@ -68,7 +68,7 @@ class Snapshotter:
         self._must_scan = True
         self.is_whole = False
         """The latest snapshot left out no change."""
-        self._data_links: list[bytes] | None = None
+        self._links: list[bytes] | None = None
         self.listing = DataListing(self._last_node)
         self._tried_watcher = False
         self._refusal: tuple[float, TooManyFilesError] | None = None
@@ -83,7 +83,7 @@ class Snapshotter:
         """Trust nothing in memory: the next snapshot starts from the saved cache."""
         if self._watcher:
             self._watcher.close()
-        self._watcher = self._cache = self._coverage = self._refusal = self._data_links = None
+        self._watcher = self._cache = self._coverage = self._refusal = self._links = None
         self._doubted.clear()
         self.listing = DataListing(self._last_node)
         self._must_scan, self._tried_watcher = True, False
@@ -226,7 +226,7 @@ class Snapshotter:
         )
         for read, node in chain(known, reading):
             if read.name in RULE_NAMES or (node and node.kind is Kind.LINK):
-                self._data_links = None
+                self._links = None
             if node is None or not node.has_content:
                 node = self._try_again_later(read, node)
             else:
@@ -362,22 +362,26 @@ class Snapshotter:
     def too_large_data(self) -> list[bytes]:
         return self.listing.too_large(self._cache.top) if self._cache else []
 
-    def data_links(self) -> list[bytes]:
-        """The outermost few links that would be data if they were folders. Some may be gone."""
-        if self._data_links is None and self._cache:
+    def outward_links(self) -> list[bytes]:
+        """As `leading_out`, without those that stand for what is rebuildable or excluded."""
+        if self._links is None and self._cache:
             links = (
                 (folder.scope, paths.join(path, name), name)
                 for path, folder in self._cache.top.walk()
                 for name, stamp in folder.stamps.items()
                 if is_link(undoubted(stamp))
             )
-            of_data = (
-                path
+            verdicts = {
+                path: self.coverage.judge(scope, path, name, True)
                 for scope, path, name in links
-                if scope and self.coverage.judge(scope, path, name, True) is Verdict.DATA
+                if scope
+            }
+            self._links = leading_out(
+                self.root,
+                (path for path, verdict in verdicts.items() if verdict is Verdict.DATA),
+                (path for path, verdict in verdicts.items() if verdict < Verdict.DATA),
             )
-            self._data_links = outermost(of_data)
-        return self._data_links or []
+        return self._links or []
 
     def excludes_outside(self, path: bytes, is_folder: bool) -> bool:
         return self.coverage.excludes_outside(path, is_folder)

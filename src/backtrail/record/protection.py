@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from backtrail import os_path, paths
 from backtrail.capture import limits
 from backtrail.capture.data import within
+from backtrail.capture.linked import MOST_LINKS, target_outside
 from backtrail.capture.named import MOST_NAMES, wait_until_settled
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.record.model import ToolCall
@@ -17,7 +18,7 @@ from backtrail.store.copies import DataFile
 from backtrail.store.fingerprints import is_data
 from backtrail.store.nodes import Kind
 from backtrail.store.steps import Step
-from backtrail.text.causes.record import RecordCause
+from backtrail.text.causes.record import RecordCause, first_paths
 
 # Each is so many bytes in so many files. What is left over is held, or copied in the background.
 _NAMED = (16 << 20, 500)
@@ -80,10 +81,18 @@ def note_unwatched(workspace: OpenWorkspace, step: Step) -> None:
     named = [top for top in step.tops if (n := step.seen.get(top)) and n.kind is Kind.TOO_LARGE]
     found = dict.fromkeys(named, MOST_NAMES)
     found |= dict.fromkeys(workspace.snapshotter.too_large_data(), limits.MAX_FILES)
-    for path, limit in found.items():
-        remark = RecordCause.NOT_WATCHED(path=os.fsdecode(path), limit=limit)
+    remarks = [RecordCause.NOT_WATCHED(path=os.fsdecode(p), limit=n) for p, n in found.items()]
+    if not (step.is_part or step.partial) and (links := _unwatched_links(workspace, step)):
+        remarks.append(RecordCause.LINKS_NOT_WATCHED(paths=first_paths(links)))
+    for remark in remarks:
         workspace.entries.add_remark(step.entry, remark)
         notices.post_daily(workspace.database, workspace.id, remark)
+
+
+def _unwatched_links(workspace: OpenWorkspace, step: Step) -> list[bytes]:
+    links = workspace.snapshotter.outward_links()
+    targets = {link: target_outside(workspace.root, link) for link in links[:MOST_LINKS]}
+    return [link for link, to in targets.items() if to and to not in step.tops] + links[MOST_LINKS:]
 
 
 def _named_data(steps: Iterable[Step]) -> list[DataFile]:

@@ -129,7 +129,7 @@ def targets_of(
         targets.tops = {top: UNSEEN for top in targets.tops if os_path.isabs(top)}
     if call.paths is None and not part:
         targets.tops = dict.fromkeys(_user_settings(workspace), 0) | targets.tops
-        links = workspace.snapshotter.data_links() if has_snapshot else []
+        links = workspace.snapshotter.outward_links() if has_snapshot else []
         for top in linked_data(workspace.root, links).values():
             if top and not targets.tops.get(top):
                 targets.tops[top] = MOST_NAMES

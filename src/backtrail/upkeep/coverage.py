@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from backtrail import os_path, paths
 from backtrail.capture.coverage import Verdict, is_off_limits
-from backtrail.capture.linked import linked_data, outermost
+from backtrail.capture.linked import leading_out, linked_data
+from backtrail.capture.rebuildable import has_rebuildable_name
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.names import is_git_folder_name
 from backtrail.store.copies import DataFile
@@ -82,7 +83,7 @@ class Coverer:
         budget_setting = "store_budget_mb" if is_shared else "data_budget_mb"
         self._uncopied: dict[bytes, tuple[Treatment, str | None]] = {}
         self.is_short_of_space = False
-        self._links = linked_data(workspace.root, workspace.snapshotter.data_links())
+        self._links = linked_data(workspace.root, workspace.snapshotter.outward_links())
         to_copy, to_rescue = workspace.objects.room_for_data(), workspace.held.room()
         for file in data.files.uncopied():
             size, setting = file.node.size, budget_setting
@@ -120,13 +121,14 @@ class Coverer:
             for name, node in self._workspace.trees.listing(tree).items():
                 if node.kind is Kind.FOLDER:
                     pending.append((paths.join(folder, name), node.digest))
-                elif node.kind is Kind.LINK and node.ignored:
+                elif node.kind is Kind.LINK and not has_rebuildable_name(name):
                     links[paths.join(folder, name)] = node
                 elif node.kind > Kind.FOLDER:
                     path = paths.join(folder, name)
                     if self._treatment(path, node)[0] in UNPROTECTED:
                         found.append(DataFile(path, node))
-        targets = linked_data(self._workspace.root, outermost(links))
+        ignored, at = {path for path, node in links.items() if node.ignored}, self._workspace.root
+        targets = linked_data(at, leading_out(at, ignored, links.keys() - ignored))
         return found + [DataFile(path, links[path]) for path, to in targets.items() if not to]
 
     def report(self, root: bytes, top: bytes) -> CoverageReport:

@@ -15,6 +15,8 @@ from backtrail.settings import MB
 from backtrail.store import notices, workspaces
 from backtrail.store.copy_retention import CopyRetention
 from backtrail.store.database import FORMAT_VERSION
+from backtrail.store.fingerprints import is_data
+from backtrail.text.causes.record import RecordCause, first_paths
 from backtrail.text.causes.store import StoreCause
 from backtrail.upkeep.coverage import CoverageReport, Coverer
 from backtrail.upkeep.retention import DAY
@@ -45,7 +47,7 @@ class Status(Struct, frozen=True):
     """As of the latest snapshot: files that cannot be made again, and will get no copy."""
     unprotected_bytes: int = 0
     data_problem: str | None = None
-    """Why data is not being copied."""
+    """Why data is not being copied, or which folders are not looked into."""
     rescued_bytes: int = 0
     rescued_until: datetime | None = None
     """When the oldest rescued file may go."""
@@ -70,7 +72,18 @@ class Overview:
         if (head := self._observer.head) and workspace.is_recording():
             with suppress(DamagedObjectError):
                 unprotected = coverer.unprotected(head.root)
-        stopped = StoreCause.DATA_STOPPED(path=str(database.home))
+        # Nothing is known of how much these hold.
+        folders = sorted(
+            path
+            for path, node in unprotected
+            if not is_data(node) and os_path.isdir(os_path.join(workspace.root, path))
+        )
+        unprotected = [file for file in unprotected if file.path not in folders]
+        data_problem = None
+        if coverer.is_short_of_space:
+            data_problem = StoreCause.DATA_STOPPED(path=str(database.home))
+        elif folders:
+            data_problem = RecordCause.FOLDERS_UNPROTECTED(paths=first_paths(folders))
         rescued = CopyRetention(database, workspace.id).rescued()
         ends = [row.time + workspace.settings.rescue_days * DAY for row in rescued]
         return Status(
@@ -89,7 +102,7 @@ class Overview:
             store_budget_bytes=int(workspace.settings.store_budget_mb * MB),
             unprotected_files=len(unprotected),
             unprotected_bytes=sum(file.node.size for file in unprotected),
-            data_problem=stopped if coverer.is_short_of_space else None,
+            data_problem=data_problem,
             rescued_bytes=sum(row.size for row in rescued),
             rescued_until=datetime.fromtimestamp(min(ends), UTC) if ends else None,
         )

@@ -1,7 +1,18 @@
 """What can go wrong, or needs saying, while turns are recorded."""
 
+import os
+from collections.abc import Sequence
+
 from backtrail.text.catalogue import N_
 from backtrail.text.message import Cause
+
+_PATHS_NAMED = 3
+
+
+def first_paths(paths: Sequence[bytes]) -> str:
+    """As a cause's argument, which is kept as it is whatever the language."""
+    more = ["…"] if len(paths) > _PATHS_NAMED else []
+    return ", ".join([*map(os.fsdecode, paths[:_PATHS_NAMED]), *more])
 
 
 class RecordCause(Cause):
@@ -43,6 +54,11 @@ class RecordCause(Cause):
         "{path} holds more than {limit:,} names, so it is not watched. What a program changes in"
         " it is neither seen nor undone."
     )
+    LINKS_NOT_WATCHED = N_(
+        "What lies behind these links is not watched, so what a program changes there is neither"
+        " seen nor undone: {paths}"
+    )
+    FOLDERS_UNPROTECTED = N_("Nothing in {paths} has a copy; `backtrail coverage` says why")
     TAKEN_OUT_OF_COVERAGE = N_(
         "{path} became excluded in this turn. What happened to it after that is not undone."
     )
