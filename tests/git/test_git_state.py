@@ -69,6 +69,10 @@ def test_an_only_stash_comes_back_after_its_reflog_expired(local, agent):
     check_there_and_back(local, PRUNE)
 
 
+def test_an_overwritten_config_comes_back(local, agent):
+    check_there_and_back(local, "echo garbage > .git/config")
+
+
 def test_a_change_that_git_did_not_make_is_no_success(local, agent, monkeypatch):
     agent.turn("git stash clear")
     monkeypatch.setattr(apply.UpdateWriter, "_write_stash", lambda _: None)

@@ -11,9 +11,11 @@ from msgspec import Struct
 from backtrail import os_path, paths
 from backtrail.git.answers import Watch
 from backtrail.git.index import INTENDED, Staged, read_staged
+from backtrail.git.program import GitError
 from backtrail.git.repository import Repository, read_or_empty
 from backtrail.platform.stamps import read_stamp, stamp_at
 from backtrail.store.blobs import BlobFormat
+from backtrail.text.causes.git import GitCause
 
 BRANCHES, TAGS, REMOTES, STASH = b"refs/heads/", b"refs/tags/", b"refs/remotes/", b"refs/stash"
 _OWN_REFS = (BRANCHES, TAGS, b"refs/notes/")
@@ -181,6 +183,9 @@ def _read_config(repository: Repository) -> dict[bytes, tuple[bytes, ...]]:
     if os_path.exists(repository.common + b"/config"):
         for entry in repository.git.run("config", "--local", "--list", "-z").split(b"\0")[:-1]:
             key, has_value, value = entry.partition(b"\n")
+            if b"." not in key:
+                # Git lists such a line, but cannot remove it: the file has to go back whole.
+                raise GitError(GitCause.FAILED(said="a setting has no section"))
             if not _LAYOUT_KEY.fullmatch(key):
                 config[key] = (*config.get(key, ()), value if has_value else b"true")
     return config
