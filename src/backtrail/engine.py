@@ -326,7 +326,7 @@ class Engine:
 
     def _release(self) -> None:
         if self.is_resident:
-            self._observer.git.protection.release()
+            self._observer.git.release()
         self._workspace.close()
         self._processes.close()
         self._holding.close()

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from backtrail import os_path, paths
 from backtrail.capture.workspace import OpenWorkspace
+from backtrail.git.copies import GitCopies
 from backtrail.git.describe import describe, in_folder, overwritten, pushed_refs, short
 from backtrail.git.program import GitError
 from backtrail.git.questions import GitQuestions
@@ -51,6 +52,16 @@ class GitTracker:
     @cached_property
     def protection(self) -> GitProtection:
         return GitProtection(self._workspace)
+
+    @property
+    def copies(self) -> GitCopies:
+        return self.protection.copies
+
+    def catch_up(self, resident: bool) -> None:
+        self.protection.catch_up(resident)
+
+    def release(self) -> None:
+        self.protection.release()
 
     def copy_in_background(self) -> bool:
         """Whether that is under way."""
@@ -164,7 +175,7 @@ class GitTracker:
         }
         with suppress(GitError):
             if moved:
-                asked = GitQuestions(self.repository(top), state, self.protection.copies, old, 0)
+                asked = GitQuestions(self.repository(top), state, self.copies, old, 0)
                 if theirs := {n: moved[n] for n in asked.checked_out_elsewhere if n in moved}:
                     old = replace(old, refs=old.refs | theirs)
                     self.history.set_values(top, self.history.add_moment(), as_values(old))

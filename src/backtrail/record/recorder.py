@@ -118,7 +118,7 @@ class Recorder:
     def _look_at_git(self) -> None:
         """So that the user's own commits are copied too."""
         self._observer.git.observe()
-        self._observer.git.protection.catch_up(self._resident)
+        self._observer.git.catch_up(self._resident)
 
     def delete_save(self, entry: int) -> None:
         kind = self._workspace.entries.get(entry).kind
@@ -169,7 +169,7 @@ class Recorder:
         """Let go of held data unless a step runs, so that no disk stays busy between turns."""
         if not self._workspace.steps.running():
             self._workspace.held.release()
-            self._observer.git.protection.release()
+            self._observer.git.release()
 
     def _close_turns(
         self, session: str, only: int | None, snapshot: int | None, ended: float | None
@@ -347,7 +347,7 @@ class Recorder:
             if step := self._open_step(session, key, step.id):
                 self._observer.closer.close(step, snapshot, outcome or Outcome(), time.time())
         if not self._resident:
-            self._observer.git.protection.catch_up(resident=False)
+            self._observer.git.catch_up(resident=False)
         if not self._resident or (outcome and outcome.denied):
             self.release_files()
 

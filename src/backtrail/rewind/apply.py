@@ -4,7 +4,6 @@ New content is first written beside its place and synced. Then, file by file, th
 read again, compared with the plan and with the store's copy, and renamed over.
 """
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, nullcontext, suppress
@@ -161,7 +160,7 @@ class Applier:
 
     def _safe(self, folder: bytes) -> bytes:
         # Outside the workspace, a repository that a turn deleted comes back whole.
-        if folder not in self._checked and not os.path.isabs(folder):
+        if folder not in self._checked and not os_path.isabs(folder):
             for name in folder.split(b"/"):
                 check_name(name)
             self._checked.add(folder)

@@ -29,13 +29,13 @@ class GitApplier:
         """For each `.git` that is not as planned, the first cause."""
         self._workspace = workspace
         self._tracker = tracker
-        self._copies = tracker.protection.copies
+        self._copies = tracker.copies
 
     def prepare(self, updates: Sequence[Update]) -> None:
         """Before anything is changed. Raises RefusedError while git holds a lock."""
         for update in updates:
             if self._workspace.is_recording():
-                self._tracker.protection.catch_up(resident=True)
+                self._tracker.catch_up(resident=True)
             wait_for_locks(self._tracker.repository(update.top), update)
             if update.remove and not update.parked:
                 pointer, uncopied = {update.remove.folders[0]}, self._copies.files.uncopied()

@@ -12,7 +12,7 @@ from backtrail.platform.folders import FolderCursor
 from backtrail.store.nodes import Node
 from backtrail.store.objects import Objects, digest_of, make_pack
 
-Item = TypeVar("Item")
+T = TypeVar("T")
 
 BATCH_SIZE = 64
 _THREADS = 4
@@ -46,7 +46,7 @@ class Batch:
         self.cursor.close()
 
 
-def in_batches(work: Callable[[Sequence[Item]], None], items: Sequence[Item]) -> None:
+def in_batches(work: Callable[[Sequence[T]], None], items: Sequence[T]) -> None:
     """When this returns or raises, no thread is at work any more."""
     batches = [items[at : at + BATCH_SIZE] for at in range(0, len(items), BATCH_SIZE)]
     pool = ThreadPoolExecutor(_THREADS)

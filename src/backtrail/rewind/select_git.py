@@ -149,9 +149,7 @@ class GitSelector:
         repository, present = tracker.repository(top), tracker.present(top)
         since = min(change.before for span in spans for change in span.changes)
         asked, survivor = (repository, present) if present.exists else self._survivor(known[0])
-        questions = GitQuestions(
-            asked or repository, survivor, tracker.protection.copies, known[0], since
-        )
+        questions = GitQuestions(asked or repository, survivor, tracker.copies, known[0], since)
         with closing(questions):
             planner = Planner(present, questions)
             update, returning = Update(top=top, old=present, new=present), set()
@@ -211,7 +209,7 @@ class GitSelector:
         self, planner: Planner, update: Update, span: _Span
     ) -> tuple[Update, bool]:
         source, target = span.reversal[:2]
-        root, files = self._workspace.root, self._tracker.protection.copies.files
+        root, files = self._workspace.root, self._tracker.copies.files
         if target.exists:
             if planner.state.exists:
                 if planner.state.local() != target.local():
@@ -240,7 +238,7 @@ class GitSelector:
 
     def _may_remove(self, state: GitState) -> bool:
         """Only what no worktree depends on, and what can be copied first."""
-        pointer, files = state.folders[0], self._tracker.protection.copies.files
+        pointer, files = state.folders[0], self._tracker.copies.files
         if os_path.isdir(os_path.join(self._workspace.root, pointer, b"worktrees")):
             return False
         uncopied = (file for file in files.uncopied() if paths.is_within(file.path, {pointer}))

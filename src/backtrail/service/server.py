@@ -29,7 +29,7 @@ _DRAIN_SECONDS = 5
 _VERSION = backtrail.__version__.encode()
 
 
-def _is_earlier(version: bytes) -> bool:
+def _is_not_later(version: bytes) -> bool:
     """Installations that share a store share the service of the latest among them."""
     theirs, ours = (re.match(rb"(\d+)\.(\d+)\.(\d+)", v) for v in (version, _VERSION))
     return bool(theirs and ours and [*map(int, theirs.groups())] <= [*map(int, ours.groups())])
@@ -124,7 +124,7 @@ class Server:
     def _serve(self, channel: Channel, kind: bytes, payload: bytes) -> None:
         sender, _, body = payload.partition(b"\0")
         version, *variables = sender.split(wire.FIELD_END)
-        is_earlier = version != _VERSION and _is_earlier(version)
+        is_earlier = version != _VERSION and _is_not_later(version)
         if kind == wire.STOP or not (version == _VERSION or is_earlier) or self._is_outdated():
             self.leave()
         # An earlier version could not unpickle the answer to a call.

@@ -14,7 +14,12 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 FIELD_END = b"\x1f"
-_FOR_GIT = (b"GIT_CONFIG_GLOBAL", b"GIT_CONFIG_SYSTEM", b"GIT_CONFIG_NOSYSTEM", b"XDG_CONFIG_HOME")
+_SENT_FOR_GIT = (
+    b"GIT_CONFIG_GLOBAL",
+    b"GIT_CONFIG_SYSTEM",
+    b"GIT_CONFIG_NOSYSTEM",
+    b"XDG_CONFIG_HOME",
+)
 
 # Requests.
 COMMAND = b"C"
@@ -41,7 +46,9 @@ A payload is the root of the workspace to ask instead."""
 
 def sender() -> bytes:
     """What a request starts with: the client's version, and where it has git's settings."""
-    variables = [name + b"=" + system.environ[name] for name in _FOR_GIT if name in system.environ]
+    variables = [
+        name + b"=" + system.environ[name] for name in _SENT_FOR_GIT if name in system.environ
+    ]
     return FIELD_END.join([__version__.encode(), *variables])
 
 

@@ -12,7 +12,6 @@ from backtrail.store.nodes import Kind, Node, pack_node, unpack_node
 from backtrail.text.message import pack_message, unpack_message
 
 _MOST_LINKS = 1000
-_PER_QUERY = 500
 
 
 class DataFile(NamedTuple):
@@ -52,14 +51,12 @@ class Copies(WorkspaceQueries):
 
     def lacking(self, files: Sequence[DataFile]) -> list[DataFile]:
         """Those that have no copy. Quicker than asking for each."""
-        rows: dict[bytes, bool] = {}
-        for start in range(0, len(files), _PER_QUERY):
-            digests = [file.node.digest for file in files[start : start + _PER_QUERY]]
-            query = (
-                "SELECT fingerprint, node IS NOT NULL FROM copies"
-                f" WHERE workspace = ? AND fingerprint IN ({','.join('?' * len(digests))})"
-            )
-            rows.update(self._database.rows(query, self._workspace, *digests))
+        query = (
+            "SELECT fingerprint, node IS NOT NULL FROM copies"
+            " WHERE workspace = ? AND fingerprint IN ({})"
+        )
+        digests = [file.node.digest for file in files]
+        rows = dict(self._database.rows_among(query, digests, self._workspace))
         return [
             file
             for file in files

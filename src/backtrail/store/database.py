@@ -20,6 +20,7 @@ from backtrail.settings import scratch_of
 from backtrail.text.causes.store import StoreCause
 
 FORMAT_VERSION = 2
+_BLOBS_PER_QUERY = 512
 _BUSY_SECONDS = 30
 _PAGES_PER_SHRINK = 256
 _ROWS_AT_ONCE = 128
@@ -117,6 +118,16 @@ class Database:
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
         with self._statement:
             return self._connection.execute(sql, parameters).fetchall()
+
+    def rows_among(self, sql: str, blobs: list[bytes], *parameters: Any) -> list[Any]:
+        """`sql` ends with `IN ({})`. JSON, which `parameters.AMONG` uses, cannot hold blobs."""
+        found = []
+        for start in range(0, len(blobs), _BLOBS_PER_QUERY):
+            some = blobs[start : start + _BLOBS_PER_QUERY]
+            # Padding to a power of two keeps the number of distinct statements small.
+            some += some[:1] * ((1 << (len(some) - 1).bit_length()) - len(some))
+            found += self.rows(sql.format(",".join("?" * len(some))), *parameters, *some)
+        return found
 
     def stream(self, sql: str, *parameters: Any) -> Iterator[Any]:
         """Rows one at a time, for a result that is too large to hold. Not beside other threads."""

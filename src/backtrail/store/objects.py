@@ -24,7 +24,6 @@ _STORED_SIZE = (
     f"SELECT total(o.size * 1.0 * length(p.data) / max(p.unpacked_size, 1) + {_ROW_BYTES})"
     " FROM objects o JOIN packs p ON p.id = o.pack"
 )
-_LOOKUPS_PER_QUERY = 512
 _CACHED_PACKS = 16
 _DIGEST_BYTES = 32
 _LEFT_FOR_SOURCE = 500 * MB
@@ -78,17 +77,7 @@ def make_pack(objects: Mapping[bytes, bytes]) -> Pack:
 
 def for_blobs(database: Database, query: str, values: list[bytes]) -> list[Any]:
     """The one column of a query that has `IN ({})`, for any number of values."""
-    return [row[0] for row in _rows_for_blobs(database, query, values)]
-
-
-def _rows_for_blobs(database: Database, query: str, values: list[bytes]) -> list[Any]:
-    found = []
-    for start in range(0, len(values), _LOOKUPS_PER_QUERY):
-        some = values[start : start + _LOOKUPS_PER_QUERY]
-        # Padding to a power of two keeps the number of distinct statements small.
-        some += some[:1] * ((1 << (len(some) - 1).bit_length()) - len(some))
-        found += database.rows(query.format(",".join("?" * len(some))), *some)
-    return found
+    return [row[0] for row in database.rows_among(query, values)]
 
 
 def _storable_in(free: int) -> int:
@@ -133,7 +122,7 @@ class Objects:
     def locate(self, digests: list[bytes]) -> None:
         """Spare the next read of each its query. The collector must be kept out until then."""
         query = "SELECT digest, pack, start, size FROM objects WHERE digest IN ({})"
-        self._places = {row[0]: row[1:] for row in _rows_for_blobs(self.database, query, digests)}
+        self._places = {row[0]: row[1:] for row in self.database.rows_among(query, digests)}
 
     def unpack(self, pack: int, depth: int = 0) -> bytes:
         if pack not in self._packs:
@@ -171,7 +160,7 @@ class Objects:
 
     def sizes(self, digests: list[bytes]) -> dict[bytes, int]:
         query = "SELECT digest, size FROM objects WHERE digest IN ({})"
-        return dict(_rows_for_blobs(self.database, query, digests))
+        return dict(self.database.rows_among(query, digests))
 
     def delta_of(self, digest: bytes) -> Delta | None:
         query = f"SELECT generation, bases FROM {_DELTAS} WHERE o.digest = ?"

@@ -12,7 +12,7 @@ from backtrail.text.message import translated
 if TYPE_CHECKING:
     from backtrail.record.model import Entry, FileDiff
 
-Item = TypeVar("Item")
+T = TypeVar("T")
 
 _KINDS = {
     "turn": N_("turn"),
@@ -32,8 +32,8 @@ _WITHHELD = {
 
 
 def sample(
-    files: Sequence[Item], most: int, path_of: Callable[[Item], str] = attrgetter("path")
-) -> list[Item]:
+    files: Sequence[T], most: int, path_of: Callable[[T], str] = attrgetter("path")
+) -> list[T]:
     """Up to `most`, in order. Top folders share them, so that a large one hides no other."""
     seen: Counter[str] = Counter()
     ranks = []
