@@ -5,9 +5,12 @@ import time
 import psutil
 import pytest
 from harness.process import wait_until
-from support import Agent
+from support import Agent, changes_in
 
+from backtrail.api import Workspace
 from backtrail.capture import limits, listing
+from backtrail.capture.scanner import Scan
+from backtrail.engine import Engine
 from backtrail.record import protection_ahead, targets
 
 WIPE = "ls | grep data | xargs -I@ find @ -name '*3' -type f -delete"
@@ -106,3 +109,47 @@ def test_the_real_service_holds_from_the_prompt_until_the_turn_ends(served):
     agent.stop()
     assert not open_in(served.root, service)
     assert served.ws.rollback().exit_code == 0 and served.read("data/3/3") == "x"
+
+
+class TestAfterARestart:
+    @pytest.fixture
+    def restarted(self, local, agent):
+        """In the middle of a turn. The user has changed data and source meanwhile."""
+        # A stamp is trusted only once its file is a moment old.
+        time.sleep(0.1)
+        agent.prompt()
+        agent.shell("true")
+        places = local.ws.door.places
+        local.ws.close()
+        local.write({"data/0/0/0": "mine", "data/1/1/1": "mine", "b": "mine"})
+        local._workspace = Workspace(local.root, places, Engine(local.root, places, resident=True))
+        return Agent(local)
+
+    def outside_paths(self, project):
+        entries = (entry for entry in project.ws.log() if entry.kind == "outside")
+        return {path for entry in entries for path in changes_in(entry)}
+
+    def test_an_edit_waits_only_for_source_and_what_it_names(self, local, restarted, monkeypatch):
+        before, listed, visit = local.tree(), set(), Scan._visit
+        monkeypatch.setattr(Scan, "_visit", lambda *given: (listed.add(given[2]), visit(*given))[1])
+        restarted.edit({"a": "new"})
+        assert listed == {b""}
+        restarted.edit({"data/0/0/0": "new", "data/0/new/file": "new"})
+        assert b"data/0/0" in listed and b"data/1" not in listed
+        restarted.shell(WIPE)
+        restarted.stop()
+        assert self.outside_paths(local) == {"data/0/0/0", "data/1/1/1", "b"}
+        assert local.ws.rollback().exit_code == 0
+        assert local.tree() == before
+
+    def test_the_service_catches_up_and_watches_again(self, local, restarted):
+        restarted.edit({"a": "new"})
+        assert not local.ws.status().watching
+        while local.ws.door.prepare_data(0):
+            pass
+        assert local.ws.status().watching
+        assert self.outside_paths(local) == {"data/0/0/0", "data/1/1/1", "b"}
+        before = local.tree()
+        restarted.turn(WIPE)
+        assert local.ws.rollback().exit_code == 0
+        assert local.tree() == before

@@ -344,3 +344,37 @@ class Scan:
             self._cache.unsaved.add(inner)
             if self._watcher:
                 self._watcher.forget(inner)
+
+
+class ResumedScan(Scan):
+    """After a restart: leaves the data folders that nobody asks about as the saved cache has them.
+
+    A folder has no `outer` until this process has visited it.
+    """
+
+    def resume(self, suspects: Mapping[bytes, Collection[bytes]]) -> list[bytes]:
+        """Looks at the source, once, and at `suspects`. Returns the folders that it passed over."""
+        named = {paths.join(path, name) for path, names in suspects.items() for name in names}
+        self._wanted = named.union(*map(paths.ancestors, named))
+        self._passed_over: list[bytes] = []
+        top = self._cache.top
+        if top.outer is None:
+            self.everything()
+        with self._cursor:
+            for path in sorted(self._wanted):
+                above, name = paths.split(path)
+                parent = top.descend(above)
+                folder = parent.children.get(name) if parent else None
+                if parent and parent.outer and folder and not folder.outer:
+                    self._unvisited.append((parent, above, name))
+                    self._descend()
+            self._only(suspects)
+        return self._passed_over
+
+    def _enter(self, parent: Folder, path: bytes, name: bytes) -> None:
+        folder, inner = parent.children.get(name), paths.join(path, name)
+        is_data = parent.verdicts.get(name) is Verdict.DATA
+        if is_data and folder and not folder.outer and inner not in self._wanted:
+            self._passed_over.append(inner)
+        else:
+            super()._enter(parent, path, name)

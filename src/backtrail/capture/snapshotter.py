@@ -15,9 +15,9 @@ from backtrail.capture.coverage import RULE_NAMES, Coverage, Scope, Verdict
 from backtrail.capture.earlier import EarlierCoverage
 from backtrail.capture.limits import TooManyFilesError
 from backtrail.capture.linked import leading_out
-from backtrail.capture.listing import DataListing
+from backtrail.capture.listing import SLICE_NAMES, DataListing
 from backtrail.capture.reader import read_all
-from backtrail.capture.scanner import Read, Scan, compare_path, stale_names
+from backtrail.capture.scanner import Read, ResumedScan, Scan, compare_path, stale_names
 from backtrail.door import Progress
 from backtrail.errors import DamagedObjectError
 from backtrail.platform.folders import FolderCursor, stamp_below
@@ -68,6 +68,8 @@ class Snapshotter:
         self._must_scan = True
         self.is_whole = False
         """The latest snapshot left out no change."""
+        self.passed_over: list[bytes] = []
+        """The data folders that have not been looked at since the saved cache was loaded."""
         self._links: list[bytes] | None = None
         self.listing = DataListing(self._last_node)
         self._tried_watcher = False
@@ -85,6 +87,7 @@ class Snapshotter:
             self._watcher.close()
         self._watcher = self._cache = self._coverage = self._refusal = self._links = None
         self._doubted.clear()
+        self.passed_over = []
         self.listing = DataListing(self._last_node)
         self._must_scan, self._tried_watcher = True, False
 
@@ -94,7 +97,7 @@ class Snapshotter:
 
     @property
     def watching(self) -> bool:
-        return self._watcher is not None and not self._watcher.exhausted
+        return self._watcher is not None and not (self._watcher.exhausted or self.passed_over)
 
     @property
     def coverage(self) -> Coverage:
@@ -161,9 +164,11 @@ class Snapshotter:
             self._coverage, self._must_scan = None, True
         coverage = self.coverage
         coverage.outside_rules.clear()
-        if self._cache is None:
-            self._cache = StatCache.load(self._saved, coverage.max_file_bytes)
-        cache, cached_root = self._cache, self._cache.root
+        cache = self._loaded_cache()
+        cached_root = cache.root
+        # What is passed over stays as the cache has it, which must then be the latest tree.
+        if only_doubted and cache.top.outer is None and cached_root == last != EMPTY:
+            self._must_scan, self.passed_over = False, [b""]
         if self._may_watch and not self._tried_watcher and self.is_local:
             self._tried_watcher = True
             self._watcher = Watcher.start(self.root, self._places.scratch)
@@ -182,6 +187,20 @@ class Snapshotter:
                 self.former.pop(difference.path, None)
         return cache.root
 
+    def _loaded_cache(self) -> StatCache:
+        if self._cache is None:
+            self._cache = StatCache.load(self._saved, self.coverage.max_file_bytes)
+        return self._cache
+
+    def doubt_passed_over(self) -> None:
+        """Have the next snapshot look at a slice of those folders."""
+        room, top = SLICE_NAMES, self._loaded_cache().top
+        for path in reversed(self.passed_over):
+            room -= 1 + len(folder.stamps if (folder := top.descend(path)) else ())
+            self.doubt_paths([path], by_stamp=True)
+            if room <= 0:
+                break
+
     def _drain(self) -> None:
         if self._watcher is None:
             return
@@ -199,12 +218,18 @@ class Snapshotter:
         cache, coverage = self._cache, self.coverage
         assert cache
         suspects, self._doubted = self._doubted, defaultdict(set)
-        if not (everything or suspects):
+        if not (everything or suspects or cache.top.outer is None):
             return
-        scan = Scan(
+        scan = (ResumedScan if self.passed_over and not everything else Scan)(
             self.root, cache, coverage, self.listing, self._watcher, self.is_local, self._may_read
         )
-        if everything:
+        if self.passed_over:
+            self._links = None
+        if isinstance(scan, ResumedScan):
+            passed = dict.fromkeys([*self.passed_over, *scan.resume(suspects)])
+            self.passed_over = [p for p in passed if (f := cache.top.descend(p)) and not f.outer]
+        elif everything:
+            self.passed_over = []
             scan.everything()
             self.has_lost_events = False
         else:
@@ -293,7 +318,8 @@ class Snapshotter:
 
     def compare_path(self, path: bytes) -> tuple[bytes, int, int] | None:
         """As `scanner.compare_path`."""
-        return compare_path(self.root, self._cache.top, path) if self._cache else None
+        cache = self._loaded_cache()
+        return None if cache.root == EMPTY else compare_path(self.root, cache.top, path)
 
     def doubt_watcher(self) -> None:
         """Have the next snapshot scan every folder."""

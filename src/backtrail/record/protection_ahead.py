@@ -28,6 +28,10 @@ def prepare_ahead(observer: Observer, quiet_for: float) -> bool:
         until = time.time() + _SLICE_SECONDS
         with observer.observing(durable=False, only_doubted=True, list_until=until):
             pass
+    elif workspace.snapshotter.passed_over and workspace.snapshotter.watcher:
+        workspace.snapshotter.doubt_passed_over()
+        with observer.observing(durable=False, only_doubted=True):
+            pass
     else:
         if quiet_for < _KEPT_SECONDS:
             _hold_ahead(workspace)
