@@ -258,3 +258,28 @@ def test_a_name_that_the_user_gave_it_since_is_kept_and_said(local, agent):
     assert {"path": "src/s", "reason": "moved to u since"} in local.json("rollback", "--yes")[
         "kept"
     ]
+
+
+@pytest.mark.parametrize("moved", ["src", "src/s", "data", "data/a", "src data"])
+def test_what_was_moved_in_among_dependencies_leaves_nothing_there(local, agent, moved):
+    before = local.tree()
+    agent.turn(f"mv {moved} node_modules/")
+    after = local.tree()
+    result = local.ws.rollback()
+    assert (local.tree(), result.exit_code, result.plan.uncovered) == (before, 0, [])
+    local.ws.redo()
+    assert local.tree() == after
+
+
+@pytest.mark.parametrize(
+    ("script", "stays"),
+    [
+        ("echo new > node_modules/m/new", "node_modules/m/new"),
+        ("mv src/s node_modules/; echo more >> node_modules/s", "node_modules/s"),
+        ("mv src node_modules/; touch node_modules/src/new", "node_modules/src"),
+    ],
+)
+def test_what_stays_among_dependencies_is_named(local, agent, script, stays):
+    agent.turn(script)
+    assert stays in local.cli("rollback", "--yes").out.partition("left as they are")[2]
+    assert local.read("src/s") == "s"

@@ -123,6 +123,11 @@ def dependencies_holding(path: bytes) -> bytes | None:
     return next((folder for folder in folders if paths.split(folder)[1] in _INSTALLERS), None)
 
 
+def is_inside_dependencies(path: bytes) -> bool:
+    """Whether a rebuildable path lies in a folder of dependencies, and is no cache."""
+    return dependencies_holding(path) not in (None, path) and not comes_back_by_itself(path)
+
+
 def dependencies_decided_by(path: bytes) -> list[bytes]:
     """The folders whose content a lockfile or manifest at `path` would decide."""
     folder, name = paths.split(path)

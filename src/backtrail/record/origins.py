@@ -88,7 +88,7 @@ class _Finder:
         elif (origin := self._origin_of(path, status)) is not None:
             old = self._before[origin]
             if is_folder(old) and is_unwatched(after):
-                self._follow_data(origin, path, after.kind)
+                self._follow_files(origin, path, after.kind)
             elif not is_folder(after):
                 self.origins.moved[path] = origin
             elif is_unwatched(old):
@@ -102,13 +102,14 @@ class _Finder:
         ):
             self.origins.unknown.add(path)
 
-    def _follow_data(self, origin: bytes, path: bytes, kind: Kind) -> None:
-        """The data in a folder that was moved to where no snapshot looks."""
+    def _follow_files(self, origin: bytes, path: bytes, kind: Kind) -> None:
+        """The files in a folder that was moved to where no snapshot looks."""
         with FolderCursor(self._root) as cursor:
             for old, node in self._before.items():
-                if is_data(node) and old.startswith(origin + b"/"):
+                is_file = is_data(node) or (node.has_content and kind is Kind.REBUILDABLE)
+                if is_file and old in self._statuses and old.startswith(origin + b"/"):
                     status = read_stamp(cursor.stamp(new := path + old[len(origin) :]))
-                    if identity_at(status) == identity_of(node):
+                    if identity_at(status) == identity_at(self._statuses[old]):
                         self.origins.moved[new] = old
                         self.origins.implied.append(
                             Difference(new, None, unread_node(kind, status))

@@ -19,6 +19,8 @@ class Move(NamedTuple):
     mode: int | None = None
     owner: bytes | None = None
     """These two are set if given. A move onto its own path does only that."""
+    emptied: bytes | None = None
+    """An uncovered folder above `source` that came with it. Its empty folders go afterwards."""
 
 
 class Mover:
@@ -33,9 +35,11 @@ class Mover:
     ) -> None:
         """A file that has to wait does so under a name with `prefix`, in a folder that stays."""
         self._open = open_folder
+        moves = sorted(moves)
+        self._emptied = {move.emptied for move in moves if move.emptied}
         self._waiting = {
             move: paths.join(_surviving(move.source, vanishing), b"%s-m%d" % (prefix, number))
-            for number, move in enumerate(sorted(moves))
+            for number, move in enumerate(moves)
         }
 
     def begin(self) -> None:
@@ -61,7 +65,18 @@ class Mover:
                 for place in (move.source, visible):
                     with suppress(OSError):
                         self._rename(aside, place, move.inode)
+        self._remove_empty_folders()
         return failed
+
+    def _remove_empty_folders(self) -> None:
+        folders = list(self._emptied)
+        for path in folders:
+            with suppress(OSError), self._open(path) as folder:
+                inside = folder.names_by_type().items()
+                folders += [paths.join(path, name) for name, is_folder in inside if is_folder]
+        for parent, name in map(split, reversed(folders)):
+            with suppress(OSError), self._open(parent) as folder:
+                folder.remove_folder(name)
 
     def _complete(self, move: Move, now_at: bytes) -> None:
         if not self._holds(move.destination, move.inode):

@@ -4,6 +4,8 @@ import os
 from collections.abc import Container
 
 from backtrail import paths
+from backtrail.capture.reader import read_path
+from backtrail.platform.folders import FolderCursor
 from backtrail.rewind.merging import merged, resolved
 from backtrail.rewind.mover import Move
 from backtrail.rewind.outline import Outline
@@ -11,7 +13,8 @@ from backtrail.rewind.renames import Renames
 from backtrail.rewind.selection import Selection, Transition
 from backtrail.rewind.snapshot_view import SnapshotView
 from backtrail.store.fingerprints import identity_at, identity_of, is_data, status_of
-from backtrail.store.nodes import Node, is_uncovered
+from backtrail.store.nodes import Kind, Node, is_uncovered, same
+from backtrail.store.objects import digest_of
 from backtrail.text.causes.rewind import RewindCause
 
 
@@ -64,6 +67,13 @@ def plan_moves(
         if any(at not in transitions or at in into.conflicts or at in into.kept for at in ends):
             continue
         left, wanted = transitions[source][0].source, transitions[destination][-1].target
+        emptied = _folder_that_came_with(source, selection)
+        if transitions[destination][0].source is None and _is_unread_copy(
+            source, left, wanted, present
+        ):
+            assert left
+            into.moves[destination] = Move(source, destination, status_of(left)[0], emptied=emptied)
+            continue
         status = present.status(source) if identity_of(wanted) else None
         if not (status and wanted and status.inode == status_of(wanted)[0]):
             continue
@@ -74,7 +84,7 @@ def plan_moves(
         if doubts and not any(at in forced for at in ends):
             into.conflicts |= dict.fromkeys(ends, doubts[0])
             continue
-        move = Move(source, destination, status.inode)
+        move = Move(source, destination, status.inode, emptied=emptied)
         if is_data(wanted) and left and _differs_in_access(left, wanted):
             owner = None if left.has_attributes_of(wanted) else wanted.attributes
             move = move._replace(mode=wanted.mode, owner=owner)
@@ -82,6 +92,28 @@ def plan_moves(
         # A change made since the turn is someone's edit, which follows the file.
         if not is_intact and identity_of(left) != identity_of(wanted):
             into.lost[destination] = RewindCause.CHANGED_AFTER_MOVE()
+
+
+def _is_unread_copy(
+    path: bytes, left: Node | None, wanted: Node | None, present: SnapshotView
+) -> bool:
+    """Source that was moved in among dependencies cannot be deleted there, so it is moved back."""
+    if not (left and left.kind is Kind.REBUILDABLE and wanted and wanted.has_content):
+        return False
+    if not (status := present.status(path)) or identity_at(status) != identity_of(left):
+        return False
+    with FolderCursor(present.workspace.root) as cursor:
+        return same(read_path(cursor, path, digest_of, wanted.size), wanted)
+
+
+def _folder_that_came_with(path: bytes, selection: Selection) -> bytes | None:
+    for folder in paths.ancestors(path):
+        if steps := selection.transitions.get(folder):
+            left, wanted = steps[0].source, steps[-1].target
+            if left and left.kind is Kind.REBUILDABLE:
+                is_new = wanted is None or status_of(wanted)[0] != status_of(left)[0]
+                return folder if is_new else None
+    return None
 
 
 def _has_copy(node: Node, present: SnapshotView) -> bool:

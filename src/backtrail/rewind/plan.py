@@ -2,8 +2,12 @@
 
 import os
 from collections.abc import Container, Mapping
+from contextlib import suppress
 
+from backtrail import paths
+from backtrail.capture.rebuildable import is_inside_dependencies
 from backtrail.errors import DamagedObjectError
+from backtrail.platform.folders import FolderCursor
 from backtrail.rewind import database_units, folders, moves, partial, shared_files
 from backtrail.rewind.apply import MISSING
 from backtrail.rewind.merging import Conflict, follow, resolved
@@ -63,7 +67,10 @@ def _plan_path(
     if not (transitions or arriving):
         return
     if not (arriving or is_moving_away) and _is_only_rebuildable(transitions):
-        into.rebuildable |= {path} if transitions[-1].target else set()
+        if transitions[-1].target:
+            into.rebuildable.add(path)
+        elif current and is_inside_dependencies(path) and not _is_emptied(path, present, into):
+            into.uncovered[path] = why_uncovered(current)
         return
     try:
         target = current
@@ -93,6 +100,20 @@ def _plan_path(
         into.targets[path] = target
         if not same(target, transitions[-1].target):
             into.merged.add(path)
+
+
+def _is_emptied(top: bytes, present: SnapshotView, known: Outline) -> bool:
+    """Whether every file in an uncovered folder is moved out."""
+    leaving = {move.source for move in known.moves.values() if move.emptied == top}
+    folders = [top] if leaving else []
+    with FolderCursor(present.workspace.root) as cursor, suppress(OSError):
+        for folder in folders:
+            for name, is_folder in cursor.at(folder).names_by_type().items():
+                if is_folder:
+                    folders.append(paths.join(folder, name))
+                elif paths.join(folder, name) not in leaving:
+                    return False
+    return bool(leaving)
 
 
 def _is_only_rebuildable(transitions: list[Transition]) -> bool:

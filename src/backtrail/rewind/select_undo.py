@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from backtrail import os_path, paths
+from backtrail.capture.rebuildable import is_inside_dependencies
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import NotFoundError, UsageError
 from backtrail.record import summary
@@ -144,7 +145,7 @@ class UndoSelector:
 
     def _did_anything(self, turn: EntryRow, changes: list[Change], whole: bool) -> bool:
         """`whole` also counts what belongs to no path."""
-        if any(map(summary.matters, summary.net(changes))):
+        if any(summary.matters(d) or is_inside_dependencies(d.path) for d in summary.net(changes)):
             return True
         if whole and self._git.did_anything(turn.id):
             return True
