@@ -21,7 +21,7 @@ from functools import partial
 from pathlib import Path
 
 from contestant import Contestant
-from ours import Cli, Cold, Connection, Hook, Mcp, NoWatcher
+from ours import SESSION, Cli, Cold, Connection, Hook, Mcp, NoWatcher
 from peers import PEERS, ShadowGit
 from report import table
 from shapes import SHAPES, Tree
@@ -66,14 +66,14 @@ def snapshots(
 def edit_steps(who: Cli, tree: Tree, rounds: int) -> float:
     """Both of the Python API's calls around an edit tool."""
     recorder, times = who.workspace.recorder, []
-    recorder.begin_turn("edit")
+    recorder.begin_turn("edit", SESSION)
     for path in tree.sources[:: len(tree.sources) // rounds][:rounds]:
         call = ToolCall(tool="edit", key="edit", paths=(str(path),), has_hooks=True)
         time.sleep(_PAUSE_SECONDS)
-        seconds = timed(partial(recorder.begin_step, call))
+        seconds = timed(partial(recorder.begin_step, call, SESSION))
         tree.append_to([path])
-        times.append(seconds + timed(partial(recorder.end_step, "edit")))
-    recorder.end_turn()
+        times.append(seconds + timed(partial(recorder.end_step, "edit", session=SESSION)))
+    recorder.end_turn(SESSION)
     return statistics.median(times)
 
 
