@@ -8,6 +8,7 @@ import ctypes
 import msvcrt
 import os
 import stat as bits
+import time
 from ctypes import wintypes
 from typing import NamedTuple
 
@@ -38,9 +39,9 @@ class Result(NamedTuple):
     st_mtime_ns: int = 0
     st_ctime_ns: int = 0
     st_birthtime: float = 0
-    flags: int = 0
     st_uid: int = 0
     st_gid: int = 0
+    flags: int = 0
     """What Windows calls its attributes."""
     reparse_tag: int = 0
 
@@ -72,19 +73,23 @@ def fstat(descriptor: int) -> Result:
     ):
         raise ctypes.WinError(ctypes.get_last_error())
     born, _, modified, changed, _ = basic
+    # FAT has no change time, and a copy can take over its original's.
+    changed = changed or modified
+    if born > changed and _nanoseconds(born) <= time.time_ns():
+        changed = born
     return Result(
-        mode_of(flags, tagged[1]),
+        st_mode=mode_of(flags, tagged[1]),
         # ReFS has 128 bits, with the folder in the upper half. SQLite takes 63.
-        (info.st_ino ^ (info.st_ino >> 64 << 32)) % _LIMIT,
-        info.st_dev,
-        info.st_nlink,
-        info.st_size,
-        _nanoseconds(modified),
-        # FAT has no change time.
-        _nanoseconds(changed or modified),
-        _nanoseconds(born) / 1e9 if born > _EPOCH else 0,
-        flags,
-        tagged[1],
+        st_ino=(info.st_ino ^ (info.st_ino >> 64 << 32)) % _LIMIT,
+        # Python 3.11 has only this half, and a workspace must stay the same through an upgrade.
+        st_dev=info.st_dev % (1 << 32),
+        st_nlink=info.st_nlink,
+        st_size=info.st_size,
+        st_mtime_ns=_nanoseconds(modified),
+        st_ctime_ns=_nanoseconds(changed),
+        st_birthtime=_nanoseconds(born) / 1e9 if born > _EPOCH else 0,
+        flags=flags,
+        reparse_tag=tagged[1],
     )
 
 
