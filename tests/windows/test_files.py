@@ -8,14 +8,19 @@ import threading
 import time
 from contextlib import closing, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import pywintypes
 import win32api
 import win32file
 import win32security
+import winerror
 from support import Agent, changes_in, numbered
 
 from backtrail import os_path
+from backtrail.platform import failures
+from backtrail.platform.attributes import ORDINARY
 from backtrail.platform.folders import FolderCursor, open_folder
 from backtrail.platform.programs import program_on
 from backtrail.platform.stamps import read_stamp, stamp_at
@@ -51,6 +56,32 @@ def folder(tmp_path):
     (tmp_path / "old").write_bytes(b"old")
     (tmp_path / "new").write_bytes(b"new")
     return open_folder(os_path.to_bytes(tmp_path))
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """Changes what Windows says of every open file, at the level of its own structures."""
+
+    def change(tag=0, changed=None, **in_stat):
+        def fstat(descriptor):
+            info = os.fstat(descriptor)
+            fields = {name: getattr(info, name) for name in dir(info) if name.startswith("st_")}
+            fields["st_file_attributes"] |= stat.FILE_ATTRIBUTE_REPARSE_POINT if tag else 0
+            return SimpleNamespace(**fields | in_stat)
+
+        def get(handle, kind, buffer, size):
+            is_done = original(handle, kind, buffer, size)
+            if kind == win32file.FileAttributeTagInfo:
+                struct.pack_into("<I", buffer, 4, tag)
+            elif changed is not None:
+                struct.pack_into("<q", buffer, 24, changed)
+            return is_done
+
+        monkeypatch.setattr(status, "os", SimpleNamespace(fstat=fstat))
+        monkeypatch.setattr(status, "_get", get)
+
+    original = status._get
+    return change
 
 
 def test_a_cmd_line_is_undone_around_the_users_edit_with_its_line_ends(project):
@@ -128,6 +159,52 @@ def test_a_file_in_use_for_a_moment_is_waited_for(folder, tmp_path):
     with in_use(tmp_path / "old") as scanner, meanwhile(scanner.close):
         folder.remove(b"old")
     assert folder.names() == []
+
+
+def test_a_folder_in_use_for_a_moment_is_waited_for(folder, tmp_path):
+    with in_use(tmp_path) as scanner, meanwhile(scanner.close):
+        folder.remove(b"old")
+    assert folder.names() == [b"new"]
+
+
+def test_a_copy_that_took_its_originals_change_time_changed_when_it_was_made(folder, answer):
+    answer(changed=126_000_000_000_000_000)
+    assert time.time() - 600 < folder.change_time(b"new") <= time.time()
+
+
+def test_a_volumes_number_is_the_same_in_every_python(tmp_path, answer):
+    answer(st_dev=0x1234_5678_9ABC_DEF0)
+    assert status.lstat(tmp_path).st_dev == 0x9ABC_DEF0
+
+
+@pytest.mark.parametrize(
+    "code", [pytest.param(362, id="OneDrive is not running"), winerror.ERROR_BAD_NETPATH]
+)
+def test_a_folder_that_cannot_be_listed_is_neither_gone_nor_fatal(local, monkeypatch, code):
+    def listdir(path, original=os.listdir):
+        if os.fsdecode(path).endswith("remote"):
+            raise ctypes.WinError(code)
+        return original(path)
+
+    local.write({"remote/file": "theirs", "a": "old"})
+    with local.ws.turn("edit") as turn:
+        local.write({"a": "new"})
+        monkeypatch.setattr(os, "listdir", listdir)
+    assert "deleted" not in changes_in(local.ws.history.entry(turn)).values()
+    local.ws.rollback()
+    assert (local.read("a"), local.read("remote/file")) == ("old", "theirs")
+
+
+def test_a_failed_flush_is_reported_but_a_reader_has_nothing_to_flush(folder, monkeypatch):
+    def fail(_):
+        raise pywintypes.error(winerror.ERROR_HANDLE_DISK_FULL, "FlushFileBuffers", "Full")
+
+    with folder.open_file(b"old") as file:
+        file.sync()
+    monkeypatch.setattr(win32file, "FlushFileBuffers", fail)
+    with folder.open_for_writing(b"old") as file, pytest.raises(OSError) as failure:
+        file.sync()
+    assert failures.is_disk_full(failure.value)
 
 
 def test_a_file_that_is_written_during_the_wait_is_left(folder, tmp_path):
@@ -250,6 +327,39 @@ def test_nothing_is_changed_in_a_folder_that_took_anothers_place(tmp_path):
 def test_only_a_reparse_point_that_leads_nowhere_else_is_entered(tag, is_kind):
     flags = stat.FILE_ATTRIBUTE_DIRECTORY | stat.FILE_ATTRIBUTE_REPARSE_POINT
     assert is_kind(status.mode_of(flags, tag))
+
+
+def test_a_junction_is_told_from_a_symbolic_link(folder, tmp_path, answer, monkeypatch):
+    (tmp_path / "link").mkdir()
+    monkeypatch.setattr(os, "readlink", lambda _: "target")
+    answer(tag=stat.IO_REPARSE_TAG_MOUNT_POINT)
+    assert folder.read_link(b"link") == b"<JUNCTION> target"
+    answer(tag=stat.IO_REPARSE_TAG_SYMLINK)
+    assert folder.read_link(b"link") == b"<SYMLINKD> target"
+    assert folder.read_link(b"old") == b"target"
+
+
+def test_a_deduplicated_file_is_read_through_its_filter(folder, answer, monkeypatch):
+    def open_descriptor(path, access, flags):
+        used.append(flags)
+        return calls.open_descriptor(path, access, flags)
+
+    used = []
+    answer(tag=0x80000013)
+    monkeypatch.setattr(folders, "open_descriptor", open_descriptor)
+    with folder.open_file(b"old") as file:
+        assert read_stamp(file.own_stamp()).attributes == ORDINARY
+    assert used == [calls.FOLLOW]
+
+
+@pytest.mark.parametrize(("content", "is_folder"), [(b".", 0), (b"<SYMLINKD> .", 1)])
+def test_a_symbolic_link_keeps_its_kind_whatever_its_target_is(
+    folder, monkeypatch, content, is_folder
+):
+    made = []
+    monkeypatch.setattr(win32file, "CreateSymbolicLink", lambda _, *how: made.append(how))
+    folder.create_link(b"link", content)
+    assert made == [(".", is_folder | win32file.SYMBOLIC_LINK_FLAG_ALLOW_UNPRIVILEGED_CREATE)]
 
 
 def test_a_junctions_data_has_the_documented_layout():

@@ -27,19 +27,30 @@ NO_FOLLOW = FOLLOW | 0x00200000
 
 IN_USE = (winerror.ERROR_SHARING_VIOLATION, winerror.ERROR_LOCK_VIOLATION)
 _FIRST_PAUSE = 0.002
+_MEANINGS = {
+    winerror.ERROR_INVALID_NAME: errno.ENOENT,
+    # Python takes these for ENOENT, but the files of a share that is out of reach are not gone.
+    winerror.ERROR_BAD_NETPATH: errno.EIO,
+    winerror.ERROR_BAD_NET_NAME: errno.EIO,
+    winerror.ERROR_HANDLE_DISK_FULL: errno.ENOSPC,
+}
 
 
 @contextmanager
 def as_os_error(path: str | None = None) -> Iterator[None]:
+    """Also corrects the `errno` of Python's own calls."""
     try:
-        yield
-    except pywintypes.error as failure:
-        error = OSError(0, failure.strerror, path, failure.winerror)
+        try:
+            yield
+        except pywintypes.error as failure:
+            raise OSError(0, failure.strerror, path, failure.winerror) from None
+    except OSError as error:
+        if error.winerror in _MEANINGS:
+            raise OSError(_MEANINGS[error.winerror], error.strerror, error.filename) from None
         # Python gives EINVAL to every code that it does not know, such as the cloud's.
-        if error.errno == errno.EINVAL:
-            is_no_name = failure.winerror == winerror.ERROR_INVALID_NAME
-            error = OSError(errno.ENOENT if is_no_name else errno.EIO, failure.strerror, path)
-        raise error from None
+        if error.winerror and error.errno == errno.EINVAL:
+            raise OSError(errno.EIO, error.strerror, error.filename) from None
+        raise
 
 
 def refusal(code: int, path: str) -> OSError:
@@ -63,7 +74,8 @@ def opened(
 ) -> Iterator[int]:
     descriptor = open_descriptor(path, access, flags, share)
     try:
-        yield descriptor
+        with as_os_error(path):
+            yield descriptor
     finally:
         os.close(descriptor)
 

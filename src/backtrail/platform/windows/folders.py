@@ -9,7 +9,7 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 
 import win32file
@@ -60,7 +60,9 @@ class FolderHandle(Handle):
     @contextmanager
     def _fixed(self, name: bytes) -> Iterator[str]:
         """The path of `name`, which leads through no link for as long as this lasts."""
-        with self._opened(calls.TRAVERSE, calls.SHARE_READ | calls.SHARE_WRITE):
+        share = calls.SHARE_READ | calls.SHARE_WRITE
+        with ExitStack() as stack:
+            patiently(lambda: stack.enter_context(self._opened(calls.TRAVERSE, share)))
             yield self._path_of(name)
 
     def child(self, name: bytes) -> "FolderHandle":

@@ -13,6 +13,7 @@ from backtrail.platform.windows import calls
 from backtrail.platform.windows.status import lstat
 
 _JUNCTION, _TO_FOLDER = "<JUNCTION> ", "<SYMLINKD> "
+_IS_FOLDER, _UNPRIVILEGED = 1, 2
 
 
 def read(path: str) -> bytes:
@@ -29,12 +30,15 @@ def read(path: str) -> bytes:
 def create(path: str, content: bytes) -> None:
     target = os.fsdecode(content)
     if not target.startswith(_JUNCTION):
-        os.symlink(target.removeprefix(_TO_FOLDER), path, target.startswith(_TO_FOLDER))
+        # `os.symlink` would make a link to a folder whenever the target is one just now.
+        flags = _UNPRIVILEGED | (_IS_FOLDER if target.startswith(_TO_FOLDER) else 0)
+        with calls.as_os_error(path):
+            win32file.CreateSymbolicLink(path, target.removeprefix(_TO_FOLDER), flags)
         return
     # `_winapi.CreateJunction` wants the target to exist, which it may not yet.
     os.mkdir(path)
     try:
-        with calls.opened(path, calls.WRITE) as folder, calls.as_os_error(path):
+        with calls.opened(path, calls.WRITE) as folder:
             handle, data = msvcrt.get_osfhandle(folder), junction_data(target[len(_JUNCTION) :])
             win32file.DeviceIoControl(handle, winioctlcon.FSCTL_SET_REPARSE_POINT, data, None)
     except OSError:

@@ -1,11 +1,11 @@
 """A file's mode says whether it is read-only. Its attributes are its flags and its access list."""
 
-import errno
 import msvcrt
-import os
 import stat
 
+import pywintypes
 import win32file
+import winerror
 
 from backtrail.platform.attributes import Attributes, unpack
 from backtrail.platform.windows import calls, security
@@ -14,6 +14,12 @@ from backtrail.platform.windows.status import Result, fstat, set_flags
 _FLAGS, _ACCESS_LIST = "windows.flags", "windows.access_list"
 _RECORDED = stat.FILE_ATTRIBUTE_HIDDEN | stat.FILE_ATTRIBUTE_SYSTEM
 _READ_ONLY = stat.FILE_ATTRIBUTE_READONLY
+_NOTHING_TO_FLUSH = (
+    winerror.ERROR_ACCESS_DENIED,
+    winerror.ERROR_INVALID_FUNCTION,
+    winerror.ERROR_NOT_SUPPORTED,
+)
+"""The file is open only for reading, or its file system has no such call."""
 
 
 def read(descriptor: int, info: Result) -> bytes | None:
@@ -63,9 +69,10 @@ def write(descriptor: int, mode: int, packed: bytes | None) -> OSError | None:
 
 
 def sync(descriptor: int) -> None:
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        # Windows flushes only what is open for writing.
-        if error.errno != errno.EBADF:
-            raise
+    """`os.fsync` has one error number for every failure, a full disk included."""
+    with calls.as_os_error():
+        try:
+            win32file.FlushFileBuffers(msvcrt.get_osfhandle(descriptor))
+        except pywintypes.error as error:
+            if error.winerror not in _NOTHING_TO_FLUSH:
+                raise
