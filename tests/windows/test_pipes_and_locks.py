@@ -1,4 +1,5 @@
 import _winapi
+import json
 import os
 import subprocess
 import sys
@@ -107,3 +108,26 @@ def test_a_commands_output_and_exit_code_pass_through(served):
     served.write({"tool.cmd": "@echo ran\r\n"})
     assert served.cli("run", "--", "tool").out == "ran\r\n"
     assert "Cannot run" in served.cli("run", "--", "no-such-program", code=127).err
+
+
+def test_a_batch_file_gets_its_arguments_as_they_were_typed(local):
+    words = ["react@^18", "left-pad@>=1", "a&b", "two words", "", "C:\\my files\\", 'say "a|b"']
+    show = "import json, sys; print(json.dumps(sys.argv[1:]))"
+    local.write({"tool.cmd": f'@"{sys.executable}" -c "{show}" %*\r\n'})
+    assert json.loads(local.cli("run", "--", "tool", *words).out) == words
+    assert list(local.tree()) == ["tool.cmd"]
+
+
+def test_a_command_in_a_job_ends_when_its_runner_is_killed(tmp_path):
+    command = "import os, time; print(os.getpid(), flush=True); time.sleep(100)"
+    script = (
+        "import os, sys; from backtrail.platform.process_groups import run_group\n"
+        "print(os.getpid(), flush=True)\n"
+        "names = {os.fsencode(name): os.fsencode(value) for name, value in os.environ.items()}\n"
+        "run_group(list(map(os.fsencode, sys.argv[1:])), b'.', names, sys.stdout, None, int)"
+    )
+    runner = [sys.executable, "-c", script, sys._base_executable, "-c", command]
+    with subprocess.Popen(runner, stdout=subprocess.PIPE, cwd=tmp_path) as child:
+        outer, inner = (psutil.Process(int(child.stdout.readline())) for _ in range(2))
+        outer.kill()
+        assert psutil.wait_procs([inner], 30) == ([inner], [])

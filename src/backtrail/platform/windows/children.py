@@ -11,6 +11,8 @@ import subprocess
 import sys
 from contextlib import suppress
 
+from backtrail.platform.windows.command_lines import command_line
+
 _TAIL_BYTES = 8_000
 _PIPE_BYTES = 1 << 20
 _POLL_SECONDS = 0.01
@@ -80,7 +82,7 @@ def run_child(command: list[str], folder: str) -> tuple[int, bytes]:
         os.chdir(folder)
         child = subprocess.Popen(
             # Windows itself would find "npm.exe" but not "npm.cmd".
-            [shutil.which(command[0]) or command[0], *command[1:]],
+            command_line(shutil.which(command[0]) or command[0], command[1:]),
             stdout=pipes.inlets.get(1),
             stderr=pipes.inlets.get(2),
             env={**os.environ, "BACKTRAIL_RUN": str(os.getpid())},

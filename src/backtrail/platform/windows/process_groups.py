@@ -7,12 +7,14 @@ import subprocess
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import IO
+from typing import IO, Any
 
 import psutil
 import win32api
 import win32con
 import win32job
+
+from backtrail.platform.windows.command_lines import command_line
 
 ENDINGS = (signal.SIGINT, signal.SIGBREAK)
 _POLL_SECONDS = 0.1
@@ -31,7 +33,7 @@ def run_group(
     # Windows would look for a relative path in this process's folder.
     beside = shutil.which(os.path.join(os.fsdecode(folder), program))
     child = subprocess.Popen(
-        [beside or shutil.which(program) or program, *arguments],
+        command_line(beside or shutil.which(program) or program, arguments),
         cwd=folder,
         env={os.fsdecode(name): os.fsdecode(value) for name, value in environment.items()},
         stdin=subprocess.DEVNULL,
@@ -40,7 +42,7 @@ def run_group(
         creationflags=win32con.CREATE_SUSPENDED | subprocess.CREATE_NO_WINDOW,
     )
     deadline = float("inf") if timeout is None else time.monotonic() + timeout
-    job = win32job.CreateJobObject(None, "")
+    job = _new_job()
     try:
         with closing(
             win32api.OpenProcess(win32con.PROCESS_ALL_ACCESS, False, child.pid)
@@ -56,3 +58,12 @@ def run_group(
         win32job.TerminateJobObject(job, 1)
         child.kill()
         child.wait()
+
+
+def _new_job() -> Any:
+    """It ends with this process. Closing the console would not reach a command that has its own."""
+    job, kind = win32job.CreateJobObject(None, ""), win32job.JobObjectExtendedLimitInformation
+    limits = win32job.QueryInformationJobObject(job, kind)
+    limits["BasicLimitInformation"]["LimitFlags"] |= win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+    win32job.SetInformationJobObject(job, kind, limits)
+    return job
