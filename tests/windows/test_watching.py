@@ -1,8 +1,10 @@
 """The watcher only saves time."""
 
 import shutil
+import stat
 
 import pytest
+import win32api
 
 from backtrail.errors import NotFoundError
 from backtrail.platform.windows import watcher
@@ -38,6 +40,15 @@ def test_new_and_moved_folders_are_followed(local, ws):
     assert (seen(ws, "moved/er/Name.txt"), seen(ws, "new/inner/file")) == ("0", "1")
     local.write({"new/inner/file": "2"})
     assert seen(ws, "new/inner/file") == "2"
+
+
+def test_a_folder_is_reported_for_its_own_flags_and_not_for_its_names(local, ws):
+    """Wine reports no change of flags, so the event is made up."""
+    watcher_of(ws)._note(watcher._MODIFIED, "Deep/er")
+    assert watcher_of(ws).drain() == {}
+    win32api.SetFileAttributes(str(local / "Deep/er"), stat.FILE_ATTRIBUTE_HIDDEN)
+    watcher_of(ws)._note(watcher._MODIFIED, "Deep/er")
+    assert watcher_of(ws).drain() == {b"Deep": {b"er"}}
 
 
 def test_an_overflow_means_a_scan(local, ws, monkeypatch):

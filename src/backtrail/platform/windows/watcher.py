@@ -20,6 +20,7 @@ import winerror
 from backtrail import os_path, paths
 from backtrail.platform.changed_names import ChangedNames
 from backtrail.platform.windows import calls
+from backtrail.platform.windows.folders import FolderHandle
 
 _BUFFER_BYTES = 1 << 20
 _COOKIE = ".backtrail-tmp-cookie-"
@@ -43,6 +44,8 @@ class Watcher(ChangedNames):
         super().__init__()
         self._root = root
         self._folders: dict[str, set[bytes]] = defaultdict(set)
+        self._stamps: dict[bytes, bytes] = {}
+        self._modified_folders: set[bytes] = set()
         self._cookie, self._heard = "", threading.Event()
         self._stop = win32event.CreateEvent(None, True, False, None)
         self._started = threading.Event()
@@ -62,18 +65,42 @@ class Watcher(ChangedNames):
     def watch(self, folder: bytes) -> None:
         """Call before listing `folder`, so that no change falls between the two."""
         self._folders[os.fsdecode(folder).upper()].add(folder)
+        if folder not in self._stamps:
+            self._stamps[folder] = self._stamp_of(folder)
 
     def forget(self, folder: bytes) -> None:
         with self._reading:
             key = os.fsdecode(folder).upper()
             self._folders[key].discard(folder)
+            self._stamps.pop(folder, None)
             if not self._folders[key]:
                 del self._folders[key]
 
     def drain(self) -> dict[bytes, set[bytes]] | None:
         is_current = self._catch_up()
+        self._note_changed_folders()
         changed = super().drain()
         return changed if is_current else None
+
+    def _note_changed_folders(self) -> None:
+        """A folder is "modified" with every name in it, and to doubt it is to scan all below it.
+
+        They are compared only now: while one is open, those above it cannot be renamed.
+        """
+        with self._reading:
+            for folder in self._modified_folders.intersection(self._stamps):
+                if (stamp := self._stamp_of(folder)) != self._stamps[folder]:
+                    self._stamps[folder] = stamp
+                    parent, name = paths.split(folder)
+                    self._changed[parent].add(name)
+            self._modified_folders.clear()
+
+    def _stamp_of(self, folder: bytes) -> bytes:
+        parent, name = paths.split(folder)
+        try:
+            return FolderHandle(os_path.join(self._root, parent)).stamp(name)
+        except OSError:
+            return b""
 
     def _catch_up(self) -> bool:
         git = os_path.join(self._root, b".git/objects/info")
@@ -136,8 +163,9 @@ class Watcher(ChangedNames):
                 self._heard.set()
         elif folder.upper() not in self._folders:
             self._is_complete &= not _SHORT_NAME.search(folder)
-        # A folder is "modified" with every name in it, and to doubt it is to scan all below it.
-        elif not (action == _MODIFIED and path.upper() in self._folders):
+        elif action == _MODIFIED and (folders := self._folders.get(path.upper())):
+            self._modified_folders.update(folders)
+        else:
             for known in tuple(self._folders[folder.upper()]):
                 self._changed[known].add(os.fsencode(name))
                 self._unpolled.add(paths.join(known, os.fsencode(name)))
