@@ -16,6 +16,14 @@ pytestmark = pytest.mark.skipif(
 )
 
 
+def is_program(path):
+    return Path(path).read_bytes().startswith(b"MZ")
+
+
+def test_pip_made_a_program():
+    assert is_program(f"{support.BACKTRAIL}.exe")
+
+
 @pytest.mark.parametrize("installer", ["uv", "pipx"])
 def test_the_installed_command_records_and_rolls_back(served, tmp_path, monkeypatch, installer):
     for name in ("UV_TOOL_BIN_DIR", "PIPX_BIN_DIR"):
@@ -34,6 +42,7 @@ def test_the_installed_command_records_and_rolls_back(served, tmp_path, monkeypa
     # pipx puts a symbolic link on PATH, which Wine only pretends to make.
     folder = {"uv": "bin", "pipx": "PIPX_HOME/venvs/backtrail/Scripts"}[installer]
     monkeypatch.setattr(support, "BACKTRAIL", str(tmp_path / folder / "backtrail.exe"))
+    assert is_program(support.BACKTRAIL)
     served.write({"a.txt": "old"})
     served.cli("run", "--", "cmd", "/c", "del a.txt")
     served.cli("rollback", "--yes")
