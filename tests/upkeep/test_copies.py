@@ -200,6 +200,8 @@ def test_a_copy_of_an_outside_file_that_did_not_change_goes_within_a_day(data, s
 
 def test_copying_stops_well_before_recording_does(data, monkeypatch):
     data.write({"data/large": noise(3_000_000)})
+    # A fresh file would be looked at again, and so tried again, in any case.
+    time.sleep(0.1)
     monkeypatch.setattr(objects, "disk_space", lambda home: (10**12, 400_000_000))
     turn = step(data, "echo more >> main.py")
     status = data.ws.status()

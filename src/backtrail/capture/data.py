@@ -61,6 +61,7 @@ class DataCopier:
         self._cutoff: tuple[int, Cutoff] | None = None
         self._drift = 0
         self._caught_up: object = None
+        self._lacked_room = False
 
     def follow(self, root: bytes, differences: Sequence[Difference] | None) -> None:
         """Keep the list of data files in step with a new head. None says that there was none."""
@@ -108,11 +109,12 @@ class DataCopier:
 
     def catch_up(self, until: float) -> None:
         """What a shell step waits for. The rest is held, and copied in the background."""
+        self._lacked_room = False
         if self._caught_up != (self.version, self.budget) and self.files.uncopied(limit=1):
             self.copy_until(self.files.due(self.cutoff(), urgent=True), until)
             due = self.files.due(self.cutoff(), _NEW_DATA[1])
             self.copy_until(within(due, *_NEW_DATA), until)
-        self._caught_up = (self.version, self.budget)
+        self._caught_up = None if self._lacked_room else (self.version, self.budget)
 
     def copy_until(self, files: list[DataFile], until: float) -> None:
         """Stops between slices once that time has come."""
@@ -144,6 +146,7 @@ class DataCopier:
         """The smallest that the disk has room for."""
         if not files or sum(file.node.size for file in files) <= (room := room_now()):
             return files
+        self._lacked_room = True
         database = self._objects.database
         stopped = StoreCause.DATA_STOPPED(path=str(database.home))
         notices.post_daily(database, self._workspace, stopped)
