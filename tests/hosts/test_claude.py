@@ -106,9 +106,9 @@ def test_esc_the_slash_command_and_rewind_on_a_terminal(claude, user, model):
         terminal.press("C-u")
         terminal.submit("/rollback nothing")
         terminal.wait_for("the rewind left changes in 1 file (shell.txt)")
+        terminal.wait_for("Done.")
         assert "Call `rollback_preview`" in model.last
 
-        terminal.wait_for("Done.")
         terminal.settled()
         requests = len(model.of_kind("main"))
         terminal.submit("/rollback history")
