@@ -60,6 +60,8 @@ def test_no_screen_has_english_in_another_language(local, browse, made_up_langua
         local.write({"甲": "2\n"})
     names = {"api", "default", "enter", "esc", "tab", "space", "true", "false", "ask", "tmp"}
     names |= {word for name in all_settings() for word in name.split("_")}
+    # A long path is wrapped, so its last names may stand without a slash before them.
+    names.update(re.findall("[a-z]{3,}", str(local.root)))
 
     async def scenario(user):
         for keys, sign in [
