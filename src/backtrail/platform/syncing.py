@@ -79,13 +79,13 @@ class Releaser:
     """
 
     def __init__(self, enabled: bool) -> None:
-        self._enabled = enabled
+        self.is_enabled = enabled and sys.platform == "linux"
         self._held: list[int] = []
         self._releasing: deque[Future[None]] = deque()
 
     def hold(self, folder: FolderHandle, name: bytes) -> None:
         """Call before the file's name goes."""
-        if sys.platform != "linux" or not self._enabled:
+        if sys.platform != "linux" or not self.is_enabled:
             return
         if len(self._held) >= _RELEASED_AT_ONCE:
             self.release()

@@ -21,7 +21,7 @@ from backtrail.platform.names import check_name, folded
 from backtrail.platform.stamps import read_stamp
 from backtrail.platform.syncing import Releaser, Syncer
 from backtrail.rewind import in_place
-from backtrail.rewind.batches import BATCH_SIZE, Batch, in_batches
+from backtrail.rewind.batches import Batch, in_batches
 from backtrail.rewind.mover import Move, Mover
 from backtrail.store import contents
 from backtrail.store.nodes import Kind, Node, is_folder, same
@@ -87,8 +87,7 @@ class Applier:
         """Folders whose names are safe to write through."""
         wholesale = len(self._actions) > _MOST_SYNCED_SINGLY and workspace.snapshotter.is_local
         self._syncer: Syncer[Action] = Syncer(wholesale)
-        is_one_batch = len(self._actions) <= BATCH_SIZE
-        self._releaser = Releaser(is_one_batch and workspace.snapshotter.is_local)
+        self._releaser = Releaser(workspace.snapshotter.is_local)
 
     def resume(self) -> dict[bytes, Problem]:
         """Finish what a crash interrupted, at whichever point."""
@@ -170,9 +169,11 @@ class Applier:
         return open_folder(self._workspace.root, self._safe(path))
 
     def _each_file(self, do: Callable[[Action, Batch], None], actions: list[Action]) -> None:
-        """The names of one file go in order, and all the rest side by side."""
+        """The names of one file go in order, and all the rest in batches."""
         self._each(do, list(filter(_shares_inode, actions)))
-        in_batches(partial(self._each, do), [a for a in actions if not _shares_inode(a)])
+        # Once old files are freed elsewhere, threads that replace them only contend for the GIL.
+        spread = do == self._stage or not self._releaser.is_enabled
+        in_batches(partial(self._each, do), [a for a in actions if not _shares_inode(a)], spread)
 
     def _each(self, do: Callable[[Action, Batch], None], actions: Sequence[Action]) -> None:
         if not actions:

@@ -15,8 +15,7 @@ from backtrail.store.objects import Objects, digest_of, make_pack
 T = TypeVar("T")
 
 BATCH_SIZE = 64
-_THREADS = 4
-"""More than there may be cores, since freeing a replaced file can wait on the disk."""
+_THREADS = 3
 _repairing = threading.Lock()
 
 
@@ -46,11 +45,11 @@ class Batch:
         self.cursor.close()
 
 
-def in_batches(work: Callable[[Sequence[T]], None], items: Sequence[T]) -> None:
+def in_batches(work: Callable[[Sequence[T]], None], items: Sequence[T], spread: bool) -> None:
     """When this returns or raises, no thread is at work any more."""
     batches = [items[at : at + BATCH_SIZE] for at in range(0, len(items), BATCH_SIZE)]
     pool = ThreadPoolExecutor(_THREADS)
     try:
-        list(pool.map(work, batches) if len(batches) > 1 else map(work, batches))
+        list(pool.map(work, batches) if spread and len(batches) > 1 else map(work, batches))
     finally:
         pool.shutdown(cancel_futures=True)
