@@ -42,6 +42,8 @@ TURNS = {
     "config and hooks": "git remote add o x; git config --unset core.filemode; : > .git/hooks/x",
     "delete the index": "rm .git/index",
     "delete .git": "rm -rf .git",
+    "rename .git": "mv .git old",
+    "rename .git and start again": "mv .git old; git init -qb other; git add -A",
     "delete the objects": "rm -rf .git/objects",
     "start again on another inode": (
         "mkdir new; rm -rf .git; mv new .git; git init -qb other; git add -A; git commit -qm again"
@@ -111,7 +113,7 @@ def test_a_turn_goes_back_and_comes_again(local, agent, script):
         assert everything(local.root) == after
 
 
-@pytest.mark.parametrize("name", ["commit", "reset and prune", "delete .git"])
+@pytest.mark.parametrize("name", ["commit", "reset and prune", "delete .git", "rename .git"])
 def test_through_the_command_line(project, name):
     Agent(project).run(f"{HISTORY}; git config user.name T; git config user.email t@x; {AT_WORK}")
     before = everything(project.root)

@@ -74,6 +74,8 @@ class _Finder:
         self._digests = {node.digest for node in self._before.values() if node.has_content}
         self._opened: dict[bytes, tuple[bytes, Kind]] = {}
         """Folders that were uncovered until they were moved, with their old paths and kinds."""
+        self._from_git: set[bytes] = set()
+        """What a `.git` was renamed to counts as new, since git's own plan makes that again."""
 
     def consider(self, difference: Difference, status: FileStatus) -> None:
         path, before, after = difference
@@ -82,7 +84,9 @@ class _Finder:
         was = self._statuses.get(path)
         if was and was.inode == status.inode:
             return
-        if parent in self._opened:
+        if parent in self._from_git:
+            self._from_git.add(path)
+        elif parent in self._opened:
             folder, kind = self._opened[parent]
             self._imply(paths.join(folder, name), kind, path, after, status)
         elif (origin := self._origin_of(path, status)) is not None:
@@ -91,6 +95,8 @@ class _Finder:
                 self._follow_files(origin, path, after.kind)
             elif not is_folder(after):
                 self.origins.moved[path] = origin
+            elif paths.split(origin)[1] == b".git":
+                self._from_git.add(path)
             elif is_unwatched(old):
                 self._opened[path] = origin, old.kind
                 self.origins.implied.append(Difference(origin, after, None))
