@@ -58,6 +58,13 @@ def test_an_excluded_folder_is_named_with_its_count_and_size(agent):
     assert {h.path for h in announce(agent, 'rm -rf "$PWD"')} == {"secrets", "tracked.bin"}
 
 
+def test_only_the_parts_of_an_excluded_environment_are_rebuildable(agent):
+    agent.project.write({"secrets/pyvenv.cfg": "", "secrets/lib/a.py": "a"})
+    assert announce(agent, "rm -rf secrets/lib") == []
+    for path in ("secrets/deep", "secrets"):
+        assert [hazard.path for hazard in announce(agent, f"rm -rf {path}")] == [path]
+
+
 def test_the_count_is_bounded(agent, monkeypatch):
     monkeypatch.setattr(hazards, "_MOST_COUNTED", 10)
     agent.project.write({f"secrets/{number}": "x" for number in range(50)})

@@ -89,7 +89,7 @@ def _listing(
     stamps, checksum = handle.stamps_and_checksum(time.time_ns() - _SETTLED_NANOSECONDS)
     prefix = os_path.join(folder, b"")
     nodes = {
-        path: _node(workspace, cursor, path, stamp, is_outside)
+        path: _node(workspace, path, stamp, is_outside)
         for name, stamp in stamps.items()
         if (path := prefix + name) != workspace.root
     }
@@ -99,15 +99,13 @@ def _listing(
 
 def node_at(workspace: OpenWorkspace, cursor: FolderCursor, path: bytes) -> Node | None:
     stamp = cursor.stamp(path)
-    return _node(workspace, cursor, path, stamp, os_path.isabs(path)) if stamp else None
+    return _node(workspace, path, stamp, os_path.isabs(path)) if stamp else None
 
 
-def _node(
-    workspace: OpenWorkspace, cursor: FolderCursor, path: bytes, stamp: bytes, is_outside: bool
-) -> Node:
+def _node(workspace: OpenWorkspace, path: bytes, stamp: bytes, is_outside: bool) -> Node:
     status = read_stamp(stamp)
     verdict = (
-        _outside_verdict(workspace, cursor, path, status)
+        _outside_verdict(workspace, path, status)
         if is_outside
         else workspace.snapshotter.verdict_on(path)
     )
@@ -120,26 +118,19 @@ def _node(
     return data_node(status, verdict > Verdict.TRACKED)
 
 
-def _outside_verdict(
-    workspace: OpenWorkspace, cursor: FolderCursor, path: bytes, status: FileStatus
-) -> Verdict:
+def _outside_verdict(workspace: OpenWorkspace, path: bytes, status: FileStatus) -> Verdict:
     if workspace.snapshotter.excludes_outside(path, status.is_folder):
         return Verdict.EXCLUDED
-    is_rebuildable = status.is_folder and _is_rebuildable(workspace, cursor, path)
+    is_rebuildable = status.is_folder and _is_rebuildable(workspace, path)
     return Verdict.REBUILDABLE if is_rebuildable else Verdict.DATA
 
 
-def _is_rebuildable(workspace: OpenWorkspace, cursor: FolderCursor, folder: bytes) -> bool:
-    parent, name = os_path.split(folder)
-    parts, marker = rebuildable.ENVIRONMENT_PARTS, rebuildable.ENVIRONMENT_MARKER
-    if rebuildable.has_rebuildable_name(name):
-        return True
-    if name in parts and cursor.stamp(os_path.join(parent, marker)):
-        return True
-    if cursor.stamp(os_path.join(folder, marker)):
-        with suppress(OSError):
-            return parts.issuperset(cursor.at(folder).names())
-    return workspace.coverage.marker_in(folder, rebuildable.FOLDER_MARKERS) is not None
+def _is_rebuildable(workspace: OpenWorkspace, folder: bytes) -> bool:
+    return (
+        rebuildable.has_rebuildable_name(os_path.split(folder)[1])
+        or rebuildable.is_of_environment(folder)
+        or workspace.coverage.marker_in(folder, rebuildable.FOLDER_MARKERS) is not None
+    )
 
 
 def below(

@@ -84,6 +84,17 @@ def has_rebuildable_name(name: bytes) -> bool:
     return name in _BY_NAME
 
 
+def is_of_environment(path: bytes) -> bool:
+    """Whether an absolute path is a part of a virtual environment, or one with nothing else."""
+    parent, name = os_path.split(path)
+    if name in ENVIRONMENT_PARTS and os_path.lexists(os_path.join(parent, ENVIRONMENT_MARKER)):
+        return True
+    with suppress(OSError):
+        is_marked = os_path.lexists(os_path.join(path, ENVIRONMENT_MARKER))
+        return is_marked and ENVIRONMENT_PARTS.issuperset(os.listdir(os_path.native(path)))
+    return False
+
+
 def marker_of(folder: bytes) -> bytes | None:
     """The marker that speaks for all of an absolute `folder`.
 

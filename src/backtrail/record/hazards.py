@@ -146,7 +146,7 @@ def _needs_no_copy(workspace: OpenWorkspace, path: bytes) -> bool:
     return rebuildable.is_build_product(names[-1]) or any(
         rebuildable.has_rebuildable_name(paths.split(at)[1])
         or rebuildable.is_build_folder(at, exists)
-        or exists(paths.join(at, rebuildable.ENVIRONMENT_MARKER))
+        or rebuildable.is_of_environment(os_path.join(workspace.root, at))
         or rebuildable.marker_of(os_path.join(workspace.root, at))
         for at in (path, *paths.ancestors(path))
     )
