@@ -135,6 +135,14 @@ def test_a_folder_that_the_turn_excluded_is_mentioned(local):
     assert "notes became excluded" in local.ws.rollback().plan.remarks[0]
 
 
+def test_a_rule_that_excludes_everything_goes_back(local):
+    local.write({"notes/n.md": "mine\n"})
+    before = local.tree()
+    Agent(local).turn({".backtrailignore": "*\n"})
+    local.ws.rollback()
+    assert local.tree() == before
+
+
 def test_what_a_turn_does_behind_its_own_exclusion_is_not_passed_over(project):
     project.write({f"notes/{name}": "mine\n" for name in ("changed", "deleted", "untouched")})
     project.turn("echo notes/ > .backtrailignore; echo new > notes/changed; rm notes/deleted")

@@ -207,10 +207,12 @@ class Coverage:
     def judge(self, scope: Scope, path: bytes, name: bytes, is_folder: bool) -> Verdict:
         if scope.inherited is Verdict.WORKTREE:
             return Verdict.WORKTREE
+        # These are the first bytes of every name that is off limits.
         if (name[0] in b"._gG\xe2\xef" and is_off_limits(name)) or path in self._purged:
             return Verdict.EXCLUDED
         by_user = _decide(scope.own, path, name, is_folder) if scope.own else None
-        if by_user:
+        # A rule that hid itself could never be rolled back.
+        if by_user and name != b".backtrailignore":
             return Verdict.EXCLUDED
         inherited = scope.inherited
         is_rebuildable = (
