@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import islice
 
 from backtrail import os_path
-from backtrail.shell import file_tools, find, git_commands, outputs, tables
+from backtrail.shell import file_tools, find, git_commands, outputs, package_scripts, tables
 from backtrail.shell.call import Invocation
 from backtrail.shell.path_forms import IS_WINDOWS, absolute
 from backtrail.shell.values import MAX_PATH, UNKNOWN, Output, plain
@@ -80,6 +80,8 @@ def _apply_table(call: Invocation, program: tables.Program) -> None:
     arguments = call.parse(" ".join(options))
     for folder in arguments.values(*program.folder.split()):
         call.cwd = call.path(folder)
+    if call.program in package_scripts.RUNNERS:
+        package_scripts.follow(call, arguments)
     for value in arguments.values(*program.writes.split()):
         if value != "-":
             found.overwrite(call.path(value))
