@@ -32,7 +32,8 @@ _DESCRIPTORS_PER_PROCESS = 300
 _FEW_FILES = 2_000
 _ANSWER_SECONDS = 30
 _LOOK_AROUND_SECONDS = 3
-_ABANDONED_AFTER = 3600
+_ABANDONED_AFTER = 4 * 3600
+"""As long as a service waits for a step by default. Nobody asks for anything during one."""
 
 
 class Holder:
