@@ -208,7 +208,9 @@ class Evidence:
             is_likely = self._is_in_a_rush(moment) or self._step.names(change.path)
             return Owner.STEP if is_likely or _is_ignored(change) else Owner.UNCERTAIN
         if not _is_ignored(change):
-            return Owner.UNCERTAIN if self._is_in_burst(moment) and not others else Owner.OUTSIDE
+            # Outside the workspace, what is not the step's would leave no record.
+            is_doubtful = self._is_in_burst(moment) or os_path.isabs(change.path)
+            return Owner.UNCERTAIN if is_doubtful and not others else Owner.OUTSIDE
         if by_person or (others and not has_secret_name(paths.split(change.path)[1])):
             return Owner.OUTSIDE
         # A client runs to send its request, and again when the answer comes.
