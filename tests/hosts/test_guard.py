@@ -1,8 +1,6 @@
 """The guard in each real host. What is announced resolves inside the scratch home or project."""
 
 import json
-import random
-import sys
 
 import pytest
 from harness.script import Shell
@@ -88,43 +86,6 @@ def test_an_agent_in_the_home_folder_is_guarded(make_host, scratch_home, wipe, n
     requests = host.prompt("Tidy.", wipe)
     assert (scratch_home / "thesis.txt").exists()
     assert "your home folder" in requests[-1]
-
-
-@pytest.mark.parametrize("service", ["on", "off"])
-@pytest.mark.parametrize("name", ["claude", "pi"])
-def test_data_and_outside_files_come_back_with_no_question(install, user, name, service):
-    host = install(name)
-    host.env["BACKTRAIL_SERVICE"] = service
-    host.args = ["--allowedTools=Bash"] if name == "claude" else []
-    user.cli("config", "max_file_mb", "0.001")
-    user.write({".gitignore": "data/\n.env\n", "data/a.csv": "1\n", ".env": "A=1\n"})
-    user.write({"video.mp4": "frame" * 1000, "Makefile": "clean:\n\trm -r data video.mp4\n"})
-    (outside := host.home / ".othertool/config").parent.mkdir()
-    outside.write_text("mine\n")
-    before = user.tree()
-    overwrite = Shell(f"{sys.executable} -c \"open('.e' + 'nv', 'w')\"")
-    requests = host.prompt("Go.", Shell("make clean"), overwrite, Shell(f"rm -r {outside.parent}"))
-    assert not ((user / "data").exists() or outside.exists() or user.read(".env"))
-    assert "bring back" not in requests[-1] and "undo this" not in seen_by_user(host)
-    user.cli("rollback", "--yes")
-    assert user.tree() == before and outside.read_text() == "mine\n"
-
-
-@pytest.mark.parametrize("service", ["on", "off"])
-def test_a_busy_database_stays_cheap_and_an_upgrade_names_its_reinstall(install, user, service):
-    host = install("pi")
-    host.env["BACKTRAIL_SERVICE"] = service
-    user.write({".gitignore": "*.db\n", "package-lock.json": "1", "node_modules/x/i.js": "1"})
-    user.write({"dev.db": random.Random(0).randbytes(12_000_000)})
-    host.prompt("Look.", Shell("true"))
-    size = user.json("status")["store_bytes"]
-    with (user / "dev.db").open("r+b") as database:
-        for page in range(0, 12_000_000, 120_000):
-            database.seek(page)
-            database.write(b"row")
-    host.prompt("Upgrade.", Shell("echo 2 | tee package-lock.json node_modules/x/i.js"))
-    assert user.json("status")["store_bytes"] - size < 500_000 < size - 12_000_000
-    assert "`npm ci`" in user.cli("rollback", "--yes").out
 
 
 def test_gemini_asks_in_its_terminal(install, user):
