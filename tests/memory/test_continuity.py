@@ -1,5 +1,7 @@
 """A task goes on in another session, host or worktree, with no note."""
 
+import time
+
 import pytest
 from store_support import keeper
 from support import Project
@@ -114,3 +116,54 @@ def test_a_chore_after_a_plan_is_about_the_sessions_own_work(memory, worked):
         "new", [said.ApprovedPlan("Recolour the footer"), said.AgentReply("Done.")], imported=True
     )
     assert memory.messages("new", prompt="commit") == ""
+
+
+FAULT = "KeyError in refill_bucket, from drain_tokens, at BucketStore.take_many, in bucket_clock.py"
+PASTED = f"Why does this happen?\n```\n{FAULT}\n```"
+
+
+def add_other_tasks(memory, said_in_each):
+    for number in range(12):
+        items = [said.UserPrompt(f"Restyle widget{number}"), said.AgentReply(said_in_each)]
+        memory.add(f"other{number}", items, imported=True)
+
+
+@pytest.mark.parametrize("is_rare", [True, False])
+def test_names_in_a_pasted_error_count_if_few_sessions_have_them(memory, is_rare):
+    add_other_tasks(memory, "Done." if is_rare else FAULT)
+    replies = [said.AgentReply(f"{'Some talk. ' * 200}{FAULT}"), said.AgentReply("Done.")]
+    memory.add("old", [said.UserPrompt("Limit logins"), *replies], imported=True)
+    prompt = f"Signing in broke the deploy overnight. {PASTED}"
+    sent = memory.messages("new", prompt=prompt)
+    assert 'session="old"' in sent if is_rare else sent == ""
+
+
+def test_a_prompt_that_opens_every_task_relates_none_of_them(memory):
+    routine = "Take the top ticket from the backlog"
+    for number in range(8):
+        memory.add(f"old{number}", [said.UserPrompt(routine)], imported=True)
+    assert memory.messages("new", prompt=routine) == ""
+
+
+@pytest.mark.parametrize(("hours", "has_card"), [(0, True), (72, False)])
+def test_a_weak_match_fades_with_time(memory, hours, has_card):
+    prompt = said.UserPrompt("Add a rate limiter to logins", time=time.time() - hours * 3_600)
+    memory.add("old", [prompt], imported=True)
+    assert bool(memory.messages("new", prompt="Document the login rate limiter")) == has_card
+
+
+@pytest.mark.parametrize("has_worked", [False, True])
+def test_a_later_prompt_counts_until_the_session_has_changed_files(
+    local, memory, worked, has_worked
+):
+    with local.ws.turn("Recolour the footer", session="new"):
+        local.write({"limit.py": "2"} if has_worked else {})
+    local.ws.recorder.begin_turn(prompt := "back to the rate limiter", "new")
+    assert bool(memory.messages("new", prompt=prompt)) != has_worked
+
+
+def test_the_hosts_words_before_a_plan_are_no_topic(memory):
+    opening = "Implement the following plan:\n\n# "
+    memory.add("old", [said.UserPrompt(f"{opening}Rate limiter")], imported=True)
+    assert memory.messages("a", prompt=f"{opening}Footer colours") == ""
+    assert 'session="old"' in memory.messages("b", prompt=f"{opening}Rate limiter tests")

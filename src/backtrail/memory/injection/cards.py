@@ -18,7 +18,7 @@ _NAMED = 8
 _NAMED_SCORE = 100
 _UNIQUE_NAME = 16
 _JUST_BEFORE_SECONDS = 3_600
-_LATER_DOUBT = 1.25
+_LATER_DOUBT = 1.4
 _ON_BRANCH = "Git is on branch {}, as it was for"
 _OTHER_BRANCH_DOUBT = 1.5
 """Two task branches are usually two tasks, so a match between them has to be this much better."""
@@ -89,8 +89,7 @@ class Matcher:
         others = list(dict.fromkeys([*before, *on_branch, *self._recent]))[:_BRIEFS]
         is_discounted = not on_branch and self._branch in map(_branch_of, others)
         branch = "" if is_discounted else self._branch
-        descriptions = [other.terms for other in others]
-        judged = continuation.judge(prompt, descriptions, branch, follows_first=bool(before))
+        judged = continuation.judge(prompt, others, branch, follows_first=bool(before))
         relations = []
         for other, (score, shared) in zip(others, judged, strict=True):
             if other in on_branch:
@@ -119,11 +118,14 @@ class Matcher:
         return [latest] if relevance.files_of(latest.terms) else []
 
     def by_files(self, changed: Sequence[str]) -> list[Relation]:
-        """Old notes are left out: sooner or later every file is changed again."""
+        """Only recent notes: sooner or later every file is changed again.
+
+        Briefs show which files are common, but one that matches is more often wrong than right.
+        """
         similarities = relevance.judge_files(changed, [other.terms for other in self._recent])
-        return self._relations(
-            self._recent, similarities, "This session has changed {}, like the work behind"
-        )
+        reason = "This session has changed {}, like the work behind"
+        found = self._relations(self._recent, similarities, reason)
+        return [relation for relation in found if not relation.summary.is_brief]
 
     def by_name(self, prompt: str) -> list[Relation]:
         """A host that starts afresh from a plan names the transcript that it came from."""

@@ -122,8 +122,12 @@ class Injector:
         if is_new and relevance.only_resumes(prompt):
             relations = matcher.by_resuming(self._tables, self._session)
         else:
-            relations = matcher.by_continuation(self._tables, self._session, prompt, is_new=is_new)
-            relations += matcher.by_note(prompt) + matcher.by_name(prompt)
+            relations = matcher.by_note(prompt) + matcher.by_name(prompt)
+            # Once a session has changed files, its prompts are about its own work.
+            if is_new or not self._ledger.changed_files(self._lineage, 1):
+                relations += matcher.by_continuation(
+                    self._tables, self._session, prompt, is_new=is_new
+                )
         self._state.judgement = (
             "The cards that go with the latest prompt were sent before."
             if relations

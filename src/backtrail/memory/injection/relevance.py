@@ -13,7 +13,7 @@ from typing import NamedTuple
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.memory import sections
 from backtrail.memory.brief import Brief
-from backtrail.memory.injection.vocabulary import distinctive_terms, phrases
+from backtrail.memory.injection.vocabulary import distinctive_terms, names_among, phrases
 from backtrail.memory.prompts import typed_part
 from backtrail.memory.tables import Tables
 from backtrail.memory.terms import fold, identifiers, split_terms, stem
@@ -25,6 +25,8 @@ _FILES = 8
 _STEPS = 50
 _PATHS = 500
 _REPLIES = 3
+_NAMING_REPLIES = 10
+_NAMES = 300
 _REQUESTS = 6
 _REPLY_CHARACTERS = 1_000
 _WORDS_BAR = 0.17
@@ -37,13 +39,16 @@ _REPEAT_BONUS = 0.25
 """For each further part of a description that has the term."""
 _PROMPT_CHARACTERS = 4_000
 _PURPOSE_CHARACTERS = 300
+_BODY_CHARACTERS = 2_000
 _LASTING_BRANCH = re.compile(
     r"main|master|trunk|dev(?:el(?:op(?:ment)?)?)?|next|staging|stable|prod(?:uction)?"
     r"|release.*|v?\d+(?:\..*)?",
     re.I,
 )
 _WRAPPED = re.compile(r"(?s)\A(?:\s*+<([\w-]++)>.*?</\1>)++")
-_FORM = re.compile(r"(?m)\A\s*+/[\w:-]++(?!\S)|^#++ *+(?:Plan ?:|Context$)")
+_FORM = re.compile(
+    r"(?m)\A\s*+(?:/[\w:-]++(?!\S)|Implement the following plan:)|^#++ *+(?:Plan ?:|Context$)"
+)
 _POLITE = "(?:please|let s|lets|ok|okay|now|yes|thanks|请|好的?|吧|谢谢|我们| )*+"
 _RESUMING = re.compile(
     rf"{_POLITE}(?:(?:continue|resume|carry on|go on|keep (?:going|working)|pick up)(?: working)?"
@@ -71,6 +76,11 @@ def opening(prompt: str) -> str:
     A slash command's name and a plan's headings are the same for every task.
     """
     return _FORM.sub("", typed_part(_WRAPPED.sub("", prompt) or prompt)[:_PURPOSE_CHARACTERS])
+
+
+def body(prompt: str) -> str:
+    """More of it than its opening, with what was pasted: an error names the code at fault."""
+    return _FORM.sub("", (_WRAPPED.sub("", prompt) or prompt)[:_BODY_CHARACTERS])
 
 
 def last_changed(tables: Tables, lineage: Lineage) -> list[str]:
@@ -123,17 +133,30 @@ def _description(lines: list[str], branch: str, changed: Sequence[str]) -> str:
 def describe_brief(tables: Tables, brief: Brief, branch: str) -> str:
     """As `describe`, for a session with no note. It is "" if nothing was asked or done there.
 
-    In place of keywords it has one line of phrases, each between bars.
+    In place of keywords it has one line of details: phrases and names, each after a bar.
     """
     goal, changed = brief.goal(), last_changed(tables, brief.lineage)
-    asked = [opening(r.text) for r in (goal, *brief.requests(_REQUESTS)) if r]
-    replies = [reply.text[:_REPLY_CHARACTERS] for reply in brief.last_replies(_REPLIES)]
-    if not (parts := [*asked, *replies, *changed]):
+    requests = [record for record in (goal, *brief.requests(_REQUESTS)) if record]
+    replies = brief.last_replies(_NAMING_REPLIES)
+    parts = [opening(request.text) for request in requests]
+    parts += [*(reply.text[:_REPLY_CHARACTERS] for reply in replies[:_REPLIES]), *changed]
+    if not parts:
         return ""
     # A common word keeps a phrase from running on into the next part.
     text = " the ".join(parts)
-    lines = [" ".join(distinctive_terms(text)), f"|{'|'.join(sorted(phrases(text)))}|"]
+    naming = [record for record in (*requests, brief.plan(), *replies) if record]
+    spans = dict.fromkeys([*changed, *(name for r in naming for name in r.detail.split("\n"))])
+    details = phrases(text) | names_among([*spans][:_NAMES])
+    lines = [" ".join(distinctive_terms(text)), "".join(f"|{d}" for d in sorted(details))]
     return _description(lines, branch, changed)
+
+
+def terms_of(description: str) -> list[str]:
+    return description.partition("\n")[0].split()
+
+
+def details_of(description: str) -> list[str]:
+    return description.partition("\n|")[2].partition("\n")[0].split("|")
 
 
 def branch_of(description: str) -> str:

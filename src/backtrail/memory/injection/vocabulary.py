@@ -41,8 +41,8 @@ _COMMON = frozenset(map(stem, _COMMON_ENGLISH.split()))
 _FILE_NAME = re.compile(r"[\w.-]+\.[a-z]{1,5}")
 # What is done to any task's work once it is written.
 _ROUTINE_WORDS = """
-    action attached branch broken ci comment conflict description e2e fail failure lint log main
-    master rebase remote resolve title unit 提交 推送 合并
+    action attached branch broken ci comment conflict desc description e2e fail failure git latest
+    lint log main master pull rebase recent remote request resolve status title unit 提交 推送 合并
 """
 _ROUTINE = frozenset(map(stem, _ROUTINE_WORDS.split()))
 
@@ -54,10 +54,15 @@ def distinctive_terms(text: str) -> dict[str, str]:
     return {root: t for t in terms if len(t) > 1 and (root := stem(t)) not in _COMMON}
 
 
+def names_among(spans: Iterable[str]) -> set[str]:
+    """The code names and files among `identifiers`, each file without its folders."""
+    return {span.rpartition("/")[2].lower() for span in spans if " " not in span} - {""}
+
+
 def phrases(text: str) -> set[str]:
     """Each two distinctive words in a row, by their stems; and each file name and issue number."""
     terms = [stem(term) for term in split_terms(_COMMON_CJK.sub(" the ", text))[0]]
-    names = (name.rpartition("/")[2].lower() for name in identifiers(text))
+    names = names_among(identifiers(text))
     found = {*filter(_FILE_NAME.fullmatch, names), *re.findall(r"#\d+", text)}
     for place, first in enumerate(terms):
         # Terms of CJK are pairs of characters that overlap, so the next word is two on.
