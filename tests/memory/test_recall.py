@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from backtrail.errors import UsageError
+from backtrail.memory.conversation import AgentReply
 
 
 @pytest.fixture
@@ -116,3 +117,10 @@ def test_no_query_is_syntax(memory, said, query):
 def test_an_overlong_query_is_refused(memory):
     with pytest.raises(UsageError, match="1,000"):
         memory.recall("x" * 1_001)
+
+
+def test_a_match_deep_in_a_long_record_is_exact_in_any_spelling(memory):
+    padding = "Some other talk. " * 2_000
+    texts = ["ＲＥＦＩＬＬ\n Rate", "refill rate", "rate of refill"]
+    memory.add("s", [AgentReply(f"{padding}{text}.") for text in texts], imported=True)
+    assert [match.exact for match in memory.recall("refill rate")] == [True, True, False]

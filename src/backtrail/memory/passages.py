@@ -1,7 +1,6 @@
 """Finds the passage of a text that has the most of a query."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -67,9 +66,15 @@ class Passages:
             if len(term) > 2 or not term.isascii()
         }
         self._total = sum(self._weights.values())
+        self._known: dict[str, Passage] = {}
 
     def best(self, text: str) -> Passage:
-        text = text[:_READ].lower()
+        """A hit is read for its rank and again for its excerpt, so the answer is kept."""
+        if (text := text[:_READ]) not in self._known:
+            self._known[text] = self._best(text.lower())
+        return self._known[text]
+
+    def _best(self, text: str) -> Passage:
         found = sorted(
             (match.start(), root)
             for root in self._weights
@@ -77,7 +82,7 @@ class Passages:
             for match in re.finditer(re.escape(root), text)
         )
         best, first, weight = Passage(0, 0, 0), 0, 0.0
-        inside: Counter[str] = Counter()
+        inside = dict.fromkeys(self._weights, 0)
         for end, root in found:
             weight += 0 if inside[root] else self._weights[root]
             inside[root] += 1

@@ -102,6 +102,7 @@ class _Search:
         self._terms = list(dict.fromkeys(self._ordered))[:_TERM_LIMIT]
         self._unsplit = [term for term in others if not is_cjk(term)][:_TERM_LIMIT]
         self._passages = Passages(dict.fromkeys(self._terms, 1.0))
+        self._exact_ids: set[int] = set()
 
     def matches(self) -> Iterator[Match]:
         seen: set[tuple[str, str]] = set()
@@ -113,9 +114,16 @@ class _Search:
                 yield self._match(record)
 
     def _match(self, record: Record) -> Match:
-        item, exact = records.public(record), self._needle in fold(records.searchable(record))
-        found = item.entry, item.session, self._excerpt(item.text), item.kind, item.time
+        item = records.public(record)
+        text = self._excerpt(item.text)
+        # Folding a long record takes milliseconds, and an exact match would be in the excerpt.
+        exact = record.id in self._exact_ids or (self._needle in fold(text) and self._holds(record))
+        found = item.entry, item.session, text, item.kind, item.time
         return Match(*found, exact, item.undone, item.id, item.origin)
+
+    def _holds(self, record: Record) -> bool:
+        text = records.searchable(record)
+        return self._needle in text or self._needle in fold(text)
 
     def _global_pins(self) -> Iterator[Record]:
         """They belong to no project, and so to no index."""
@@ -129,7 +137,9 @@ class _Search:
             yield from self._ledger.with_ids(ids[start : start + self._limit])
 
     def _holding_needle(self, ids: list[int]) -> Iterator[Record]:
-        return (r for r in self._records(ids) if self._needle in fold(records.searchable(r)))
+        for record in filter(self._holds, self._records(ids)):
+            self._exact_ids.add(record.id)
+            yield record
 
     def _exact(self) -> Iterator[Record]:
         terms = self._ordered[:_TERM_LIMIT]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from itertools import pairwise
 
 # Not compiled here: that takes milliseconds, which most processes need not spend.
@@ -22,6 +23,7 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+@lru_cache(maxsize=4_096)
 def stem(term: str) -> str:
     root = _ENDING.sub("", term)
     return f"{root}e" if root != term and root in _KEEPS_ITS_E else root

@@ -104,8 +104,10 @@ class Matcher:
 
     def _on_branch(self, tables: Tables, session: str) -> list[TaskSummary]:
         """None if an old session shows that the branch outlives its tasks."""
+        if not self._branch:
+            return []
         found = [other for other in self._others if _branch_of(other) == self._branch]
-        if not (self._branch and found) or found[-1].time <= self._since:
+        if not found or found[-1].time <= self._since:
             return []
         old = tables.notes.terms_before(self._since, [session, *(other.session for other in found)])
         is_old = tables.briefs.was_on_branch(os.fsencode(self._branch), self._since)
@@ -152,7 +154,7 @@ class Matcher:
     ) -> list[Relation]:
         relations = []
         for note, (score, shared) in zip(notes, scores, strict=True):
-            if self._branch and _branch_of(note) not in ("", self._branch):
+            if score > 1 and self._branch and _branch_of(note) not in ("", self._branch):
                 score /= _OTHER_BRANCH_DOUBT
             if score > 1:
                 why = reason.format(", ".join(shared[:_NAMED]))

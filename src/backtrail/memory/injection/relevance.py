@@ -177,7 +177,7 @@ def judge_prompt(prompt: str, descriptions: Sequence[str], rivals: int) -> list[
     notes = {description: description.split("\n") for description in descriptions}
     # A keyword counts even if it is a common word.
     named = {
-        key: {line.strip() for line in lines if line in spoken}
+        key: {line.strip() for line in lines if line[:1] == " " and line in spoken}
         for key, (_, *lines) in notes.items()
     }
     overlaps = {
@@ -192,15 +192,16 @@ def judge_prompt(prompt: str, descriptions: Sequence[str], rivals: int) -> list[
             return Similarity(0, [])
         # A keyword of several words is no coincidence, however long the prompt.
         long_keywords = {keyword for keyword in named[key] if " " in keyword}
-        shared, counts = overlaps[key] - long_keywords, Counter(notes[key][0].split())
-        overlap = sum(
-            (_KEYWORD_WEIGHT if term in named[key] else 1 + _REPEAT_BONUS * (counts[term] - 1))
-            / spread[term] ** 0.5
-            for term in shared
-        )
+        shared, terms = overlaps[key] - long_keywords, notes[key][0].split()
+        overlap = 0.0
+        for term in shared:
+            repeats = _REPEAT_BONUS * (terms.count(term) - 1)
+            weight = _KEYWORD_WEIGHT if term in named[key] else 1 + repeats
+            overlap += weight / spread[term] ** 0.5
         # Notes are longer than prompts by nature, so their length counts against them less.
-        score = overlap / bar / (len(counts) + 8) ** 0.25 + 2 * len(long_keywords)
-        return Similarity(score, sorted(asked.get(t, t) for t in shared or long_keywords))
+        score = overlap / bar / (len(set(terms)) + 8) ** 0.25 + 2 * len(long_keywords)
+        words = sorted(asked.get(t, t) for t in shared or long_keywords) if score > 1 else []
+        return Similarity(score, words)
 
     return list(map(judge, descriptions))
 

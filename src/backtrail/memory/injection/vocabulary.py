@@ -15,6 +15,7 @@ _COMMON_CJK = re.compile(
     "|[的了吗呢吧和与及并是把也都就]"
     "|[\u3040-\u309f]++"  # Japanese writes its grammar in hiragana.
 )
+_CJK = re.compile(r"[^\0-\u303f]")
 _COMMON_ENGLISH = """
     about above actually after again against ago ahead all allow almost along already also always am
     an and another any anything anyway are around as ask at available away back bad basic be because
@@ -47,9 +48,14 @@ _ROUTINE_WORDS = """
 _ROUTINE = frozenset(map(stem, _ROUTINE_WORDS.split()))
 
 
+def _without_common_cjk(text: str, gap: str) -> str:
+    # Looking for one character is much faster than looking for all the words.
+    return _COMMON_CJK.sub(gap, text) if _CJK.search(text) else text
+
+
 def distinctive_terms(text: str) -> dict[str, str]:
     """Each such term, by its stem. An identifier counts whole as well as word by word."""
-    ordered, others = split_terms(_COMMON_CJK.sub(" ", text))
+    ordered, others = split_terms(_without_common_cjk(text, " "))
     terms = dict.fromkeys(ordered + others)
     return {root: t for t in terms if len(t) > 1 and (root := stem(t)) not in _COMMON}
 
@@ -61,14 +67,15 @@ def names_among(spans: Iterable[str]) -> set[str]:
 
 def phrases(text: str) -> set[str]:
     """Each two distinctive words in a row, by their stems; and each file name and issue number."""
-    terms = [stem(term) for term in split_terms(_COMMON_CJK.sub(" the ", text))[0]]
+    terms = [stem(term) for term in split_terms(_without_common_cjk(text, " the "))[0]]
     names = names_among(identifiers(text))
     found = {*filter(_FILE_NAME.fullmatch, names), *re.findall(r"#\d+", text)}
+    distinctive = {term for term in terms if len(term) > 1} - _COMMON
     for place, first in enumerate(terms):
         # Terms of CJK are pairs of characters that overlap, so the next word is two on.
         after = place + 1 + is_cjk(first)
         for second in terms[after : after + 1]:
-            if all(len(term) > 1 and term not in _COMMON for term in (first, second)):
+            if first in distinctive and second in distinctive:
                 found.add(f"{first} {second}")
     return found
 
