@@ -207,14 +207,16 @@ class Evidence:
         if self._uses_daemon and not by_person:
             is_likely = self._is_in_a_rush(moment) or self._step.names(change.path)
             return Owner.STEP if is_likely or _is_ignored(change) else Owner.UNCERTAIN
+        around = ChangeTime(moment.first - _ANSWER_SECONDS, moment.last + _ANSWER_SECONDS, False)
         if not _is_ignored(change):
             # Outside the workspace, what is not the step's would leave no record.
-            is_doubtful = self._is_in_burst(moment) or os_path.isabs(change.path)
+            is_doubtful = self._is_in_burst(moment) or (
+                os_path.isabs(change.path) and self._writers(around, False).step > Level.RAN
+            )
             return Owner.UNCERTAIN if is_doubtful and not others else Owner.OUTSIDE
         if by_person or (others and not has_secret_name(paths.split(change.path)[1])):
             return Owner.OUTSIDE
         # A client runs to send its request, and again when the answer comes.
-        around = ChangeTime(moment.first - _ANSWER_SECONDS, moment.last + _ANSWER_SECONDS, False)
         near, is_last = self._writers(around, False), self._ended - around.last < _ANSWER_SECONDS
         if near.step and (near.is_step_quiet or is_last or self._is_in_a_rush(moment)):
             return Owner.STEP
