@@ -46,7 +46,9 @@ def native(path: AnyPath) -> str:
     text = to_text(path)
     if sys.platform == "win32":
         # "C:" is what is left above "C:/Users", not that drive's working folder.
-        text = os.path.normpath(text + "/") if text[1:3] in (":", ":/") else os.path.abspath(text)
+        is_absolute = text[1:3] in (":", ":/") or text.startswith("//")
+        # `abspath` drops the dots and spaces at the end of a name.
+        text = os.path.normpath(text + "/") if is_absolute else os.path.abspath(text)
         return "\\\\?\\UNC" + text[1:] if text.startswith("\\\\") else "\\\\?\\" + text
     return text
 

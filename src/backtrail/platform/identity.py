@@ -8,6 +8,10 @@ from functools import cache
 from typing import Any
 
 from backtrail.platform.status import lstat
+from backtrail.platform.volumes import is_local
+
+INHERITS_BIRTH_TIME = sys.platform == "win32"
+"""Whether a file that takes the name of one just deleted also takes its birth time."""
 
 
 def folder_identity(path: bytes) -> str:
@@ -19,7 +23,7 @@ def folder_identity(path: bytes) -> str:
     info = lstat(path)
     if sys.platform == "win32":
         # NTFS counts the reuses of a number within it, and a volume keeps its serial number.
-        return f"{info.st_ino}:{info.st_dev}"
+        return f"{info.st_ino}{'@' if is_local(path) else ':'}{info.st_dev}"
     born = _statx_birth(path) if sys.platform == "linux" else getattr(info, "st_birthtime", 0)
     return f"{info.st_ino}@{born}" if born else f"{info.st_ino}:{info.st_dev}"
 

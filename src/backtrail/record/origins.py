@@ -7,7 +7,7 @@ from backtrail import os_path, paths
 from backtrail.capture.snapshotter import Snapshotter
 from backtrail.platform.file_clock import CLOCK_TICK
 from backtrail.platform.folders import FolderCursor
-from backtrail.platform.identity import birth_time
+from backtrail.platform.identity import INHERITS_BIRTH_TIME, birth_time
 from backtrail.platform.stamps import FileStatus, read_stamp
 from backtrail.store.fingerprints import identity_at, identity_of, is_data, status_of, unread_node
 from backtrail.store.nodes import Kind, Node, is_folder, is_unwatched
@@ -104,7 +104,7 @@ class _Finder:
             # With a second name, or with content that has just left another path, it is no loss.
             not (status.is_folder or status.links > 1 or after.digest in self._digests)
             and (before is None or was)
-            and self._is_older(path, status)
+            and self._is_older(path, status, is_successor=was is not None)
         ):
             self.origins.unknown.add(path)
 
@@ -137,8 +137,10 @@ class _Finder:
         origin = self._by_time.get((status.size, status.modified))
         return None if origin == path else origin
 
-    def _is_older(self, path: bytes, status: FileStatus) -> bool:
+    def _is_older(self, path: bytes, status: FileStatus, is_successor: bool = False) -> bool:
         born = birth_time(os_path.join(self._root, path)) or status.modified
+        if is_successor and INHERITS_BIRTH_TIME:
+            born = max(born, status.modified)
         return _is_before(born, self._since)
 
     def _imply(

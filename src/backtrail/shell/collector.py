@@ -2,9 +2,9 @@
 
 import os
 from functools import cache
-from pathlib import Path
 
 from backtrail import os_path
+from backtrail.platform.files import read_file
 from backtrail.shell.globs import expand_glob
 from backtrail.shell.model import Effects
 from backtrail.shell.path_forms import IS_WINDOWS, root_of
@@ -182,7 +182,7 @@ class Collector:
             # Opening a pipe would block.
             if not os_path.isfile(path) or os_path.getsize(path) > _MAX_FILE:
                 return UNKNOWN
-            content = Path(path).read_bytes()
+            content = read_file(os.fsencode(path))
         except OSError:
             return UNKNOWN
         self.budget.characters -= len(content)

@@ -22,6 +22,8 @@ from backtrail.text.causes.store import StoreCause
 FORMAT_VERSION = 2
 _BLOBS_PER_QUERY = 512
 _BUSY_SECONDS = 30
+_LONGEST_HOME = 200
+"""On Windows, where SQLite, git and the hosts stop at 260 characters."""
 _PAGES_PER_SHRINK = 256
 _ROWS_AT_ONCE = 128
 _PAUSE_SECONDS = 0.002
@@ -40,6 +42,8 @@ class Database:
         self.home = home
         self.path = store_path(home)
         self.scratch = scratch_of(home)
+        if sys.platform == "win32" and len(str(home)) > _LONGEST_HOME:
+            raise RefusedError(StoreCause.LONG_PATH(path=str(home), most=_LONGEST_HOME))
         if kind := network_kind(self.path):
             raise RefusedError(StoreCause.ON_NETWORK(path=str(home), kind=kind))
         for folder in (home, home / "run", self.scratch):

@@ -65,7 +65,14 @@ class Relocation:
         if b"\0" not in text and (moved := self.text(text)) != text:
             rewrite(file, moved)
 
-    def link(self, path: bytes, target: bytes) -> bytes:
+    def link(self, path: bytes, content: bytes) -> bytes:
+        if sys.platform == "win32":
+            from backtrail.platform.windows.links import retargeted
+
+            return retargeted(content, lambda target: self._target(path, target))
+        return self._target(path, content)
+
+    def _target(self, path: bytes, target: bytes) -> bytes:
         """A link must lead neither back into the workspace, nor away from what it meant."""
         reached = os_path.normpath(os_path.join(paths.split(path)[0], target))
         if not (os_path.anchor(reached) or (reached + b"/").startswith(b"../")):
@@ -116,8 +123,11 @@ class Dependencies:
         target = Path(os.fsdecode(os_path.join(self._relocation.scratch, path)))
         try:
             if self.items[path].type is FileType.LINK:
-                with open_folder(self._root, (place := paths.split(path))[0]) as folder:
-                    target.symlink_to(self._relocation.link(path, folder.read_link(place[1])))
+                parent, name = paths.split(path)
+                with open_folder(self._root, parent) as folder:
+                    content = self._relocation.link(path, folder.read_link(name))
+                with open_folder(self._relocation.scratch, parent) as folder:
+                    folder.create_link(name, content)
             elif path in self.shared:
                 if (originals := self._relocation.originals) is None:
                     self.missing.add(path)

@@ -5,10 +5,12 @@ import msvcrt
 import os
 import stat
 import struct
+from collections.abc import Callable
 
 import win32file
 import winioctlcon
 
+from backtrail import os_path
 from backtrail.platform.windows import calls
 from backtrail.platform.windows.status import lstat
 
@@ -44,6 +46,13 @@ def create(path: str, content: bytes) -> None:
     except OSError:
         os.rmdir(path)
         raise
+
+
+def retargeted(content: bytes, change: Callable[[bytes], bytes]) -> bytes:
+    """A link of the same kind. `change` takes and gives a path with "/" between names."""
+    text = os.fsdecode(content)
+    kind = next((kind for kind in (_JUNCTION, _TO_FOLDER) if text.startswith(kind)), "")
+    return kind.encode() + change(os_path.to_bytes(text[len(kind) :])).replace(b"/", b"\\")
 
 
 def junction_data(target: str) -> bytes:

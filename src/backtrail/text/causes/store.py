@@ -35,6 +35,10 @@ class StoreCause(Cause):
         N_("{path} is on a network file system ({kind}), where a store can be corrupted."),
         N_("Set BACKTRAIL_HOME to a folder on a local disk. Projects may stay where they are."),
     )
+    LONG_PATH = (
+        N_("On Windows, Backtrail's folder needs a path of at most {most} characters: {path}."),
+        N_("Set BACKTRAIL_HOME to a shorter path."),
+    )
     WAL_IN_USE = (
         N_("Another program is reading {path}, so deleted data is still in its write-ahead log."),
         N_("Close that program, then run `backtrail gc`."),
