@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from support import Agent, Project
 
 from backtrail import os_path
-from backtrail.history.bisect.dependencies import Relocation
+from backtrail.history.bisect.dependencies import Dependencies, Relocation
 from backtrail.platform.windows import folders, status
 from backtrail.record import origins
 
@@ -50,17 +50,27 @@ def test_a_name_on_a_share_keeps_its_last_dot():
     assert os_path.native("//host/share/") == "\\\\?\\UNC\\host\\share\\"
 
 
-def test_a_script_in_the_cloud_is_not_downloaded_to_be_judged(local, monkeypatch):
-    def lstat(path):
-        info = status.lstat(path)
-        return info._replace(flags=0x400000) if os.fsdecode(path).endswith(".sh") else info
+def with_scripts_in_the_cloud(path):
+    info = status.lstat(path)
+    return info._replace(flags=0x400000) if os.fsdecode(path).endswith(".sh") else info
 
+
+def test_bisect_does_not_download_an_ignored_file(local, tmp_path, monkeypatch):
+    local.write({"a.sh": "remote", "b": "here"})
+    monkeypatch.setattr(folders, "lstat", with_scripts_in_the_cloud)
+    root, scratch = map(os_path.to_bytes, (local.root, tmp_path))
+    isolation = SimpleNamespace(shows_copy=False, read_only_view=None, folder=root)
+    found = Dependencies(Relocation(isolation, scratch), [b"a.sh", b"b"], b"")
+    assert (found.place(b"a.sh"), found.place(b"b"), found.missing) == (False, True, {b"a.sh"})
+
+
+def test_a_script_in_the_cloud_is_not_downloaded_to_be_judged(local, monkeypatch):
     local.write({"clean.sh": "rm -rf ~"})
     agent = Agent(local)
     agent.prompt()
     assert agent.begin(command="sh clean.sh").hazards
     agent.end(status=1)
-    monkeypatch.setattr(folders, "lstat", lstat)
+    monkeypatch.setattr(folders, "lstat", with_scripts_in_the_cloud)
     assert not agent.begin(command="sh clean.sh").hazards
 
 

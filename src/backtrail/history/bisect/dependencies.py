@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from backtrail import os_path, paths
-from backtrail.platform.files import rewrite
+from backtrail.platform.files import read_file, rewrite
 from backtrail.platform.folders import FolderCursor, open_folder
 from backtrail.platform.isolation import Isolation
 from backtrail.platform.stamps import FileStatus, FileType, read_stamp, stamp_at
@@ -134,6 +134,8 @@ class Dependencies:
                     return False
                 target.symlink_to(os_path.join(originals, path))
             else:
+                # This refuses a cloud placeholder, which copying would download.
+                read_file(source, most=0)
                 shutil.copy2(os.fsdecode(source), target)
                 if _POINTERS.fullmatch(path):
                     self._relocation.file(path)
