@@ -1,11 +1,14 @@
 """What holds in every host with command hooks, shown on the real hosts."""
 
 import re
+import time
 
 import psutil
 import pytest
 from harness.process import wait_until
 from harness.script import Edit, Mcp, Say, Shell, Together, Write
+
+from backtrail.platform.file_clock import CLOCK_SLACK
 
 WINDOWS = {
     "claude": 1_000_000,
@@ -129,6 +132,7 @@ def test_esc_then_rollback(host, user):
     wait_until((user / "begun").exists)
     host.abort()
     wait_until(lambda: not turns(user)[0]["running"])
+    time.sleep(4 * CLOCK_SLACK)
     user.write({"b.txt": "mine\n"})
     user.cli("rollback", "--yes")
     assert {path: user.read(path) for path in user.tree()} == {"a.txt": "a\n", "b.txt": "mine\n"}

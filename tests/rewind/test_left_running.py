@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from contextlib import contextmanager
 
 import psutil
@@ -90,6 +91,8 @@ def test_the_users_edits_meanwhile_and_deletions_afterwards_are_kept(data):
         data.write({"s": "mine"})
         data.cli("save")
     data.cli("save")
+    # A deletion in the sample that saw the command end could be the command's.
+    time.sleep(0.3)
     (data / "data/b").unlink()
     kept = data.json("rollback", "--yes")["kept"]
     assert {note["path"] for note in kept} == {"s", "data/b"}
