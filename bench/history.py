@@ -11,7 +11,6 @@ import os
 import pty
 import random
 import select
-import shutil
 import statistics
 import struct
 import subprocess
@@ -21,6 +20,8 @@ import termios
 import time
 from contextlib import closing
 from pathlib import Path
+
+from shapes import Tree
 
 import backtrail
 from backtrail import ToolCall
@@ -175,7 +176,7 @@ def main():
         os.environ |= {"BACKTRAIL_HOME": str(state), "BACKTRAIL_SERVICE": "on"}
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         if not tree.exists():
-            shutil.copytree(options.source, tree, symlinks=True)
+            Tree("linux", tree, options.source)
         try:
             if not state.exists():
                 build(tree, options.entries)
