@@ -71,6 +71,25 @@ def test_an_only_stash_comes_back_after_its_reflog_expired(local, agent):
     check_there_and_back(local, PRUNE)
 
 
+@pytest.mark.parametrize("place", ["old", "../old"])
+@pytest.mark.parametrize("pointer", ["echo 'gitdir: {}' > .git", "ln -s {} .git"])
+@pytest.mark.parametrize("joint", ["; ", "\n"], ids=["one step", "two steps"])
+@pytest.mark.parametrize("on_conflict", ["abort", "skip", "force"])
+def test_a_moved_repository_that_is_in_use_survives(
+    local, agent, place, pointer, joint, on_conflict
+):
+    agent.turn(*f"mv .git {place}{joint}{pointer.format(place)}".split("\n"))
+    local.ws.rewinder.apply(Rollback(), on_conflict)
+    assert subjects(local) == ["three", "two", "one"]
+
+
+@pytest.mark.parametrize("pointer", ["echo 'gitdir: new' > .git", "ln -s new .git"])
+def test_so_does_a_copy_that_is_in_use(local, agent, pointer):
+    agent.turn(f"cp -r .git new; rm -rf .git; {pointer}")
+    assert local.ws.rewinder.apply(Rollback(), "skip").exit_code == 3
+    assert subjects(local) == ["three", "two", "one"]
+
+
 def test_an_overwritten_config_comes_back(local, agent):
     check_there_and_back(local, "echo garbage > .git/config")
 

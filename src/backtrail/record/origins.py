@@ -95,7 +95,7 @@ class _Finder:
                 self._follow_files(origin, path, after.kind)
             elif not is_folder(after):
                 self.origins.moved[path] = origin
-            elif paths.split(origin)[1] == b".git":
+            elif paths.split(origin)[1] == b".git" and not self._is_pointer(origin):
                 self._from_git.add(path)
             elif is_unwatched(old):
                 self._opened[path] = origin, old.kind
@@ -107,6 +107,11 @@ class _Finder:
             and self._is_older(path, status, is_successor=was is not None)
         ):
             self.origins.unknown.add(path)
+
+    def _is_pointer(self, dot_git: bytes) -> bool:
+        """A file or a link in its place may lead to the moved repository, which is then in use."""
+        full = os_path.join(self._root, dot_git)
+        return os_path.islink(full) or os_path.isfile(full)
 
     def _follow_files(self, origin: bytes, path: bytes, kind: Kind) -> None:
         """The files in a folder that was moved to where no snapshot looks."""

@@ -34,6 +34,7 @@ from backtrail.rewind.net_work import net_work
 from backtrail.rewind.outline import Outline
 from backtrail.rewind.partial import skip_what_is_undone
 from backtrail.rewind.renames import Renames
+from backtrail.rewind.repository_in_use import spare_repository
 from backtrail.rewind.select_git import GitSelector
 from backtrail.rewind.select_restore import RestoreSelector
 from backtrail.rewind.select_undo import UndoSelector
@@ -182,6 +183,7 @@ class Rewinder:
         selection = self._select(request, look)
         at_stake = selection.transitions
         spare_workspaces(workspace, selection)
+        spare_repository(workspace, selection)
         # The watcher cannot see every write, so look at what is at stake again.
         workspace.snapshotter.doubt_paths(at_stake, by_stamp=len(at_stake) > _MOST_REREAD)
         safety = observer.look() if only_looking else observer.observe(only_doubted=True)
