@@ -37,6 +37,11 @@ class IgnoreConfig(NamedTuple):
     """The stamp of each file that this came from."""
 
 
+def is_pointer(dot_git: bytes) -> bool:
+    """Whether an absolute `.git` is a file or a link, which leads to a repository elsewhere."""
+    return os_path.islink(dot_git) or os_path.isfile(dot_git)
+
+
 def _read_pointer(path: bytes) -> bytes:
     """A file that names a folder. A crash can leave it full of null bytes."""
     return read_or_empty(path).partition(b"\0")[0].strip()

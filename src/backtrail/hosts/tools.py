@@ -151,11 +151,11 @@ class PreviewedPlan(SessionState, tag="preview"):
     rollback: Rollback = Rollback()
 
     @classmethod
-    def of(cls, plan: Plan, id: str | None = None) -> Self:
+    def of(cls, plan: Plan) -> Self:
         if isinstance(request := plan.request, Redo):
-            return cls(id, fingerprint_of(plan), redo=request)
+            return cls(fingerprint=fingerprint_of(plan), redo=request)
         assert isinstance(request, Rollback)
-        return cls(id, fingerprint_of(plan), rollback=request)
+        return cls(fingerprint=fingerprint_of(plan), rollback=request)
 
 
 class _Preview(_Call):
@@ -190,8 +190,9 @@ class _Preview(_Call):
         if outside := outside_paths(plan):
             size += f", outside the project too ({', '.join(_some([*map(plain, outside)], 3))})"
         in_git = f", {count(len(plan.git), 'change')} in git" if plan.git else ""
-        id = f"{headline(plan)}: {size}{in_git}{lost} [{fingerprint_of(plan)[:6]}]"
-        workspace.recorder.save_session_state(session, PreviewedPlan.of(plan, id))
+        previewed = PreviewedPlan.of(plan)
+        previewed.id = id = f"{headline(plan)}: {size}{in_git}{lost} [{previewed.fingerprint[:6]}]"
+        workspace.recorder.save_session_state(session, previewed)
         return "\n".join([*lines, f'Nothing has been changed. To go ahead: {APPLY}(plan="{id}").'])
 
     def _request(self, workspace: Workspace, session: str) -> Rollback | Redo:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from backtrail import os_path, paths
 from backtrail.capture.snapshotter import Snapshotter
+from backtrail.git.repository import is_pointer
 from backtrail.platform.file_clock import CLOCK_TICK
 from backtrail.platform.folders import FolderCursor
 from backtrail.platform.identity import INHERITS_BIRTH_TIME, birth_time
@@ -95,7 +96,10 @@ class _Finder:
                 self._follow_files(origin, path, after.kind)
             elif not is_folder(after):
                 self.origins.moved[path] = origin
-            elif paths.split(origin)[1] == b".git" and not self._is_pointer(origin):
+            # A pointer in its place may lead to the moved repository, which is then in use.
+            elif paths.split(origin)[1] == b".git" and not is_pointer(
+                os_path.join(self._root, origin)
+            ):
                 self._from_git.add(path)
             elif is_unwatched(old):
                 self._opened[path] = origin, old.kind
@@ -107,11 +111,6 @@ class _Finder:
             and self._is_older(path, status, is_successor=was is not None)
         ):
             self.origins.unknown.add(path)
-
-    def _is_pointer(self, dot_git: bytes) -> bool:
-        """A file or a link in its place may lead to the moved repository, which is then in use."""
-        full = os_path.join(self._root, dot_git)
-        return os_path.islink(full) or os_path.isfile(full)
 
     def _follow_files(self, origin: bytes, path: bytes, kind: Kind) -> None:
         """The files in a folder that was moved to where no snapshot looks."""

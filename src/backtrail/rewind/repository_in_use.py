@@ -2,14 +2,14 @@
 
 from backtrail import os_path, paths
 from backtrail.capture.workspace import OpenWorkspace
+from backtrail.git.repository import is_pointer
 from backtrail.rewind.selection import Selection
 from backtrail.text.causes.git import GitCause
 
 
 def spare_repository(workspace: OpenWorkspace, selection: Selection) -> None:
-    root, dot_git = workspace.root, os_path.join(workspace.root, b".git")
-    is_pointer = os_path.islink(dot_git) or os_path.isfile(dot_git)
-    if not is_pointer or b".git" in selection.git.removed:
+    root = workspace.root
+    if not is_pointer(os_path.join(root, b".git")) or b".git" in selection.git.removed:
         return
     folder = os_path.realpath(workspace.repository().folder)
     tops = {paths.relative(root, folder) or folder}
