@@ -124,3 +124,16 @@ def test_a_match_deep_in_a_long_record_is_exact_in_any_spelling(memory):
     texts = ["ＲＥＦＩＬＬ\n Rate", "refill rate", "rate of refill"]
     memory.add("s", [AgentReply(f"{padding}{text}.") for text in texts], imported=True)
     assert [match.exact for match in memory.recall("refill rate")] == [True, True, False]
+
+
+def test_long_logs_that_have_every_word_do_not_crowd_out_the_answer(memory, said):
+    filler = "worker idle, queue empty\n" * 400
+    log = f" {filler}".join(["why", "did", "the", "nightly", "build", "fail", ""])
+    said("The nightly build fails on a stale cache", *(f"{n} {log} " for n in range(45)))
+    found = memory.recall("why did the nightly build fail", limit=100)
+    assert found[0].text == "The nightly build fails on a stale cache" and len(found) == 46
+
+
+def test_a_long_phrase_may_end_in_part_of_a_word(memory, said):
+    said("we keep the old session manager", *(f"step {n}" for n in range(210)))
+    assert [match.exact for match in memory.recall("keep the old session mana")] == [True]

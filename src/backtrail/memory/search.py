@@ -31,6 +31,10 @@ _SHORTEST_PREFIX = 4
 _EXCERPT = 600
 _BATCH = 100
 _RERANKED = 40
+_LONG_BYTES = 20_000
+_LONG_RERANKED = 5
+"""Of the long records that have every term, only this many go ahead of BM25's choice."""
+_LONG_PHRASE = 4
 _RANK_WEIGHT = 0.15
 """What the first place by BM25 adds to the share of the query that a passage has."""
 _AROUND = 4
@@ -148,7 +152,7 @@ class _Search:
             terms = terms[1:]
         while len(terms) > 1 and _is_lone(terms[-1]):
             terms = terms[:-1]
-        if terms:
+        if terms and self._may_have(terms):
             spellings = [terms, [self._needle]] if self._needle in self._unsplit else [terms]
             everywhere = self._index.newest([spellings], _CANDIDATES)
             if len(everywhere) < _CANDIDATES:
@@ -163,6 +167,12 @@ class _Search:
             if len((stem := spellings[-1])[-1]) >= _SHORTEST_PREFIX:
                 yield from self._holding_needle(self._index.newest_with_prefix(stem, _CANDIDATES))
         yield from self._holding_needle(self._ledger.ids(limit=_CANDIDATES))
+
+    def _may_have(self, phrase: list[str]) -> bool:
+        """A question is seldom in a record. One search shows that, however its last word ends."""
+        if len(phrase) < _LONG_PHRASE or self._needle in self._unsplit:
+            return True
+        return bool(self._index.newest([[phrase[:-1]]], 1))
 
     def _with_all(self, terms: list[str]) -> list[int]:
         return self._index.newest(([[term]] for term in terms), _CANDIDATES)
@@ -185,7 +195,10 @@ class _Search:
         ranked = self._index.best(rare, max(_CANDIDATES, self._limit)) if rare else []
         place = {id: position for position, id in enumerate(ranked)}
         complete.sort(key=lambda id: place.get(id, len(place)))
-        ids = list(dict.fromkeys(complete + ranked))
+        # A pasted log has any few common words by chance, and takes long to read.
+        long = self._ledger.longer_than(_LONG_BYTES, complete)
+        put_off = set([id for id in complete if id in long][_LONG_RERANKED:])
+        ids = list(dict.fromkeys([id for id in complete if id not in put_off] + ranked + complete))
         total = self._index.count(_SAID, _RANKED_POSTINGS) * 2 + max(counts.values())
         weights = {term: math.log(1 + total / counts[term]) for term in present}
         self._passages = Passages({term: weights[term] for term in self._terms if term in weights})

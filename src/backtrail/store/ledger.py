@@ -84,6 +84,11 @@ class Ledger:
         found = {record.id: record for record in self._select(f"id {AMONG}", among(ids))}
         return [found[id] for id in ids if id in found]
 
+    def longer_than(self, size: int, ids: Sequence[int]) -> set[int]:
+        """Those of `ids` whose text has more bytes. It reads none of the texts."""
+        query = f"SELECT id FROM ledger WHERE id {AMONG} AND octet_length(text) > ?"
+        return set(self._database.column(query, among(ids), size))
+
     def latest(
         self, lineage: Lineage, kind: RecordKind, limit: int, *, without_tag: str = "none"
     ) -> list[Record]:
