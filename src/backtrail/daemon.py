@@ -4,17 +4,16 @@ import sys
 import time
 from pathlib import Path
 
-from backtrail import os_path
 from backtrail.platform import daemons, sockets
 from backtrail.service import wire
-from backtrail.service.client import START_SECONDS, lifetime_lock, pid_file
+from backtrail.service.client import START_SECONDS, address_of, lifetime_lock, pid_file
 from backtrail.service.environment import find_places
 from backtrail.settings import Places
 
 
 def main(home: str, root: str) -> None:
     places = find_places(home)
-    address = wire.address(os_path.to_bytes(places.home), os_path.to_bytes(root))
+    address = address_of(root, places)
     lock = lifetime_lock(address)
     deadline = time.monotonic() + START_SECONDS
     while not lock.try_acquire():

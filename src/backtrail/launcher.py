@@ -33,7 +33,6 @@ _child: list[bytes] = []
 _SILENCE_SECONDS = 5
 """A service at work on a hook says so every second."""
 _HOOK_SECONDS = 40
-_HOOK_BYTES = 64 << 20
 _UNPROTECTED = b"Backtrail: this turn is unprotected. Run `backtrail doctor`."
 _HOOK_FAILED = b'{"systemMessage": "%s"}' % _UNPROTECTED
 _HOOK_FAILED_IN_COPILOT = b'{"type": "progress", "message": "%s"}\n' % _UNPROTECTED
@@ -90,7 +89,7 @@ def _converse(
 ) -> tuple[bytes, bytes]:
     try:
         try:
-            channel.send(kind, wire.sender() + b"\0" + body)
+            channel.send(kind, wire.request(body))
             kind, payload = channel.receive()
         except ConnectionError:
             # A broken pipe or a reset means that the request was never read.
@@ -121,7 +120,7 @@ def relay_hook(host: str, home: str, pid: str = "", folder: str = "") -> None:
     try:
         sent = time.time()
         set_alarm(_SILENCE_SECONDS, lambda: _end_hook(failed))
-        payload = sys.stdin.buffer.read(_HOOK_BYTES)
+        payload = sys.stdin.buffer.read(wire.MAX_HOOK_BYTES)
         set_alarm(_HOOK_SECONDS, lambda: _end_hook(failed))
         if sys.platform == "win32":
             pid = pid or str(system.getpid())

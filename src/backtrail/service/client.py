@@ -26,6 +26,10 @@ _ATTEMPTS = 4
 _DAEMON = "backtrail.daemon"
 
 
+def address_of(root: os_path.AnyPath, places: Places) -> bytes:
+    return wire.address(os_path.to_bytes(places.home), os_path.to_bytes(root))
+
+
 def pid_file(address: bytes) -> Path:
     return Path(os.fsdecode(address)).with_suffix(".pid")
 
@@ -39,7 +43,7 @@ def reach(root: Path, places: Places) -> sockets.Channel | None:
     """None if no service can run here; the caller then does the work itself."""
     if not root.exists():
         return None
-    address = wire.address(os_path.to_bytes(places.home), os_path.to_bytes(root))
+    address = address_of(root, places)
     if channel := sockets.connect(address):
         return channel
     with suppress(OSError, subprocess.SubprocessError):
@@ -89,8 +93,7 @@ class Remote:
         self._lock = threading.Lock()
 
     def call(self, call: Call, progress: Progress | None = None) -> Any:
-        body = pickle.dumps((call, progress is not None))
-        request = wire.sender() + b"\0" + body
+        request = wire.request(pickle.dumps((call, progress is not None)))
         with self._lock:
             for _ in range(_ATTEMPTS):
                 try:

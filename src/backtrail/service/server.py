@@ -56,8 +56,6 @@ def serve_call(engine: Engine, channel: Channel, payload: bytes) -> None:
 
 
 class Server:
-    """Every request but STOP starts with the client's `wire.sender()` and a null byte."""
-
     def __init__(
         self,
         listener: ListeningSocket,
@@ -122,7 +120,7 @@ class Server:
                     self._requests.discard(channel)
 
     def _serve(self, channel: Channel, kind: bytes, payload: bytes) -> None:
-        sender, _, body = payload.partition(b"\0")
+        sender, body = wire.sender_and_body(payload)
         version, *variables = sender.split(wire.FIELD_END)
         is_earlier = version != _VERSION and _is_not_later(version)
         if kind == wire.STOP or not (version == _VERSION or is_earlier) or self._is_outdated():

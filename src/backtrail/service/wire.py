@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 FIELD_END = b"\x1f"
+MAX_HOOK_BYTES = 64 << 20
 _SENT_FOR_GIT = (
     b"GIT_CONFIG_GLOBAL",
     b"GIT_CONFIG_SYSTEM",
@@ -50,6 +51,16 @@ def sender() -> bytes:
         name + b"=" + system.environ[name] for name in _SENT_FOR_GIT if name in system.environ
     ]
     return FIELD_END.join([__version__.encode(), *variables])
+
+
+def request(body: bytes) -> bytes:
+    """The payload of every request but STOP."""
+    return sender() + b"\0" + body
+
+
+def sender_and_body(payload: bytes) -> tuple[bytes, bytes]:
+    sender, _, body = payload.partition(b"\0")
+    return sender, body
 
 
 def with_slashes(path: bytes) -> bytes:

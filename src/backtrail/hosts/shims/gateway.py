@@ -36,7 +36,7 @@ def _is_hung(address: bytes) -> bool:
     deadline = time.monotonic() + _BUSY_SECONDS
     with closing(channel):
         try:
-            channel.send(wire.SHIM, wire.sender() + b"\0" + ping)
+            channel.send(wire.SHIM, wire.request(ping))
             while channel.receive()[0] == wire.PROGRESS:
                 if time.monotonic() > deadline:
                     return True
@@ -49,7 +49,7 @@ def _introduce(root: Path, places: Places, flags: tuple[str, ...]) -> Greeting |
     """None if no service can be had."""
     if not root.exists():
         return None
-    address = wire.address(os_path.to_bytes(places.home), os_path.to_bytes(root))
+    address = client.address_of(root, places)
     if sys.platform == "darwin" and len(address) > MAX_ADDRESS:
         # A plugin has no way to reach it.
         return None
@@ -81,9 +81,9 @@ def _serve_here(root: Path, places: Places, plugin: Channel) -> None:
         background = BackgroundWork(engine, Schedule(places).collect_if_due)
         plugin.send(wire.DONE, protocol.encode(Greeting()))
         while True:
-            payload = plugin.receive()[1].partition(b"\0")[2]
+            _sender, body = wire.sender_and_body(plugin.receive()[1])
             background.note_request()
-            serve(dispatcher, menus, plugin, payload)
+            serve(dispatcher, menus, plugin, body)
 
 
 def main(folder: str, session: str, *flags: str) -> None:

@@ -1,7 +1,6 @@
 """`hook`: the slow way, for when the launcher has found no service to take an event."""
 
 import marshal
-import os
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -23,7 +22,6 @@ from backtrail.ui.cli.app import App, home_option
 from backtrail.ui.hook_menu import typed_menu
 
 _ATTEMPTS = 3
-_INPUT_BYTES = 64 << 20
 
 
 class _AlwaysExitsZero(click.Command):
@@ -50,9 +48,8 @@ def hook(
 ) -> None:
     """Take one event from HOST on standard input. `install` sets this up; it always exits 0."""
     app.run_in_client()
-    request = HookRun(
-        host, app.terminal.read_input(_INPUT_BYTES), sent, pid, folder, dict(variables)
-    ).from_host()
+    payload = app.terminal.read_input(wire.MAX_HOOK_BYTES)
+    request = HookRun(host, payload, sent, pid, folder, dict(variables)).from_host()
     places = None
     event: dict[str, Any] = {}
     try:
@@ -60,9 +57,7 @@ def hook(
             places = find_places(home)
             click.get_current_context().with_resource(in_language(places, request.locale))
             if hung:
-                client.stop(
-                    wire.address(os_path.to_bytes(places.home), os.fsencode(hung)), patience=0
-                )
+                client.stop(client.address_of(hung, places), patience=0)
                 replaced = _("Backtrail: its service hung, and has been replaced.")
                 request = request._replace(notice=replaced)
             event = hooks.read(request)
@@ -91,7 +86,7 @@ def _ask_service(
     with closing(channel), suppress(ConnectionError, EOFError):
         channel.socket.settimeout(client.START_SECONDS)
         try:
-            channel.send(wire.HOOK, wire.sender() + b"\0" + body)
+            channel.send(wire.HOOK, wire.request(body))
             while (frame := channel.receive())[0] == wire.PROGRESS:
                 continue
         except TimeoutError:

@@ -2,8 +2,7 @@
 
 import click
 
-from backtrail import os_path
-from backtrail.service import client, wire
+from backtrail.service import client
 from backtrail.text.catalogue import _, counted
 from backtrail.text.display import ago, entry_count, one_line, padded, plain, size
 from backtrail.text.entries import kind_name
@@ -80,9 +79,7 @@ def stop(app: App, everywhere: bool, as_json: bool) -> None:
     if everywhere:
         stopped = client.stop_all(app.places)
     else:
-        stopped = int(
-            client.stop(wire.address(os_path.to_bytes(app.places.home), os_path.to_bytes(app.root)))
-        )
+        stopped = int(client.stop(client.address_of(app.root, app.places)))
     done = counted("Stopped {count} service.", "Stopped {count} services.", stopped)
     report = done if stopped else _("No service was running.")
     app.terminal.conclude(as_json, {"stopped": stopped}, report)
