@@ -201,7 +201,7 @@ def _rewind(
         else:
             terminal.say(_("This was a dry run: nothing was changed."))
         stuck = [f for f in dry.conflicts if on_conflict != "force" or not f.forceable]
-        return 3 if stuck or dry.missing or dry.lost else 0
+        return Result(dry, aborted=bool(stuck), skipped=dry.missing).exit_code
     plan = rewinder.plan(request) if stop_commands or not yes else None
     what = plan.request if plan else request
     if plan and plan.running and isinstance(request, Rollback):
@@ -214,7 +214,7 @@ def _rewind(
         choice = _decide(app, plan, on_conflict)
         if choice is None:
             (terminal.aside if as_json else terminal.say)(_("Nothing was changed."))
-            return 3 if plan.conflicts else 1
+            return Result(plan, aborted=True).exit_code if plan.conflicts else 1
         result = rewinder.apply(plan, choice)
     _report(app, result, plan, as_json)
     return result.exit_code
