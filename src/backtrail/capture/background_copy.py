@@ -5,15 +5,14 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from backtrail.capture.data import within
+from backtrail.capture.data import Quota
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import BacktrailError, explained
 from backtrail.platform.running import lower_thread_priority
 from backtrail.settings import Places, Settings
 from backtrail.store.copies import DataFile
 
-_SLICE_BYTES = 8 << 20
-_SLICE_FILES = 200
+_SLICE = Quota(8 << 20, 200)
 
 
 class BackgroundCopy:
@@ -53,9 +52,9 @@ def _copy_a_slice(workspace: OpenWorkspace, changing: set[DataFile]) -> bool:
     """False when nothing is left but the files that have changed since the last snapshot."""
     data = workspace.data
     with workspace.database.using_objects():
-        due = data.files.due(data.cutoff(), _SLICE_FILES + len(changing))
+        due = data.files.due(data.cutoff(), _SLICE.files + len(changing))
         due = [file for file in due if file not in changing]
-        files = within(due, _SLICE_BYTES, _SLICE_FILES) or due[:1]
+        files = _SLICE.take(due) or due[:1]
         if data.copy(files) < len(files):
             changing.update(file for file in files if not data.copies.has(file.node))
     return bool(files)

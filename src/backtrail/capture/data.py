@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from typing import NamedTuple
 
 from backtrail import os_path, paths
 from backtrail.capture import databases
@@ -24,20 +25,28 @@ from backtrail.store.writer import Writer
 from backtrail.text.causes.store import StoreCause
 
 _FILES_PER_COMMIT = 2_000
-_NEW_DATA = (64 << 20, 2_000)
-"""So many bytes in so many files."""
 _BUDGET_DRIFT = 20
 """The cutoff is worked out again once this fraction of the budget has come or gone."""
 
 
-def within(files: Iterable[DataFile], most_bytes: int, most_files: int) -> list[DataFile]:
-    """As many of `files` as fit, in their order."""
-    chosen: list[DataFile] = []
-    for file in files:
-        if len(chosen) < most_files and file.node.size <= most_bytes:
-            chosen.append(file)
-            most_bytes -= file.node.size
-    return chosen
+class Quota(NamedTuple):
+    """So many bytes in so many files."""
+
+    size: int
+    files: int
+
+    def take(self, files: Iterable[DataFile]) -> list[DataFile]:
+        """As many of `files` as fit, in their order."""
+        chosen: list[DataFile] = []
+        room = self.size
+        for file in files:
+            if len(chosen) < self.files and file.node.size <= room:
+                chosen.append(file)
+                room -= file.node.size
+        return chosen
+
+
+_NEW_DATA = Quota(64 << 20, 2_000)
 
 
 class DataCopier:
@@ -112,14 +121,14 @@ class DataCopier:
         self._lacked_room = False
         if self._caught_up != (self.version, self.budget) and self.files.uncopied(limit=1):
             self.copy_until(self.files.due(self.cutoff(), urgent=True), until)
-            due = self.files.due(self.cutoff(), _NEW_DATA[1])
-            self.copy_until(within(due, *_NEW_DATA), until)
+            due = self.files.due(self.cutoff(), _NEW_DATA.files)
+            self.copy_until(_NEW_DATA.take(due), until)
         self._caught_up = None if self._lacked_room else (self.version, self.budget)
 
     def copy_until(self, files: list[DataFile], until: float) -> None:
         """Stops between slices once that time has come."""
         while files and time.time() < until:
-            count = len(within(files[: _NEW_DATA[1]], *_NEW_DATA)) or 1
+            count = len(_NEW_DATA.take(files[: _NEW_DATA.files])) or 1
             self.copy(files[:count])
             files = files[count:]
 
@@ -150,7 +159,7 @@ class DataCopier:
         database = self._objects.database
         stopped = StoreCause.DATA_STOPPED(path=str(database.home))
         notices.post_daily(database, self._workspace, stopped)
-        return within(sorted(files, key=lambda file: file.node.size), room, len(files))
+        return Quota(room, len(files)).take(sorted(files, key=lambda file: file.node.size))
 
     def copy_now(self, files: Sequence[DataFile]) -> None:
         """Whatever the budget and the room for source say. Beyond the budget, it is a rescue."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from backtrail import os_path
-from backtrail.capture.data import within
+from backtrail.capture.data import Quota
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform.folders import stamp_below
 from backtrail.platform.stamps import read_stamp
@@ -17,7 +17,7 @@ from backtrail.store.trees import Difference
 
 # Small files are copied with the snapshot: a merge needs them, and so does masking a new secret.
 _SMALL_BYTES = 1 << 20
-_AT_ONCE = (4 << 20, 200)
+_AT_ONCE = Quota(4 << 20, 200)
 _SETS_ATTRIBUTES = re.compile(r"\b(ch(mod|own|grp|attr|flags|con)|setfacl|setfattr|xattr)\b")
 
 
@@ -107,7 +107,7 @@ def _copy_new_versions(workspace: OpenWorkspace, differences: Sequence[Differenc
         elif after.size <= _SMALL_BYTES and (workspace.data.budget or os_path.isabs(path)):
             small.append(file)
     small.sort(key=lambda file: file.node.size)
-    workspace.data.copy(to_compare + within(small, *_AT_ONCE))
+    workspace.data.copy(to_compare + _AT_ONCE.take(small))
     # A copy that was made under one path makes its content private under the new one too.
     workspace.data.note_private(known)
 

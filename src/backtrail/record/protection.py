@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from backtrail import os_path, paths
 from backtrail.capture import limits
-from backtrail.capture.data import within
+from backtrail.capture.data import Quota
 from backtrail.capture.linked import MOST_LINKS, target_outside
 from backtrail.capture.named import MOST_NAMES, wait_until_settled
 from backtrail.capture.workspace import OpenWorkspace
@@ -20,10 +20,10 @@ from backtrail.store.nodes import Kind
 from backtrail.store.steps import Step
 from backtrail.text.causes.record import RecordCause, first_paths
 
-# Each is so many bytes in so many files. What is left over is held, or copied in the background.
-_NAMED = (16 << 20, 500)
-_MAYBE_OVERWRITTEN = (256 << 20, 2_000)
-_MUST_COPY = (1 << 30, 20_000)
+# What is beyond these is held, or copied in the background.
+_NAMED = Quota(16 << 20, 500)
+_MAYBE_OVERWRITTEN = Quota(256 << 20, 2_000)
+_MUST_COPY = Quota(1 << 30, 20_000)
 _RESERVE_SECONDS = 6
 """Of a host's time limit, for what cannot be cut short."""
 
@@ -41,7 +41,7 @@ def protect(workspace: OpenWorkspace, step: Step, targets: Targets, until: float
     data, lacking = workspace.data, workspace.copies.lacking
     named = lacking(_named_data([step]))
     wait_until_settled(step.seen)
-    data.copy(within(named, *_NAMED))
+    data.copy(_NAMED.take(named))
     overwritten = list(_overwritten(workspace, targets, lacking(named)))
     if certain := [file for file, is_certain in overwritten if is_certain]:
         _copy_beyond_budget(workspace, certain)
@@ -51,7 +51,7 @@ def protect(workspace: OpenWorkspace, step: Step, targets: Targets, until: float
         for file, is_certain in overwritten
         if not is_certain and (file.path in targets.overwritten or data.is_within_budget(file))
     )
-    _copy_beyond_budget(workspace, within(likely, *_MAYBE_OVERWRITTEN))
+    _copy_beyond_budget(workspace, _MAYBE_OVERWRITTEN.take(likely))
     if not step.edits:
         _hold(workspace, [*named, *_named_data(workspace.steps.running())], targets, until)
 
@@ -125,5 +125,5 @@ def _copy_beyond_budget(workspace: OpenWorkspace, files: list[DataFile]) -> None
     data = workspace.data
     data.copy(file for file in files if data.is_within_budget(file))
     if others := [file for file in files if not data.is_within_budget(file)]:
-        room = min(_MUST_COPY[0], workspace.held.room())
-        data.copy(within(others, room, _MUST_COPY[1]), rescued=True)
+        room = min(_MUST_COPY.size, workspace.held.room())
+        data.copy(Quota(room, _MUST_COPY.files).take(others), rescued=True)
