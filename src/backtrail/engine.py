@@ -283,7 +283,7 @@ class Engine:
             in_git = self._observer.git.copy_in_background()
             return in_git | (
                 bool(data.files.uncopied(limit=1))
-                and not self._workspace.snapshotter.listing.waiting
+                and not self._workspace.snapshotter.has_folders_to_list
                 and self._background_copy.go_on(self.settings, version, is_quiet)
             )
 

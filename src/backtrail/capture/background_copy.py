@@ -56,5 +56,5 @@ def _copy_a_slice(workspace: OpenWorkspace, changing: set[DataFile]) -> bool:
         due = [file for file in due if file not in changing]
         files = _SLICE.take(due) or due[:1]
         if data.copy(files) < len(files):
-            changing.update(file for file in files if not data.copies.has(file.node))
+            changing.update(file for file in files if not workspace.copies.has(file.node))
     return bool(files)

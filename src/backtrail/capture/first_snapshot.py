@@ -42,7 +42,7 @@ class FirstSnapshot:
                 closing(OpenWorkspace(root, places)) as workspace,
             ):
                 workspace.configure(settings, may_watch=False)
-                workspace.snapshotter.listing.put_off_large_folders()
+                workspace.snapshotter.put_off_large_folders()
                 with workspace.database.using_objects():
                     workspace.snapshotter.take()
                     workspace.snapshotter.save_cache()

@@ -71,7 +71,7 @@ class Snapshotter:
         self.passed_over: list[bytes] = []
         """The data folders that have not been looked at since the saved cache was loaded."""
         self._links: list[bytes] | None = None
-        self.listing = DataListing(self._last_node)
+        self._listing = DataListing(self._last_node)
         self._tried_watcher = False
         self._refusal: tuple[float, TooManyFilesError] | None = None
 
@@ -88,7 +88,7 @@ class Snapshotter:
         self._watcher = self._cache = self._coverage = self._refusal = self._links = None
         self._doubted.clear()
         self.passed_over = []
-        self.listing = DataListing(self._last_node)
+        self._listing = DataListing(self._last_node)
         self._must_scan, self._tried_watcher = True, False
 
     @property
@@ -178,8 +178,8 @@ class Snapshotter:
         self._must_scan, self.is_whole = False, knows_changes or not only_doubted
         if self._doubt_what_git_now_tracks():
             self._capture(everything=False)
-        while self.listing.waiting and time.time() < list_until:
-            self.doubt_paths(self.listing.next_slice())
+        while self._listing.waiting and time.time() < list_until:
+            self.doubt_paths(self._listing.next_slice())
             self._capture(everything=False, is_listing=True)
         if self.former and last and last != cached_root:
             # A process that was killed had not saved its cache, so these stamps are older still.
@@ -221,7 +221,7 @@ class Snapshotter:
         if not (everything or suspects or cache.top.outer is None):
             return
         scan = (ResumedScan if self.passed_over and not everything else Scan)(
-            self.root, cache, coverage, self.listing, self._watcher, self.is_local, self._may_read
+            self.root, cache, coverage, self._listing, self._watcher, self.is_local, self._may_read
         )
         if self.passed_over:
             self._links = None
@@ -382,11 +382,18 @@ class Snapshotter:
     def _last_node(self, path: bytes) -> Node | None:
         return self._trees.find(self._cache.root, path) if self._cache else None
 
+    def put_off_large_folders(self) -> None:
+        self._listing.put_off_large_folders()
+
+    @property
+    def has_folders_to_list(self) -> bool:
+        return bool(self._listing.waiting)
+
     def unlisted_data(self) -> list[bytes]:
-        return self.listing.unlisted(self._cache.top) if self._cache else []
+        return self._listing.unlisted(self._cache.top) if self._cache else []
 
     def too_large_data(self) -> list[bytes]:
-        return self.listing.too_large(self._cache.top) if self._cache else []
+        return self._listing.too_large(self._cache.top) if self._cache else []
 
     def outward_links(self) -> list[bytes]:
         """As `leading_out`, without those that stand for what is rebuildable or excluded."""

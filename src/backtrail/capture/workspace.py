@@ -50,6 +50,7 @@ class OpenWorkspace:
         self.privacy = self.snapshotter.privacy
         self.data = DataCopier(self.root, self.id, self.objects, self.trees, self.privacy)
         self.copies = self.data.copies
+        self.data_files = self.data.files
         self._resident = False
 
     def view_of(self, id: int) -> "OpenWorkspace":

@@ -101,7 +101,7 @@ def _named_data(steps: Iterable[Step]) -> list[DataFile]:
 
 
 def _in_snapshot(workspace: OpenWorkspace, top: bytes) -> list[DataFile]:
-    return [] if os_path.isabs(top) else workspace.data.files.uncopied_within(top)
+    return [] if os_path.isabs(top) else workspace.data_files.uncopied_within(top)
 
 
 def uncopied_within(workspace: OpenWorkspace, step: Step, top: bytes) -> list[DataFile]:
@@ -114,7 +114,7 @@ def _overwritten(
 ) -> Iterator[tuple[DataFile, bool]]:
     """Holding does not survive a write in place, so these are worth copying first."""
     candidates = list(named)
-    if targets.overwritten and workspace.data.files.uncopied(limit=1):
+    if targets.overwritten and workspace.data_files.uncopied(limit=1):
         candidates += (file for top in targets.overwritten for file in _in_snapshot(workspace, top))
     for file in candidates:
         if paths.is_within(file.path, targets.overwritten):

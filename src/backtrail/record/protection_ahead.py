@@ -24,7 +24,7 @@ def prepare_ahead(observer: Observer, quiet_for: float) -> bool:
         if not observer.first.has_succeeded:
             return False
         observer.observe()
-    elif workspace.snapshotter.listing.waiting:
+    elif workspace.snapshotter.has_folders_to_list:
         until = time.time() + _SLICE_SECONDS
         with observer.observing(durable=False, only_doubted=True, list_until=until):
             pass
@@ -48,7 +48,7 @@ def _hold_ahead(workspace: OpenWorkspace) -> None:
         workspace.held.is_idle
         and workspace.entries.open_turns()
         and workspace.snapshotter.is_local
-        and len(workspace.data.files.uncopied(limit=MANY_FILES + 1)) > MANY_FILES
+        and len(workspace.data_files.uncopied(limit=MANY_FILES + 1)) > MANY_FILES
     ):
         workspace.held.hold_ahead(uncopied)
 

@@ -127,7 +127,7 @@ class SnapshotView:
     def path_of(self, data: Node) -> bytes | None:
         """Where in the workspace that very file is now."""
         if data.size not in self._by_size:
-            alike = self.workspace.data.files.of_size(data.size)
+            alike = self.workspace.data_files.of_size(data.size)
             self._by_size[data.size] = {identity_of(node): path for path, node in alike}
         return self._by_size[data.size].get(identity_of(data))
 
