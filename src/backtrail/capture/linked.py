@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from heapq import nsmallest
+from typing import NamedTuple
 
 from backtrail import os_path
 from backtrail.capture.limits import count_names
@@ -9,9 +10,15 @@ from backtrail.platform.folders import FolderCursor
 from backtrail.platform.volumes import is_local
 
 _MOST_RESOLVED = 128
-MOST_LINKS = 16
+_MOST_LINKS = 16
 MOST_LINKED_NAMES = 2_000
 """For all links together, since every shell step looks at each name."""
+
+
+class LinkedData(NamedTuple):
+    target: bytes
+    """Absolute. Empty if there are too many links to look at this one."""
+    is_watched: bool
 
 
 def leading_out(root: bytes, ignored: Iterable[bytes], others: Iterable[bytes]) -> list[bytes]:
@@ -20,11 +27,11 @@ def leading_out(root: bytes, ignored: Iterable[bytes], others: Iterable[bytes]) 
         link
         for links in (ignored, others)
         for link in nsmallest(_MOST_RESOLVED, links, key=lambda path: (path.count(b"/"), path))
-        if target_outside(root, link)
+        if _target_outside(root, link)
     ]
 
 
-def target_outside(root: bytes, link: bytes) -> bytes | None:
+def _target_outside(root: bytes, link: bytes) -> bytes | None:
     """None for a device, and where nothing is or could be written."""
     target = os_path.realpath(os_path.join(root, link))
     if (target + b"/").startswith(root + b"/"):
@@ -34,19 +41,18 @@ def target_outside(root: bytes, link: bytes) -> bytes | None:
     return target if os_path.isdir(os_path.dirname(target)) else None
 
 
-def linked_data(root: bytes, links: Sequence[bytes]) -> dict[bytes, bytes | None]:
-    """For each link that leads out, the absolute path to watch, or None if it is past the limits.
+def linked_data(root: bytes, links: Sequence[bytes]) -> dict[bytes, LinkedData]:
+    """What is behind each link that leads out. It is watched if it is within the limits.
 
     A network disk is left out: others write there, and it cannot be held. So is a folder above
     the workspace.
     """
-    room = MOST_LINKED_NAMES
-    found: dict[bytes, bytes | None] = dict.fromkeys(links[MOST_LINKS:])
-    for link in links[:MOST_LINKS]:
-        if target := target_outside(root, link):
+    room, found = MOST_LINKED_NAMES, {}
+    for link in links[:_MOST_LINKS]:
+        if target := _target_outside(root, link):
             may_fit = not root.startswith(os_path.join(target, b"")) and is_local(target)
             with FolderCursor(root) as cursor:
                 fits = may_fit and (names := count_names(cursor, target, room)) <= room
-            found[link] = target if fits else None
+            found[link] = LinkedData(target, fits)
             room -= names if fits else 0
-    return found
+    return found | dict.fromkeys(links[_MOST_LINKS:], LinkedData(b"", False))

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from backtrail import os_path, paths
 from backtrail.capture import limits
 from backtrail.capture.data import Quota
-from backtrail.capture.linked import MOST_LINKS, target_outside
 from backtrail.capture.named import MOST_NAMES, wait_until_settled
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.record.model import ToolCall
@@ -74,7 +73,7 @@ def _hold(workspace: OpenWorkspace, named: list[DataFile], targets: Targets, unt
         _copy_beyond_budget(workspace, [file for file in dict.fromkeys(files) if file not in held])
 
 
-def note_unwatched(workspace: OpenWorkspace, step: Step) -> None:
+def note_unwatched(workspace: OpenWorkspace, step: Step, links: list[bytes]) -> None:
     """Say where a shell step can do anything unseen, because a folder is past its limit."""
     if step.edits:
         return
@@ -82,17 +81,11 @@ def note_unwatched(workspace: OpenWorkspace, step: Step) -> None:
     found = dict.fromkeys(named, MOST_NAMES)
     found |= dict.fromkeys(workspace.snapshotter.too_large_data(), limits.MAX_FILES)
     remarks = [RecordCause.NOT_WATCHED(path=os.fsdecode(p), limit=n) for p, n in found.items()]
-    if not (step.is_part or step.partial) and (links := _unwatched_links(workspace, step)):
+    if links:
         remarks.append(RecordCause.LINKS_NOT_WATCHED(paths=first_paths(links)))
     for remark in remarks:
         workspace.entries.add_remark(step.entry, remark)
         notices.post_daily(workspace.database, workspace.id, remark)
-
-
-def _unwatched_links(workspace: OpenWorkspace, step: Step) -> list[bytes]:
-    links = workspace.snapshotter.outward_links()
-    targets = {link: target_outside(workspace.root, link) for link in links[:MOST_LINKS]}
-    return [link for link, to in targets.items() if to and to not in step.tops] + links[MOST_LINKS:]
 
 
 def _named_data(steps: Iterable[Step]) -> list[DataFile]:

@@ -255,7 +255,7 @@ class Recorder:
                 workspace.entries.set_branch(step.entry, step.head_before.branch)
             if warning := step.warning():
                 workspace.entries.add_remark(step.entry, warning)
-            note_unwatched(workspace, step)
+            note_unwatched(workspace, step, targets.unwatched_links)
         observer.unsynced = False
         observer.closer.watch(step)
         lead, roots = EntryKey(workspace.id, step.entry), {workspace.root, *targets.others}

@@ -59,6 +59,7 @@ class Targets:
     """Those that no snapshot holds, each with how many names to look at below it."""
     linked: list[bytes] = field(default_factory=list)
     """The tops that are there only because a link in the workspace leads to them."""
+    unwatched_links: list[bytes] = field(default_factory=list)
     confined: bool = False
     others: dict[bytes, bool] = field(default_factory=dict)
     """These two are as in `Division`."""
@@ -129,12 +130,18 @@ def targets_of(
         targets.tops = {top: UNSEEN for top in targets.tops if os_path.isabs(top)}
     if call.paths is None and not part:
         targets.tops = dict.fromkeys(_user_settings(workspace), 0) | targets.tops
-        links = workspace.snapshotter.outward_links() if has_snapshot else []
-        for top in linked_data(workspace.root, links).values():
-            if top and not targets.tops.get(top):
-                targets.tops[top] = MOST_NAMES
-                targets.linked.append(top)
+        if has_snapshot:
+            _watch_links(workspace, targets)
     return targets
+
+
+def _watch_links(workspace: OpenWorkspace, targets: Targets) -> None:
+    links = linked_data(workspace.root, workspace.snapshotter.outward_links())
+    for top, is_watched in links.values():
+        if is_watched and not targets.tops.get(top):
+            targets.tops[top] = MOST_NAMES
+            targets.linked.append(top)
+    targets.unwatched_links = [link for link, to in links.items() if to.target not in targets.tops]
 
 
 def _watch_worktrees(

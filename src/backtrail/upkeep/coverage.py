@@ -79,13 +79,13 @@ class Coverer:
         self._workspace = workspace
         self._purged = purged_paths(workspace.database, workspace.id)
         data = workspace.data
-        is_shared = data.files.allowance(data.budget) < data.budget
+        is_shared = workspace.data_files.allowance(data.budget) < data.budget
         budget_setting = "store_budget_mb" if is_shared else "data_budget_mb"
         self._uncopied: dict[bytes, tuple[Treatment, str | None]] = {}
         self.is_short_of_space = False
         self._links = linked_data(workspace.root, workspace.snapshotter.outward_links())
         to_copy, to_rescue = workspace.objects.room_for_data(), workspace.held.room()
-        for file in data.files.uncopied():
+        for file in workspace.data_files.uncopied():
             size, setting = file.node.size, budget_setting
             if data.is_within_budget(file):
                 if (to_copy := to_copy - size) >= 0:
@@ -102,7 +102,7 @@ class Coverer:
 
     def _treatment(self, path: bytes, node: Node) -> tuple[Treatment, str | None]:
         if path in self._links:
-            return "linked" if self._links[path] else "beyond_link", None
+            return "linked" if self._links[path].is_watched else "beyond_link", None
         if node.kind is Kind.DATA:
             return self._uncopied.get(path, ("copied", None))
         if node.kind is not Kind.EXCLUDED:
@@ -129,7 +129,9 @@ class Coverer:
                         found.append(DataFile(path, node))
         ignored, at = {path for path, node in links.items() if node.ignored}, self._workspace.root
         targets = linked_data(at, leading_out(at, ignored, links.keys() - ignored))
-        return found + [DataFile(path, links[path]) for path, to in targets.items() if not to]
+        return found + [
+            DataFile(path, links[path]) for path, to in targets.items() if not to.is_watched
+        ]
 
     def report(self, root: bytes, top: bytes) -> CoverageReport:
         members: dict[tuple[Treatment, str | None], list[DataFile]] = defaultdict(list)
