@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from backtrail import os_path
 from backtrail.errors import BacktrailError
+from backtrail.record.call_effects import folder_of, shell_effects
 from backtrail.record.hazards import measured_wipes
 from backtrail.record.model import Hazard, ToolCall
-from backtrail.record.targets import folder_of, shell_effects
 from backtrail.record.wipes import wipes_in
 from backtrail.settings import Places, Settings, SettingsFile
 from backtrail.text import catalogue

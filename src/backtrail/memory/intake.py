@@ -10,7 +10,7 @@ from backtrail.memory import records, todos
 from backtrail.memory.tables import Tables
 from backtrail.memory.text import both_ends
 from backtrail.record.model import ToolCall
-from backtrail.record.targets import printed_private
+from backtrail.record.private_reads import printed_private
 from backtrail.store import gaps
 from backtrail.store.ledger import Record, RecordKind
 from backtrail.store.parameters import storable

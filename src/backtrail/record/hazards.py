@@ -11,7 +11,8 @@ from backtrail.capture.coverage import TEMPORARY_PREFIX
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.record.model import Hazard
 from backtrail.record.protection import uncopied_within
-from backtrail.record.targets import Targets, is_temporary
+from backtrail.record.targets import Targets
+from backtrail.record.temporary import is_temporary
 from backtrail.store.copies import DataFile
 from backtrail.store.git_files import GitFiles
 from backtrail.store.nodes import Kind, Node, is_folder

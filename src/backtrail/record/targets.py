@@ -1,33 +1,25 @@
 """What a tool call's arguments mean for the workspace, and for what is outside it."""
 
 import os
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
-
-from msgspec.structs import replace
 
 from backtrail import os_path, paths
 from backtrail.capture import databases
-from backtrail.capture.coverage import Verdict
 from backtrail.capture.limits import count_names
 from backtrail.capture.linked import linked_data
 from backtrail.capture.named import MOST_NAMES, UNSEEN
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.git.worktrees import admin_folder
 from backtrail.platform.folders import FolderCursor
-from backtrail.platform.identity import birth_time
-from backtrail.privacy.names import has_secret_name
+from backtrail.record.call_effects import effects_of_call, folder_of
 from backtrail.record.division import divide, share_of, worktree_around
 from backtrail.record.model import StepShare, ToolCall
-from backtrail.record.wipes import temporary_folders, wipes_in
-from backtrail.shell.effects import Effects, effects_of
-from backtrail.shell.path_forms import IS_WINDOWS, root_of, without_mounts
+from backtrail.record.private_reads import note_reads
+from backtrail.record.temporary import is_new_temporary_file, is_temporary
+from backtrail.record.wipes import wipes_in
+from backtrail.shell.path_forms import IS_WINDOWS, is_device
 
-_IN_NO_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
-_NOT_FILES = (b"/dev/", b"/proc/", b"/sys/")
-_SHARED_MEMORY = b"/dev/shm/"
 # Installers edit these without naming them.
 _USER_SETTINGS = [
     *(b".bashrc", b".bash_profile", b".profile", b".zshrc", b".zshenv", b".zprofile"),
@@ -72,9 +64,9 @@ def targets_of(
     call: ToolCall, workspace: OpenWorkspace, *, has_snapshot: bool, part: StepShare | None = None
 ) -> Targets:
     cwd = folder_of(call, workspace.root)
-    effects = _effects_of(call, cwd, workspace)
+    effects = effects_of_call(call, cwd, workspace)
     division = share_of(part, effects, workspace) if part else divide(call, cwd, effects, workspace)
-    prints_private = _note_reads(workspace, effects, is_past=False)
+    prints_private = note_reads(workspace, effects, is_past=False)
     effects = division.effects
     locate = _Locator(workspace, call.command)
     sources = set(locate.all(source for source, _ in effects.moves))
@@ -103,7 +95,7 @@ def targets_of(
             continue
         top = _first_missing(workspace.root, path)
         if top is None:
-            if path not in moved and _is_new_temporary_file(workspace, path):
+            if path not in moved and is_new_temporary_file(workspace, path):
                 continue
             targets.tops[path] = MOST_NAMES if is_meant else 0
             if path in removed and not is_meant:
@@ -163,29 +155,6 @@ def _watch_worktrees(
             targets.removed.setdefault(top, any(doomed.values()))
 
 
-def folder_of(call: ToolCall, root: bytes) -> str:
-    folder = _full_path(call.cwd, os.fsdecode(root))
-    return folder if folder == root_of(folder) else folder.rstrip("/") or "/"
-
-
-def shell_effects(call: ToolCall, cwd: str, user_home: Path) -> Effects:
-    return effects_of(call.command, cwd, os_path.to_text(user_home), call.environment, call.shell)
-
-
-def _effects_of(call: ToolCall, cwd: str, workspace: OpenWorkspace) -> Effects:
-    if call.paths is None:
-        return shell_effects(call, cwd, workspace.places.user_home)
-    named = [_full_path(path, cwd) for path in call.paths]
-    # Writing to a link changes the file that it leads to.
-    real = [path for path in map(os_path.realpath, named) if not os_path.isdir(path)]
-    return Effects(named=named, overwritten=dict.fromkeys(real, True))
-
-
-def _full_path(text: str, cwd: str) -> str:
-    """A host's JSON can carry characters that no file name has. Node writes U+FFFD for them."""
-    return os_path.join(cwd, without_mounts(_IN_NO_NAME.sub("\ufffd", text)))
-
-
 class _Locator:
     def __init__(self, workspace: OpenWorkspace, command: str) -> None:
         self._workspace = workspace
@@ -210,48 +179,14 @@ class _Locator:
 
 
 def _is_in_snapshots(workspace: OpenWorkspace, path: bytes) -> bool:
-    """Devices count as held by snapshots: there is nothing of them to look at."""
+    """Devices and their folders count as held: there is nothing of them to look at."""
     if os_path.isabs(path):
-        return (path + b"/").startswith(_NOT_FILES) and not path.startswith(_SHARED_MEMORY)
+        return is_device(text := os.fsdecode(path)) or is_device(text + "/")
     folder = paths.split(path)[0]
     # A repository's own files are recorded as git's state.
     if not folder or b".git" in folder.split(b"/"):
         return True
     return workspace.snapshotter.looks_inside(folder)
-
-
-def printed_private(call: ToolCall, workspace: OpenWorkspace) -> bool:
-    """Whether a command of an earlier conversation may have printed a private file."""
-    # Which of Windows' shells ran it is not kept.
-    calls = [call, replace(call, shell="powershell")] if IS_WINDOWS else [call]
-    read = [_effects_of(each, folder_of(call, workspace.root), workspace) for each in calls]
-    return max(_note_reads(workspace, effects, is_past=True) for effects in read)
-
-
-def _note_reads(workspace: OpenWorkspace, effects: Effects, *, is_past: bool) -> bool:
-    """Has the secrets that it reads outside masked. Returns whether it may print a private file."""
-    sources_outside = map(os.fsencode, filter(None, (*effects.read, *effects.copied)))
-    workspace.privacy.note_read(
-        path for path in sources_outside if paths.relative(workspace.root, path) is None
-    )
-    return any(_is_private(workspace, path, is_past) for path in dict.fromkeys(effects.read))
-
-
-def _is_private(workspace: OpenWorkspace, absolute: str, is_past: bool) -> bool:
-    """A folder, an unknown file or one that has gone may be. Logs repeat what commands print."""
-    full = os.fsencode(absolute)
-    if not full or os_path.isdir(full):
-        return True
-    if full.endswith(b".log"):
-        return False
-    if not os_path.exists(full):
-        return is_past
-    is_named = has_secret_name(os_path.basename(full))
-    if (path := paths.relative(workspace.root, full)) is None:
-        return is_named
-    verdict = workspace.snapshotter.verdict_on(path)
-    is_ignored = verdict > Verdict.TRACKED and verdict is not Verdict.REBUILDABLE
-    return is_named or is_ignored or path in workspace.privacy
 
 
 def _first_missing(root: bytes, path: bytes) -> bytes | None:
@@ -262,28 +197,6 @@ def _first_missing(root: bytes, path: bytes) -> bytes | None:
             break
         missing = at
     return missing
-
-
-def is_temporary(workspace: OpenWorkspace, path: bytes) -> bool:
-    """A home or a folder of projects that lies in a temporary folder is not temporary itself."""
-    if not os_path.isabs(path):
-        return False
-    temporary = temporary_folders()
-    own = {
-        os_path.realpath(os_path.to_bytes(workspace.places.user_home)),
-        os_path.dirname(workspace.root),
-    }
-    folders = (path, *paths.ancestors(path))
-    nearest = next((f for f in folders if f in temporary or f in own), None)
-    return nearest in temporary
-
-
-def _is_new_temporary_file(workspace: OpenWorkspace, path: bytes) -> bool:
-    """Agents rewrite such files all the time, and a rollback could only delete them."""
-    if not (is_temporary(workspace, path) and os_path.isfile(path)):
-        return False
-    turns = workspace.entries.open_turns()
-    return bool(turns) and birth_time(path) / 1e9 > max(turn.time for turn in turns)
 
 
 def _user_settings(workspace: OpenWorkspace) -> list[bytes]:

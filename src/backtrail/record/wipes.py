@@ -1,19 +1,13 @@
 """Wipes of the home folder, a disk, or a folder above the workspace. It needs no store."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from backtrail import os_path, paths
+from backtrail.record.temporary import temporary_folders
 from backtrail.shell.effects import Effects
 from backtrail.text.causes.record import RecordCause
-
-_TEMPORARY = (b"/tmp", b"/var/tmp", b"/dev/shm")
-
-
-def temporary_folders() -> set[bytes]:
-    return set(map(os_path.realpath, (*_TEMPORARY, tempfile.gettempdirb())))
 
 
 def wipes_in(effects: Effects, user_home: Path, root: bytes | None) -> Iterator[tuple[bytes, str]]:

@@ -7,7 +7,7 @@ from backtrail import os_path
 from backtrail.platform.files import read_file
 from backtrail.shell.globs import expand_glob
 from backtrail.shell.model import Effects
-from backtrail.shell.path_forms import IS_WINDOWS, root_of
+from backtrail.shell.path_forms import IS_WINDOWS, is_device, root_of
 from backtrail.shell.values import (
     BELOW,
     EVERY,
@@ -24,7 +24,6 @@ from backtrail.shell.values import (
 _MAX_FILE = 32_000
 _MAX_DEPTH = 200
 _MAX_LINKS = 32
-_NOT_FILES = ("/dev/", "/proc/", "/sys/")
 
 
 class Collector:
@@ -146,7 +145,7 @@ class Collector:
         path = plain(value)
         if UNKNOWN in path or len(path) > MAX_PATH or path.count("/") > _MAX_DEPTH:
             return ""
-        if not root_of(path) or _is_device(path):
+        if not root_of(path) or is_device(path):
             return ""
         folder, name = os_path.split(path)
         if name in ("", ".", ".."):
@@ -159,7 +158,7 @@ class Collector:
         for link, target in self._links.items():
             if target and (path.startswith(link + "/") or (follow and path == link)):
                 path = target + path[len(link) :]
-        return "" if _is_device(path) else path
+        return "" if is_device(path) else path
 
     def _candidates(self, value: str, follow: bool) -> list[str]:
         """An unknown part of a name may be anything, where the rest narrows it down."""
@@ -187,7 +186,3 @@ class Collector:
             return UNKNOWN
         self.budget.characters -= len(content)
         return UNKNOWN if b"\0" in content else without_marks(os.fsdecode(content))
-
-
-def _is_device(path: str) -> bool:
-    return path.startswith(_NOT_FILES) and not path.startswith("/dev/shm/")

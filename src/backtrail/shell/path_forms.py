@@ -47,6 +47,10 @@ def windows_path(word: str, cwd: str) -> str:
     return UNKNOWN if is_remote or not root_of(path) else path
 
 
+def is_device(path: str) -> bool:
+    return path.startswith(("/dev/", "/proc/", "/sys/")) and not path.startswith("/dev/shm/")
+
+
 def root_of(path: str) -> str:
     """Empty unless `path` is absolute."""
     return os.fsdecode(os_path.anchor(os.fsencode(plain(path))))

@@ -27,7 +27,8 @@ MAX_MATCHES = 2_000
 Output = Callable[[], str]
 """What a command prints. It is worked out only if something reads it."""
 
-_FOREIGN = re.compile("[\0\ud800-\udc7f\udd00-\udfff\ufdd0-\ufdda]")
+_IN_NO_NAME = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
+_MARK = re.compile("[\ufdd0-\ufdda]")
 
 
 @dataclass
@@ -50,9 +51,14 @@ def unknown_output() -> str:
     return UNKNOWN
 
 
+def as_file_name(text: str) -> str:
+    """A host's JSON can carry characters that no file name has. Node writes U+FFFD for them."""
+    return _IN_NO_NAME.sub("\ufffd", text)
+
+
 def without_marks(text: str) -> str:
-    """Text from elsewhere, less what no file name has. Node writes U+FFFD for those too."""
-    return _FOREIGN.sub("\ufffd", text)
+    """Text from elsewhere, as a value."""
+    return _MARK.sub("\ufffd", as_file_name(text))
 
 
 def plain(value: str) -> str:
