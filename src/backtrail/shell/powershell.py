@@ -21,8 +21,8 @@ from backtrail.shell.powershell_syntax import (
     Statement,
     keyword_of,
     parse,
+    separated_by,
     sign_of,
-    split,
 )
 from backtrail.shell.powershell_values import Expressions, truth
 from backtrail.shell.values import (
@@ -118,7 +118,7 @@ class PowerShell(Expressions):
             return self._compound(keyword, words)
         if sign_of(words[-1]) == "&":
             self._found.effects.background, words = True, words[:-1]
-        chain = split(words, "&&", "||")
+        chain = separated_by(words, "&&", "||")
         for pipeline in chain[:-1]:
             self._commands.guarded(partial(self._pipeline, pipeline))
         return self._pipeline(chain[-1])
@@ -176,7 +176,7 @@ class PowerShell(Expressions):
 
     def _pipeline(self, words: Statement) -> CommandResult:
         result = CommandResult(str)
-        for stage in split(words, "|")[:_MAX_DEPTH]:
+        for stage in separated_by(words, "|")[:_MAX_DEPTH]:
             kept, files, rest = [], [], iter(stage)
             for word in rest:
                 if ">" not in (sign := sign_of(word)):

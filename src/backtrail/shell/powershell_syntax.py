@@ -58,7 +58,7 @@ def keyword_of(word: Word) -> str:
     return word[0].text.lower() if word[0].kind == "bare" else ""
 
 
-def split(words: Statement, *signs: str) -> list[Statement]:
+def separated_by(words: Statement, *signs: str) -> list[Statement]:
     parts: list[Statement] = [[]]
     for word in words:
         if sign_of(word) in signs:

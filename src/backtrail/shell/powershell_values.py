@@ -18,8 +18,8 @@ from backtrail.shell.powershell_syntax import (
     Statement,
     Word,
     keyword_of,
+    separated_by,
     sign_of,
-    split,
 )
 from backtrail.shell.values import (
     MAX_MATCHES,
@@ -79,7 +79,7 @@ class Expressions(ABC):
             holds = truth(self._word(operands[0]))
             return [UNKNOWN if holds is None else "" if holds else "True"]
         values: list[str] = []
-        for item in split(words, ","):
+        for item in separated_by(words, ","):
             terms: list[Statement] = [[[]]]
             for word in item:
                 for piece in word:
