@@ -34,8 +34,7 @@ _SILENCE_SECONDS = 5
 """A service at work on a hook says so every second."""
 _HOOK_SECONDS = 40
 _UNPROTECTED = b"Backtrail: this turn is unprotected. Run `backtrail doctor`."
-_HOOK_FAILED = b'{"systemMessage": "%s"}' % _UNPROTECTED
-_HOOK_FAILED_IN_COPILOT = b'{"type": "progress", "message": "%s"}\n' % _UNPROTECTED
+_WARNING = b'{"systemMessage": "%s"}'
 
 
 def perform(kind: bytes, payload: bytes) -> bytes | None:
@@ -107,26 +106,35 @@ def _converse(
         channel.close()
 
 
-def _end_hook(answer: bytes) -> None:
+def _failure(host: str) -> bytes:
+    """A host that reads another shape has its own `WARNING` in its package."""
     try:
-        perform(wire.STDOUT, answer)
+        shape: bytes = __import__(f"backtrail.hosts.{host}", fromlist=["WARNING"]).WARNING
+    except (ImportError, AttributeError):
+        shape = _WARNING
+    return shape % _UNPROTECTED
+
+
+def _end_hook(host: str, answer: bytes | None = None) -> None:
+    try:
+        perform(wire.STDOUT, _failure(host) if answer is None else answer)
     finally:
         system._exit(0)
 
 
 def relay_hook(host: str, home: str, pid: str = "", folder: str = "") -> None:
     """Pass a host's event to the service and its answer back. It exits with 0, and in time."""
-    answer = failed = _HOOK_FAILED_IN_COPILOT if host == "copilot" else _HOOK_FAILED
+    answer = None
     try:
         sent = time.time()
-        set_alarm(_SILENCE_SECONDS, lambda: _end_hook(failed))
+        set_alarm(_SILENCE_SECONDS, lambda: _end_hook(host))
         payload = sys.stdin.buffer.read(wire.MAX_HOOK_BYTES)
-        set_alarm(_HOOK_SECONDS, lambda: _end_hook(failed))
+        set_alarm(_HOOK_SECONDS, lambda: _end_hook(host))
         if sys.platform == "win32":
             pid = pid or str(system.getpid())
         answer = _answer_hook(host, home, pid, folder, sent, payload)
     finally:
-        _end_hook(answer)
+        _end_hook(host, answer)
 
 
 def _answer_hook(host: str, home: str, pid: str, folder: str, sent: float, payload: bytes) -> bytes:
