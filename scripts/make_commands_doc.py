@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from backtrail.ui.cli.commands import COMMANDS, SECTIONS
+from backtrail.ui.cli.help import with_hosts
 from backtrail.ui.cli.main import backtrail
 from backtrail.upkeep.config import all_settings, as_toml
 
@@ -22,9 +23,8 @@ def _table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
 
 def _describe(name: str, command: click.Command, parent: click.Context) -> Iterator[str]:
     context = click.Context(command, parent, info_name=name)
-    text = "\n\n".join(
-        part.replace("\n", " ") for part in inspect.cleandoc(command.help or "").split("\n\n")
-    )
+    paragraphs = with_hosts(inspect.cleandoc(command.help or "")).split("\n\n")
+    text = "\n\n".join(part.replace("\n", " ") for part in paragraphs)
     yield f"### {context.command_path.removeprefix('backtrail ')}"
     if isinstance(command, click.Group):
         yield text

@@ -10,6 +10,7 @@ import pytest
 
 import backtrail.hosts
 from backtrail.engine import Engine
+from backtrail.hosts import registry
 from backtrail.hosts.dispatcher import Dispatcher
 from backtrail.hosts.plugins.server import PluginServer
 from backtrail.service.environment import find_places
@@ -153,6 +154,13 @@ def test_chinese_help_fits_the_terminal(local):
     for command in ("workspace relink", "import", "memory write"):
         lines = local.cli(*command.split(), "--help", env=CHINESE).out.splitlines()
         assert has_chinese(lines[0]) and max(map(cells, lines)) <= 80
+
+
+def test_the_help_names_every_host(local):
+    for command in ("install", "import"):
+        for env in ({}, CHINESE):
+            text = "".join(local.cli(command, "--help", env=env).out.split())
+            assert all(name in text for name in registry.NAMES) and "{" not in text
 
 
 def test_english_loads_no_translations():

@@ -8,15 +8,20 @@ from typing import Any
 
 import click
 
+from backtrail.hosts import registry
 from backtrail.text.catalogue import _, ngettext
-from backtrail.text.display import cells, wrapped
+from backtrail.text.display import cells, listed, wrapped
 
 CLICK_MODULES = (click.core, click.exceptions, click.formatting, click.parser, click.types)
 
 
+def with_hosts(text: str) -> str:
+    return text.replace("{hosts}", listed(registry.NAMES))
+
+
 class _Formatter(click.HelpFormatter):
     def write_text(self, text: str) -> None:
-        super().write_text(_(text))
+        super().write_text(with_hosts(_(text)))
 
     def write_dl(self, rows: Iterable[tuple[str, str]], *sizes: Any, **named: Any) -> None:
         super().write_dl([(term, _(meaning)) for term, meaning in rows], *sizes, **named)

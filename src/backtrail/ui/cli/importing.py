@@ -34,9 +34,8 @@ def import_(
 ) -> int:
     """Read the agents' saved sessions of this project into its memory.
 
-    HOST is claude, codex, gemini, copilot, qwen, opencode, pi or dsh; by default, all. In a folder
-    that can be no project, such as the home folder, it reads every project's. Nothing is added
-    twice.
+    HOST is one of {hosts}; by default, all. In a folder that can be no project, such as the home
+    folder, it reads every project's. Nothing is added twice.
     """
     app.run_in_client()
     terminal, say = app.terminal, app.terminal.aside if as_json else app.terminal.say

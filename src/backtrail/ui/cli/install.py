@@ -101,7 +101,7 @@ def _plan(
 def install(app: App, hosts: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) -> int:
     """Wire Backtrail into coding agents; by default, all that are on this machine.
 
-    HOST is claude, codex, gemini, copilot, qwen, opencode, pi or dsh.
+    HOST is one of {hosts}.
     """
     report, installations = _Report(app, as_json), _installations(app, hosts or registry.NAMES)
     installations = [each for each in installations if hosts or each.installer.is_present()]
