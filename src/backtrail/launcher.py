@@ -53,12 +53,7 @@ def perform(kind: bytes, payload: bytes) -> bytes | None:
 
 
 def forward(
-    kind: bytes,
-    body: bytes,
-    folder: bytes,
-    home: bytes,
-    on_frame: "Callable[[bytes, bytes], bytes | None]" = perform,
-    timeout: float | None = None,
+    kind: bytes, body: bytes, folder: bytes, home: bytes, timeout: float | None = None
 ) -> bytes | None:
     """Offer a request to the nearest service above `folder`. None if none took it.
 
@@ -72,7 +67,7 @@ def forward(
             return None
         if channel:
             try:
-                ending, payload = _converse(channel, kind, body, on_frame)
+                ending, payload = _converse(channel, kind, body)
             except TimeoutError:
                 raise TimeoutError(folder) from None
             if ending == wire.DONE:
@@ -83,9 +78,7 @@ def forward(
     return None
 
 
-def _converse(
-    channel: Channel, kind: bytes, body: bytes, on_frame: "Callable[[bytes, bytes], bytes | None]"
-) -> tuple[bytes, bytes]:
+def _converse(channel: Channel, kind: bytes, body: bytes) -> tuple[bytes, bytes]:
     try:
         try:
             channel.send(kind, wire.request(body))
@@ -94,7 +87,7 @@ def _converse(
             # A broken pipe or a reset means that the request was never read.
             return wire.DECLINED, b""
         while kind not in (wire.DONE, wire.DECLINED):
-            answer = on_frame(kind, payload)
+            answer = perform(kind, payload)
             try:
                 if answer is not None:
                     channel.send(wire.REPLY, answer)

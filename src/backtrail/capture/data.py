@@ -10,7 +10,6 @@ from backtrail.capture import databases
 from backtrail.capture.coverage import Verdict
 from backtrail.capture.reader import read_all
 from backtrail.capture.scanner import Read
-from backtrail.door import Progress
 from backtrail.platform.folders import FolderCursor, split
 from backtrail.platform.stamps import read_stamp
 from backtrail.privacy.private_paths import CapturedFile, Privacy
@@ -132,20 +131,16 @@ class DataCopier:
             self.copy(files[:count])
             files = files[count:]
 
-    def copy(
-        self, files: Iterable[DataFile], *, rescued: bool = False, progress: Progress | None = None
-    ) -> int:
+    def copy(self, files: Iterable[DataFile], *, rescued: bool = False) -> int:
         """Returns how many it copied: a file that is no longer as its node says is left out."""
         room = self._objects.room if rescued else self._objects.room_for_data
-        return self._copy(self._fitting(list(files), room), rescued, progress)
+        return self._copy(self._fitting(list(files), room), rescued)
 
-    def _copy(self, files: Iterable[DataFile], rescued: bool, progress: Progress | None) -> int:
+    def _copy(self, files: Iterable[DataFile], rescued: bool) -> int:
         ordered, done = sorted(files, key=lambda file: file.path), 0
         for start in range(0, len(ordered), _FILES_PER_COMMIT):
             with closing(Writer(self._objects)) as writer:
-                read = list(
-                    self._read(ordered[start : start + _FILES_PER_COMMIT], writer, progress)
-                )
+                read = list(self._read(ordered[start : start + _FILES_PER_COMMIT], writer))
                 writer.flush()
             self.keep(read, rescued=rescued)
             done += len(read)
@@ -164,18 +159,16 @@ class DataCopier:
     def copy_now(self, files: Sequence[DataFile]) -> None:
         """Whatever the budget and the room for source say. Beyond the budget, it is a rescue."""
         budgeted = [file for file in files if self.is_within_budget(file)]
-        self._copy(self._fitting(budgeted, self._objects.room), False, None)
+        self._copy(self._fitting(budgeted, self._objects.room), rescued=False)
         self.copy((file for file in files if not self.is_within_budget(file)), rescued=True)
 
-    def _read(
-        self, files: list[DataFile], writer: Writer, progress: Progress | None
-    ) -> Iterator[tuple[DataFile, Node]]:
+    def _read(self, files: list[DataFile], writer: Writer) -> Iterator[tuple[DataFile, Node]]:
         with FolderCursor(self._root) as cursor:
             stamps = ((file, cursor.stamp(file.path)) for file in files)
             current = [(f, stamp) for f, stamp in stamps if describes(f.node, read_stamp(stamp))]
             reads = [Read(*split(f.path), stamp, f.node.size, Verdict.DATA) for f, stamp in current]
             limit = max((file.node.size for file in files), default=0)
-            results = read_all(self._root, reads, writer, limit, progress, self.copies.latest_at)
+            results = read_all(self._root, reads, writer, limit, None, self.copies.latest_at)
             for (file, stamp), (_, node) in zip(current, results, strict=True):
                 if node and node.has_content and cursor.stamp(file.path) == stamp:
                     yield file, node

@@ -119,7 +119,7 @@ def _node(workspace: OpenWorkspace, path: bytes, stamp: bytes, is_outside: bool)
 
 
 def _outside_verdict(workspace: OpenWorkspace, path: bytes, status: FileStatus) -> Verdict:
-    if workspace.snapshotter.excludes_outside(path, status.is_folder):
+    if workspace.coverage.excludes_outside(path, status.is_folder):
         return Verdict.EXCLUDED
     is_rebuildable = status.is_folder and _is_rebuildable(workspace, path)
     return Verdict.REBUILDABLE if is_rebuildable else Verdict.DATA

@@ -26,21 +26,14 @@ _TINY_BYTES = 1500
 """On files smaller than this, threads spend their time handing the GIL to each other."""
 
 
-def read_path(
-    cursor: FolderCursor,
-    path: bytes,
-    put: Put,
-    limit: int,
-    stamp: bytes = b"",
-    ignored: bool = False,
-) -> Node | None:
+def read_path(cursor: FolderCursor, path: bytes, put: Put, limit: int) -> Node | None:
     """What is at `path` now, which may be absolute."""
     parent, name = split(path)
     try:
         folder = cursor.at(parent)
     except OSError as error:
         return _out_of_reach(error)
-    return read_node(name, folder, put, limit, stamp, ignored)
+    return read_node(name, folder, put, limit)
 
 
 def read_node(

@@ -416,9 +416,6 @@ class Snapshotter:
             )
         return self._links or []
 
-    def excludes_outside(self, path: bytes, is_folder: bool) -> bool:
-        return self.coverage.excludes_outside(path, is_folder)
-
     def unseen_changes(self) -> Iterator[tuple[bytes, set[bytes]]]:
         """What differs from the cache, for `doubt_names`. Run it without the lock."""
         top: Folder | None = self._cache.top if self._cache and self.watching else None

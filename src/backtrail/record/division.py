@@ -132,7 +132,7 @@ class _Finder:
             inner = worktree_around(workspace.root, os.fsencode(folder[len(self._root) + 1 :]))
             return os_path.join(self._root, os.fsdecode(inner)) if inner else self._root
         found = roots.project_at(workspace.database, Path(folder), self._home)
-        if found is None or workspace.snapshotter.excludes_outside(os_path.to_bytes(found), True):
+        if found is None or workspace.coverage.excludes_outside(os_path.to_bytes(found), True):
             return None
         is_checkout = os_path.isdir(found / ".git") and not self._is_hidden(found)
         is_project = (
@@ -149,7 +149,7 @@ class _Finder:
             return around
         if not (os_path.isdir(path) and self._may_be_project(path)):
             return None
-        is_excluded = self._workspace.snapshotter.excludes_outside(os_path.to_bytes(path), True)
+        is_excluded = self._workspace.coverage.excludes_outside(os_path.to_bytes(path), True)
         if is_excluded or Path(self._root).is_relative_to(path):
             return None
         self._plain.append(os_path.to_text(path))

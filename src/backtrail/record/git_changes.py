@@ -1,7 +1,7 @@
 """Tells what git's checkouts, pulls and merges brought in from what a step did itself."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Container
 
 from backtrail import paths
 from backtrail.capture.workspace import OpenWorkspace
@@ -59,7 +59,10 @@ class GitWork:
             return
         start = len(top) + 1 if top else 0
         spans = {span.path[start:]: span for span in summary.net_covered(changes)}
-        standings = self._standings(repository, before, after, step.started, spans)
+        try:
+            standings = self._standings(repository, before, after, step.started, spans)
+        except GitError:
+            standings = dict.fromkeys(spans, Standing.WITH_GIT)
         owned = [change for change in changes if change.standing == Standing.OWNED]
         for standing, among in ((Standing.FROM_GIT, changes), (Standing.WITH_GIT, owned)):
             matching = (c for c in among if standings.get(c.path[start:]) is standing)
@@ -74,19 +77,6 @@ class GitWork:
         spans: dict[bytes, Difference],
     ) -> dict[bytes, Standing]:
         """Of those paths that git had a hand in, or may have had."""
-        try:
-            return self._ask_standings(repository, before, after, started, spans)
-        except GitError:
-            return _all(spans, Standing.WITH_GIT)
-
-    def _ask_standings(
-        self,
-        repository: Repository,
-        before: Head,
-        after: Head,
-        started: float,
-        spans: dict[bytes, Difference],
-    ) -> dict[bytes, Standing]:
         git = repository.git
         moves = repository.moves_between(before, after)
         # A merge that has stopped at a conflict has brought in files, but not yet moved HEAD.
@@ -107,15 +97,10 @@ class GitWork:
         # Where git's work and the step's own meet in one file, neither can be undone alone.
         mixed = {path for path, blob in unlike if blob not in pointers}
         unsure = [path for old, new in doubtful for path in commits.differing(git, old, new, spans)]
-        return _all([*mixed, *unsure], Standing.WITH_GIT) | _all(
-            brought.keys() - mixed, Standing.FROM_GIT
-        )
+        from_git = dict.fromkeys(brought.keys() - mixed, Standing.FROM_GIT)
+        return dict.fromkeys([*mixed, *unsure], Standing.WITH_GIT) | from_git
 
     def _is_checkout_of(self, node: Node | None, blob: str) -> bool:
         if node is None or not blob or is_folder(node):
             return is_folder(node) or not (node or blob)
         return commits.is_content_of(blob, self._workspace.read(node))
-
-
-def _all(marked: Iterable[bytes], standing: Standing) -> dict[bytes, Standing]:
-    return dict.fromkeys(marked, standing)

@@ -167,10 +167,9 @@ class Coverer:
         if not top:
             return []
         treatment: Treatment = "outside"
-        snapshotter = self._workspace.snapshotter
         if not os_path.isabs(top):
-            treatment = _BY_VERDICT.get(snapshotter.verdict_on(top), "source")
-        elif snapshotter.excludes_outside(top, os_path.isdir(top)):
+            treatment = _BY_VERDICT.get(self._workspace.snapshotter.verdict_on(top), "source")
+        elif self._workspace.coverage.excludes_outside(top, os_path.isdir(top)):
             treatment = "excluded"
         return [CoverageGroup(treatment, 0, 0, [os.fsdecode(top)], None)]
 
