@@ -4,17 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from backtrail.hosts.readers.fields import Json, objects_at, text_at, text_in
+from backtrail.hosts.readers.files import first_record_with
 from backtrail.hosts.readers.reader import (
-    Json,
     SavedSession,
     SavedToolCall,
     TranscriptReader,
-    call_with,
-    first_record_with,
-    objects_at,
-    text_at,
-    text_in,
-    todo_list,
     todo_status,
 )
 from backtrail.hosts.transcript import dig, time_of
@@ -83,7 +78,7 @@ class ClaudeReader(TranscriptReader):
             self.add(said.AgentReply(text))
         for block in _blocks(record):
             if block.get("type") == "tool_use":
-                call = call_with(text_at(block, "name"), block.get("input"))
+                call = SavedToolCall.of(text_at(block, "name"), block.get("input"))
                 self.calls[text_at(block, "id")] = call
 
     def _take_prompt(self, record: Json) -> None:
@@ -147,7 +142,7 @@ class ClaudeReader(TranscriptReader):
             case "ExitPlanMode":
                 self.add(said.ApprovedPlan(text_at(result, "plan") or call.text("plan")), part)
             case "TodoWrite":
-                self.add(todo_list(objects_at(call.arguments, "todos"), "content"), part)
+                self.add_todos(objects_at(call.arguments, "todos"), "content", part)
             case "TaskCreate":
                 todo = said.Todo(call.text("subject"), "open", text_at(result, "task", "id"))
                 self.add(said.TodoChange(todo), part)

@@ -5,19 +5,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from backtrail.hosts.apply_patch import patched_paths
-from backtrail.hosts.readers.reader import (
-    Json,
-    SavedSession,
-    SavedToolCall,
-    TranscriptReader,
-    call_with,
-    first_record_with,
-    objects_at,
-    text_at,
-    text_in,
-    texts_at,
-    todo_list,
-)
+from backtrail.hosts.readers.fields import Json, objects_at, text_at, text_in, texts_at
+from backtrail.hosts.readers.files import first_record_with
+from backtrail.hosts.readers.reader import SavedSession, SavedToolCall, TranscriptReader
 from backtrail.hosts.transcript import dig, parse, time_of
 from backtrail.memory import conversation as said
 
@@ -75,7 +65,9 @@ class CodexReader(TranscriptReader):
             case "item_completed":
                 self._take_item(dig(payload, "item", kind=dict) or {}, ordinal)
             case "function_call":
-                self.calls[self.key] = call_with(text_at(payload, "name"), payload.get("arguments"))
+                self.calls[self.key] = SavedToolCall.of(
+                    text_at(payload, "name"), payload.get("arguments")
+                )
             case "custom_tool_call":
                 self.calls[self.key] = SavedToolCall(text_at(payload, "name"), payload)
             case "function_call_output" | "custom_tool_call_output" if self.key in self.calls:
@@ -127,7 +119,7 @@ class CodexReader(TranscriptReader):
         elif call.tool == "apply_patch" and status == 0:
             self.add_edit(patched_paths(call.text("input")))
         elif call.tool == "update_plan" and output.startswith("Plan updated"):
-            self.add(todo_list(objects_at(call.arguments, "plan"), "step"))
+            self.add_todos(objects_at(call.arguments, "plan"), "step")
         elif call.tool == "request_user_input":
             given = (
                 texts_at(result, "answers", text_at(q, "id"), "answers") for q in call.questions

@@ -5,15 +5,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from backtrail.hosts.apply_patch import patched_paths
-from backtrail.hosts.readers.reader import (
-    Json,
-    SavedSession,
-    SavedToolCall,
-    TranscriptReader,
-    call_with,
-    first_record_with,
-    text_at,
-)
+from backtrail.hosts.readers.fields import Json, text_at
+from backtrail.hosts.readers.files import first_record_with
+from backtrail.hosts.readers.reader import SavedSession, SavedToolCall, TranscriptReader
 from backtrail.hosts.transcript import dig, time_of
 from backtrail.memory import conversation as said
 
@@ -75,7 +69,7 @@ class CopilotReader(TranscriptReader):
             case "tool.execution_start":
                 tool, arguments = text_at(data, "toolName"), data.get("arguments")
                 given = {"input": arguments} if isinstance(arguments, str) else arguments
-                self.calls[text_at(data, "toolCallId")] = call_with(tool, given)
+                self.calls[text_at(data, "toolCallId")] = SavedToolCall.of(tool, given)
             case "tool.execution_complete":
                 if call := self.calls.pop(text_at(data, "toolCallId"), None):
                     self._take_result(call, data)

@@ -8,7 +8,7 @@ from typing import Any
 from backtrail.hosts import events
 from backtrail.hosts.events import Event, Reply
 from backtrail.hosts.hooks.adapter import HookAdapter, HookRun
-from backtrail.hosts.readers.reader import texts_at
+from backtrail.hosts.readers.fields import texts_at
 from backtrail.hosts.transcript import dig, parse
 from backtrail.record.model import Outcome
 

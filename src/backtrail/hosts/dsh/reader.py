@@ -4,20 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from backtrail.hosts.readers.reader import (
-    Json,
-    SavedSession,
-    SavedToolCall,
-    TranscriptReader,
-    call_with,
-    first_record_with,
-    objects_at,
-    seconds_at,
-    text_at,
-    text_in,
-    texts_at,
-    todo_list,
-)
+from backtrail.hosts.readers.fields import Json, objects_at, seconds_at, text_at, text_in, texts_at
+from backtrail.hosts.readers.files import first_record_with
+from backtrail.hosts.readers.reader import SavedSession, SavedToolCall, TranscriptReader
 from backtrail.hosts.transcript import dig, parse
 from backtrail.memory import conversation as said
 
@@ -52,9 +41,9 @@ class DshReader(TranscriptReader):
             case "assistant/message":
                 self.add(said.AgentReply(text_in(data, "message", "content")))
             case "todo/write":
-                self.add(todo_list(objects_at(data, "todos"), "content"), record.get("seq"))
+                self.add_todos(objects_at(data, "todos"), "content", record.get("seq"))
             case "tool/call":
-                call = call_with(text_at(data, "name"), data.get("arguments"))
+                call = SavedToolCall.of(text_at(data, "name"), data.get("arguments"))
                 self.calls[text_at(data, "callId")] = call
             case "tool/result":
                 if asked := self.calls.pop(text_at(data, "message", "source", "callId"), None):

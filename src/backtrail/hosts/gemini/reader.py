@@ -5,19 +5,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from backtrail.hosts.readers.reader import (
-    Json,
-    SavedSession,
-    SavedToolCall,
-    TranscriptReader,
-    call_with,
-    first_record_with,
-    objects_at,
-    record_in,
-    text_at,
-    text_in,
-    todo_list,
-)
+from backtrail.hosts.readers.fields import Json, objects_at, text_at, text_in
+from backtrail.hosts.readers.files import first_record_with, record_in
+from backtrail.hosts.readers.reader import SavedSession, SavedToolCall, TranscriptReader
 from backtrail.hosts.transcript import parse, time_of
 from backtrail.memory import conversation as said
 
@@ -84,7 +74,7 @@ class GeminiReader(TranscriptReader):
             self.add(said.AgentReply(text))
             for made in objects_at(record, "toolCalls"):
                 self.key, self.time = text_at(made, "id"), time_of(made) or self.time
-                self._take_call(call_with(text_at(made, "name"), made.get("args")), made)
+                self._take_call(SavedToolCall.of(text_at(made, "name"), made.get("args")), made)
 
     def _take_call(self, call: SavedToolCall, made: Json) -> None:
         result = next(iter(objects_at(made, "result")), {})
@@ -99,7 +89,7 @@ class GeminiReader(TranscriptReader):
             case tool if tool in EDITS:
                 self.add_edit([call.text("file_path")])
             case "write_todos":
-                self.add(todo_list(objects_at(call.arguments, "todos"), "description"))
+                self.add_todos(objects_at(call.arguments, "todos"), "description")
             case "ask_user":
                 answers = parse(_ATTACHED.split(output)[0])
                 numbers = map(str, range(len(call.questions)))

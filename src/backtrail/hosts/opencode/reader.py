@@ -6,19 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from backtrail.hosts.apply_patch import patched_paths
-from backtrail.hosts.readers.reader import (
-    Json,
-    SavedSession,
-    SavedToolCall,
-    TranscriptReader,
-    call_with,
-    objects_at,
-    record_in,
-    seconds_at,
-    text_at,
-    texts_at,
-    todo_list,
-)
+from backtrail.hosts.readers.fields import Json, objects_at, seconds_at, text_at, texts_at
+from backtrail.hosts.readers.files import record_in
+from backtrail.hosts.readers.reader import SavedSession, SavedToolCall, TranscriptReader
 from backtrail.hosts.transcript import dig
 from backtrail.memory import conversation as said
 from backtrail.store import opencode as database
@@ -60,7 +50,7 @@ class OpenCodeReader(TranscriptReader):
             self.time = seconds_at(part, "state", "time", "end") or self.time
             self.key = f"{self.time}:{text_at(part, 'callID')}"
             state = dig(part, "state", kind=dict) or {}
-            self._take_call(call_with(text_at(part, "tool"), state.get("input")), state)
+            self._take_call(SavedToolCall.of(text_at(part, "tool"), state.get("input")), state)
         elif part.get("type") == "text":
             if (
                 part.get("synthetic")
@@ -89,7 +79,7 @@ class OpenCodeReader(TranscriptReader):
             case "edit" | "write" | "apply_patch":
                 self.add_edit([call.text("filePath"), *patched_paths(call.text("patchText"))])
             case "todowrite":
-                self.add(todo_list(objects_at(call.arguments, "todos"), "content"))
+                self.add_todos(objects_at(call.arguments, "todos"), "content")
             case "question":
                 answers = dig(state, "metadata", "answers", kind=list) or []
                 self.add_answers(call, (", ".join(texts_at(answer)) for answer in answers))

@@ -4,18 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from backtrail.hosts.readers.reader import (
-    Json,
-    SavedSession,
-    SavedToolCall,
-    TranscriptReader,
-    call_with,
-    first_record_with,
-    objects_at,
-    seconds_at,
-    text_at,
-    text_in,
-)
+from backtrail.hosts.readers.fields import Json, objects_at, seconds_at, text_at, text_in
+from backtrail.hosts.readers.files import first_record_with
+from backtrail.hosts.readers.reader import SavedSession, SavedToolCall, TranscriptReader
 from backtrail.hosts.transcript import dig
 from backtrail.memory import conversation as said
 
@@ -70,7 +61,7 @@ class PiReader(TranscriptReader):
             self.add(said.AgentReply(text))
             for block in objects_at(message, "content"):
                 if block.get("type") == "toolCall":
-                    call = call_with(text_at(block, "name"), block.get("arguments"))
+                    call = SavedToolCall.of(text_at(block, "name"), block.get("arguments"))
                     self.calls[text_at(block, "id")] = call
         elif role == "toolResult":
             call = self.calls.pop(id, SavedToolCall(text_at(message, "toolName"), {}))

@@ -4,17 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from backtrail.hosts.readers.reader import (
-    Json,
-    SavedSession,
-    SavedToolCall,
-    TranscriptReader,
-    call_with,
-    first_record_with,
-    objects_at,
-    text_at,
-    todo_list,
-)
+from backtrail.hosts.readers.fields import Json, objects_at, text_at
+from backtrail.hosts.readers.files import first_record_with
+from backtrail.hosts.readers.reader import SavedSession, SavedToolCall, TranscriptReader
 from backtrail.hosts.transcript import dig, time_of
 from backtrail.memory import conversation as said
 
@@ -83,7 +75,7 @@ class QwenReader(TranscriptReader):
                 self.add(said.AgentReply("".join(texts).strip()))
                 for made in (dig(part, "functionCall", kind=dict) for part in parts):
                     if made:
-                        call = call_with(text_at(made, "name"), made.get("args"))
+                        call = SavedToolCall.of(text_at(made, "name"), made.get("args"))
                         self.calls[text_at(made, "id")] = call
             case "tool_result":
                 for number, part in enumerate(parts):
@@ -101,7 +93,7 @@ class QwenReader(TranscriptReader):
             case tool if tool in EDITS:
                 self.add_edit([call.text(EDITS[tool])], number)
             case "todo_write":
-                self.add(todo_list(objects_at(call.arguments, "todos"), "content"), number)
+                self.add_todos(objects_at(call.arguments, "todos"), "content", number)
             case "ask_user_question":
                 for index, one in enumerate(objects_at(result, "resultDisplay", "answers")):
                     answered = said.QuestionAnswered(

@@ -10,7 +10,8 @@ from backtrail.api import Workspace
 from backtrail.engine import Engine
 from backtrail.errors import BacktrailError
 from backtrail.hosts import events, registry
-from backtrail.hosts.readers.reader import Json, TranscriptReader
+from backtrail.hosts.readers.fields import Json
+from backtrail.hosts.readers.reader import TranscriptReader
 from backtrail.memory import conversation as said
 from backtrail.store.sessions import SessionState
 

@@ -1,32 +1,25 @@
 """What the readers of all hosts' transcripts have in common."""
 
-import io
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, cast
+from typing import ClassVar, NamedTuple, Self
 
-import msgspec
 import zstandard
 from msgspec.structs import replace
 
 from backtrail import os_path
-from backtrail.hosts.transcript import dig, parse
+from backtrail.hosts.readers.fields import Json, objects_at, text_at
+from backtrail.hosts.readers.files import lines_of, record_in
+from backtrail.hosts.transcript import parse
 from backtrail.memory import conversation as said
 from backtrail.store.parameters import storable
 
-Json = dict[str, Any]
-"""One record of a transcript, or an object in one."""
 _STATUSES: dict[str, said.TodoStatus] = {
     "in_progress": "active",
     "completed": "done",
     "cancelled": "dropped",
     "deleted": "dropped",
 }
-_TEXT_PARTS = ("text", "Text", "input_text")
-_OPENING_RECORDS = 200
-_decode = msgspec.json.Decoder(dict).decode
 
 
 class SavedSession(NamedTuple):
@@ -44,6 +37,12 @@ class SavedSession(NamedTuple):
 class SavedToolCall(NamedTuple):
     tool: str
     arguments: Json
+
+    @classmethod
+    def of(cls, tool: str, arguments: object) -> Self:
+        """Some hosts keep the arguments as JSON text."""
+        given = parse(arguments) if isinstance(arguments, str) else arguments
+        return cls(tool, given if isinstance(given, dict) else {})
 
     def text(self, *keys: str) -> str:
         return text_at(self.arguments, *keys)
@@ -82,7 +81,7 @@ class TranscriptReader:
 
     def read(self, path: Path) -> None:
         try:
-            for line in _lines(path):
+            for line in lines_of(path):
                 self.take_line(line)
         except (OSError, zstandard.ZstdError):
             self.damaged += 1
@@ -125,6 +124,10 @@ class TranscriptReader:
         for number, (asked, answer) in enumerate(zip(call.questions, answers, strict=False)):
             self.add(said.QuestionAnswered(text_at(asked, "question"), answer), number)
 
+    def add_todos(self, todos: list[Json], field: str, part: object = "") -> None:
+        listed = [said.Todo(text_at(t, field), todo_status(text_at(t, "status"))) for t in todos]
+        self.add(said.TodoList(listed), part)
+
     def undo(self, start: int, end: int | None = None) -> None:
         """The host's own rewind has dropped these items."""
         self.items[start:end] = [replace(item, undone=True) for item in self.items[start:end]]
@@ -134,70 +137,5 @@ def _is_text(path: Path) -> bool:
     return storable(str(path)) == str(path)
 
 
-def record_in(line: bytes) -> Json:
-    try:
-        return _decode(line)
-    except (ValueError, RecursionError):
-        # JavaScript writes half a character as an escape, which the fast decoder refuses.
-        return parse(line)
-
-
-def text_at(value: Any, *keys: str) -> str:
-    return dig(value, *keys) or ""
-
-
-def objects_at(value: Any, *keys: str) -> list[Json]:
-    return [one for one in dig(value, *keys, kind=list) or () if isinstance(one, dict)]
-
-
-def texts_at(value: Any, *keys: str) -> list[str]:
-    return [one for one in dig(value, *keys, kind=list) or () if isinstance(one, str)]
-
-
-def text_in(value: Any, *keys: str) -> str:
-    """Of a message's content, which is a string or a list of parts."""
-    parts = objects_at(value, *keys)
-    texts = (text_at(part, "text") for part in parts if part.get("type", "text") in _TEXT_PARTS)
-    return text_at(value, *keys) or "\n".join(filter(None, texts))
-
-
 def todo_status(word: str) -> said.TodoStatus:
     return _STATUSES.get(word, "open")
-
-
-def todo_list(todos: list[Json], field: str) -> said.TodoList:
-    return said.TodoList(
-        [said.Todo(text_at(todo, field), todo_status(text_at(todo, "status"))) for todo in todos]
-    )
-
-
-def call_with(tool: str, arguments: object) -> SavedToolCall:
-    """Some hosts keep the arguments as JSON text."""
-    given = parse(arguments) if isinstance(arguments, str) else arguments
-    return SavedToolCall(tool, given if isinstance(given, dict) else {})
-
-
-def seconds_at(value: Any, *keys: str) -> float | None:
-    """Of a time that is given in milliseconds."""
-    milliseconds = dig(value, *keys, kind=(int, float))
-    return milliseconds / 1000 if milliseconds and 0 < milliseconds < 2**53 else None
-
-
-def first_record_with(path: Path, *keys: str) -> Json:
-    """Among the opening ones. Empty if there is none, or the file cannot be read."""
-    with suppress(OSError, zstandard.ZstdError):
-        for line in islice(_lines(path), _OPENING_RECORDS):
-            if dig(record := record_in(line), *keys):
-                return record
-    return {}
-
-
-def _lines(path: Path) -> Iterator[bytes]:
-    if not path.is_file():
-        raise FileNotFoundError(path)
-    with path.open("rb") as file:
-        if path.suffix in (".zst", ".zstd"):
-            stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-            yield from io.BufferedReader(cast(io.RawIOBase, stream))
-        else:
-            yield from file
