@@ -7,7 +7,7 @@ from backtrail import os_path, paths
 from backtrail.capture.reader import read_path
 from backtrail.errors import NotFoundError, RefusedError
 from backtrail.git.patches import TEXT_LIMIT
-from backtrail.history.history import time_at
+from backtrail.history.entries import time_at
 from backtrail.history.ignore_rules import notice_new_rules
 from backtrail.history.model import Edit, EditOrigin
 from backtrail.platform.folders import FolderCursor
