@@ -1,4 +1,4 @@
-"""Before a step: copies or holds what it could destroy, and names what can be neither."""
+"""Before a step: copies or holds what it could destroy, and says what is not watched."""
 
 import math
 import os
