@@ -71,8 +71,11 @@ def test_and_the_rest_at_least_when_asked(data):
     assert data.tree() == before
 
 
-def test_an_orphan_of_a_hosts_shell_counts_too(data):
+@pytest.mark.parametrize("first", ["touch own", "true"])
+def test_an_orphan_of_a_hosts_shell_counts_too(data, first):
     def record(project, script):
+        # With no change to weigh, nothing else has the processes sampled before the step ends.
+        script = script.replace("touch own", first)
         agent = Agent(project, "default")
         agent.prompt()
         agent.begin(command=script, pid=os.getpid(), writer="children")

@@ -154,11 +154,15 @@ class ActivityLog:
                     if ended > self._sampled:
                         self._sampler.add_agent(agent)
                 activities = self._sampler.sample(self._sampled)
+                if self._is_new:
+                    # A deletion is dated between two polls, which must not straddle `since`.
+                    self._is_new, self.since = False, time.time()
+                    start = self.since
+                    if self._watcher:
+                        self._note_changes(self._watcher.poll(), start)
             except Exception:
                 logging.exception("Sampling failed")
-                self.since, activities = time.time(), []
-            if self._is_new:
-                self._is_new, self.since = False, time.time()
+                self._is_new, self.since, activities = False, time.time(), []
             if activities:
                 self._samples.append(Sample(self._sampled, time.time(), activities))
             if len(self._samples) > _MOST_SAMPLES:

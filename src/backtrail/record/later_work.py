@@ -1,6 +1,6 @@
 """Gives a turn the changes that its hooks and background commands make after a step has ended."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 from backtrail import paths
@@ -214,9 +214,7 @@ class _Finder:
         activities = list(log.activities(moment.first, moment.last))
         needed = Level.RAN if not moment.has_new_bytes else Level.CALLED_WRITE
         needed = log.level_of_new_file if needed > Level.RAN and not change.before else needed
-        person = max(
-            (a.level for a in activities if _is_person(a) and not a.by_children), default=Level.IDLE
-        )
+        person = _level_of_people(activities)
         for activity in sorted(activities, key=lambda activity: -activity.level):
             if activity.level < max(needed, person) or activity.process.is_hook:
                 continue
@@ -227,6 +225,8 @@ class _Finder:
                 is_quiet = log.is_process_quiet(moment, activity.level, activity.process)
                 return step, step.names(change.path) or (is_alone and is_quiet)
         if _deletes_data(change) and not is_log(change.path):
+            # A deletion needs no write, so a busier person elsewhere does not explain it.
+            person = _level_of_people(a for a in activities if a.process.is_in_workspace)
             for activity in activities:
                 if activity.level >= person and (step := self._left_by(activity.process)):
                     return step, step.names(change.path)
@@ -269,6 +269,11 @@ class _Finder:
         is_shell = process.name in PERSONAL_PROGRAMS
         has_written = moment.has_new_bytes and activity.level >= self._log.level_of_new_file
         return step if is_brief or is_shell or has_written else None
+
+
+def _level_of_people(activities: Iterable[Activity]) -> Level:
+    levels = (a.level for a in activities if _is_person(a) and not a.by_children)
+    return max(levels, default=Level.IDLE)
 
 
 def _is_person(activity: Activity) -> bool:

@@ -15,6 +15,7 @@ from backtrail.errors import NotFoundError, PausedError, RefusedError, UsageErro
 from backtrail.platform import file_clock
 from backtrail.platform.folders import stamp_below
 from backtrail.record import summary, transcripts
+from backtrail.record.activity_log import activity_log
 from backtrail.record.git_changes import nested_heads
 from backtrail.record.git_states import concerns_git
 from backtrail.record.hazards import hazards_of
@@ -341,6 +342,9 @@ class Recorder:
         """Call when the tool has run, failed or been denied. An unknown `key` is ignored."""
         if (step := self._open_step(session, key)) is None:
             return
+        if step.command:
+            # Whatever it left running is then either sampled, or over before the snapshot.
+            activity_log(self._workspace).catch_up()
         # Nothing can be lost before the next tool runs, and the service syncs in the meantime.
         with self._at_boundary(step.partial or not self._resident, may_narrow=True) as snapshot:
             # The snapshot may have shown the step to be over already.
