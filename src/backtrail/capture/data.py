@@ -10,7 +10,7 @@ from backtrail.capture import databases
 from backtrail.capture.coverage import Verdict
 from backtrail.capture.reader import read_all
 from backtrail.capture.scanner import Read
-from backtrail.platform.folders import FolderCursor, split
+from backtrail.platform.folders import FolderCursor, split_keeping_root
 from backtrail.platform.stamps import read_stamp
 from backtrail.privacy.private_paths import CapturedFile, Privacy
 from backtrail.store import notices
@@ -166,7 +166,10 @@ class DataCopier:
         with FolderCursor(self._root) as cursor:
             stamps = ((file, cursor.stamp(file.path)) for file in files)
             current = [(f, stamp) for f, stamp in stamps if describes(f.node, read_stamp(stamp))]
-            reads = [Read(*split(f.path), stamp, f.node.size, Verdict.DATA) for f, stamp in current]
+            reads = [
+                Read(*split_keeping_root(f.path), stamp, f.node.size, Verdict.DATA)
+                for f, stamp in current
+            ]
             limit = max((file.node.size for file in files), default=0)
             results = read_all(self._root, reads, writer, limit, None, self.copies.latest_at)
             for (file, stamp), (_, node) in zip(current, results, strict=True):

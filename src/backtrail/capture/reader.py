@@ -11,7 +11,7 @@ from backtrail.capture.coverage import Verdict
 from backtrail.capture.scanner import Read, uncovered
 from backtrail.door import Progress
 from backtrail.platform import failures
-from backtrail.platform.folders import FolderCursor, FolderHandle, split
+from backtrail.platform.folders import FolderCursor, FolderHandle, split_keeping_root
 from backtrail.platform.stamps import FileType, read_stamp
 from backtrail.store.contents import WHOLE_BYTES, Put, put_chunks
 from backtrail.store.deltas import SMALLEST_FILE
@@ -28,7 +28,7 @@ _TINY_BYTES = 1500
 
 def read_path(cursor: FolderCursor, path: bytes, put: Put, limit: int) -> Node | None:
     """What is at `path` now, which may be absolute."""
-    parent, name = split(path)
+    parent, name = split_keeping_root(path)
     try:
         folder = cursor.at(parent)
     except OSError as error:

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 
 from backtrail import paths
 from backtrail.platform import failures
-from backtrail.platform.folders import FileHandle, FolderCursor, split
+from backtrail.platform.folders import FileHandle, FolderCursor, split_keeping_root
 from backtrail.platform.holding import Holder
 from backtrail.platform.stamps import FileType, read_stamp
 from backtrail.store import contents
@@ -90,11 +90,11 @@ class GitCopies:
 
 
 def write_below(root: bytes, path: bytes, kind: Kind, mode: int, pieces: Iterable[bytes]) -> None:
-    parent, name = split(path)
+    parent, name = split_keeping_root(path)
     with FolderCursor(root) as cursor:
         for folder in [*reversed(list(paths.ancestors(path))), path]:
             if folder and (folder != path or kind is Kind.FOLDER) and not cursor.stamp(folder):
-                above, inner = split(folder)
+                above, inner = split_keeping_root(folder)
                 cursor.at(above).create_folder(inner)
                 cursor.at(folder).set_mode(mode if folder == path else 0o755)
         if kind is Kind.FOLDER:
@@ -148,7 +148,7 @@ def _read(
     file: GitFile, cursor: FolderCursor, holder: Holder | None, put: contents.Put
 ) -> Node | None:
     status = read_stamp(file.stamp)
-    parent, name = split(file.path)
+    parent, name = split_keeping_root(file.path)
     try:
         if holder:
             handle, is_clone = holder.open(key_of(file)) or (None, False)

@@ -67,7 +67,7 @@ def remove_tree(path: Path) -> None:
         return
     folders = [os.fsencode(path.name)]
     # Imported here, as every command loads this module.
-    from backtrail.platform.folders import FolderCursor, split
+    from backtrail.platform.folders import FolderCursor, split_keeping_root
 
     with FolderCursor(os_path.realpath(os_path.to_bytes(path.parent))) as cursor:
         if os_path.islink(path) or not os_path.isdir(path):
@@ -84,7 +84,7 @@ def remove_tree(path: Path) -> None:
                         folders.append(inner + b"/" + name)
                     else:
                         opened.remove(name)
-        for parent, name in map(split, reversed(folders)):
+        for parent, name in map(split_keeping_root, reversed(folders)):
             cursor.at(parent).remove_folder(name)
 
 

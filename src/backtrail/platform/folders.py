@@ -86,7 +86,7 @@ class FolderCursor:
 
     def stamp(self, path: bytes) -> bytes:
         """Empty if `path` is missing or out of reach."""
-        parent, name = split(path)
+        parent, name = split_keeping_root(path)
         try:
             return self.at(parent).stamp(name) if name else self.at(parent).own_stamp()
         except OSError as error:
@@ -96,14 +96,14 @@ class FolderCursor:
 
     def change_time(self, path: bytes) -> float:
         """In seconds, of a folder too; 0 if `path` is missing or out of reach."""
-        parent, name = split(path)
+        parent, name = split_keeping_root(path)
         try:
             return self.at(parent).change_time(name)
         except OSError:
             return 0
 
 
-def split(path: bytes) -> tuple[bytes, bytes]:
+def split_keeping_root(path: bytes) -> tuple[bytes, bytes]:
     """Like `paths.split`, but the folder of "/name" is "/"."""
     anchor = os_path.anchor(path)
     parent, _, name = path[len(anchor) :].rpartition(b"/")

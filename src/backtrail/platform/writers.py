@@ -10,7 +10,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from backtrail import os_path
-from backtrail.platform.folders import FolderCursor, split
+from backtrail.platform.folders import FolderCursor, split_keeping_root
 from backtrail.platform.status import lstat
 
 _SEARCH_SECONDS = 0.5
@@ -46,7 +46,7 @@ def _has_writer(cursor: FolderCursor, path: bytes) -> bool | None:
         return None
     import fcntl
 
-    parent, name = split(path)
+    parent, name = split_keeping_root(path)
     try:
         with cursor.at(parent).open_file(name) as file:
             # An open during the lease sends a signal, and the default one would end this process.

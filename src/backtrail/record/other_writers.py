@@ -8,7 +8,7 @@ from backtrail import os_path, paths
 from backtrail.capture import databases
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import DamagedObjectError
-from backtrail.platform.folders import FolderCursor, split
+from backtrail.platform.folders import FolderCursor, split_keeping_root
 from backtrail.platform.process_activity import Level
 from backtrail.platform.running import has_server, open_for_writing
 from backtrail.privacy.names import has_secret_name
@@ -68,7 +68,10 @@ def _begins_with(workspace: OpenWorkspace, path: bytes, before: Node) -> bool:
     """Judged by the first chunk. Without a copy, it is taken to."""
     if (old := workspace.copies.resolve(before)) and old.kind is Kind.FILE:
         with suppress(OSError, DamagedObjectError), FolderCursor(workspace.root) as cursor:
-            start, (folder, name) = next(contents.pieces(workspace.objects, old), b""), split(path)
+            start, (folder, name) = (
+                next(contents.pieces(workspace.objects, old), b""),
+                split_keeping_root(path),
+            )
             with cursor.at(folder).open_file(name) as file:
                 return file.read(len(start)) == start
     return True

@@ -16,7 +16,7 @@ from backtrail.capture.reader import read_node
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.errors import DamagedObjectError
 from backtrail.platform import failures
-from backtrail.platform.folders import FolderHandle, open_folder, split
+from backtrail.platform.folders import FolderHandle, open_folder, split_keeping_root
 from backtrail.platform.names import check_name, folded
 from backtrail.platform.stamps import read_stamp
 from backtrail.platform.syncing import Releaser, Syncer
@@ -68,7 +68,7 @@ class Applier:
         self._actions = sorted(actions)
         prefix = TEMPORARY_PREFIX + token.encode()
         self._temporary = {a.path: b"%s-%d" % (prefix, n) for n, a in enumerate(self._actions)}
-        self._parents = {split(action.path)[0]: action for action in self._actions}
+        self._parents = {split_keeping_root(action.path)[0]: action for action in self._actions}
         self._moves = list(moves)
         self._arriving = {move.destination: move.inode for move in self._moves}
         vanishing = {action.path for action in self._actions if _needs_removal(action)}
@@ -155,7 +155,7 @@ class Applier:
             for path in (move.source, move.destination):
                 self._note_failure(Action(path, None, None, b""), error)
         for path in (end for move in self._moves for end in (move.source, move.destination)):
-            self._parents.setdefault(split(path)[0], Action(path, None, None, b""))
+            self._parents.setdefault(split_keeping_root(path)[0], Action(path, None, None, b""))
 
     def _safe(self, folder: bytes) -> bytes:
         # Outside the workspace, a repository that a turn deleted comes back whole.
@@ -220,7 +220,7 @@ class Applier:
         self._staged[action.path] = action
         packed, current, refusal = _attributes_for(action), action.current, None
         folder = batch.cursor.at(self._safe(action.staging))
-        like = split(action.path)[1] if current and current.has_content else None
+        like = split_keeping_root(action.path)[1] if current and current.has_content else None
         if target.kind is Kind.LINK:
             folder.create_link(name, b"".join(pieces))
             refusal = None if packed is None else folder.set_link_attributes(name, packed)
@@ -248,15 +248,15 @@ class Applier:
         )
         if other is None:
             return False
-        with suppress(OSError), self._open(split(other)[0]) as elsewhere:
-            elsewhere.hard_link(split(other)[1], folder, name)
+        with suppress(OSError), self._open(split_keeping_root(other)[0]) as elsewhere:
+            elsewhere.hard_link(split_keeping_root(other)[1], folder, name)
             if same(read_node(name, folder, digest_of, target.size), target):
                 return True
             folder.remove(name)
         return False
 
     def _write_in_place(self, folder: FolderHandle, action: Action, batch: Batch) -> None:
-        name, current, target = split(action.path)[1], action.current, action.target
+        name, current, target = split_keeping_root(action.path)[1], action.current, action.target
         assert current and target
         objects, keep = batch.objects, partial(batch.keep, current)
         found = read_node(name, folder, keep, max(current.size, target.size))
@@ -345,7 +345,7 @@ class Applier:
                 raise
 
     def _check_vacant(self, folder: FolderHandle, path: bytes) -> None:
-        name = split(path)[1]
+        name = split_keeping_root(path)[1]
         if not folder.stamp(name):
             return
         listed = folder.names()
@@ -375,10 +375,12 @@ class Applier:
             return set(folder.names())
 
     def _is_done(self, action: Action, names: Callable[[bytes], set[bytes]]) -> bool:
-        parent, name = split(action.path)
+        parent, name = split_keeping_root(action.path)
         try:
             # Where case is ignored, another spelling would pass for this one.
-            for above, part in map(split, (action.path, *paths.ancestors(action.path))):
+            for above, part in map(
+                split_keeping_root, (action.path, *paths.ancestors(action.path))
+            ):
                 if part not in names(above):
                     return action.target is None
             with self._open(parent) as folder:
@@ -424,7 +426,7 @@ def _attributes_for(action: Action) -> bytes | None:
 
 
 def _checked_split(path: bytes) -> tuple[bytes, bytes]:
-    parent, name = split(path)
+    parent, name = split_keeping_root(path)
     return parent, name if os_path.anchor(path) else check_name(name)
 
 

@@ -7,7 +7,7 @@ from functools import cache
 
 from backtrail import os_path, paths
 from backtrail.capture import rebuildable
-from backtrail.platform.folders import split
+from backtrail.platform.folders import split_keeping_root
 from backtrail.privacy.private_paths import Privacy
 from backtrail.record import summary
 from backtrail.record.model import PathReason
@@ -142,7 +142,9 @@ class Draft:
                 )
             if current or target:
                 how = (path in final.in_place, final.linked_to.get(path))
-                actions.append(Action(path, current, target, nearest_folder(split(path)[0]), *how))
+                actions.append(
+                    Action(path, current, target, nearest_folder(split_keeping_root(path)[0]), *how)
+                )
         return Journal(
             selection.kind,
             selection.session,

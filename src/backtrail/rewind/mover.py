@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from backtrail import paths
-from backtrail.platform.folders import FolderHandle, split
+from backtrail.platform.folders import FolderHandle, split_keeping_root
 from backtrail.platform.stamps import read_stamp
 
 _PASSES = 3
@@ -60,8 +60,8 @@ class Mover:
                 self._complete(move, aside if self._holds(aside, move.inode) else move.source)
             except OSError as error:
                 failed[move] = error
-                folder, hidden = split(aside)
-                visible = paths.join(folder, split(move.source)[1] + hidden)
+                folder, hidden = split_keeping_root(aside)
+                visible = paths.join(folder, split_keeping_root(move.source)[1] + hidden)
                 for place in (move.source, visible):
                     with suppress(OSError):
                         self._rename(aside, place, move.inode)
@@ -74,7 +74,7 @@ class Mover:
             with suppress(OSError), self._open(path) as folder:
                 inside = folder.names_by_type().items()
                 folders += [paths.join(path, name) for name, is_folder in inside if is_folder]
-        for parent, name in map(split, reversed(folders)):
+        for parent, name in map(split_keeping_root, reversed(folders)):
             with suppress(OSError), self._open(parent) as folder:
                 folder.remove_folder(name)
 
@@ -82,7 +82,7 @@ class Mover:
         if not self._holds(move.destination, move.inode):
             self._rename(now_at, move.destination, move.inode)
         if move.mode is not None:
-            parent, name = split(move.destination)
+            parent, name = split_keeping_root(move.destination)
             with self._open(parent) as folder:
                 if move.owner is not None and (
                     error := folder.set_link_attributes(name, move.owner)
@@ -92,13 +92,16 @@ class Mover:
         del self._waiting[move]
 
     def _holds(self, path: bytes, inode: int) -> bool:
-        parent, name = split(path)
+        parent, name = split_keeping_root(path)
         with suppress(OSError), self._open(parent) as folder:
             return read_stamp(folder.stamps([name]).get(name, b"")).inode == inode
         return False
 
     def _rename(self, source: bytes, destination: bytes, inode: int) -> None:
-        (parent, name), (new_parent, new_name) = split(source), split(destination)
+        (parent, name), (new_parent, new_name) = (
+            split_keeping_root(source),
+            split_keeping_root(destination),
+        )
         with self._open(parent) as folder, self._open(new_parent) as into:
             if read_stamp(folder.stamp(name)).inode != inode:
                 raise FileNotFoundError(errno.ENOENT, "", source)

@@ -18,7 +18,7 @@ from backtrail.capture.reader import read_path
 from backtrail.capture.workspace import OpenWorkspace
 from backtrail.platform import attributes, writers
 from backtrail.platform.files import is_read_only
-from backtrail.platform.folders import FolderCursor, split
+from backtrail.platform.folders import FolderCursor, split_keeping_root
 from backtrail.platform.stamps import read_stamp
 from backtrail.rewind.outline import Outline
 from backtrail.rewind.snapshot_view import SnapshotView
@@ -52,7 +52,7 @@ def review(result: Outline, present: SnapshotView, forced: Container[bytes]) -> 
 
     def is_shut(path: bytes) -> bool:
         """A file in a read-only folder cannot be replaced, but may be written as the turn did."""
-        folder = split(path)[0]
+        folder = split_keeping_root(path)[0]
         return not (folder in result.targets or may_write(folder)) and may_write(path)
 
     for path, current in files.items():

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import ClassVar
 from weakref import WeakSet
 
-from backtrail.platform.folders import FileHandle, FolderCursor, split
+from backtrail.platform.folders import FileHandle, FolderCursor, split_keeping_root
 from backtrail.platform.posix import metadata
 
 assert sys.platform != "win32"
@@ -68,7 +68,7 @@ class OpenFiles:
         return [key for key in new if key not in self._held]
 
     def _open(self, cursor: FolderCursor, path: bytes) -> tuple[int, bool]:
-        parent, name = split(path)
+        parent, name = split_keeping_root(path)
         file = cursor.at(parent).open_file(name).descriptor
         if self._may_clone and os.fstat(file).st_size >= _CLONED_FROM_BYTES:
             if (clone := self._clone(file)) is not None:
