@@ -22,9 +22,11 @@ from scratch import scratch_workspace
 
 from backtrail.memory import conversation as said
 
+MOMENTS = {"with the first prompt": 0, "in the first turn": 1, "at any time": sys.maxsize}
+
 
 def replay(project: list[Conversation], one_branch: bool) -> dict[str, list[tuple[int, str]]]:
-    """For each session, its cards' sessions with the number of the turn that each came in.
+    """For each session, its cards' sessions and turns. The first prompt itself is turn 0.
 
     Sessions that overlap are interleaved, so that none sees what another has yet to say.
     """
@@ -41,18 +43,19 @@ def replay(project: list[Conversation], one_branch: bool) -> dict[str, list[tupl
             turns[session] += asks
             with mock.patch("time.time", return_value=item.time):
                 memory.add(session, [item], imported=True, branch=branch)
-                if asks or isinstance(item, said.FilesEdited):
+                if asks or isinstance(item, said.FilesEdited | said.CommandRun):
                     repository.set_head(f"refs/heads/{branch}")
                     sent = memory.messages(session, prompt=item.text if asks else "")
                     found = re.findall(r'All of it: checkpoint_read\(session="(.*?)"', sent)
-                    cards[session] += [(turns[session], name) for name in found]
+                    turn = 0 if asks and turns[session] == 1 else turns[session]
+                    cards[session] += [(turn, name) for name in found]
     return cards
 
 
 def report(cards: dict[str, list[tuple[int, str]]], labels: Path) -> None:
     counts: dict[str, Counter[bool]] = defaultdict(Counter)
     for label in map(json.loads, labels.read_text().splitlines()):
-        for when, last in (("in the first turn", 1), ("at any time", sys.maxsize)):
+        for when, last in MOMENTS.items():
             carded = {name for turn, name in cards[label["session"]] if turn <= last}
             if (same := label["continues"]) and same is not True:
                 counts[f"continuing, a right card {when}"][not carded.isdisjoint(same)] += 1

@@ -108,6 +108,14 @@ def main(folders: list[str]) -> None:
         )
         plan = max((item.text for item in memory.items(kinds=["plan"])), key=len, default=NOTE)
         timed("the same, for a long plan", lambda: memory.messages(next(fresh), prompt=plan))
+        working = []
+
+        def take_first_steps() -> None:
+            working.append(next(fresh))
+            steps = [said.CommandRun(f"git show {n}", plan[n * 1_000 :][:1_000]) for n in range(10)]
+            memory.add(working[-1], [said.UserPrompt(plan), *steps], imported=True)
+
+        timed("the same, and ten steps", lambda: memory.messages(working[-1]), take_first_steps)
 
         def change_a_file() -> None:
             with workspace.turn("edit", session="main"):

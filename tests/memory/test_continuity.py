@@ -106,8 +106,8 @@ def test_a_shared_phrase_counts_but_not_a_shared_form(memory, earlier, same, oth
     assert 'session="old"' in memory.messages("b", prompt=same)
 
 
-@pytest.mark.parametrize("prompt", ["/team:new-feature", "Update README.md"])
-def test_a_slash_command_alone_or_a_named_file_is_no_chore(memory, worked, prompt):
+@pytest.mark.parametrize("prompt", ["/team:new-feature", "/team:story 4-2", "Update README.md"])
+def test_a_slash_command_or_a_named_file_is_no_chore(memory, worked, prompt):
     assert memory.messages("new", prompt=prompt) == ""
 
 
@@ -141,6 +141,13 @@ def test_names_in_a_pasted_error_count_if_few_sessions_have_them(memory, is_rare
 def test_a_prompt_that_opens_every_task_relates_none_of_them(memory):
     routine = "Take the top ticket from the backlog"
     for number in range(8):
+        memory.add(f"old{number}", [said.UserPrompt(routine)], imported=True)
+    assert memory.messages("new", prompt=routine) == ""
+
+
+def test_nor_does_a_long_one_with_many_phrases_to_share(memory):
+    routine = " ".join(f"Consult oracle{n} before stage{n}." for n in range(60))
+    for number in range(12):
         memory.add(f"old{number}", [said.UserPrompt(routine)], imported=True)
     assert memory.messages("new", prompt=routine) == ""
 

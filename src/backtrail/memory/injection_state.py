@@ -42,6 +42,8 @@ class InjectionState(msgspec.Struct, omit_defaults=True):
     """The turn in which each of those cards and pointers went out."""
     files_judged: list[str] = []
     """Its changed files, when they were last compared with other sessions' notes."""
+    steps_judged: int = 0
+    """How many of its first steps have been compared with other sessions' briefs."""
     judgement: str = ""
     """What the relevance gate made of the latest prompt, or of the files since."""
     pins: dict[int, int] = {}

@@ -1,6 +1,7 @@
 """Tells what sort of prompt the user sent, which decides how much room it deserves."""
 
 import re
+import sys
 from typing import Literal, cast
 
 from backtrail.memory.text import both_ends
@@ -42,10 +43,13 @@ _CHORE = re.compile(
 )
 
 
-def typed_part(text: str) -> str:
-    """Without the lines that a program printed."""
-    lines = _FENCED.sub("", both_ends(text, _READ)).split("\n")
-    return "\n".join(line for line in lines if line and not _PRINTED_LINE.search(line[:300]))
+def typed_part(text: str, limit: int = sys.maxsize) -> str:
+    """Without the lines that a program printed, and no more than `limit` characters."""
+    typed = ""
+    for line in _FENCED.sub("", both_ends(text, _READ)).split("\n"):
+        if line and len(typed) < limit and not _PRINTED_LINE.search(line[:300]):
+            typed += f"\n{line}" if typed else line
+    return typed[:limit]
 
 
 def classify(text: str) -> Sort:

@@ -15,7 +15,7 @@ from backtrail.memory import records
 from backtrail.memory.model import Excerpt, Match, MemoryItem
 from backtrail.memory.passages import Passages
 from backtrail.memory.tables import Tables
-from backtrail.memory.terms import fold, is_cjk, split_terms
+from backtrail.memory.terms import fold, holds, is_cjk, split_terms
 from backtrail.memory.text import ELLIPSIS, clean
 from backtrail.store.ledger import USER_KINDS, Record, by_time
 from backtrail.text.causes.memory import MemoryCause
@@ -127,7 +127,7 @@ class _Search:
 
     def _holds(self, record: Record) -> bool:
         text = records.searchable(record)
-        return self._needle in text or self._needle in fold(text)
+        return self._needle in text or holds(text, self._needle)
 
     def _global_pins(self) -> Iterator[Record]:
         """They belong to no project, and so to no index."""
@@ -172,7 +172,7 @@ class _Search:
         """A question is seldom in a record. One search shows that, however its last word ends."""
         if len(phrase) < _LONG_PHRASE or self._needle in self._unsplit:
             return True
-        return bool(self._index.newest([[phrase[:-1]]], 1))
+        return bool(self._index.count(phrase[:-1], 1))
 
     def _with_all(self, terms: list[str]) -> list[int]:
         return self._index.newest(([[term]] for term in terms), _CANDIDATES)
@@ -186,7 +186,7 @@ class _Search:
             yield from self._records(complete)
             return
         terms = self._terms + self._unsplit
-        counts = {term: self._index.count(term, _RANKED_POSTINGS + 1) for term in terms}
+        counts = {term: self._index.count([term], _RANKED_POSTINGS + 1) for term in terms}
         present = sorted(filter(counts.__getitem__, counts), key=counts.__getitem__)
         postings = 0
         rare = [
@@ -199,7 +199,7 @@ class _Search:
         long = self._ledger.longer_than(_LONG_BYTES, complete)
         put_off = set([id for id in complete if id in long][_LONG_RERANKED:])
         ids = list(dict.fromkeys([id for id in complete if id not in put_off] + ranked + complete))
-        total = self._index.count(_SAID, _RANKED_POSTINGS) * 2 + max(counts.values())
+        total = self._index.count([_SAID], _RANKED_POSTINGS) * 2 + max(counts.values())
         weights = {term: math.log(1 + total / counts[term]) for term in present}
         self._passages = Passages({term: weights[term] for term in self._terms if term in weights})
         yield from self._reranked(ids[:_RERANKED])

@@ -20,7 +20,17 @@ _LONGEST_NAME = 120
 
 def fold(text: str) -> str:
     """The form in which texts are compared: case, width and spacing make no difference."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(_caseless(text).split())
+
+
+def holds(text: str, folded: str) -> bool:
+    """Whether `folded` is in `fold(text)`. Most texts lack a word, which is faster to see."""
+    text = _caseless(text)
+    return all(word in text for word in folded.split()) and folded in " ".join(text.split())
+
+
+def _caseless(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 @lru_cache(maxsize=4_096)
@@ -57,6 +67,11 @@ def split_terms(text: str) -> tuple[list[str], list[str]]:
 
 def identifiers(text: str) -> list[str]:
     """The paths, flags, code names and backticked spans in `text`, each once."""
-    runs = ((quoted, bare.rstrip(".-")) for quoted, bare in _CODE_RUN.findall(text))
+    runs = (
+        (quoted, bare.rstrip(".-"))
+        for quoted, bare in dict.fromkeys(_CODE_RUN.findall(text))
+        # Most are plain words, which need no closer look.
+        if not (bare.isalpha() and (bare.islower() or bare.istitle()))
+    )
     names = (quoted or bare for quoted, bare in runs if quoted or _CODE_SIGN.search(bare))
     return [name for name in dict.fromkeys(names) if len(name) <= _LONGEST_NAME]

@@ -31,9 +31,9 @@ class LedgerIndex:
     def newest_with_prefix(self, phrase: Phrase, limit: int) -> list[int]:
         return self._newest(f'"{self._scoped(phrase)}" *', limit)
 
-    def count(self, term: str, limit: int) -> int:
+    def count(self, phrase: Phrase, limit: int) -> int:
         query = f"SELECT count(*) FROM ({_MATCHING} LIMIT ?)"
-        return int(self._database.value(query, self._any_of([[term]]), limit))
+        return int(self._database.value(query, self._any_of([phrase]), limit))
 
     def best(self, terms: Iterable[str], limit: int) -> list[int]:
         """The records that have any of `terms`, by BM25."""

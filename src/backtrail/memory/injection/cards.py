@@ -1,4 +1,4 @@
-"""Chooses the other sessions that a prompt, a branch or changed files should bring up."""
+"""Chooses the other sessions that a prompt, a branch or the work so far should bring up."""
 
 import os
 import time
@@ -84,23 +84,47 @@ class Matcher:
         self, tables: Tables, session: str, prompt: str, *, is_new: bool
     ) -> list[Relation]:
         """Only the likeliest. After the first prompt, only words count, and it takes more."""
+        bar = 1 if is_new else _LATER_DOUBT
+        for other, likelihood, branch in self._likeliest(tables, session, prompt, is_new):
+            if branch:
+                reason = _ON_BRANCH.format(branch)
+            elif likelihood.in_prompt:
+                reason = f"The prompt shares {', '.join(likelihood.in_prompt[:_NAMED])} with"
+            else:
+                reason = "The prompt names no task of its own, so it gets"
+            if likelihood.score > bar:
+                return [Relation(True, likelihood.score, other, reason)]
+        return []
+
+    def by_first_steps(
+        self, tables: Tables, session: str, prompt: str, steps: continuation.FirstSteps
+    ) -> list[Relation]:
+        """The first prompt is weighed again with the work that it led to. Notes have `by_files`."""
+        reason = "The first steps touch {}, like the work behind"
+        return [
+            Relation(True, score, other, reason.format(", ".join(shared[:_NAMED])))
+            for other, (score, _, shared), _ in self._likeliest(
+                tables, session, prompt, True, steps
+            )
+            if score > 1 and shared and other.is_brief
+        ]
+
+    def _likeliest(
+        self,
+        tables: Tables,
+        session: str,
+        prompt: str,
+        is_new: bool,
+        steps: continuation.FirstSteps | None = None,
+    ) -> list[tuple[TaskSummary, continuation.Likelihood, str]]:
+        """One at most, with the task branch if it was on that."""
         on_branch = self._on_branch(tables, session) if is_new else []
         before = (on_branch or self._just_before(tables)) if is_new else []
         others = list(dict.fromkeys([*before, *on_branch, *self._recent]))[:_BRIEFS]
-        is_discounted = not on_branch and self._branch in map(_branch_of, others)
-        branch = "" if is_discounted else self._branch
-        judged = continuation.judge(prompt, others, branch, follows_first=bool(before))
-        relations = []
-        for other, (score, shared) in zip(others, judged, strict=True):
-            if other in on_branch:
-                reason = _ON_BRANCH.format(branch)
-            elif shared:
-                reason = f"The prompt shares {', '.join(shared[:_NAMED])} with"
-            else:
-                reason = "The prompt names no task of its own, so it gets"
-            relations.append(Relation(True, score, other, reason))
-        bar = 1 if is_new else _LATER_DOUBT
-        return [best for best in sorted(relations)[-1:] if best.score > bar]
+        branch = self._branch if on_branch else ""
+        judged = continuation.judge(prompt, others, branch, follows_first=bool(before), steps=steps)
+        ranked = sorted(zip(others, judged, strict=True), key=lambda pair: (pair[1].score, pair[0]))
+        return [(other, best, branch if other in on_branch else "") for other, best in ranked[-1:]]
 
     def _on_branch(self, tables: Tables, session: str) -> list[TaskSummary]:
         """None if an old session shows that the branch outlives its tasks."""
@@ -122,7 +146,7 @@ class Matcher:
     def by_files(self, changed: Sequence[str]) -> list[Relation]:
         """Only recent notes: sooner or later every file is changed again.
 
-        Briefs show which files are common, but one that matches is more often wrong than right.
+        Briefs show which files are common, but by files alone one is more often wrong than right.
         """
         similarities = relevance.judge_files(changed, [other.terms for other in self._recent])
         reason = "This session has changed {}, like the work behind"

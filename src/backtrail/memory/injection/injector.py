@@ -6,7 +6,7 @@ import zlib
 from msgspec.structs import replace
 
 from backtrail.memory.brief import Brief
-from backtrail.memory.injection import cards, messages, relevance
+from backtrail.memory.injection import cards, first_steps, messages, relevance
 from backtrail.memory.injection.blocks import LABELS, Blocks
 from backtrail.memory.injection_state import InjectionState
 from backtrail.memory.model import INJECTION_LIMIT, Abilities, Injection
@@ -112,7 +112,8 @@ class Injector:
 
     def earned(self, prompt: str, *, is_recorded: bool = True) -> Injection | None:
         """The card or pointer that `prompt`, or else the work done so far, earns."""
-        return self._earned_by_prompt(prompt, is_recorded) or self._earned_by_files()
+        earned = self._earned_by_prompt(prompt, is_recorded) or self._earned_by_files()
+        return earned or (None if prompt else self._earned_by_first_steps())
 
     def _earned_by_prompt(self, prompt: str, is_recorded: bool) -> Injection | None:
         if not prompt.strip() or not (others := self._others()):
@@ -143,6 +144,20 @@ class Injector:
         self._state.files_judged = changed
         others = self._others()
         return self._best_unsent(self._matcher(others).by_files(changed)) if others else None
+
+    def _earned_by_first_steps(self) -> Injection | None:
+        state, tables, session = self._state, self._tables, self._session
+        # A fork's first turn is not its conversation's.
+        if state.cards or state.ancestors or state.steps_judged >= first_steps.LIMIT:
+            return None
+        if len(steps := first_steps.taken(tables, session)) == state.steps_judged:
+            return None
+        state.steps_judged = len(steps)
+        if not (asked := first_steps.request(tables, session)) or not (others := self._others()):
+            return None
+        work = first_steps.described(tables, self._lineage, asked, steps)
+        relations = self._matcher(others).by_first_steps(tables, session, asked.text, work)
+        return self._best_unsent(relations)
 
     def _others(self) -> list[TaskSummary]:
         """Every session has a brief, so late in a long one a match with one is mostly chance."""

@@ -75,12 +75,12 @@ def opening(prompt: str) -> str:
 
     A slash command's name and a plan's headings are the same for every task.
     """
-    return _FORM.sub("", typed_part(_WRAPPED.sub("", prompt) or prompt)[:_PURPOSE_CHARACTERS])
+    return _FORM.sub("", typed_part(_WRAPPED.sub("", prompt) or prompt, _PURPOSE_CHARACTERS))
 
 
-def body(prompt: str) -> str:
+def body(prompt: str, characters: int = _BODY_CHARACTERS) -> str:
     """More of it than its opening, with what was pasted: an error names the code at fault."""
-    return _FORM.sub("", (_WRAPPED.sub("", prompt) or prompt)[:_BODY_CHARACTERS])
+    return _FORM.sub("", (_WRAPPED.sub("", prompt) or prompt)[:characters])
 
 
 def last_changed(tables: Tables, lineage: Lineage) -> list[str]:
@@ -174,15 +174,15 @@ def judge_prompt(prompt: str, descriptions: Sequence[str], rivals: int) -> list[
     """
     prompt = clean(both_ends(prompt, _PROMPT_CHARACTERS))
     asked, spoken = distinctive_terms(prompt), _phrase(prompt)
-    notes = {description: description.split("\n") for description in descriptions}
     # A keyword counts even if it is a common word.
     named = {
-        key: {line.strip() for line in lines if line[:1] == " " and line in spoken}
-        for key, (_, *lines) in notes.items()
+        key: {line.strip() for line in key.split("\n")[1:] if line[:1] == " " and line in spoken}
+        for key in descriptions
+        if "\n " in key
     }
-    overlaps = {
-        key: asked.keys() & terms.split() | named[key] for key, (terms, *_) in notes.items()
-    }
+    overlaps = {key: asked.keys() & terms_of(key) for key in descriptions}
+    for key, keywords in named.items():
+        overlaps[key] |= keywords
     spread = Counter(term for shared in overlaps.values() for term in shared)
     # Every word counts here, since a chatty prompt shares more terms by chance.
     bar = _WORDS_BAR * (len(spoken.split()) or 1) ** 0.5 * (rivals or 1) ** _BAR_GROWTH
@@ -191,12 +191,13 @@ def judge_prompt(prompt: str, descriptions: Sequence[str], rivals: int) -> list[
         if not overlaps[key]:
             return Similarity(0, [])
         # A keyword of several words is no coincidence, however long the prompt.
-        long_keywords = {keyword for keyword in named[key] if " " in keyword}
-        shared, terms = overlaps[key] - long_keywords, notes[key][0].split()
+        keywords = named.get(key, ())
+        long_keywords = {keyword for keyword in keywords if " " in keyword}
+        shared, terms = overlaps[key] - long_keywords, terms_of(key)
         overlap = 0.0
         for term in shared:
             repeats = _REPEAT_BONUS * (terms.count(term) - 1)
-            weight = _KEYWORD_WEIGHT if term in named[key] else 1 + repeats
+            weight = _KEYWORD_WEIGHT if term in keywords else 1 + repeats
             overlap += weight / spread[term] ** 0.5
         # Notes are longer than prompts by nature, so their length counts against them less.
         score = overlap / bar / (len(set(terms)) + 8) ** 0.25 + 2 * len(long_keywords)
