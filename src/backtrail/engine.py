@@ -62,6 +62,8 @@ class Engine:
         self._settings = SettingsFile(places.settings)
         self._threads = threading.RLock()
         self._batch = _Batch()
+        self.last_call = 0.0
+        """When an operation last ended, by the monotonic clock."""
         self._background_copy = BackgroundCopy(root, places)
         self.settings = self._settings.current()
         with explained():
@@ -159,7 +161,7 @@ class Engine:
             try:
                 return call.run(self._parts[call.operation.partition(".")[0]])
             finally:
-                snapshotter.progress = None
+                snapshotter.progress, self.last_call = None, time.monotonic()
 
     @contextmanager
     def batch(self) -> Iterator[None]:

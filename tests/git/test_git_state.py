@@ -90,6 +90,14 @@ def test_so_does_a_copy_that_is_in_use(local, agent, pointer):
     assert subjects(local) == ["three", "two", "one"]
 
 
+def test_a_move_that_no_command_names_is_said_to_stay(local, agent):
+    moved = local.root.with_name("moved")
+    agent.turn(f"eval $(echo {moved.as_posix()} | sed 's/^/git init -q --separate-git-dir /')")
+    plan = local.ws.rewinder.apply(Rollback()).plan
+    assert plan.git_kept == [f"the repository stays where it was moved to: {moved}"]
+    assert subjects(local) == ["three", "two", "one"]
+
+
 def test_an_overwritten_config_comes_back(local, agent):
     check_there_and_back(local, "echo garbage > .git/config")
 

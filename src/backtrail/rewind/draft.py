@@ -14,7 +14,6 @@ from backtrail.record.model import PathReason
 from backtrail.rewind.apply import Action
 from backtrail.rewind.journal import Journal
 from backtrail.rewind.model import Plan, PlannedFile, Rename, Subject
-from backtrail.rewind.moves import note_later_renames
 from backtrail.rewind.outline import Outline
 from backtrail.rewind.partial import partial_undos
 from backtrail.rewind.plan import outline
@@ -33,9 +32,6 @@ class Draft:
     safety: int
     present: SnapshotView
     privacy: Privacy
-
-    def __post_init__(self) -> None:
-        note_later_renames(self.selection, self.present)
 
     def outline(self, forced: Container[bytes] = (), refused: Mapping[bytes, str] = {}) -> Outline:
         return outline(self.selection, self.present, forced, refused)

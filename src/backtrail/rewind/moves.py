@@ -18,7 +18,7 @@ from backtrail.store.objects import digest_of
 from backtrail.text.causes.rewind import RewindCause
 
 
-def note_later_renames(selection: Selection, present: SnapshotView) -> None:
+def note_later_renames(selection: Selection, present: SnapshotView, renames: Renames) -> None:
     """A file that was renamed again keeps that name, which is said.
 
     If a turn did it, that is a conflict: undoing both turns must end with the first name.
@@ -28,7 +28,7 @@ def note_later_renames(selection: Selection, present: SnapshotView) -> None:
     followed = {c.path for c in changes if c.before and not (c.after or transitions.get(c.path))}
     if not followed:
         return
-    renames, snapshots = Renames(workspace), {c.path: c.snapshot for c in changes[::-1]}
+    snapshots = {c.path: c.snapshot for c in changes[::-1]}
     for new, old in renames.old_names(changes).items():
         now_at = renames.path_now(new, snapshots[new]) if old in followed else new
         goal = selection.carried.get(now_at, now_at)

@@ -30,6 +30,7 @@ from backtrail.rewind.model import (
     Result,
     Rollback,
 )
+from backtrail.rewind.moves import note_later_renames
 from backtrail.rewind.net_work import net_work
 from backtrail.rewind.outline import Outline
 from backtrail.rewind.partial import skip_what_is_undone
@@ -191,8 +192,10 @@ class Rewinder:
             present.leave_out(selection.git.removed)
             if not only_looking:
                 present.copy(p for p, steps in at_stake.items() if _must_be_read(p, steps, present))
-            follow_renames(selection, present, Renames(workspace))
+            renames = Renames(workspace)
+            follow_renames(selection, present, renames)
             skip_what_is_undone(selection, present)
+            note_later_renames(selection, present, renames)
             yield Draft(selection, safety.id, present, workspace.privacy)
 
     def _select(self, request: Request, look: Callable[[], Snapshot]) -> Selection:

@@ -76,7 +76,8 @@ class GitSelector:
     def did_anything(self, entry: int) -> bool:
         spans = self._spans(self.of_entries([entry]), forward=False)
         return any(
-            r.pushed or r.source.local() != r.target.local() or _new_worktrees(r) for r, *_ in spans
+            r.pushed or r.source.local() != r.target.local() or _new_worktrees(r) or _is_move(r)
+            for r, *_ in spans
         )
 
     def select(
@@ -170,6 +171,8 @@ class GitSelector:
                     is_back = _reverse(planner, span, questions)
                 _note_pushes(planner, span)
                 _note_worktrees(planner, span, repository)
+                if _is_move(span.reversal) and present.folders == source.folders:
+                    planner.stays.append(GitCause.MOVE_STAYS(path=os.fsdecode(source.folders[1])))
                 is_clear &= is_back
                 returning |= {(top, change.step) for change in span.changes if is_back}
             final = planner.state
@@ -294,6 +297,11 @@ def _reverse(planner: Planner, span: _Span, questions: GitQuestions) -> bool:
         lines = describe(questions.git, left, source, rewinding=False)
         planner.stays += (GitCause.UNCERTAIN(change=line) for line in lines)
     return planner.reverse(span.reversal)
+
+
+def _is_move(reversal: Reversal) -> bool:
+    source, target = reversal[:2]
+    return source.exists and target.exists and source.folders[1] != target.folders[1]
 
 
 def _new_worktrees(reversal: Reversal) -> list[bytes]:

@@ -29,7 +29,8 @@ class BackgroundWork:
             self._wanted.set()
 
     def _quiet_for(self) -> float:
-        return time.monotonic() - self.last_request
+        # A command makes several calls, and must not wait for this work after a long one.
+        return time.monotonic() - max(self.last_request, self._engine.last_call)
 
     def _run(self) -> None:
         while self._wanted.wait():

@@ -80,6 +80,7 @@ class GitCause(Cause):
     WORKTREE_ADDED = N_("worktree {name} added")
     WORKTREE_STAYS = N_("the new worktree stays: `git worktree remove {quoted}` deletes it")
     REPOSITORY_STAYS = N_("the new repository stays: it has been used since, or is not all saved")
+    MOVE_STAYS = N_("the repository stays where it was moved to: {path}")
     REPOSITORY_GONE = N_("git's state does not go back: the repository is gone or unreadable")
     FILES_ONLY = N_("this stays, as only files go back: {change}")
     UNCERTAIN = N_("this stays, as someone else may have done it during the command: {change}")
