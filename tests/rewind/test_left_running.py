@@ -1,6 +1,7 @@
 """What a turn's background command destroys is never called kept, with samples or without."""
 
 import os
+import signal
 import subprocess
 import time
 from contextlib import contextmanager
@@ -54,6 +55,18 @@ def test_without_a_copy_it_is_lost(data, script):
     assert not any(note["path"].startswith("data") for note in result["kept"])
 
 
+@pytest.mark.parametrize("end", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("script", [NAMED, UNNAMED])
+def test_also_when_it_outlives_the_service(data, script, end):
+    data.cli("config", "data_budget_mb", "0")
+    with left_running(data, script):
+        if service := data.json("status")["service"]:
+            os.kill(service, end)
+            wait_until(lambda: has_ended(service), str, 30)
+    result = data.json("rollback", "--yes", "--on-conflict", "force", code=3)
+    assert [note["path"] for note in result["lost"]] == ["data/a"]
+
+
 def test_with_a_copy_what_it_names_comes_back(data):
     before = data.tree()
     with left_running(data, "rm data/a s"):
@@ -87,6 +100,17 @@ def test_an_orphan_of_a_hosts_shell_counts_too(data, first):
     with left_running(data, UNNAMED, record):
         pass
     assert [note["path"] for note in data.json("rollback", "--yes", code=3)["lost"]] == ["data/a"]
+
+
+def test_one_that_was_over_before_the_service_ended_is_not_suspected(data):
+    with left_running(data, "true"):
+        pass
+    data.turn("true")
+    data.cli("stop")
+    time.sleep(0.3)
+    (data / "data/b").unlink()
+    kept = data.json("rollback", "--yes")["kept"]
+    assert [note["path"] for note in kept] == ["data/b"]
 
 
 def test_the_users_edits_meanwhile_and_deletions_afterwards_are_kept(data):

@@ -38,7 +38,7 @@ class Process:
     born: float
     is_in_workspace: bool = False
     is_hook: bool = False
-    """One of Backtrail's own hooks."""
+    """One of Backtrail's own hooks, or the shell that runs one."""
     below: dict[int, float] = field(default_factory=dict)
     """For each agent that it descends from, when the agent's own child in that line was born."""
     is_certain: bool = True
@@ -157,7 +157,7 @@ class ProcessSampler:
         for process in sorted(processes, key=_age):
             pid = process.pid
             command = _read(f"/proc/{pid}/cmdline")
-            process.is_hook = b"backtrail/relay.py\0" in command or b"backtrail\0hook\0" in command
+            process.is_hook = b"backtrail/relay.py" in command or b"backtrail\0hook\0" in command
             with suppress(OSError):
                 folder = os.readlink(b"/proc/%d/cwd" % pid) + b"/"
                 process.is_in_workspace = folder.startswith(self._root + b"/")

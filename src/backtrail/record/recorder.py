@@ -31,7 +31,7 @@ from backtrail.record.model import (
 )
 from backtrail.record.observer import Observer
 from backtrail.record.protection import note_unwatched, protect, time_limits
-from backtrail.record.running_commands import stop_commands
+from backtrail.record.running_commands import review_left_commands, stop_commands
 from backtrail.record.targets import targets_of
 from backtrail.store import workspaces
 from backtrail.store.entries import Entries
@@ -164,6 +164,9 @@ class Recorder:
         if self._workspace.entries.open_turns(session):
             with self._at_boundary() as snapshot:
                 self._close_turns(session, turn, snapshot, time.time() if interrupted else None)
+                if not self._workspace.steps.running():
+                    # Or those that have ended would be suspected of the next deletion.
+                    review_left_commands(self._workspace)
             self.release_files()
 
     def release_files(self) -> None:

@@ -21,7 +21,7 @@ _RECENT_TURNS = 20
 
 
 class LeftCommand(Struct, frozen=True):
-    """What a step without samples had running, when a snapshot last looked."""
+    """What a step had running, when a snapshot last looked."""
 
     step: int
     pids: list[int]
@@ -29,33 +29,48 @@ class LeftCommand(Struct, frozen=True):
 
 
 class _LeftCommands(SessionState, tag="commands left"):
-    """In the store, since without the service no process of ours outlives a step."""
+    """In the store, since a command can outlive every process of ours."""
 
     commands: list[LeftCommand] = field(default_factory=list)
 
 
 def note_left_commands(workspace: OpenWorkspace, running: Iterable[Step]) -> None:
     """Call straight after a snapshot. What a step's last one finds has been left running."""
-    log, is_watching = activity_log(workspace), workspace.snapshotter.watching
     for step in running:
-        if step.command and step.pid and not (is_watching and log.has_followed(step.id)):
-            pids = [tree.pid for tree in trees_born_after(step.started) if _may_be_of(tree, step)]
-            known = workspace.sessions.state(step.session, _LeftCommands).commands
-            commands = [command for command in known if command.step != step.id]
-            commands.append(LeftCommand(step.id, pids, time.time()))
-            with workspace.database.transaction():
-                workspace.sessions.save_state(step.session, _LeftCommands(commands))
+        if step.command and step.pid and not _is_followed(workspace, step.id):
+            _note(workspace, step)
+
+
+def note_followed_commands(workspace: OpenWorkspace, ended: Step) -> None:
+    """What samples follow is stored too, since it may outlive the service that takes them."""
+    is_followed = ended.command and _is_followed(workspace, ended.id)
+    if is_followed and ended.id in activity_log(workspace).left_running().values():
+        _note(workspace, ended)
+
+
+def _is_followed(workspace: OpenWorkspace, step: int) -> bool:
+    return workspace.snapshotter.watching and activity_log(workspace).has_followed(step)
+
+
+def _note(workspace: OpenWorkspace, step: Step) -> None:
+    pids = [tree.pid for tree in trees_born_after(step.started) if _may_be_of(tree, step)]
+    known = workspace.sessions.state(step.session, _LeftCommands).commands
+    commands = [command for command in known if command.step != step.id]
+    commands.append(LeftCommand(step.id, pids, time.time()))
+    with workspace.database.transaction():
+        workspace.sessions.save_state(step.session, _LeftCommands(commands))
 
 
 def review_left_commands(workspace: OpenWorkspace) -> list[tuple[LeftCommand, bool]]:
-    """Those that may have worked since the last snapshot, each with whether it has ended."""
+    """Those that may have worked unsampled since the last snapshot, and whether each has ended."""
     turns = islice(workspace.entries.turns_in_effect(None), _RECENT_TURNS)
     found = []
     for session in {turn.session for turn in turns if turn.session}:
         known, still = workspace.sessions.state(session, _LeftCommands).commands, []
         for command in known:
             alive = [pid for pid in command.pids if command_line(pid)]
-            found.append((command, not alive))
+            if not _is_followed(workspace, command.step):
+                found.append((command, not alive))
             if alive == command.pids:
                 still += [command] if alive else []
             else:

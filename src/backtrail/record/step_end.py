@@ -17,6 +17,7 @@ from backtrail.record.git_states import GitTracker, concerns_git
 from backtrail.record.later_work import file_later_work
 from backtrail.record.listener import Listener, StepReport
 from backtrail.record.model import Outcome
+from backtrail.record.running_commands import note_followed_commands
 from backtrail.store.changes import Change, Standing
 from backtrail.store.nodes import is_folder
 from backtrail.store.steps import Step
@@ -61,6 +62,7 @@ class StepCloser:
             if ended is None or step.late or outcome.uncertain:
                 workspace.changes.set_standing(changes, Standing.UNCERTAIN)
         self._log.end(step.id, step.ended, is_shared=outcome.uncertain or outcome.denied)
+        note_followed_commands(workspace, step)
         if not outcome.denied:
             self._git_work.settle(step, [c for c in changes if not os_path.isabs(c.path)])
         if concerns_git(step):
