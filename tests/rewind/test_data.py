@@ -10,10 +10,11 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import apsw
 import psutil
 import pytest
 from harness.process import wait_until
-from support import BACKTRAIL, Agent, changes_in, check_undo_and_redo
+from support import BACKTRAIL, Agent, Project, changes_in, check_undo_and_redo
 
 from backtrail.capture import limits
 
@@ -428,3 +429,26 @@ def test_a_database_that_was_moved_on_does_not_come_back_as_a_second_copy(data):
     data.turn("mv b.db c.db")
     assert "moved to c.db" in data.cli("rollback", "--yes", "--only", turn, code=3).out
     assert not (data / "a.db").exists()
+
+
+def test_each_lost_file_is_named_and_the_work_grows_with_their_number(local, monkeypatch):
+    ticks = []
+
+    def count_instructions(connection):
+        connection.set_progress_handler(lambda: bool(ticks.append(1)), 100)
+
+    def work_for(count):
+        with Project(local.root.parent / str(count)) as project:
+            files = {f"data/{size}": "x" * size for size in range(1, count + 1)}
+            # Backwards, so that no parser can tell which files to copy first.
+            script = "for name in data/*; do : > $name; done"[::-1]
+            project.write(files | {".gitignore": "data/\n", "empty": script})
+            project.turn("rev empty | sh")
+            ticks.clear()
+            plan = project.ws.rollback(dry_run=True).plan
+            assert {note.path for note in plan.lost} == set(files)
+            return len(ticks)
+
+    monkeypatch.setattr(apsw, "connection_hooks", [count_instructions])
+    local.cli("config", "data_budget_mb", "0")
+    assert 0 < work_for(800) < 6 * work_for(200)

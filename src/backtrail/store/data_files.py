@@ -42,7 +42,11 @@ class DataFiles(WorkspaceQueries):
         return self._uncopied(below, *bounds) if has_data else []
 
     def of_size(self, size: int) -> list[DataFile]:
-        query = "SELECT path, node FROM data_files WHERE workspace = ? AND size = ?"
+        # Left to itself, SQLite reads all of the workspace's rows by the primary key.
+        query = (
+            "SELECT path, node FROM data_files INDEXED BY data_files_by_size"
+            " WHERE workspace = ? AND size = ?"
+        )
         rows = self._database.rows(query, self._workspace, size)
         return [DataFile(path, node) for path, data in rows if (node := unpack_node(data))]
 
