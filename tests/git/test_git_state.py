@@ -73,7 +73,7 @@ def test_an_only_stash_comes_back_after_its_reflog_expired(local, agent):
 
 @pytest.mark.parametrize("place", ["old", "../old"])
 @pytest.mark.parametrize("pointer", ["echo 'gitdir: {}' > .git", "ln -s {} .git"])
-@pytest.mark.parametrize("joint", ["; ", "\n"], ids=["one step", "two steps"])
+@pytest.mark.parametrize("joint", ["; ", "; sleep 0.2\n"], ids=["one step", "two steps"])
 @pytest.mark.parametrize("on_conflict", ["abort", "skip", "force"])
 def test_a_moved_repository_that_is_in_use_survives(
     local, agent, place, pointer, joint, on_conflict

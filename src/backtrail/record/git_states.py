@@ -152,10 +152,12 @@ class GitTracker:
                     {*old.folders, *state.folders, paths.join(top, b".git")}, after
                 )
                 is_known = old.exists and top in known
-                is_arrival = not old.exists and (state.local() in gone or self._is_new(top, since))
+                born = birth_time(os_path.join(self._workspace.root, top, b".git")) / 1e9
+                is_arrival = not old.exists and (state.local() in gone or born > since - CLOCK_TICK)
                 if old != state and (is_known or is_arrival):
                     moved = sources.items() - known.get(top, {}).items()
-                    at = max((changed_at(stamp) for _, stamp in moved), default=0)
+                    # Stamps follow links, so a new link to an old repository shows only by birth.
+                    at = max([born, *(changed_at(stamp) for _, stamp in moved)])
                     # A deletion or a move leaves no time of its own.
                     at = at if state.exists and (old.exists or state.local() not in gone) else 0
                     changes.append(GitChange(0, 0, None, top, before, after, Facts(time=at)))
@@ -180,10 +182,6 @@ class GitTracker:
                     old = replace(old, refs=old.refs | theirs)
                     self.history.set_values(top, self.history.add_moment(), as_values(old))
         return old
-
-    def _is_new(self, top: bytes, since: float) -> bool:
-        born = birth_time(os_path.join(self._workspace.root, top, b".git"))
-        return born / 1e9 > since - CLOCK_TICK
 
     def settle(
         self, step: Step, outcome: Outcome, ended: float | None, is_others: Callable[[float], bool]
