@@ -49,6 +49,13 @@ class Terminal(AbstractContextManager):
     def type(self, text):
         self._tmux("send-keys", "-l", "--", text)
 
+    def clear_input(self):
+        """A host puts a rewound prompt back into its input a moment after the dialog closes."""
+        self.settled()
+        self.press("C-u")
+        self.settled()
+        self.press("C-u")
+
     def submit(self, text):
         self.type(text)
         self.wait_for(text)

@@ -103,11 +103,11 @@ def test_esc_the_slash_command_and_rewind_on_a_terminal(claude, user, model):
         terminal.wait_for("Restore conversation")
         terminal.press("Enter")
         wait_until(lambda: "Restore conversation" not in terminal.screen())
-        terminal.press("C-u")
+        terminal.clear_input()
         terminal.submit("/rollback nothing")
         terminal.wait_for("the rewind left changes in 1 file (shell.txt)")
+        wait_until(lambda: "Call `rollback_preview`" in model.last, terminal.screen)
         terminal.wait_for("Done.")
-        assert "Call `rollback_preview`" in model.last
 
         terminal.settled()
         requests = len(model.of_kind("main"))
@@ -170,7 +170,7 @@ def test_the_agent_hears_of_a_rewind_before_its_next_reply(claude, user, model, 
         terminal.wait_for("Restore conversation")
         terminal.press("Enter")
         wait_until(lambda: "Restore conversation" not in terminal.screen())
-        terminal.press("C-u")
+        terminal.clear_input()
         ask("next")
     assert "Answered dropped." not in model.last and '"dropped": shell.txt' in model.last
 

@@ -127,7 +127,7 @@ def test_permission_the_guard_rewind_and_the_slash_command_on_a_terminal(copilot
         terminal.wait_for("Conversation only")
         choose()
         terminal.wait_for("Rewound the conversation")
-        terminal.press("C-u")
+        terminal.clear_input()
         ask("go on", Say("Heard it."), shows="Heard it.")
         assert "the rewind left changes in 1 file (shell.txt)" in terminal.screen()
         assert "turns that are gone from it: shell.txt" in model.last

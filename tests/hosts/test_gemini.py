@@ -79,7 +79,7 @@ def test_permission_esc_rewind_and_the_slash_command_on_a_terminal(gemini, user,
         terminal.wait_for("Rewind conversation")
         terminal.press("Enter")
         wait_until(lambda: "Rewind conversation" not in terminal.settled())
-        terminal.press("C-u")
+        terminal.clear_input()
         terminal.submit("/rollback nothing")
         terminal.wait_for("the rewind left changes in 1 file (shell.txt)")
         wait_until(lambda: "turns that are gone from it: shell.txt" in model.last)

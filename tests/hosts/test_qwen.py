@@ -86,7 +86,7 @@ def test_permission_the_guard_rewind_and_the_slash_command_on_a_terminal(qwen, u
         terminal.settled()
         confirm("Restore conversation only")
         confirm("rewound")
-        terminal.press("C-u")
+        terminal.clear_input()
         ask("go on", Say("Heard it."), shows="the rewind left changes in 1 file (shell.txt)")
         assert "turns that are gone from it: shell.txt" in model.last
 
