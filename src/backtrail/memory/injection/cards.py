@@ -38,6 +38,12 @@ def _oldest_for_a_card() -> float:
     return time.time() - CARD_DAYS * 86400
 
 
+class _Candidate(NamedTuple):
+    summary: TaskSummary
+    likelihood: continuation.Likelihood
+    is_on_branch: bool
+
+
 def _branch_of(summary: TaskSummary) -> str:
     return relevance.branch_of(summary.terms)
 
@@ -84,47 +90,47 @@ class Matcher:
         self, tables: Tables, session: str, prompt: str, *, is_new: bool
     ) -> list[Relation]:
         """Only the likeliest. After the first prompt, only words count, and it takes more."""
-        bar = 1 if is_new else _LATER_DOUBT
-        for other, likelihood, branch in self._likeliest(tables, session, prompt, is_new):
-            if branch:
-                reason = _ON_BRANCH.format(branch)
-            elif likelihood.in_prompt:
-                reason = f"The prompt shares {', '.join(likelihood.in_prompt[:_NAMED])} with"
-            else:
-                reason = "The prompt names no task of its own, so it gets"
-            if likelihood.score > bar:
-                return [Relation(True, likelihood.score, other, reason)]
-        return []
+        best = self._likeliest(tables, session, prompt, is_new=is_new)
+        if best is None or best.likelihood.score <= (1 if is_new else _LATER_DOUBT):
+            return []
+        if best.is_on_branch:
+            reason = _ON_BRANCH.format(self._branch)
+        elif shared := best.likelihood.in_prompt:
+            reason = f"The prompt shares {', '.join(shared[:_NAMED])} with"
+        else:
+            reason = "The prompt names no task of its own, so it gets"
+        return [Relation(True, best.likelihood.score, best.summary, reason)]
 
     def by_first_steps(
         self, tables: Tables, session: str, prompt: str, steps: continuation.FirstSteps
     ) -> list[Relation]:
         """The first prompt is weighed again with the work that it led to. Notes have `by_files`."""
-        reason = "The first steps touch {}, like the work behind"
-        return [
-            Relation(True, score, other, reason.format(", ".join(shared[:_NAMED])))
-            for other, (score, _, shared), _ in self._likeliest(
-                tables, session, prompt, True, steps
-            )
-            if score > 1 and shared and other.is_brief
-        ]
+        best = self._likeliest(tables, session, prompt, is_new=True, steps=steps)
+        if best is None or not best.summary.is_brief:
+            return []
+        score, shared = best.likelihood.score, best.likelihood.in_steps
+        reason = f"The first steps touch {', '.join(shared[:_NAMED])}, like the work behind"
+        return [Relation(True, score, best.summary, reason)] if score > 1 and shared else []
 
     def _likeliest(
         self,
         tables: Tables,
         session: str,
         prompt: str,
+        *,
         is_new: bool,
         steps: continuation.FirstSteps | None = None,
-    ) -> list[tuple[TaskSummary, continuation.Likelihood, str]]:
-        """One at most, with the task branch if it was on that."""
+    ) -> _Candidate | None:
         on_branch = self._on_branch(tables, session) if is_new else []
         before = (on_branch or self._just_before(tables)) if is_new else []
         others = list(dict.fromkeys([*before, *on_branch, *self._recent]))[:_BRIEFS]
         branch = self._branch if on_branch else ""
         judged = continuation.judge(prompt, others, branch, follows_first=bool(before), steps=steps)
-        ranked = sorted(zip(others, judged, strict=True), key=lambda pair: (pair[1].score, pair[0]))
-        return [(other, best, branch if other in on_branch else "") for other, best in ranked[-1:]]
+        candidates = (
+            _Candidate(other, likelihood, other in on_branch)
+            for other, likelihood in zip(others, judged, strict=True)
+        )
+        return max(candidates, key=lambda c: (c.likelihood.score, c.summary), default=None)
 
     def _on_branch(self, tables: Tables, session: str) -> list[TaskSummary]:
         """None if an old session shows that the branch outlives its tasks."""

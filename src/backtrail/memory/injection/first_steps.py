@@ -1,11 +1,10 @@
 """Reads what a session was first asked, and what the agent has done about it so far."""
 
-from backtrail.memory.injection import relevance
 from backtrail.memory.injection.continuation import FirstSteps
 from backtrail.memory.injection.vocabulary import names_among
 from backtrail.memory.tables import Tables
 from backtrail.memory.terms import identifiers
-from backtrail.store.ledger import Lineage, Record, by_time
+from backtrail.store.ledger import Record, by_time
 
 LIMIT = 10
 """After this many commands and edits, a card is too late to be worth the risk."""
@@ -28,8 +27,7 @@ def request(tables: Tables, session: str) -> Record | None:
     return asked[0]
 
 
-def described(tables: Tables, lineage: Lineage, asked: Record, steps: list[Record]) -> FirstSteps:
-    changed = relevance.last_changed(tables, lineage)
+def described(asked: Record, steps: list[Record], changed: list[str]) -> FirstSteps:
     texts = (f"{s.text[:_COMMAND_CHARACTERS]}\n{s.detail}" for s in steps if not s.undone)
     names = names_among([*changed, *(name for text in texts for name in identifiers(text))])
     return FirstSteps(asked.time, names, changed)

@@ -112,8 +112,11 @@ class Injector:
 
     def earned(self, prompt: str, *, is_recorded: bool = True) -> Injection | None:
         """The card or pointer that `prompt`, or else the work done so far, earns."""
-        earned = self._earned_by_prompt(prompt, is_recorded) or self._earned_by_files()
-        return earned or (None if prompt else self._earned_by_first_steps())
+        if earned := self._earned_by_prompt(prompt, is_recorded):
+            return earned
+        changed = relevance.last_changed(self._tables, self._lineage)
+        earned = self._earned_by_files(sorted(changed))
+        return earned or (None if prompt else self._earned_by_first_steps(changed))
 
     def _earned_by_prompt(self, prompt: str, is_recorded: bool) -> Injection | None:
         if not prompt.strip() or not (others := self._others()):
@@ -136,8 +139,7 @@ class Injector:
         )
         return self._best_unsent(relations)
 
-    def _earned_by_files(self) -> Injection | None:
-        changed = sorted(relevance.last_changed(self._tables, self._lineage))
+    def _earned_by_files(self, changed: list[str]) -> Injection | None:
         # This runs after every tool call, and few of them change a further file.
         if changed == self._state.files_judged:
             return None
@@ -145,7 +147,7 @@ class Injector:
         others = self._others()
         return self._best_unsent(self._matcher(others).by_files(changed)) if others else None
 
-    def _earned_by_first_steps(self) -> Injection | None:
+    def _earned_by_first_steps(self, changed: list[str]) -> Injection | None:
         state, tables, session = self._state, self._tables, self._session
         # A fork's first turn is not its conversation's.
         if state.cards or state.ancestors or state.steps_judged >= first_steps.LIMIT:
@@ -155,7 +157,7 @@ class Injector:
         state.steps_judged = len(steps)
         if not (asked := first_steps.request(tables, session)) or not (others := self._others()):
             return None
-        work = first_steps.described(tables, self._lineage, asked, steps)
+        work = first_steps.described(asked, steps, changed)
         relations = self._matcher(others).by_first_steps(tables, session, asked.text, work)
         return self._best_unsent(relations)
 
