@@ -68,10 +68,8 @@ def _begins_with(workspace: OpenWorkspace, path: bytes, before: Node) -> bool:
     """Judged by the first chunk. Without a copy, it is taken to."""
     if (old := workspace.copies.resolve(before)) and old.kind is Kind.FILE:
         with suppress(OSError, DamagedObjectError), FolderCursor(workspace.root) as cursor:
-            start, (folder, name) = (
-                next(contents.pieces(workspace.objects, old), b""),
-                split_keeping_root(path),
-            )
+            start = next(contents.pieces(workspace.objects, old), b"")
+            folder, name = split_keeping_root(path)
             with cursor.at(folder).open_file(name) as file:
                 return file.read(len(start)) == start
     return True

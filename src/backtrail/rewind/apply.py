@@ -248,8 +248,9 @@ class Applier:
         )
         if other is None:
             return False
-        with suppress(OSError), self._open(split_keeping_root(other)[0]) as elsewhere:
-            elsewhere.hard_link(split_keeping_root(other)[1], folder, name)
+        other_parent, other_name = split_keeping_root(other)
+        with suppress(OSError), self._open(other_parent) as elsewhere:
+            elsewhere.hard_link(other_name, folder, name)
             if same(read_node(name, folder, digest_of, target.size), target):
                 return True
             folder.remove(name)

@@ -98,10 +98,8 @@ class Mover:
         return False
 
     def _rename(self, source: bytes, destination: bytes, inode: int) -> None:
-        (parent, name), (new_parent, new_name) = (
-            split_keeping_root(source),
-            split_keeping_root(destination),
-        )
+        parent, name = split_keeping_root(source)
+        new_parent, new_name = split_keeping_root(destination)
         with self._open(parent) as folder, self._open(new_parent) as into:
             if read_stamp(folder.stamp(name)).inode != inode:
                 raise FileNotFoundError(errno.ENOENT, "", source)
