@@ -27,6 +27,9 @@ def press(letter):
 
 awaited, keys, *command = sys.argv[1:]
 console.SetConsoleOutputCP(437)
+# Wine prints escape codes as text, which would scroll the awaited words out of a short buffer.
+width = device("CONOUT$").GetConsoleScreenBufferInfo()["Size"].X
+device("CONOUT$").SetConsoleScreenBufferSize(console.PyCOORDType(width, 3000))
 keyboard, output = (os.open(name, os.O_RDWR) for name in ("CONIN$", "CONOUT$"))
 child = subprocess.Popen(command, stdin=keyboard, stdout=output, stderr=output)
 while awaited not in (shown := screen()) and child.poll() is None:
