@@ -84,10 +84,24 @@ def test_a_moved_repository_that_is_in_use_survives(
 
 
 @pytest.mark.parametrize("pointer", ["echo 'gitdir: new' > .git", "ln -s new .git"])
-def test_so_does_a_copy_that_is_in_use(local, agent, pointer):
+@pytest.mark.parametrize("on_conflict", ["abort", "force"])
+def test_so_does_a_copy_that_is_in_use(local, agent, pointer, on_conflict):
     agent.turn(f"cp -r .git new; rm -rf .git; {pointer}")
-    assert local.ws.rewinder.apply(Rollback(), "skip").exit_code == 3
+    local.ws.rewinder.apply(Rollback(), on_conflict)
     assert subjects(local) == ["three", "two", "one"]
+
+
+@pytest.mark.parametrize("place", ["old", "../old"])
+@pytest.mark.parametrize("pointer", ["echo 'gitdir: {}' > .git", "ln -s {} .git"])
+@pytest.mark.parametrize("on_conflict", ["abort", "force"])
+def test_and_one_that_the_user_took_into_use(local, agent, place, pointer, on_conflict):
+    agent.turn(f"mv .git {place}; echo bad > b")
+    subprocess.run(["sh", "-c", pointer.format(place)], cwd=local.root, check=True)
+    local.git("commit", "-q", "--allow-empty", "-m", "mine")
+    local.ws.rewinder.apply(Rollback(), on_conflict)
+    assert subjects(local) == ["mine", "three", "two", "one"]
+    assert local.read("b") == "two\n"
+    assert_sound(local.root)
 
 
 def test_a_move_that_no_command_names_is_said_to_stay(local, agent):

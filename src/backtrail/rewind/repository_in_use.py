@@ -12,7 +12,8 @@ def spare_repository(workspace: OpenWorkspace, selection: Selection) -> None:
     if not is_pointer(os_path.join(root, b".git")) or b".git" in selection.git.removed:
         return
     folder = os_path.realpath(workspace.repository().folder)
-    tops = {paths.relative(root, folder) or folder}
-    for path, transitions in selection.transitions.items():
-        if transitions and transitions[-1].target is None and paths.is_within(path, tops):
-            transitions[-1] = transitions[-1]._replace(doubt=GitCause.IN_REPOSITORY())
+    top = paths.relative(root, folder) or folder
+    for path, transitions in list(selection.transitions.items()):
+        if transitions and transitions[-1].target is None and paths.is_within(path, {top}):
+            del selection.transitions[path]
+            selection.kept[top] = GitCause.POINTED_TO()

@@ -96,6 +96,6 @@ class GitCause(Cause):
     NEVER_SEEN = N_("git could not read the repository when it was recorded")
     REPLACED = N_("the deleted repository cannot come back while another is in its place")
     REFUSED = N_("git's state cannot go back ({reason})")
-    IN_REPOSITORY = N_("it is part of the repository that .git leads to")
+    POINTED_TO = N_("it is the repository that .git leads to")
     NOT_AS_PLANNED = N_("git did not make all of the planned changes")
     INTERFERED = N_("{name} was changed by someone else meanwhile")
