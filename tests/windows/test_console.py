@@ -44,7 +44,9 @@ sys.exit(child.wait())
 def at_the_console(project, awaited, keys, *arguments):
     command = [sys.executable, "-c", AT_THE_CONSOLE, awaited, keys, BACKTRAIL, *arguments]
     hidden = subprocess.CREATE_NO_WINDOW
-    done = subprocess.run(command, cwd=project.root, capture_output=True, creationflags=hidden)
+    done = subprocess.run(
+        command, cwd=project.root, capture_output=True, creationflags=hidden, timeout=120
+    )
     assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
     return done.stdout.decode()
 
