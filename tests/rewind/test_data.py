@@ -107,6 +107,14 @@ def test_a_named_overwrite_is_copied_first_whatever_the_budget(data, script):
     assert data.read("data/a.csv") == "1,2\n"
 
 
+def test_data_that_will_come_back_is_not_called_uncovered(data):
+    data.cli("config", "data_budget_mb", "0")
+    data.turn("echo x > data/a.csv")
+    preview = data.cli("rollback", "--dry-run").out
+    assert "data/a.csv  data" in preview and "not covered" not in preview
+    assert "no copy to compare, modified: data/a.csv" in data.cli("diff", "--private").out
+
+
 def test_an_edit_that_keeps_the_size_and_the_time_is_seen(data):
     data.turn("touch -r data/a.csv t; echo 5,6 > data/a.csv; touch -r t data/a.csv")
     data.cli("rollback", "--yes")

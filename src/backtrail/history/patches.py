@@ -7,7 +7,7 @@ from backtrail.errors import DamagedObjectError
 from backtrail.git.patches import TEXT_LIMIT, compare
 from backtrail.record.model import FileDiff, Patch
 from backtrail.store.contents import is_binary
-from backtrail.store.nodes import is_uncovered
+from backtrail.store.nodes import is_uncovered, is_unwatched
 
 QUICK_FILES = 200
 """Beyond this many files, counting lines would keep the user waiting."""
@@ -16,8 +16,10 @@ _QUICK_BYTES = 4 << 20
 
 def make_patch(workspace: OpenWorkspace, file: FileDiff, with_hunks: bool) -> Patch:
     nodes = (file.before, file.after)
-    if any(map(is_uncovered, nodes)):
+    if any(map(is_unwatched, nodes)):
         return Patch(withheld="uncovered")
+    if any(map(is_uncovered, nodes)):
+        return Patch(withheld="data")
     if any(node and node.size > TEXT_LIMIT for node in nodes):
         return Patch(withheld="too large")
     try:

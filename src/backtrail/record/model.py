@@ -177,7 +177,10 @@ class Patch(Struct, frozen=True):
     """In unified format, without the file's header."""
     added: int = 0
     removed: int = 0
-    withheld: Literal["binary", "private", "too large", "uncovered", "damaged"] | None = None
+    withheld: Literal["binary", "private", "too large", "uncovered", "data", "damaged"] | None = (
+        None
+    )
+    """With "data", a version has no copy. It may still be on disk, or held."""
 
 
 def change_kind(before: Node | None, after: Node | None) -> ChangeKind:

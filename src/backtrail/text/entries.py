@@ -27,6 +27,7 @@ _WITHHELD = {
     "private": N_("private"),
     "too large": N_("too large"),
     "uncovered": N_("not covered"),
+    "data": N_("data"),
     "damaged": N_("damaged"),
 }
 

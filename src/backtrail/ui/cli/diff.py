@@ -24,6 +24,11 @@ _WITHHELD = {
     "too large": N_("Too large to compare by line"),
     "damaged": N_("Its content is missing from the store"),
 }
+_WITHOUT_HEADER = {
+    None: N_("Folder, {change}: {path}"),
+    "uncovered": N_("Not covered, {change}: {path}"),
+    "data": N_("Data with no copy to compare, {change}: {path}"),
+}
 _CHANGES = {"added": N_("added"), "modified": N_("modified"), "deleted": N_("deleted")}
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -93,10 +98,8 @@ def coloured(patch: Patch) -> Iterator[str]:
 
 
 def _print_patch(terminal: Terminal, file: FileDiff, patch: Patch) -> None:
-    if file.path.endswith("/") or patch.withheld == "uncovered":
-        what = (
-            _("Not covered, {change}: {path}") if patch.withheld else _("Folder, {change}: {path}")
-        )
+    if file.path.endswith("/") or patch.withheld in ("uncovered", "data"):
+        what = _(_WITHOUT_HEADER.get(patch.withheld, _WITHOUT_HEADER[None]))
         label = what.format(change=_(_CHANGES[file.change]), path=plain(file.path))
         terminal.say(click.style(label, bold=True))
         return

@@ -32,6 +32,7 @@ _WITHHELD = {
     "binary": N_("A binary file."),
     "too large": N_("Too large to compare here; `backtrail diff` and `backtrail show` go further."),
     "uncovered": N_("Not covered."),
+    "data": N_("A data file. One of its versions has no copy to compare."),
     "damaged": N_("Its content is missing from the store."),
 }
 
