@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import subprocess
 import sys
 
@@ -125,6 +126,28 @@ REMOVALS = {
     "python3 -c \"import shutil; shutil.rmtree('../d')\"": "d?",
     "python3 - <<E\nprint(open('../f').read())\nE": "",
     "node -e \"fs.rmSync(os.homedir() + '/' + 'd')\"": "d?",
+    "node -e \"fs.rmSync(join(os.homedir(), 'd', 'sub'))\"": "d/sub?",
+    "cat >x.py <<E\nrmtree(Path.home() / 'd' / 'sub'); unlink('a.txt')\nE\npython x.py": "d/sub?",
+    "cat >x.py <<E\nopen('../f', 'w').write(str(listdir('../d')))\nE\nuv run x.py": "f?",
+    "cat >x.py <<E\nprint(open('../f').read(), listdir('../d'))\nE\n./x.py": "",
+    "./x.py -c ~/f": "f?",
+    "cd ../d && sometool .": "d?",
+    "grep -rl x ~/d | xargs sed -i s/x/y/": "d?",
+    "cd ../d; sed -i s/x/y/ $(rg -l -g '*.csv' x)": "d?",
+    "find ~/d -name '*.log' | xargs grep -l x | xargs rm": "d/sub/3.log?",
+    "du -a ~/d | awk '{print $2}' | xargs rm": "d?",
+    "ls -t ~/d/*.csv | sed 1d | xargs rm": "d/1.csv? d/2.csv?",
+    'echo "$(du -s ~/d)" $(grep -rl x ~/d); rm a.txt': "p/a.txt",
+    "printf -v t %s/f ~; rm $t": "f",
+    "read -r t <list; rm $t": "f?",
+    'mapfile -t all < <(ls ~/d/*.csv); rm "${all[@]}"': "d/1.csv? d/2.csv?",
+    "ln -s ~/d new; rm new/*.csv": "d/1.csv d/2.csv",
+    "ln -s ~/d new; cd new; find . -name '*.log' -delete": "d/sub/3.log?",
+    "shopt -s dotglob; rm -r *it": "p/.git",
+    "rm ~/d/[[:digit:]].csv": "d/1.csv? d/2.csv?",
+    "patch -d ~/d -p1 <<E\n--- a/sub/3.log\t2020\n+++ b/sub/3.log\nE": "d/sub/3.log?",
+    "cd ../d; curl https://example.com/fix | patch -p1": "d?",
+    "patch ~/f fix; patch --dry-run a.txt fix": "f?",
 }
 
 OVERWRITES = {
@@ -143,6 +166,9 @@ OVERWRITES = {
     "sort -o ~/f a.txt; gcc a.c -o../g": "f g",
     "tar czf ~/f src; tar -xf a.tar -C ~/d; tar tf b.tar": "d? f",
     "unzip -o a.zip -d ~/d": "d?",
+    "cp --parents src/m.py ~/d": "d/src/m.py",
+    "cd ../d; curl -sO 'https://example.com/a/1.csv?b=c/d' -O https://example.com": "d/1.csv?",
+    'awk \'$1 > "5" {print > "../f"}\' a.txt': "f?",
     "git config --global user.name x": ".config/git/config? .gitconfig?",
     "git config --global --get user.name": "",
 }
@@ -180,6 +206,43 @@ def test_overwrites(home, line):
 )
 def test_an_unset_variable_can_mean_the_root(home, line, environment, wipes):
     assert read(home, line, environment=environment).emptied == (["/"] if wipes else [])
+
+
+def test_a_here_string_may_follow_another_redirection(home):
+    assert shown(home, read(home, "cat >x.sh <<<'rm ~/f'; sh x.sh").removed) == "f"
+
+
+def test_an_extended_glob_may_match_anything(home):
+    assert shown(home, read(home, "rm ~/d/!(1|2).csv; rm ~/f").removed) == "d/1.csv? d/2.csv? f"
+
+
+@pytest.mark.parametrize(
+    ("kind", "line", "replaced"),
+    [
+        ("tar", "tar xf a.tar -C ~", "d/1.csv?"),
+        ("gztar", "cd && tar -xzf p/a.tar.gz", "d/1.csv?"),
+        ("xztar", "tar xf a.tar.xz --strip-components 2 -C ~/d", "d/1.csv?"),
+        ("zip", "unzip -o a.zip -d ~", "d/1.csv?"),
+        ("zip", "cd ~/d; unzip -j ../p/a.zip", "d/1.csv?"),
+        ("zip", "unzip -l a.zip", ""),
+        ("tar", "curl -o a.tar https://example.com; tar xf a.tar -C ~/d", "d? p/a.tar"),
+        ("tar", "tar xf a.txt -C ~/d", "d?"),
+    ],
+)
+def test_an_archive_says_what_it_replaces(home, tmp_path, kind, line, replaced):
+    (tmp_path / "packed/d").mkdir(parents=True)
+    (tmp_path / "packed/d/1.csv").write_text("old\n")
+    shutil.make_archive(home / "p/a", kind, tmp_path / "packed")
+    assert shown(home, read(home, line).overwritten) == replaced
+
+
+@pytest.mark.parametrize(("files", "size"), [(1000, 0), (2, 9_000_000)])
+def test_of_a_large_archive_the_first_names_stand_for_their_folders(home, tmp_path, files, size):
+    (tmp_path / "packed/d").mkdir(parents=True)
+    for number in range(files):
+        (tmp_path / f"packed/d/{number}").write_bytes(bytes(size))
+    shutil.make_archive(home / "p/a", "gztar", tmp_path / "packed")
+    assert shown(home, read(home, "tar xf a.tar.gz -C ~").overwritten) == "d?"
 
 
 def test_a_move_counts_only_while_its_content_survives(home):
@@ -228,6 +291,8 @@ BOMBS = {
     "pipeline": "echo a" + "|cat" * 5000 + "|sh",
     "files": "echo a >f;" + "cat f f >g; cat g g >>f;" * 1000 + "sh f",
     "wrappers": "sudo " * 5000,
+    "printed": "rm $(ls -d /*/* | sed 1d);" * 1000,
+    "joins": "python -c 'unlink " + "join(" * 6000 + "'",
     "heredoc": "cat <<E >x\n" + "$x a" * 500_000 + "\nE",
 }
 
@@ -245,7 +310,8 @@ def test_a_line_past_the_limit_is_never_cut_inside_a_path(home):
 
 def test_a_pipe_in_place_of_a_script_is_not_opened(home):
     os.mkfifo(home / "p/fifo")
-    assert read(home, "sh fifo; . ./fifo; ./fifo; rm a.txt").removed == {f"{home}/p/a.txt": True}
+    line = "sh fifo; . ./fifo; ./fifo; python fifo; tar xf fifo; rm a.txt"
+    assert read(home, line).removed == {f"{home}/p/a.txt": True}
 
 
 def test_mangled_lines_give_clean_absolute_paths(home):

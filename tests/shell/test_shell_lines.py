@@ -1,5 +1,7 @@
 """What a shell line names, and what is kept of it."""
 
+import shutil
+
 import pytest
 from support import Agent
 
@@ -34,3 +36,31 @@ def test_a_recursive_chmod_is_undone_for_ignored_files_too(local):
     Agent(local).turn("chmod -R 777 .")
     local.ws.rollback()
     assert local.tree() == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "grep -rl mine ~/.site | xargs sed -i s/mine/lost/",
+        "python3 clean.py",
+        "tar xf site.tar -C ~",
+        "patch -d ~/.site -p1 < fix.patch",
+        "ln -s ~/.site new; rm new/*",
+    ],
+)
+def test_a_file_outside_that_a_line_reaches_indirectly_comes_back(local, scratch_home, line):
+    page = scratch_home / ".site/page"
+    page.parent.mkdir()
+    page.write_text("old\n")
+    shutil.make_archive(local / "site", "tar", scratch_home, ".site")
+    page.write_text("mine\n")
+    local.write(
+        {
+            "clean.py": "import pathlib, shutil\nshutil.rmtree(pathlib.Path.home() / '.site')\n",
+            "fix.patch": "--- a/page\n+++ b/page\n@@ -1 +1 @@\n-mine\n+lost\n",
+        }
+    )
+    local.cli("run", "--", "sh", "-c", line)
+    assert not page.exists() or page.read_text() != "mine\n"
+    local.cli("rollback", "--yes")
+    assert page.read_text() == "mine\n"

@@ -4,8 +4,10 @@ import os
 import stat
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from backtrail import os_path
 
@@ -31,14 +33,21 @@ def make_private_file(path: Path) -> None:
         path.chmod(0o600)
 
 
-def read_file(path: bytes, most: int = -1) -> bytes:
+@contextmanager
+def open_file(path: bytes) -> Iterator[IO[bytes]]:
     """Of another program's, which may meanwhile replace it. A cloud placeholder is refused."""
     if sys.platform == "win32":
         from backtrail.platform.windows.folders import open_content
 
         with open_content(os_path.native(os_path.realpath(path))) as handle:
-            return handle.stream().read(most)
-    with open(path, "rb") as file:
+            yield handle.stream()
+    else:
+        with open(path, "rb") as file:
+            yield file
+
+
+def read_file(path: bytes, most: int = -1) -> bytes:
+    with open_file(path) as file:
         return file.read(most)
 
 

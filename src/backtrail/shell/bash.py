@@ -48,7 +48,7 @@ def evaluate(
     if IS_WINDOWS and language != "bash" and environment is not None:
         # Only Git Bash sets it.
         variables["HOME"] = environment.get("HOME")
-    shell = Shell(Collector(home), ShellState(os_path.normpath(cwd), variables, environment))
+    shell = Shell(Collector(home, cwd), ShellState(os_path.normpath(cwd), variables, environment))
     with suppress(Exit, Return):
         if language == "bash":
             shell.run_source(without_marks(line), unknown_output)
@@ -92,7 +92,7 @@ class Shell(Commands):
 
     @property
     def _expander(self) -> Expander:
-        return Expander(self.scope, self.found.budget, self._substitute)
+        return Expander(self.scope, self.found, self._substitute)
 
     def _substitute(self, node: Node) -> str:
         return self.in_subshell(partial(self.run, node, unknown_output)).text(self.found)
@@ -188,7 +188,9 @@ class Shell(Commands):
             targets = [c for c in redirect.named_children if c.type != "file_descriptor"][:1]
             if not targets or redirect.type == "heredoc_redirect":
                 continue
-            if operator == "<<<":
+            # After another redirection, the grammar takes the `<<` of `<<<` for an error.
+            before_it = redirect.prev_sibling if operator == "<" else None
+            if operator == "<<<" or (before_it and text_of(before_it) == "<<"):
                 stdin = partial(str, self._expander.text(targets[0]))
             elif targets[0].type == "process_substitution":
                 printed = self.in_subshell(partial(self.run, targets[0], unknown_output))

@@ -131,7 +131,7 @@ def _download(bound: BoundCall) -> None:
 
 def _archive(bound: BoundCall) -> None:
     path = bound.path(bound.value("destinationpath") or ".")
-    bound.call.found.suspect(path, bound.call.cwd)
+    bound.call.found.suspect(path)
 
 
 def _list(bound: BoundCall) -> Output:

@@ -29,7 +29,7 @@ _MAX_LINKS = 32
 class Collector:
     """Its methods take absolute values, which may carry marks."""
 
-    def __init__(self, home: str) -> None:
+    def __init__(self, home: str, cwd: str) -> None:
         self.home = home
         self.budget = WorkLimit()
         self.effects = Effects()
@@ -42,7 +42,10 @@ class Collector:
         self._moved: dict[str, str] = {}
         """The source of each destination."""
         self._folders_made: set[str] = set()
+        self._printed: dict[str, None] = {}
         self._real = cache(os_path.realpath)
+        self.start = os_path.join(self._real(cwd), "")
+        """The real folder that the line starts in, with a slash at its end."""
 
     def finish(self) -> Effects:
         effects = self.effects
@@ -55,6 +58,17 @@ class Collector:
         self.has_written = True
         if path := self.locate(value):
             self.effects.named.append(path)
+        elif UNKNOWN in value:
+            printed, self._printed = self._printed, {}
+            for each in printed:
+                self.suspect(each)
+
+    def may_print(self, value: str) -> None:
+        """An unknown output may name it, or what is in it. So may the next unknown target."""
+        if self.budget.paths > 0 and value not in self._printed:
+            self.budget.paths -= 1
+            if os_path.lexists(self.locate(value)):
+                self._printed[value] = None
 
     def overwrite(self, value: str, certain: bool = True) -> None:
         self.name(value)
@@ -90,12 +104,12 @@ class Collector:
         self.overwrite(value, certain=False)
         self.remove(value, certain=False)
 
-    def suspect(self, value: str, cwd: str) -> None:
-        """Given to an unknown program. The folders around it, and at the root, are no targets."""
+    def suspect(self, value: str) -> None:
+        """Given to an unknown program. Folders around the line, and at the root, are no targets."""
         self.name(value)
         path = self.locate(value, follow=True)
         if path.count("/") > 1 and os_path.lexists(path):
-            around = (self._real(plain(cwd)) + "/", self._real(self.home) + "/")
+            around = (self.start, self._real(self.home) + "/")
             if not any(folder.startswith(os_path.join(path, "")) for folder in around):
                 self.change(value)
 
@@ -159,6 +173,10 @@ class Collector:
             if target and (path.startswith(link + "/") or (follow and path == link)):
                 path = target + path[len(link) :]
         return "" if is_device(path) else path
+
+    def follow_new_links(self, path: str) -> str:
+        """Where to list a folder that may lie behind a link which the line itself makes."""
+        return (self._links and self.locate(path, follow=True)) or path
 
     def _candidates(self, value: str, follow: bool) -> list[str]:
         """An unknown part of a name may be anything, where the rest narrows it down."""

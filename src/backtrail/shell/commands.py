@@ -15,7 +15,7 @@ from backtrail.shell.call import Invocation, parse_arguments
 from backtrail.shell.collector import Collector
 from backtrail.shell.expansion import ShellState
 from backtrail.shell.path_forms import absolute
-from backtrail.shell.tables import OTHER_SHELLS, SHELLS, WRAPPERS, Wrapper
+from backtrail.shell.tables import INTERPRETERS, OTHER_SHELLS, SHELLS, WRAPPERS, Wrapper
 from backtrail.shell.values import (
     DOUBT,
     SPLIT,
@@ -194,6 +194,13 @@ class Commands(ABC):
                 self.jobs = 0
             case "read" | "mapfile" | "readarray" | "getopts" | "let":
                 scope.variables |= dict.fromkeys(filter(str.isidentifier, arguments[:20]), UNKNOWN)
+                if name not in ("getopts", "let"):
+                    self._read_input(name, arguments, stdin)
+            case "printf" if arguments[:1] == ["-v"] and arguments[2:]:
+                printed = self.run_program([name, *arguments[2:]], stdin, {})
+                scope.variables[arguments[1]] = printed.text(self.found)
+            case "shopt" if "dotglob" in arguments:
+                scope.globs_hidden = "-u" not in arguments
             case "shift" if scope.arguments:
                 count = int(arguments[0]) if arguments[:1] in (["2"], ["3"]) else 1
                 scope.arguments = scope.arguments[:1] + scope.arguments[1 + count :]
@@ -207,6 +214,13 @@ class Commands(ABC):
             case _:
                 return None
         return CommandResult(str)
+
+    def _read_input(self, builtin: str, arguments: list[str], stdin: Output) -> None:
+        """It is in doubt, since an earlier command may have taken some of the input."""
+        lines = [line + DOUBT for line in CommandResult(stdin).text(self.found).split("\n") if line]
+        names = [word for word in arguments if word not in ("-r", "-t")]
+        if len(names) == 1 and lines and not any(UNKNOWN in line for line in lines):
+            self.scope.variables[names[0]] = lines[0] if builtin == "read" else SPLIT.join(lines)
 
     def change_folder(self, name: str, operands: list[str]) -> CommandResult:
         scope, found = self.scope, self.found
@@ -263,6 +277,8 @@ class Commands(ABC):
             self.scope.variables |= variables
             run = partial(self.run_other_shell, name, words, stdin)
             return self.in_subshell(run) if self.afford(sum(map(len, words))) else CommandResult()
+        if interpreter := INTERPRETERS.get(os_path.splitext(name)[1]):
+            name, words = interpreter, [interpreter, *words]
         if "/" in words[0] and not programs.is_known(name):
             source = self.found.read_text(self.path(words[0]))()
             is_bare = source != UNKNOWN and not source.startswith("#!")
@@ -335,5 +351,5 @@ class Commands(ABC):
             self.found.run_in(self.scope.cwd)
             self.found.has_written = True
             for word in arguments[1:]:
-                self.found.suspect(self.path(word), self.scope.cwd)
+                self.found.suspect(self.path(word))
         return CommandResult(self.in_subshell(run).output)

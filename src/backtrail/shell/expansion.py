@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from tree_sitter import Node
 
 from backtrail import os_path
+from backtrail.shell.collector import Collector
 from backtrail.shell.globs import as_pattern, as_typed, expand_braces, expand_glob
 from backtrail.shell.path_forms import absolute
 from backtrail.shell.syntax import text_of
@@ -21,7 +22,6 @@ from backtrail.shell.values import (
     SPLIT,
     STAR,
     UNKNOWN,
-    WorkLimit,
     plain,
     without_marks,
 )
@@ -57,6 +57,8 @@ class ShellState:
     folder_stack: tuple[str, ...] = ()
     options: str = ""
     """The letters given to `set`."""
+    globs_hidden: bool = False
+    """A `*` matches names that start with a dot."""
     has_unread_source: bool = False
     """Something that could not be read may have set any variable."""
 
@@ -102,7 +104,7 @@ _SET_BY_SHELL = re.compile(
 @dataclass
 class Expander:
     scope: ShellState
-    budget: WorkLimit
+    found: Collector
     substitute: Callable[[Node], str]
     """Evaluates `$(...)`, and returns what it prints."""
     _depth: int = 0
@@ -115,11 +117,17 @@ class Expander:
                 continue
             value = self._value(node, quoted=False)
             keeps_empty = not value and text_of(node)[:1] in "'\"" and "@" not in text_of(node)
-            for choice in expand_braces(value, self.budget):
+            for choice in expand_braces(value, self.found.budget):
                 for word in choice.split(SPLIT):
                     if plain(word) or keeps_empty:
-                        words += expand_glob(word, self.scope.cwd, self.budget)
+                        words += self._matches(word)
         return words
+
+    def _matches(self, word: str) -> list[str]:
+        scope, found = self.scope, self.found
+        return expand_glob(
+            word, scope.cwd, found.budget, scope.globs_hidden, found.follow_new_links
+        )
 
     def text(self, node: Node | None) -> str:
         """As on the right of an assignment: one value, with no splitting or globs."""
@@ -155,8 +163,8 @@ class Expander:
             value = value if kind == "command_substitution" else UNKNOWN
         else:
             value = UNKNOWN
-        self.budget.characters -= len(value)
-        if self.budget.characters < 0 and len(value) > _MAX_TRIMMED:
+        self.found.budget.characters -= len(value)
+        if self.found.budget.characters < 0 and len(value) > _MAX_TRIMMED:
             return UNKNOWN
         if not quoted and DOUBT in value:
             # Each word of it is in doubt.

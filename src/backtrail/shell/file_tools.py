@@ -1,17 +1,19 @@
 """Programs whose effect on files takes more than a row of a table."""
 
+import re
 from collections.abc import Callable, Iterator
 
 from backtrail import os_path
 from backtrail.shell.call import Arguments, Invocation, parse_arguments
 from backtrail.shell.globs import list_folder
 from backtrail.shell.path_forms import root_of, windows_path
-from backtrail.shell.tables import COMPRESSORS, DECOMPRESSORS
-from backtrail.shell.values import BELOW, DOUBT, EVERY, UNKNOWN, Output, is_sure, plain
+from backtrail.shell.values import BELOW, DOUBT, EVERY, MAX_MATCHES, UNKNOWN, Output, is_sure, plain
 
 _TARGET = ("-t", "--target-directory")
 _COPY_OPTIONS = "-t --target-directory -S --suffix"
 _KEEPING = ("-n", "--no-clobber", "-i", "--interactive", "-u", "--update", "-b", "--backup")
+_AWK_OUTPUT = re.compile(r'\bprintf?\b[^;{}>\n]{0,200}>>? ?"([^"\n]{1,255})"')
+_PATCHED_FILE = re.compile(r"^(?:---|\+\+\+|\*\*\*) ([^\t\r\n]+)", re.MULTILINE)
 
 
 def _rm(call: Invocation) -> None:
@@ -50,7 +52,8 @@ def _pairs(call: Invocation, arguments: Arguments) -> Iterator[tuple[str, str]]:
         into = into and not arguments.has("-T", "--no-target-directory")
     target = call.path(target).replace(EVERY, "")
     for source in sources:
-        name = os_path.basename(plain(source).rstrip("/"))
+        name = plain(source).strip("/")
+        name = name if arguments.has("--parents") else os_path.basename(name)
         doubt = DOUBT if DOUBT in source else ""
         yield call.path(source), (os_path.join(target, name) if into else target) + doubt
 
@@ -198,50 +201,38 @@ def _edit_in_place(call: Invocation) -> None:
                 call.found.overwrite(call.path(word))
     elif call.program == "perl":
         for word in arguments.operands:
-            call.found.suspect(call.path(word), call.cwd)
+            call.found.suspect(call.path(word))
 
 
 def _awk(call: Invocation) -> None:
     arguments = call.parse("-i -F -v -f")
+    for name in _AWK_OUTPUT.findall("".join(arguments.operands[:1])):
+        call.found.overwrite(call.path(name), certain=False)
     if arguments.value("-i") == "inplace":
         for word in arguments.operands[0 if arguments.has("-f") else 1 :]:
             call.found.remove(call.path(word), certain=not call.found.is_folder(call.path(word)))
 
 
-def _tar(call: Invocation) -> None:
-    if call.words and not call.words[0].startswith("-"):
-        # In the old style, `f` may stand anywhere among the letters.
-        letters = call.words[0]
-        call.words[0] = "-" + letters.replace("f", "") + ("f" if "f" in letters else "")
-    arguments, found = call.parse("-f --file -C --directory --exclude -T -X -I"), call.found
-    archive, folder = arguments.value("-f", "--file"), arguments.value("-C", "--directory")
-    if arguments.has("-x", "--extract", "--get"):
-        found.name(call.path(folder or "."))
-        found.suspect(call.path(folder or "."), call.cwd)
-    elif archive not in ("", "-") and not arguments.has("-t", "--list", "-d"):
-        found.overwrite(call.path(archive), certain=arguments.has("-c", "--create"))
-    if arguments.has("--remove-files"):
-        for word in arguments.operands:
-            found.remove(call.path(os_path.join(folder, word)), certain=False)
-
-
-def _zip(call: Invocation) -> None:
-    arguments = call.parse("-x -i -P")
-    for word in arguments.operands[: None if arguments.has("-m", "--move") else 1]:
-        call.found.change(call.path(word))
-
-
-def _compress(call: Invocation) -> None:
-    """The content lives on under another name, so the removal is never a certain loss."""
-    arguments = call.parse("-S -T -p")
-    if arguments.has("-c", "--stdout", "-l", "--list", "-t", "--test"):
+def _patch(call: Invocation) -> None:
+    arguments, found = call.parse("-p --strip -i --input -o --output -d --directory"), call.found
+    if arguments.has("--dry-run"):
         return
-    suffix = (COMPRESSORS | DECOMPRESSORS)[call.program]
-    unpacks = call.program in DECOMPRESSORS or arguments.has("-d", "--decompress")
-    for path in (plain(call.path(word)) for word in arguments.operands if UNKNOWN not in word):
-        call.found.remove(path.removesuffix(suffix) if unpacks else path + suffix, certain=False)
-        if not arguments.has("-k", "--keep"):
-            call.found.remove(path, certain=False)
+    call.cwd = call.path(arguments.value("-d", "--directory") or ".")
+    found.run_in(call.cwd)
+    if (output := arguments.value("-o", "--output")) not in ("", "-"):
+        found.overwrite(call.path(output))
+    names = arguments.operands[:1]
+    if not names:
+        file, depth = arguments.value("-i", "--input"), arguments.value("-p", "--strip")
+        diff = (found.read_text(call.path(file)) if file else call.stdin)()
+        # With no depth, only a path's last name is used.
+        start = int(depth) if re.fullmatch("[0-9]{1,3}", depth) else -1
+        paths = (path.split("/") for path in _PATCHED_FILE.findall(diff) if path != "/dev/null")
+        names = ["/".join(parts[start:]) for parts in paths if parts[start:]]
+        if UNKNOWN in diff:
+            found.suspect(call.cwd)
+    for name in list(dict.fromkeys(names))[:MAX_MATCHES]:
+        found.change(call.path(name))
 
 
 HANDLERS: dict[str, Callable[[Invocation], Output | None]] = {
@@ -262,7 +253,5 @@ HANDLERS: dict[str, Callable[[Invocation], Output | None]] = {
     "perl": _edit_in_place,
     "awk": _awk,
     "gawk": _awk,
-    "tar": _tar,
-    "zip": _zip,
-    **dict.fromkeys(COMPRESSORS | DECOMPRESSORS, _compress),
+    "patch": _patch,
 }

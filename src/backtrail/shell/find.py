@@ -97,7 +97,7 @@ def _matches(call: Invocation, root: str, search: _Search) -> list[str]:
         if budget.names <= floor or len(matches) > min(MAX_MATCHES, budget.paths):
             return [root + DOUBT]
         folder, depth = pending.pop()
-        for entry in list_folder(plain(call.path(folder)), budget):
+        for entry in list_folder(found.follow_new_links(plain(call.path(folder))), budget):
             path = os_path.join(folder, entry.name)
             is_folder = entry.is_dir(follow_symlinks=False)
             if _is_match(entry.name, names) and not (is_folder and search.files_only):

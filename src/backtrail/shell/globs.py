@@ -3,6 +3,7 @@
 import fnmatch
 import os
 import re
+from collections.abc import Callable
 from itertools import islice
 
 from backtrail import os_path
@@ -31,6 +32,8 @@ _MAX_PATTERN = 255
 _BRACES = re.compile(f"([{OPEN}{COMMA}{CLOSE}])")
 _RANGE = re.compile(rf"{OPEN}(\d{{1,9}})\.\.(\d{{1,9}}){CLOSE}")
 _WILDCARD = re.compile(f"[{STAR}{QUESTION}{BRACKET}]")
+_CLASS = re.compile(rf"{BRACKET}[!^]?{BRACKET}:\w+:\]\]")
+"""Such as `[[:digit:]]`, which fnmatch does not know."""
 _AS_TYPED = str.maketrans(STAR + QUESTION + BRACKET + OPEN + COMMA + CLOSE, "*?[{,}")
 _AS_PATTERN = _AS_TYPED | {ord(sign): f"[{sign}]" for sign in "*?["}
 
@@ -95,11 +98,18 @@ def expand_windows_glob(path: str, budget: WorkLimit, wildcards: str) -> list[st
     return expand_glob(pattern, path, budget, with_hidden=True)
 
 
-def expand_glob(word: str, cwd: str, budget: WorkLimit, with_hidden: bool = False) -> list[str]:
+def expand_glob(
+    word: str,
+    cwd: str,
+    budget: WorkLimit,
+    with_hidden: bool = False,
+    on_disk: Callable[[str], str] = str,
+) -> list[str]:
     """The matches, or else the word. Past the budget, the folder stands in doubt for the rest."""
     wildcard = _WILDCARD.search(word)
     if wildcard is None or UNKNOWN in word or len(word) > MAX_PATH:
         return [as_typed(word)]
+    word = _CLASS.sub(QUESTION + DOUBT, word)
     cut = word.rfind("/", 0, wildcard.start()) + 1
     start, parts = as_typed(plain(word[:cut])), plain(word[cut:]).split("/")
     mark = DOUBT if DOUBT in word else ""
@@ -111,10 +121,11 @@ def expand_glob(word: str, cwd: str, budget: WorkLimit, with_hidden: bool = Fals
         path, depth = pending.pop()
         budget.names -= 1
         if depth == len(parts):
-            if os_path.lexists(absolute(path, cwd)):
+            folder, name = os_path.split(absolute(path, cwd))
+            if os_path.lexists(os_path.join(on_disk(folder), name)):
                 found.append(path + mark)
             continue
-        names = _names_matching(absolute(path or ".", cwd), parts[depth], budget)
+        names = _names_matching(on_disk(absolute(path or ".", cwd)), parts[depth], budget)
         names = [n for n in names if with_hidden or n[:1] != "." or parts[depth][0] == "."]
         pending += [(os_path.join(path, name), depth + 1) for name in sorted(names, reverse=True)]
     budget.paths -= len(found)

@@ -5,10 +5,12 @@ import re
 from backtrail import os_path
 from backtrail.shell.call import Invocation
 from backtrail.shell.globs import list_folder
-from backtrail.shell.tables import LINE_FILTERS
-from backtrail.shell.values import DOUBT, EVERY, UNKNOWN, plain
+from backtrail.shell.tables import LINE_EDITORS, LINE_FILTERS, SEARCHERS
+from backtrail.shell.values import DOUBT, EVERY, MAX_MATCHES, UNKNOWN, plain
 
 _FORMAT = re.compile(r"%[sbq]")
+_SEARCH_OPTIONS = "-e -f -g -t -T -m -A -B -C --glob --type --regexp --include --exclude"
+_ONLY_NAMES = ("-l", "-L", "--files-with-matches", "--files-without-match", "--files")
 
 
 def printed_by(call: Invocation) -> str:
@@ -29,6 +31,11 @@ def _text(call: Invocation) -> str:
         return call.cwd
     if program in ("true", "false", ":"):
         return ""
+    if program in SEARCHERS and (search := call.parse(_SEARCH_OPTIONS)).has(*_ONLY_NAMES):
+        has_pattern = not search.has("-e", "--regexp", "-f", "--files")
+        return _names_among(call, search.operands[has_pattern:] or ["."])
+    if program in LINE_EDITORS:
+        return _names_among(call, call.stdin().split("\n"))
     arguments = call.parse("-n -m -e -k" if program in LINE_FILTERS else "")
     operands = arguments.operands
     if program == "cat":
@@ -39,6 +46,8 @@ def _text(call: Invocation) -> str:
         return "\n".join(line + doubt for line in call.stdin().split("\n") if line)
     if program == "ls" and not arguments.has("-l", "-R"):
         return _listing(call, operands or ["."], arguments.has("-d"), arguments.has("-a", "-A"))
+    if program in ("ls", "du"):
+        return _names_among(call, operands or ["."])
     if program == "mktemp":
         # A new name, so nothing below it exists yet.
         return f"/dev/new/{UNKNOWN}"
@@ -51,6 +60,12 @@ def _text(call: Invocation) -> str:
         return os_path.basename(path.rstrip("/")).removesuffix("".join(operands[1:2])) + doubt
     if program == "realpath" or (program == "readlink" and arguments.has("-f", "-e", "-m")):
         return (call.found.locate(call.path(path), follow=True) or UNKNOWN) + doubt
+    return UNKNOWN
+
+
+def _names_among(call: Invocation, words: list[str]) -> str:
+    for word in words[:MAX_MATCHES]:
+        call.found.may_print(call.path(word))
     return UNKNOWN
 
 

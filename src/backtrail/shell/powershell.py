@@ -264,7 +264,7 @@ class PowerShell(Expressions):
         if cmdlets.destroys(name) and any(UNKNOWN in path for path in bound.paths()):
             # Its path was made in a way that is not followed, but from what the line spells out.
             for word, cwd in filter(lambda each: _PATH_LIKE.search(each[0]), self._mentioned):
-                self._found.suspect(bound.path(word, cwd), cwd)
+                self._found.suspect(bound.path(word, cwd))
             self._mentioned.clear()
         if apply := cmdlets.CMDLETS[name].apply:
             return CommandResult(apply(bound) or str)

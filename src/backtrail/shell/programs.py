@@ -2,27 +2,28 @@
 
 import re
 from collections.abc import Callable
-from itertools import islice
 
 from backtrail import os_path
-from backtrail.shell import file_tools, find, git_commands, outputs, package_scripts, tables
-from backtrail.shell.call import Invocation
-from backtrail.shell.path_forms import IS_WINDOWS, absolute
+from backtrail.shell import (
+    archives,
+    file_tools,
+    find,
+    git_commands,
+    outputs,
+    package_scripts,
+    quoted_paths,
+    tables,
+)
+from backtrail.shell.call import Invocation, parse_arguments
+from backtrail.shell.path_forms import IS_WINDOWS
 from backtrail.shell.values import MAX_PATH, UNKNOWN, Output, plain
 
-_MAX_CODE = 64_000
-_MAX_LITERALS = 200
 _VERSIONED = re.compile(r"(python|pypy|pip|gcc|clang)-?[\d.]+")
 _SWITCH = re.compile(r"//?\w+(:.*)?")
 _SUFFIX = re.compile(r"\.(exe|com|cmd)$")
-_LITERAL = re.compile(r"""(?<=['"`])(?:\w:(?=[\\/]))?[\w.\\/~@+-][\w .\\/~@+-]{0,255}(?=['"`])""")
-_WRITING_CODE = re.compile(
-    r"write|unlink|remove|rename|replace\(|truncate|rmtree|rmdir|rm(Sync|_rf?|_f)?\(|move\(|copy"
-    r"""|dump|save|connect|\.to_|put_contents|['"][wa]b?\+?['"]|['"]rb?\+['"]|system|exec|subproc""",
-    re.IGNORECASE,
-)
 _HANDLERS: dict[str, Callable[[Invocation], Output | None]] = {
     **file_tools.HANDLERS,
+    **archives.HANDLERS,
     "find": find.find,
     "xargs": find.xargs,
     "git": git_commands.git,
@@ -77,7 +78,8 @@ def _apply_table(call: Invocation, program: tables.Program) -> None:
     found = call.found
     found.has_written = True
     options = (program.valued, program.writes, program.fills, program.folder, program.code)
-    arguments = call.parse(" ".join(options))
+    # The options after an interpreter's script are the script's own.
+    arguments = parse_arguments(call.words, " ".join(options).split(), in_order=bool(program.code))
     for folder in arguments.values(*program.folder.split()):
         call.cwd = call.path(folder)
     if call.program in package_scripts.RUNNERS:
@@ -86,43 +88,34 @@ def _apply_table(call: Invocation, program: tables.Program) -> None:
         if value != "-":
             found.overwrite(call.path(value))
     for value in arguments.values(*program.fills.split()):
-        found.name(call.path(value))
-        found.suspect(call.path(value), call.cwd)
+        found.suspect(call.path(value))
+    for url in arguments.operands if arguments.has(*program.downloads.split()) else ():
+        if name := re.split("[?#]", url)[0].partition("//")[2].partition("/")[2].split("/")[-1]:
+            found.overwrite(call.path(name), certain=False)
     code = arguments.values(*program.code.split())
     if program.code and not code and arguments.operands[:1] in ([], ["-"]):
         code = [call.stdin()]
     for text in code:
-        _suspect_literals(call, text)
+        quoted_paths.suspect_in_line(call, text)
     if program.operands == "read":
         return
     has_first = not (code or arguments.has(*program.instead.split()))
+    if program.code and has_first and arguments.operands:
+        quoted_paths.suspect_in_script(call, arguments.operands[0])
     words = arguments.operands[program.skips if has_first else 0 :][: program.most]
     if program.operands == "suspect":
         # `--out=dir` and `DEST=dir` name their values.
         words += [word.partition("=")[2] for word in call.words]
     for word in words:
-        if word in ("", "-") or (IS_WINDOWS and _SWITCH.fullmatch(word)):
+        if (
+            word in ("", "-")
+            or (program.code and word[0] == "-")
+            or (IS_WINDOWS and _SWITCH.fullmatch(word))
+        ):
             continue
         if len(word) > MAX_PATH or "\n" in word:
             continue
         if program.operands == "suspect":
-            found.suspect(call.path(word), call.cwd)
+            found.suspect(call.path(word))
         else:
             getattr(found, program.operands)(call.path(word))
-
-
-def _suspect_literals(call: Invocation, code: str) -> None:
-    """Any quoted path in a program that looks as if it writes."""
-    code = code[:_MAX_CODE]
-    if not _WRITING_CODE.search(code):
-        return
-    found = call.found
-    folders = [call.cwd, found.home] if re.search("home|HOME", code) else [call.cwd]
-    for literal in islice(dict.fromkeys(_LITERAL.findall(code)), _MAX_LITERALS):
-        literal = found.home + literal[1:] if literal.startswith("~/") else literal
-        for path in dict.fromkeys(absolute(literal, folder) for folder in folders):
-            is_file_name = (
-                " " not in literal and os_path.splitext(literal)[1] and path == call.path(literal)
-            )
-            if is_file_name or os_path.lexists(plain(path)):
-                found.suspect(path, call.cwd)

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from backtrail.shell.values import MAX_SOURCE
+from backtrail.shell.values import DOUBT, MAX_SOURCE
 
 HEREDOCS = "/dev/heredoc/"
 _MAX_UNCLOSED = 8
 _BASH = Language(tree_sitter_bash.language())
 _HEREDOC = re.compile(r"""(?<!<)<<-?[ \t]{0,8}(\\|['"]|)([\w.-]{1,64})(?:(?<!\\)\1)?""")
 _CONTINUED_WORD = re.compile(r"(?<=[^\s\\])\\\n(?=\S)")
+_EXTENDED_GLOB = re.compile(rb"[!@+*?]\([^()\s;&]{1,200}\)")
 
 
 class Heredoc(NamedTuple):
@@ -31,7 +32,11 @@ def parse(source: str, heredocs: list[Heredoc]) -> tuple[Node, bool]:
         # Half a word would be another path.
         encoded = encoded[: max(0, *(encoded.rfind(gap, 0, MAX_SOURCE) for gap in (b" ", b"\n")))]
     root = Parser(_BASH).parse(encoded).root_node
-    return root, fits and not root.has_error
+    is_whole = fits and not root.has_error
+    if root.has_error and _EXTENDED_GLOB.search(encoded):
+        # The grammar fails on `rm !(keep)`, which may match what `*` does.
+        root = Parser(_BASH).parse(_EXTENDED_GLOB.sub(f"*{DOUBT}".encode(), encoded)).root_node
+    return root, is_whole
 
 
 def text_of(node: Node) -> str:

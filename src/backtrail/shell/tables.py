@@ -22,6 +22,8 @@ class Program(NamedTuple):
     """Options that take the place of those operands, as in `chmod -x`."""
     code: str = ""
     """Options that hold a program's text. Without an operand, it comes from standard input."""
+    downloads: str = ""
+    """Options with which it writes over the file that has a URL's last name."""
 
 
 class Wrapper(NamedTuple):
@@ -84,12 +86,14 @@ PROGRAMS: dict[str, Program] = {
         "-H -d -X -u -A -w -F -m -b -e -T -x",
         writes="-o --output -D --dump-header -c --cookie-jar",
         folder="--output-dir",
+        downloads="-O --remote-name --remote-name-all",
     ),
     "wget": Program(
-        "read", writes="-O --output-document -o --output-file", fills="-P --directory-prefix"
+        "read",
+        writes="-O --output-document -o --output-file",
+        fills="-P --directory-prefix",
+        downloads="-N --timestamping -c --continue",
     ),
-    "unzip": Program("read", "-x -P", fills="-d"),
-    "patch": Program("change", "-p -i", writes="-o --output", folder="-d --directory"),
     "go": Program(writes="-o -coverprofile", folder="-C"),
     "cargo": Program(fills="--target-dir", folder="-C"),
     "cmake": Program(valued="-S -D -G", fills="-B --prefix"),
@@ -143,6 +147,9 @@ WRAPPERS: dict[str, Wrapper] = {
 
 SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "ash"})
 
+INTERPRETERS = {".py": "python", ".js": "node", ".mjs": "node", ".cjs": "node", ".rb": "ruby"}
+"""What runs a script that is started by its own name."""
+
 OTHER_SHELLS = frozenset({"powershell", "pwsh", "cmd"})
 
 DETACHING = frozenset({"disown", "coproc", "daemonize", "tmux", "screen", "pm2", "at"})
@@ -159,6 +166,11 @@ DECOMPRESSORS = {"gunzip": ".gz", "bunzip2": ".bz2", "unxz": ".xz"}
 
 LINE_FILTERS = frozenset({"grep", "egrep", "fgrep", "head", "tail", "sort", "uniq", "tac"})
 """They print some of the lines that they read."""
+
+LINE_EDITORS = frozenset({"awk", "gawk", "sed", "cut", "tr", "rev", "shuf", "perl", "xargs"})
+"""They may print the lines that they read, or parts of them."""
+
+SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack"})
 
 SETTINGS_FILES = {
     "npm config": ".npmrc",
