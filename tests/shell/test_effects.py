@@ -166,6 +166,8 @@ OVERWRITES = {
     "sort -o ~/f a.txt; gcc a.c -o../g": "f g",
     "tar czf ~/f src; tar -xf a.tar -C ~/d; tar tf b.tar": "d? f",
     "unzip -o a.zip -d ~/d": "d?",
+    "make && cp out/* ~/d": "d/* d?",
+    'cd "$(mktemp -d)"; make; cp * ~/d': "d/* d?",
     "cp --parents src/m.py ~/d": "d/src/m.py",
     "cd ../d; curl -sO 'https://example.com/a/1.csv?b=c/d' -O https://example.com": "d/1.csv?",
     'awk \'$1 > "5" {print > "../f"}\' a.txt': "f?",

@@ -54,6 +54,9 @@ def _pairs(call: Invocation, arguments: Arguments) -> Iterator[tuple[str, str]]:
     for source in sources:
         name = plain(source).strip("/")
         name = name if arguments.has("--parents") else os_path.basename(name)
+        if into and call.found.has_written and "*" in name:
+            # A glob with no match yet may match what an earlier command makes.
+            call.found.suspect(target)
         doubt = DOUBT if DOUBT in source else ""
         yield call.path(source), (os_path.join(target, name) if into else target) + doubt
 
