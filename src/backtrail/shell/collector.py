@@ -47,6 +47,11 @@ class Collector:
         self.start = os_path.join(self._real(cwd), "")
         """The real folder that the line starts in, with a slash at its end."""
 
+    @property
+    def has_run_unknown(self) -> bool:
+        """An earlier program may have written what it did not name."""
+        return bool(self.effects.folders)
+
     def finish(self) -> Effects:
         effects = self.effects
         for paths in (effects.named, effects.folders, effects.emptied):
@@ -105,13 +110,16 @@ class Collector:
         self.remove(value, certain=False)
 
     def suspect(self, value: str) -> None:
-        """Given to an unknown program. Folders around the line, and at the root, are no targets."""
+        """It is given to an unknown program."""
         self.name(value)
         path = self.locate(value, follow=True)
-        if path.count("/") > 1 and os_path.lexists(path):
-            around = (self.start, self._real(self.home) + "/")
-            if not any(folder.startswith(os_path.join(path, "")) for folder in around):
-                self.change(value)
+        if os_path.lexists(path) and not self.is_too_wide(path):
+            self.change(value)
+
+    def is_too_wide(self, path: str) -> bool:
+        """Folders at the root, and around the line or the home folder, are no likely targets."""
+        around, start = (self.start, self._real(self.home) + "/"), os_path.join(path, "")
+        return path.count("/") < 2 or any(folder.startswith(start) for folder in around)
 
     def move(self, source: str, destination: str, replaces: bool = True) -> None:
         old, new = self.locate(source), self.locate(destination)

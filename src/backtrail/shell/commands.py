@@ -33,6 +33,7 @@ _MAX_CHOICES = 500
 _CALL_COST = 50
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _SHEBANG = re.compile(r"#![^\n]{0,80}\b(ba|z|da|k|a)?sh\b")
+_OTHER_SHEBANG = re.compile(rf"#![^\n]{{0,80}}\b({'|'.join(INTERPRETERS.values())})")
 
 
 class Exit(Exception):
@@ -284,6 +285,8 @@ class Commands(ABC):
             is_bare = source != UNKNOWN and not source.startswith("#!")
             if is_bare or _SHEBANG.match(source):
                 return self._new_shell(source, words, stdin, variables)
+            if other := _OTHER_SHEBANG.match(source):
+                name, words = other[1], [other[1], *words]
         call = Invocation(name, words[1:], self.scope.cwd, stdin, self.found, self.start)
         return CommandResult(programs.apply(call))
 

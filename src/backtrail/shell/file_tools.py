@@ -7,11 +7,13 @@ from backtrail import os_path
 from backtrail.shell.call import Arguments, Invocation, parse_arguments
 from backtrail.shell.globs import list_folder
 from backtrail.shell.path_forms import root_of, windows_path
+from backtrail.shell.quoted_paths import suspect_in_line
 from backtrail.shell.values import BELOW, DOUBT, EVERY, MAX_MATCHES, UNKNOWN, Output, is_sure, plain
 
 _TARGET = ("-t", "--target-directory")
 _COPY_OPTIONS = "-t --target-directory -S --suffix"
 _KEEPING = ("-n", "--no-clobber", "-i", "--interactive", "-u", "--update", "-b", "--backup")
+_BACKUP_SUFFIX = re.compile(r"^-\w{0,5}i(?=[.~])")
 _AWK_OUTPUT = re.compile(r'\bprintf?\b[^;{}>\n]{0,200}>>? ?"([^"\n]{1,255})"')
 _PATCHED_FILE = re.compile(r"^(?:---|\+\+\+|\*\*\*) ([^\t\r\n]+)", re.MULTILINE)
 
@@ -50,13 +52,14 @@ def _pairs(call: Invocation, arguments: Arguments) -> Iterator[tuple[str, str]]:
         *sources, target = sources
         into = len(sources) > 1 or call.found.is_folder(call.path(target))
         into = into and not arguments.has("-T", "--no-target-directory")
-    target = call.path(target).replace(EVERY, "")
+    target, found = call.path(target).replace(EVERY, ""), call.found
+    # A glob may yet match what an earlier command makes.
+    is_unmatched = found.has_written and any("*" in source for source in sources)
+    if into and (is_unmatched or (found.has_run_unknown and any(EVERY in s for s in sources))):
+        found.suspect(target)
     for source in sources:
         name = plain(source).strip("/")
         name = name if arguments.has("--parents") else os_path.basename(name)
-        if into and call.found.has_written and "*" in name:
-            # A glob with no match yet may match what an earlier command makes.
-            call.found.suspect(target)
         doubt = DOUBT if DOUBT in source else ""
         yield call.path(source), (os_path.join(target, name) if into else target) + doubt
 
@@ -93,7 +96,8 @@ def _copy(call: Invocation, source: str, destination: str, certain: bool) -> Non
     if not entries or found.budget.paths < 0:
         found.overwrite(destination, certain)
         return
-    found.name(destination)
+    # An earlier program may have added to the source.
+    (found.suspect if found.has_run_unknown else found.name)(destination)
     for entry in entries:
         found.overwrite(os_path.join(destination, entry.name), certain)
 
@@ -193,16 +197,17 @@ def _edit_in_place(call: Invocation) -> None:
     # BSD's sed takes the backup's suffix as a word of its own.
     words = [word for word in call.words if word]
     # The suffix in `-i.orig` is no run of options.
-    words = [
-        word.partition(".")[0] if word[0] == "-" and "i." in word[:6] else word for word in words
-    ]
+    words = [_BACKUP_SUFFIX.sub("--in-place=", word) for word in words]
     arguments = parse_arguments(words, scripts)
     if arguments.has("-i", "--in-place"):
         for word in arguments.operands[0 if arguments.has(*scripts) else 1 :]:
             call.found.remove(call.path(word), certain=not call.found.is_folder(call.path(word)))
+            if suffix := arguments.value("--in-place"):
+                call.found.remove(call.path(word + suffix), certain=False)
             if arguments.has("--follow-symlinks"):
                 call.found.overwrite(call.path(word))
     elif call.program == "perl":
+        suspect_in_line(call, "\n".join(arguments.values(*scripts)))
         for word in arguments.operands:
             call.found.suspect(call.path(word))
 

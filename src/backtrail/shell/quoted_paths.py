@@ -6,12 +6,17 @@ from itertools import islice
 
 from backtrail import os_path
 from backtrail.shell.call import Invocation
-from backtrail.shell.path_forms import absolute
-from backtrail.shell.values import plain
+from backtrail.shell.globs import expand_glob
+from backtrail.shell.values import STAR, plain
 
 _MAX_CODE = 64_000
 _MAX_LITERALS = 200
-_LITERAL = re.compile(r"""(?<=['"`])(?:\w:(?=[\\/]))?[\w.\\/~@+-][\w .\\/~@+-]{0,255}(?=['"`])""")
+_LITERAL = re.compile(r"""(?<=['"`}])[\w.\\/~@+-][^'"`{}\n]{0,255}(?=['"`])""")
+"""After a brace comes the end of a template, as in `f"{home}/notes"`."""
+_FILE_NAME = re.compile(r"(\w:)?[\w.\\/~@+-]*\w\.\w+")
+_WIDE_GLOB = re.compile(r"[./]*[^/*]*\*")
+"""A route such as `/*` does not mean all that is in the root, or in the home folder."""
+_HOME = re.compile(r"\b(home(_?[dD]ir)?|HOME|USERPROFILE|expanduser)\b")
 _JOINING_CALL = re.compile(
     r"\b(?:join|joinpath|resolve|Path)\((?:[^()\n]|\([^()\n]{0,40}\)){0,200}"
 )
@@ -46,7 +51,7 @@ def suspect_in_script(call: Invocation, script: str) -> None:
     for path in _quoted_paths(call, code) if deletes or _OVERWRITING_CODE.search(code) else ():
         real = found.locate(path, follow=True)
         is_at_risk = os_path.isfile(real) or (deletes and os_path.isdir(real))
-        if is_at_risk and not real.startswith(found.start):
+        if is_at_risk and not real.startswith(found.start) and not found.is_too_wide(real):
             found.suspect(path)
 
 
@@ -55,12 +60,15 @@ def _quoted_paths(call: Invocation, code: str) -> Iterator[str]:
     # `home / ".cache" / "tool"` does not mean all of `.cache`.
     code = _JOINING_CALL.sub(lambda joined: _COMMA_BETWEEN.sub("/", joined[0]), code)
     code = _SLASH_BETWEEN.sub("/", code)
-    folders = [call.cwd, home] if re.search("home|HOME|expanduser", code) else [call.cwd]
+    may_join_home = _HOME.search(code)
     for literal in islice(dict.fromkeys(_LITERAL.findall(code)), _MAX_LITERALS):
-        literal = home + literal[1:] if literal.startswith("~/") else literal
-        for path in dict.fromkeys(absolute(literal, folder) for folder in folders):
-            is_file_name = (
-                " " not in literal and os_path.splitext(literal)[1] and path == call.path(literal)
-            )
-            if is_file_name or os_path.lexists(plain(path)):
-                yield path
+        forms = [home + literal[1:] if literal.startswith("~/") else literal]
+        if _FILE_NAME.fullmatch(literal):
+            yield call.path(forms[0])
+        if _WIDE_GLOB.match(literal):
+            forms = forms if literal[0] != "/" else []
+        elif may_join_home:
+            forms.append(f"{home}/{literal}")
+        for form in forms:
+            matches = expand_glob(form.replace("*", STAR), call.cwd, call.found.budget)
+            yield from (path for path in map(call.path, matches) if os_path.lexists(plain(path)))
