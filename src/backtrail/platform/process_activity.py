@@ -206,15 +206,14 @@ class ProcessSampler:
         self._agents_sessions = {s: p for s, p in self._agents_sessions.items() if s in used}
 
     def _activity(self) -> Iterator[Activity]:
-        # Parents first: a child that is reaped meanwhile is then missed until the next sample,
-        # and not counted twice.
-        ran, gone, bereaved = [], [], set()
+        # Parents first, so that a child which is reaped meanwhile is not counted twice.
+        ran, gone, bereaved = {}, [], set()
         for process in self._sampled:
             if (cpu := _cpu(process.pid)) is None:
                 gone.append(process)
             elif cpu != process.cpu:
                 process.cpu = cpu
-                ran.append((process, _counters(process.pid)))
+                ran[process] = _counters(process.pid)
         for process in reversed(gone):
             self._sampled.remove(process)
             del self.processes[process.pid]
@@ -225,8 +224,11 @@ class ProcessSampler:
             if process.below and not (parent and (parent.below or parent.pid in self._agents)):
                 # Nothing that is sampled gains an orphan's counters, so its last acts are unknown.
                 yield Activity(process, Level.DIRTIED_PAGES, by_children=False)
+        for parent in bereaved.difference(gone):
+            # It may have reaped the child only after its own turn above.
+            ran[parent] = _counters(parent.pid)
         levels: dict[int, Level] = {}
-        for process, counters in ran:
+        for process, counters in ran.items():
             if counters is None:
                 # Another user's, as under sudo. An agent's may have done anything.
                 yield Activity(process, Level.DIRTIED_PAGES if process.below else Level.RAN, False)

@@ -35,6 +35,7 @@ _ANSWER_SECONDS = 0.5
 _YOUNG_SECONDS = 2
 _HOOK_EXIT_SECONDS = 0.1
 _GIT_WRITE_SECONDS = 0.1
+_DISK_WAIT_SECONDS = 0.25
 _DAEMON_CLIENT = re.compile(
     rb"\b(docker|podman|nerdctl|kubectl|vagrant|gradlew?|bazel(isk)?|buck2?|mvnd|sbtn?|nx|ssh|sudo)\b"
 )
@@ -209,6 +210,8 @@ class Evidence:
             return Owner.STEP if is_likely or _is_ignored(change) else Owner.UNCERTAIN
         around = ChangeTime(moment.first - _ANSWER_SECONDS, moment.last + _ANSWER_SECONDS, False)
         if not _is_ignored(change):
+            if not by_person and self._may_have_written_late(moment):
+                return Owner.UNCERTAIN
             # Outside the workspace, what is not the step's would leave no record.
             is_doubtful = self._is_in_burst(moment) or (
                 os_path.isabs(change.path) and self._writers(around, False).step > Level.RAN
@@ -221,6 +224,13 @@ class Evidence:
         if near.step and (near.is_step_quiet or is_last or self._is_in_a_rush(moment)):
             return Owner.STEP
         return Owner.OUTSIDE if others else Owner.UNCERTAIN
+
+    def _may_have_written_late(self, moment: ChangeTime) -> bool:
+        """A write is dated before it waits for a busy disk, and counted after."""
+        after = ChangeTime(moment.last, moment.last + _DISK_WAIT_SECONDS, has_new_bytes=True)
+        has_run = self._writers(moment, of_ignored=False).step > Level.IDLE
+        has_written = self._writers(after, of_ignored=False).step >= self._log.level_of_new_file
+        return moment.has_new_bytes and has_run and has_written
 
     def _is_servers(
         self, change: Change, moment: ChangeTime, writers: Writers, needed: Level
