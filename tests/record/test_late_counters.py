@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import time
 
 import psutil
@@ -34,6 +35,34 @@ def test_a_child_that_ends_during_a_sample_has_its_last_write_in_it(tmp_path, mo
         monkeypatch.setattr(process_activity, "_cpu", end_child_first)
         levels = {activity.process.pid: activity.level for activity in sampler.sample(time.time())}
     assert levels[child] >= Level.CALLED_WRITE
+
+
+PARENT = """
+import os, signal, subprocess
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+subprocess.call(["sh", "-c", "for n in 1 2 3 4; do echo x > $n; done; touch ready; read _"])
+os.read(0, 1)
+os.write(os.open("last", os.O_CREAT | os.O_WRONLY), b"x")
+open("done", "w")
+os.read(0, 1)
+"""
+
+
+def test_counters_that_a_parent_never_gains_do_not_hide_its_next_write(tmp_path):
+    command = [sys.executable, "-c", PARENT]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE) as parent:
+        sampler = ProcessSampler(bytes(tmp_path), ())
+        sampler.add_agent(parent.pid)
+        wait_until((tmp_path / "ready").exists)
+        sampler.sample(time.time())
+        os.write(parent.stdin.fileno(), b"\n")
+        wait_until(lambda: not psutil.Process(parent.pid).children())
+        sampler.sample(time.time())
+        os.write(parent.stdin.fileno(), b"\n")
+        wait_until((tmp_path / "done").exists)
+        time.sleep(0.05)
+        levels = {activity.process.pid: activity.level for activity in sampler.sample(time.time())}
+    assert levels[parent.pid] >= Level.CALLED_WRITE
 
 
 def test_a_write_that_waits_for_the_disk_is_not_left_in_silence(local, monkeypatch):

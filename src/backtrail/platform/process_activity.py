@@ -51,7 +51,7 @@ class Process:
     """Write calls, and bytes dirtied. A process gains its children's when it reaps them."""
     reaped_faults: int = 0
     due: tuple[int, int] = (0, 0)
-    """What it is about to gain from children, and was counted as theirs."""
+    """Within one sample, what it has gained from children and was counted as theirs."""
 
 
 class Activity(NamedTuple):
@@ -240,10 +240,12 @@ class ProcessSampler:
                 # The child may have been reaped since the counters were read.
                 counters = _counters(process.pid) or counters
             known = _sum(process.counters, process.due)
+            if counters[0] < known[0] or counters[1] < known[1]:
+                # It gained a child's counters earlier, or never will. Any gain may be a new write.
+                known = process.counters
             wrote = Level.CALLED_WRITE if counters[0] > known[0] else Level.RAN
             level = Level.DIRTIED_PAGES if counters[1] > known[1] else wrote
-            is_still_due = process in bereaved and counters[0] < known[0]
-            process.counters, process.due = counters, process.due if is_still_due else (0, 0)
+            process.counters, process.due = counters, (0, 0)
             levels[process.pid] = level
             yield Activity(process, level, by_children=process.reaped_faults != faults)
         for process in gone:

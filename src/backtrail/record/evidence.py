@@ -210,7 +210,7 @@ class Evidence:
             return Owner.STEP if is_likely or _is_ignored(change) else Owner.UNCERTAIN
         around = ChangeTime(moment.first - _ANSWER_SECONDS, moment.last + _ANSWER_SECONDS, False)
         if not _is_ignored(change):
-            if not by_person and self._may_have_written_late(moment):
+            if not by_person and self._may_have_written_unseen(change.path, moment):
                 return Owner.UNCERTAIN
             # Outside the workspace, what is not the step's would leave no record.
             is_doubtful = self._is_in_burst(moment) or (
@@ -225,12 +225,12 @@ class Evidence:
             return Owner.STEP
         return Owner.OUTSIDE if others else Owner.UNCERTAIN
 
-    def _may_have_written_late(self, moment: ChangeTime) -> bool:
+    def _may_have_written_unseen(self, path: bytes, moment: ChangeTime) -> bool:
         """A write is dated before it waits for a busy disk, and counted after."""
         after = ChangeTime(moment.last, moment.last + _DISK_WAIT_SECONDS, has_new_bytes=True)
         has_run = self._writers(moment, of_ignored=False).step > Level.IDLE
         has_written = self._writers(after, of_ignored=False).step >= self._log.level_of_new_file
-        return moment.has_new_bytes and has_run and has_written
+        return moment.has_new_bytes and has_run and (has_written or self._is_meant(path))
 
     def _is_servers(
         self, change: Change, moment: ChangeTime, writers: Writers, needed: Level
