@@ -50,8 +50,6 @@ class Process:
     counters: tuple[int, int] = (0, 0)
     """Write calls, and bytes dirtied. A process gains its children's when it reaps them."""
     reaped_faults: int = 0
-    due: tuple[int, int] = (0, 0)
-    """Within one sample, what it has gained from children and was counted as theirs."""
 
 
 class Activity(NamedTuple):
@@ -207,7 +205,9 @@ class ProcessSampler:
 
     def _activity(self) -> Iterator[Activity]:
         # Parents first, so that a child which is reaped meanwhile is not counted twice.
-        ran, gone, bereaved = {}, [], set()
+        ran, gone = {}, []
+        # What each parent has gained from its ended children, and was counted as theirs.
+        due: dict[Process, tuple[int, int]] = {}
         for process in self._sampled:
             if (cpu := _cpu(process.pid)) is None:
                 gone.append(process)
@@ -219,12 +219,12 @@ class ProcessSampler:
             del self.processes[process.pid]
             process.ended = time.time()
             if (parent := self.processes.get(process.parent)) and parent.is_sampled:
-                parent.due = _sum(parent.due, process.counters, process.due)
-                bereaved.add(parent)
+                inherited = _sum(process.counters, due.get(process, (0, 0)))
+                due[parent] = _sum(due.get(parent, (0, 0)), inherited)
             if process.below and not (parent and (parent.below or parent.pid in self._agents)):
                 # Nothing that is sampled gains an orphan's counters, so its last acts are unknown.
                 yield Activity(process, Level.DIRTIED_PAGES, by_children=False)
-        for parent in bereaved.difference(gone):
+        for parent in due.keys() - gone:
             # It may have reaped the child only after its own turn above.
             ran[parent] = _counters(parent.pid)
         levels: dict[int, Level] = {}
@@ -239,13 +239,13 @@ class ProcessSampler:
             if process.reaped_faults != faults:
                 # The child may have been reaped since the counters were read.
                 counters = _counters(process.pid) or counters
-            known = _sum(process.counters, process.due)
+            known = _sum(process.counters, due.get(process, (0, 0)))
             if counters[0] < known[0] or counters[1] < known[1]:
                 # It gained a child's counters earlier, or never will. Any gain may be a new write.
                 known = process.counters
             wrote = Level.CALLED_WRITE if counters[0] > known[0] else Level.RAN
             level = Level.DIRTIED_PAGES if counters[1] > known[1] else wrote
-            process.counters, process.due = counters, (0, 0)
+            process.counters = counters
             levels[process.pid] = level
             yield Activity(process, level, by_children=process.reaped_faults != faults)
         for process in gone:

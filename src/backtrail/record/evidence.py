@@ -227,10 +227,11 @@ class Evidence:
 
     def _may_have_written_unseen(self, path: bytes, moment: ChangeTime) -> bool:
         """A write is dated before it waits for a busy disk, and counted after."""
+        if not (moment.has_new_bytes and self._writers(moment, of_ignored=False).step > Level.IDLE):
+            return False
         after = ChangeTime(moment.last, moment.last + _DISK_WAIT_SECONDS, has_new_bytes=True)
-        has_run = self._writers(moment, of_ignored=False).step > Level.IDLE
-        has_written = self._writers(after, of_ignored=False).step >= self._log.level_of_new_file
-        return moment.has_new_bytes and has_run and (has_written or self._is_meant(path))
+        needed = self._log.level_of_new_file
+        return self._is_meant(path) or self._writers(after, of_ignored=False).step >= needed
 
     def _is_servers(
         self, change: Change, moment: ChangeTime, writers: Writers, needed: Level

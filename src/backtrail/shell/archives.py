@@ -88,11 +88,13 @@ def _unpack(call: Invocation, folder: str, names: list[str]) -> None:
     found.name(folder)
     if is_partial := UNKNOWN in names:
         found.suspect(folder)
+    whole: set[str] = set()
     for name in names:
         member = os_path.normpath(name.lstrip("/"))
-        if (top := member.partition("/")[0]) in (".", "..", UNKNOWN):
+        if (top := member.partition("/")[0]) in (".", "..", UNKNOWN) or top in whole:
             continue
         if is_partial or not os_path.lexists(plain(os_path.join(folder, top))):
+            whole.add(top)
             found.suspect(os_path.join(folder, top))
         elif name.endswith("/"):
             # A folder that exists is only added to.
