@@ -15,11 +15,14 @@ from backtrail.platform.locks import FileLock
 
 LINK = Path(backtrail.hosts.__file__).with_name("plugins") / "link.js"
 DRIVER = f"""
+import {{ execFileSync }} from "node:child_process";
 import {{ createInterface }} from "node:readline";
 import {{ Link }} from {json.dumps(LINK.as_uri())};
 const link = new Link({{ host: "pi", python: {json.dumps(sys.executable)} }}, process.cwd());
 createInterface({{ input: process.stdin }}).on("line", async (line) => {{
-  const reply = await link.send({{ session: "s" }}, JSON.parse(line));
+  const {{ blockedBy, ...event }} = JSON.parse(line);
+  if (blockedBy) execFileSync(blockedBy[0], blockedBy.slice(1));
+  const reply = await link.send({{ session: "s" }}, event);
   console.log(JSON.stringify({{ type: "reply", ...reply }}));
 }});
 """
@@ -63,6 +66,13 @@ def test_it_reconnects_quietly_after_the_service_has_left(host, node):
     stop_services(state)
     send(node, type="end")
     assert not list(Path(state).glob("run/*.sock"))
+
+
+def test_a_goodbye_starts_no_service_when_the_host_has_not_seen_it_leave(host, node):
+    send(node, type="turn", prompt="before")
+    # Node cannot see the socket close while it waits for this command.
+    send(node, type="end", blockedBy=[sys.executable, "-m", "backtrail", "stop"])
+    assert not list(Path(host.env["BACKTRAIL_HOME"]).glob("run/*.sock"))
 
 
 def test_a_busy_service_is_waited_for(host, node):

@@ -292,13 +292,17 @@ export class Link {
     this.#channel?.close();
   }
 
+  /** A service that has left is not worth starting for a goodbye. */
+  #isNeedless({ event }) {
+    return event.type === "end" && this.#channel?.closed !== false;
+  }
+
   async #deliver(message) {
     const { type } = message.event;
     const deadline =
       Date.now() +
       (COMMANDS.has(type) || message.event.consent ? COMMAND_DEADLINE_MS : DEADLINE_MS);
-    // A service that has left is not worth starting for a goodbye.
-    if (type === "end" && this.#channel?.closed !== false) return {};
+    if (this.#isNeedless(message)) return {};
     let notices = [];
     if (FRESH_STARTS.has(type) || this.#channel?.closed === false) this.#outage = undefined;
     if (!this.#outage) {
@@ -364,6 +368,7 @@ export class Link {
       notices.push(...(reply?.notices ?? []));
       if (reply) return reply;
       this.#channel.close();
+      if (this.#isNeedless(message)) return {};
       // It may have been carried out, and a second rollback would go further back.
       if (reply === undefined && COMMANDS.has(message.event.type)) {
         throw new Error(N_("The service stopped before it answered. Nothing is lost"));
