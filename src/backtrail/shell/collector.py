@@ -1,6 +1,8 @@
 """Turns the values that commands use into real paths, and gathers them as `Effects`."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 from backtrail import os_path
@@ -24,6 +26,7 @@ from backtrail.shell.values import (
 _MAX_FILE = 32_000
 _MAX_DEPTH = 200
 _MAX_LINKS = 32
+_MAX_RECIPES = 16_000
 
 
 class Collector:
@@ -32,6 +35,7 @@ class Collector:
     def __init__(self, home: str, cwd: str) -> None:
         self.home = home
         self.budget = WorkLimit()
+        self._recipe_budget = WorkLimit(source=_MAX_RECIPES)
         self.effects = Effects()
         self.has_written = False
         """An earlier command may have changed the disk, so what is missing now may exist."""
@@ -120,6 +124,28 @@ class Collector:
         """Folders at the root, and around the line or the home folder, are no likely targets."""
         around, start = (self.start, self._real(self.home) + "/"), os_path.join(path, "")
         return path.count("/") < 2 or any(folder.startswith(start) for folder in around)
+
+    def is_outside(self, path: str) -> bool:
+        """Whether a real path is a likely target that is not below the line's own folder."""
+        return not path.startswith(self.start) and not self.is_too_wide(path)
+
+    @contextmanager
+    def outside_only(self) -> Iterator[None]:
+        """For recipes that may not run: their paths are possible, and no evidence about a project.
+
+        They have a limit of their own, so that a long build cannot hide the rest of the line.
+        """
+        outer = self.effects, self.budget, self._moved
+        self.effects, self.budget, self._moved = (inner := Effects()), self._recipe_budget, {}
+        try:
+            yield
+        finally:
+            self.effects, self.budget, self._moved = outer
+        self.effects.named += filter(self.is_outside, inner.named)
+        for path in filter(self.is_outside, inner.overwritten):
+            self.overwrite(path, certain=False)
+        for path in filter(self.is_outside, inner.removed):
+            self.remove(path, certain=False)
 
     def move(self, source: str, destination: str, replaces: bool = True) -> None:
         old, new = self.locate(source), self.locate(destination)

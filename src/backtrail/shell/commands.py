@@ -287,11 +287,12 @@ class Commands(ABC):
                 return self._new_shell(source, words, stdin, variables)
             if other := _OTHER_SHEBANG.match(source):
                 name, words = other[1], [other[1], *words]
-        call = Invocation(name, words[1:], self.scope.cwd, stdin, self.found, self.start)
+        start = partial(self.start, variables=variables)
+        call = Invocation(name, words[1:], self.scope.cwd, stdin, self.found, start)
         return CommandResult(programs.apply(call))
 
-    def start(self, words: list[str], cwd: str) -> Output:
-        return self._run_in(cwd, words, unknown_output, {}).output
+    def start(self, words: list[str], cwd: str, variables: dict[str, str] | None = None) -> Output:
+        return self._run_in(cwd, words, unknown_output, variables or {}).output
 
     def _run_in(
         self, cwd: str, words: list[str], stdin: Output, variables: dict[str, str]

@@ -9,6 +9,7 @@ from backtrail.shell import (
     file_tools,
     find,
     git_commands,
+    makefiles,
     outputs,
     package_scripts,
     quoted_paths,
@@ -84,6 +85,8 @@ def _apply_table(call: Invocation, program: tables.Program) -> None:
         call.cwd = call.path(folder)
     if call.program in package_scripts.RUNNERS:
         package_scripts.follow(call, arguments)
+    elif call.program in makefiles.RUNNERS:
+        makefiles.follow(call, arguments)
     for value in arguments.values(*program.writes.split()):
         if value != "-":
             found.overwrite(call.path(value))

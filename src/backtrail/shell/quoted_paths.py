@@ -51,7 +51,7 @@ def suspect_in_script(call: Invocation, script: str) -> None:
     for path in _quoted_paths(call, code) if deletes or _OVERWRITING_CODE.search(code) else ():
         real = found.locate(path, follow=True)
         is_at_risk = os_path.isfile(real) or (deletes and os_path.isdir(real))
-        if is_at_risk and not real.startswith(found.start) and not found.is_too_wide(real):
+        if is_at_risk and found.is_outside(real):
             found.suspect(path)
 
 
