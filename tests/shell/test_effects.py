@@ -20,6 +20,7 @@ def home(tmp_path):
     (home / "p/link").symlink_to("../d")
     (home / "p/alias").symlink_to("../f")
     (home / "p/list").write_text("../f\n")
+    (home / "p/.env").write_text('# Folders\nout="../d"\n')
     (home / "p/env.sh").write_text("TARGET=~/d\n")
     (home / "p/src/clean.sh").write_text(
         '#!/bin/bash\ncd "$(dirname "${BASH_SOURCE[0]}")"\n'
@@ -95,6 +96,15 @@ REMOVALS = {
     "ls ~/d | grep csv | xargs -I{} rm -r ~/d/{}": "d/1.csv? d/2.csv? d/sub?",
     "xargs rm < list": "f",
     "rm $(cat list)": "f",
+    "rm ~/d/$(tail -1 list).csv": "d/1.csv? d/2.csv?",
+    "rm $(grep -v '^#' list)": "f?",
+    'export $(cat .env | xargs) && rm -rf "$out"': "d?",
+    "export $(grep -v '^#' .env | xargs); sh -c 'rm -r $out/sub'": "d/sub?",
+    'export $(tool); rm -rf "$out"/*': "",
+    'conda activate x; rm -rf "$out"/*': "",
+    'declare "$K=$V"; rm -rf "$out"/*': "",
+    'export "out=$HOME/d"; rm -rf "$out"': "d?",
+    "export $(rm ~/f)": "f",
     "sudo -u me env A=1 timeout -s KILL 5 nice -n 3 /bin/rm -r ~/d": "d",
     "command -v rm ~/f": "",
     "X=~/f bash -lc 'cd ..; rm -r d \"$X\"'; rm a.txt": "d f p/a.txt",

@@ -19,6 +19,7 @@ from backtrail.shell.model import Effects, Language
 from backtrail.shell.path_forms import IS_WINDOWS
 from backtrail.shell.syntax import HEREDOCS, Heredoc, parse, text_of
 from backtrail.shell.values import (
+    DOUBT,
     SPLIT,
     UNKNOWN,
     Output,
@@ -30,6 +31,7 @@ from backtrail.shell.values import (
 )
 
 _MAX_DEPTH = 40
+_DECLARED = ("variable_assignment", "variable_name", "word")
 _MAX_VARIABLES = 500
 _TRUNCATING = (">", ">|", "&>", ">&")
 _APPENDING = (">>", "&>>")
@@ -269,22 +271,35 @@ class Shell(Commands):
         return name, text
 
     def _assignment(self, node: Node, stdin: Output) -> CommandResult:
-        name, value = self._assigned(node)
+        self._set(*self._assigned(node))
+        return CommandResult(str)
+
+    def _set(self, name: str, value: str) -> None:
         if len(self.scope.variables) < _MAX_VARIABLES or name in self.scope.variables:
             self.scope.variables[name] = value
         else:
             self.scope.has_unread_source = True
-        return CommandResult(str)
 
     def _declaration(self, node: Node, stdin: Output) -> CommandResult:
-        names = [text_of(child).partition("=")[0] for child in node.named_children[:_MAX_DEPTH]]
+        children = node.named_children
+        names = [text_of(child).partition("=")[0] for child in children[:_MAX_DEPTH]]
+        # As in `export $(cat .env)`, names can be among what is expanded.
+        computed = [child for child in children if child.type not in _DECLARED]
+        words = [word.partition("=") for word in self._expander.words(computed)[:_MAX_VARIABLES]]
+        values = {
+            name: value + DOUBT for name, sign, value in words if sign and name.isidentifier()
+        }
+        names += values
+        self.scope.has_unread_source |= bool(computed)
         if len(self.scope.shadowed) + len(self.scope.exported) > _MAX_VARIABLES:
             self.scope.has_unread_source = True
         elif node.children[0].type == "local":
             self.scope.shadowed = {n: self.scope.get(n) for n in names} | self.scope.shadowed
         elif node.children[0].type == "export" or "-x" in names:
             self.scope.exported |= frozenset(names)
-        return self._block(node, stdin)
+        for name, value in values.items():
+            self._set(name, value)
+        return self._sequence((child for child in children if child.type in _DECLARED), stdin)
 
     def _unset(self, node: Node, stdin: Output) -> CommandResult:
         if len(self.scope.variables) < _MAX_VARIABLES:

@@ -15,7 +15,14 @@ from backtrail.shell.call import Invocation, parse_arguments
 from backtrail.shell.collector import Collector
 from backtrail.shell.expansion import ShellState
 from backtrail.shell.path_forms import absolute
-from backtrail.shell.tables import INTERPRETERS, OTHER_SHELLS, SHELLS, WRAPPERS, Wrapper
+from backtrail.shell.tables import (
+    INTERPRETERS,
+    OTHER_SHELLS,
+    SETS_VARIABLES,
+    SHELLS,
+    WRAPPERS,
+    Wrapper,
+)
 from backtrail.shell.values import (
     DOUBT,
     SPLIT,
@@ -147,6 +154,7 @@ class Commands(ABC):
         if self._nesting >= _MAX_NESTING:
             self.found.effects.complete = False
             return CommandResult()
+        self.scope.has_unread_source |= " ".join(words[:2]) in SETS_VARIABLES
         self._nesting += 1
         try:
             if body := self.scope.functions.get(words[0]):

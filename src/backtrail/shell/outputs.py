@@ -9,6 +9,7 @@ from backtrail.shell.tables import LINE_EDITORS, LINE_FILTERS, SEARCHERS
 from backtrail.shell.values import DOUBT, EVERY, MAX_MATCHES, UNKNOWN, plain
 
 _FORMAT = re.compile(r"%[sbq]")
+_QUOTE = re.compile("['\"]")
 _SEARCH_OPTIONS = "-e -f -g -t -T -m -A -B -C --glob --type --regexp --include --exclude"
 _ONLY_NAMES = ("-l", "-L", "--files-with-matches", "--files-without-match", "--files")
 
@@ -34,16 +35,19 @@ def _text(call: Invocation) -> str:
     if program in SEARCHERS and (search := call.parse(_SEARCH_OPTIONS)).has(*_ONLY_NAMES):
         has_pattern = not search.has("-e", "--regexp", "-f", "--files")
         return _names_among(call, search.operands[has_pattern:] or ["."])
+    if program == "xargs" and not words:
+        return " ".join(_QUOTE.sub("", call.stdin()).split())
     if program in LINE_EDITORS:
         return _names_among(call, call.stdin().split("\n"))
     arguments = call.parse("-n -m -e -k" if program in LINE_FILTERS else "")
     operands = arguments.operands
     if program == "cat":
-        files = [call.found.read_text(call.path(word)) for word in operands[:8]]
-        return "".join(read() for read in files or [call.stdin])
-    if program in LINE_FILTERS and len(operands) <= program.endswith("grep"):
+        return _input(call, operands)
+    files = operands[program.endswith("grep") :]
+    # Where a filter picks one line of a file, an unknown value protects more than all the lines.
+    if program in LINE_FILTERS and (not files or arguments.has("-v")):
         doubt = "" if program in ("sort", "uniq", "tac") else DOUBT
-        return "\n".join(line + doubt for line in call.stdin().split("\n") if line)
+        return "\n".join(line + doubt for line in _input(call, files).split("\n") if line)
     if program == "ls" and not arguments.has("-l", "-R"):
         return _listing(call, operands or ["."], arguments.has("-d"), arguments.has("-a", "-A"))
     if program in ("ls", "du"):
@@ -61,6 +65,11 @@ def _text(call: Invocation) -> str:
     if program == "realpath" or (program == "readlink" and arguments.has("-f", "-e", "-m")):
         return (call.found.locate(call.path(path), follow=True) or UNKNOWN) + doubt
     return UNKNOWN
+
+
+def _input(call: Invocation, operands: list[str]) -> str:
+    files = [call.found.read_text(call.path(word)) for word in operands[:8]]
+    return "".join(read() for read in files or [call.stdin])
 
 
 def _names_among(call: Invocation, words: list[str]) -> str:

@@ -173,6 +173,11 @@ LINE_EDITORS = frozenset({"awk", "gawk", "sed", "cut", "tr", "rev", "shuf", "per
 
 SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack"})
 
+SETS_VARIABLES = frozenset(
+    {"conda activate", "mamba activate", "micromamba activate", "nvm use", "module load"}
+)
+"""Functions from the user's start-up files, which change the shell that calls them."""
+
 SETTINGS_FILES = {
     "npm config": ".npmrc",
     "npm login": ".npmrc",
