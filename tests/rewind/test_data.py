@@ -9,6 +9,7 @@ import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import apsw
 import psutil
@@ -71,6 +72,22 @@ def test_ignored_data_comes_back(data, script):
     if script == "./wipe":
         subprocess.run(["cc", "-o", "wipe", "wipe.c"], cwd=data.root, check=True)
     check_undo_and_redo(data, lambda: data.turn(script))
+
+
+@pytest.mark.parametrize("knows_modes", [True, False], ids=["Linux", "macOS"])
+def test_a_database_that_backtrail_is_still_copying_is_not_in_use(local, monkeypatch, knows_modes):
+    def as_on_macos(process, listed=psutil.Process.open_files):
+        return [SimpleNamespace(path=file.path, fd=file.fd) for file in listed(process)]
+
+    if not knows_modes:
+        monkeypatch.setattr(psutil.Process, "open_files", as_on_macos)
+    local.write({".gitignore": "*.db\n", "dev.db": b"SQLite format 3\0old"})
+    local.turn("echo new >> dev.db")
+    with (local / "dev.db").open("r+b"):
+        assert local.ws.rollback(dry_run=True).plan.conflicts
+    with (local / "dev.db").open("rb"):
+        local.ws.rollback()
+    assert local.read("dev.db").endswith("old")
 
 
 def test_a_migration_of_an_ignored_database_goes_back(data):

@@ -3,7 +3,7 @@
 import os
 import sys
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from backtrail import os_path
@@ -20,13 +20,7 @@ def open_files(candidates: Collection[bytes]) -> set[bytes]:
     """Those of the absolute `candidates` that a process visible to this user has open."""
     if sys.platform == "win32":
         return {path for path in candidates if is_open(path, for_writing=False)}
-    import psutil
-
-    held: set[bytes] = set()
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            held.update(os.fsencode(file.path) for file in process.open_files())
-    return held.intersection(candidates)
+    return {path for _, path, _ in users_of(candidates)}
 
 
 def open_for_writing(candidates: Collection[bytes], older_than: float) -> set[bytes]:
@@ -34,15 +28,35 @@ def open_for_writing(candidates: Collection[bytes], older_than: float) -> set[by
     if sys.platform == "win32":
         # Windows does not say which process it is.
         return {path for path in candidates if is_open(path, for_writing=True)}
+    return {path for born, path, mode in users_of(candidates) if born < older_than and mode != "r"}
+
+
+def users_of(candidates: Collection[bytes]) -> Iterator[tuple[float, bytes, str]]:
+    """On POSIX, each open of one of them: its process's start, the path, and a mode as in `open`.
+
+    What this process only reads is left out, since that is Backtrail copying or holding it.
+    """
     import psutil
 
-    held: set[bytes] = set()
+    wanted = set(candidates)
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
-            if birth_of(process) < older_than:
-                files = (f for f in process.open_files() if getattr(f, "mode", "w") != "r")
-                held.update(os.fsencode(file.path) for file in files)
-    return held.intersection(candidates)
+            for file in process.open_files():
+                if (path := os.fsencode(file.path)) in wanted:
+                    is_own = process.pid == os.getpid()
+                    # macOS does not say how a file was opened.
+                    mode = getattr(file, "mode", "") or (_own_mode(file.fd) if is_own else "w")
+                    if not (is_own and mode == "r"):
+                        yield birth_of(process), path, mode
+
+
+def _own_mode(descriptor: int) -> str:
+    if sys.platform != "win32":
+        import fcntl
+
+        with suppress(OSError):
+            return "w" if fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE else "r"
+    return "r"
 
 
 def has_server(folder: bytes, older_than: float) -> bool:

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from backtrail import os_path
 from backtrail.platform.folders import FolderCursor, split_keeping_root
+from backtrail.platform.running import users_of
 from backtrail.platform.status import lstat
 
 _SEARCH_SECONDS = 0.5
@@ -27,16 +28,10 @@ def being_written(root: bytes, candidates: Collection[bytes], is_local: bool) ->
     suspects = {os.path.join(root, p): p for p, answer in answers.items() if answer is not False}
     if not suspects:
         return {}
-    import psutil
-
     appending: dict[bytes, bool] = {}
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            for file in process.open_files():
-                # macOS does not say how a file was opened.
-                mode, path = getattr(file, "mode", "w"), suspects.get(os.fsencode(file.path))
-                if path and mode != "r":
-                    appending[path] = appending.get(path, True) and mode.startswith("a")
+    for _, full, mode in users_of(suspects):
+        if mode != "r":
+            appending[suspects[full]] = appending.get(suspects[full], True) and mode.startswith("a")
     return {path: False for path, answer in answers.items() if answer} | appending
 
 
