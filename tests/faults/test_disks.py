@@ -57,10 +57,11 @@ def test_recording_stops_before_the_disk_fills_and_rollback_still_works(local, i
 @pytest.mark.parametrize("settings", [{}, {"min_free_mb": 0}])
 def test_copying_data_stops_while_source_is_still_recorded(project, isolated, settings):
     def body():
-        small_disk(home(), 100)
+        # As on a real disk, the room left for source is more than a slice of the background copy.
+        small_disk(home(), 400)
         configure(**settings)
-        fill(home() / "filler", leaving=45 * MB)
-        project.write({f"data/{n}": random.randbytes(2 * MB) for n in range(30)})
+        fill(home() / "filler", leaving=100 * MB)
+        project.write({f"data/{n}": random.randbytes(2 * MB) for n in range(45)})
         project.write({".gitignore": "data/\n", "a": "old\n"})
         said = "".join(project.cli("run", "--", "touch", name).err for name in "bcd")
         assert said.count("Copying data has stopped") == 1 and "unprotected" not in said

@@ -135,7 +135,8 @@ def test_an_edit_just_before_approving_in_codex_is_the_users(install, user, tool
     def approve(_):
         time.sleep(1.2)
         user.write({"a": "mine\n2\n3\n4\n5\n6\n7\n", "b": "mine\n"})
-        time.sleep(0.3)
+        # Longer than the service's half-second tick, and within the error of Codex's durations.
+        time.sleep(0.9)
         return True
 
     codex.on_permission = approve

@@ -113,7 +113,8 @@ def test_data_behind_an_ignored_link(project, tmp_path, link, rule):
     disk = Project(tmp_path / "disk")
     disk.write({"a.csv": "1\n", "deep/b.csv": "2\n", "server.log": "up\n"})
     recipe = f"rm -r {link}/deep; echo x > {link}/a.csv; echo on >> {link}/server.log"
-    project.write({".gitignore": f"{rule}\n", "Makefile": f"clean:\n\t{recipe}\n"})
+    # A pattern rule is not read, so only the link leads there.
+    project.write({".gitignore": f"{rule}\n", "Makefile": f"cl%:\n\t{recipe}\n"})
     project.turn("touch earlier")
     (project / link).parent.mkdir(exist_ok=True)
     (project / link).symlink_to(disk.root)
