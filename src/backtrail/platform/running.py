@@ -20,7 +20,7 @@ def open_files(candidates: Collection[bytes]) -> set[bytes]:
     """Those of the absolute `candidates` that a process visible to this user has open."""
     if sys.platform == "win32":
         return {path for path in candidates if is_open(path, for_writing=False)}
-    return {path for _, path, _ in users_of(candidates)}
+    return {path for path, _ in users_of(candidates)}
 
 
 def open_for_writing(candidates: Collection[bytes], older_than: float) -> set[bytes]:
@@ -28,11 +28,13 @@ def open_for_writing(candidates: Collection[bytes], older_than: float) -> set[by
     if sys.platform == "win32":
         # Windows does not say which process it is.
         return {path for path in candidates if is_open(path, for_writing=True)}
-    return {path for born, path, mode in users_of(candidates) if born < older_than and mode != "r"}
+    return {path for path, mode in users_of(candidates, older_than) if mode != "r"}
 
 
-def users_of(candidates: Collection[bytes]) -> Iterator[tuple[float, bytes, str]]:
-    """On POSIX, each open of one of them: its process's start, the path, and a mode as in `open`.
+def users_of(
+    candidates: Collection[bytes], older_than: float | None = None
+) -> Iterator[tuple[bytes, str]]:
+    """On POSIX, each open of one of them: the path, and a mode as in `open`.
 
     What this process only reads is left out, since that is Backtrail copying or holding it.
     """
@@ -41,13 +43,15 @@ def users_of(candidates: Collection[bytes]) -> Iterator[tuple[float, bytes, str]
     wanted = set(candidates)
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
+            if older_than is not None and birth_of(process) >= older_than:
+                continue
             for file in process.open_files():
                 if (path := os.fsencode(file.path)) in wanted:
                     is_own = process.pid == os.getpid()
                     # macOS does not say how a file was opened.
                     mode = getattr(file, "mode", "") or (_own_mode(file.fd) if is_own else "w")
                     if not (is_own and mode == "r"):
-                        yield birth_of(process), path, mode
+                        yield path, mode
 
 
 def _own_mode(descriptor: int) -> str:

@@ -29,7 +29,7 @@ def being_written(root: bytes, candidates: Collection[bytes], is_local: bool) ->
     if not suspects:
         return {}
     appending: dict[bytes, bool] = {}
-    for _, full, mode in users_of(suspects):
+    for full, mode in users_of(suspects):
         if mode != "r":
             appending[suspects[full]] = appending.get(suspects[full], True) and mode.startswith("a")
     return {path: False for path, answer in answers.items() if answer} | appending
